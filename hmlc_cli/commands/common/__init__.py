@@ -1,0 +1,1 @@
+"""What every subcommand shares: the entry point, options, streams and messages."""

@@ -1,0 +1,1 @@
+"""The data file, labels, splits and masks."""

@@ -1,0 +1,24 @@
+"""The error that the library raises for bad input, and help with wording it."""
+
+from collections.abc import Iterable
+
+
+class HmlcError(ValueError):
+    """Bad input or a failure that the user can act on.
+
+    The message is one or two lines that name the file, the place, the cause and the remedy.
+    """
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """Quote the first few names for a message: ``'a', 'b' and 3 more``."""
+    items = list(names)
+    shown = ", ".join(repr(str(name)) for name in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun: ``1 row``, ``1,200 rows``, ``2 classes``."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + ('es' if noun.endswith('s') else 's')}"

@@ -1,0 +1,1 @@
+"""Feature scaling, nearest neighbours and graph weights."""

@@ -1,0 +1,176 @@
+"""The hierarchy as a validated directed acyclic graph over named classes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hmlc_cli.errors import HmlcError, listing
+
+
+@dataclass(frozen=True)
+class ClassInfo:
+    """What a hierarchy document says about a class, beyond its edges."""
+
+    part_of: tuple[str, ...] = ()  # the parents that it is a part of, not a kind of
+    code: str | None = None
+    aliases: tuple[str, ...] = ()
+    description: str | None = None
+    wordnet: str | None = None
+    namespace: str | None = None
+
+
+class Hierarchy:
+    """Classes and (parent, child) edges, each of which demands parent >= child.
+
+    `edges` holds indices into `names`; repeats are dropped. `levels` is 1 + the length of each class's
+    longest path from a root. Building one takes time linear in the edges and never recurses.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        edges: ArrayLike = (),
+        info: Mapping[str, ClassInfo] | None = None,
+        name: str | None = None,
+        source: str | None = None,
+    ) -> None:
+        self.names = list(names)
+        self.index = {class_name: i for i, class_name in enumerate(self.names)}
+        if len(self.index) != len(self.names):
+            repeated = [item for item, count in Counter(self.names).items() if count > 1]
+            raise HmlcError(f"the hierarchy names a class twice: {listing(repeated)}; rename one")
+        pairs = np.asarray(edges, dtype=np.int64).reshape(-1, 2)
+        if pairs.size and (pairs.min() < 0 or pairs.max() >= len(self.names)):
+            raise HmlcError(f"a hierarchy edge points outside the {len(self.names)} classes")
+        unique = list(dict.fromkeys(map(tuple, pairs.tolist())))
+        self.edges: NDArray[np.int32] = np.array(unique, dtype=np.int32).reshape(-1, 2)
+        self.info = dict(info or {})
+        self.name = name
+        self.source = source
+        self.parents: list[list[int]] = [[] for _ in self.names]
+        self.children: list[list[int]] = [[] for _ in self.names]
+        for parent, child in unique:
+            self.parents[child].append(parent)
+            self.children[parent].append(child)
+        self.levels = self._find_levels()
+
+    @classmethod
+    def from_pairs(
+        cls,
+        pairs: Iterable[tuple[str, str]],
+        names: Iterable[str] = (),
+        info: Mapping[str, ClassInfo] | None = None,
+        name: str | None = None,
+        source: str | None = None,
+    ) -> Hierarchy:
+        """Build from (parent, child) names. Classes are ordered as `names`, then by first mention."""
+        index = {class_name: i for i, class_name in enumerate(dict.fromkeys(names))}
+        edges = [(index.setdefault(p, len(index)), index.setdefault(c, len(index))) for p, c in pairs]
+        return cls(list(index), edges, info, name, source)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @cached_property
+    def is_leaf(self) -> NDArray[np.bool_]:
+        """True for each class with no children, singletons included."""
+        return np.array([not children for children in self.children], dtype=bool)
+
+    @cached_property
+    def is_root(self) -> NDArray[np.bool_]:
+        """True for each class with no parents, singletons included."""
+        return self.levels == 1
+
+    @cached_property
+    def edges_upward(self) -> NDArray[np.int32]:
+        """The edges, deepest child first: one pass carries a value from any class to all its ancestors.
+
+        Reversed, one pass carries a value down to all descendants.
+        """
+        return self.edges[np.argsort(-self.levels[self.edges[:, 1]], kind="stable")]
+
+    def pairs(self) -> list[tuple[str, str]]:
+        """The edges as (parent, child) names."""
+        return [(self.names[parent], self.names[child]) for parent, child in self.edges.tolist()]
+
+    def propagate_max(self, values: NDArray) -> NDArray:
+        """Raise every class, along the last axis, to the maximum over itself and its descendants.
+
+        On a boolean mask or matrix this adds all ancestors. NaN yields to any number.
+        """
+        result = np.array(values)
+        rows = result.reshape(-1, len(self)) if result.size else result.reshape(0, len(self))
+        edges = self.edges_upward.tolist()
+        for start in range(0, len(rows) if edges else 0, 8192):
+            by_class = np.ascontiguousarray(rows[start : start + 8192].T)
+            for parent, child in edges:
+                np.fmax(by_class[parent], by_class[child], out=by_class[parent])
+            rows[start : start + 8192] = by_class.T
+        return rows.reshape(result.shape)
+
+    def with_ancestors(self, classes: Iterable[int]) -> list[int]:
+        """The given class indices and all their ancestors, in class order."""
+        found = set(classes)
+        pending = list(found)
+        while pending:
+            for parent in self.parents[pending.pop()]:
+                if parent not in found:
+                    found.add(parent)
+                    pending.append(parent)
+        return sorted(found)
+
+    def over(self, names: Sequence[str]) -> Hierarchy:
+        """The hierarchy on exactly `names`, in that order.
+
+        New names become singletons, and edges that touch a class left out are dropped.
+        """
+        kept = set(names)
+        pairs = [(parent, child) for parent, child in self.pairs() if parent in kept and child in kept]
+        info = {
+            class_name: replace(about, part_of=tuple(whole for whole in about.part_of if whole in kept))
+            for class_name, about in self.info.items()
+            if class_name in kept
+        }
+        return Hierarchy.from_pairs(pairs, names, info, self.name, self.source)
+
+    def renamed(self, new_names: Mapping[str, str]) -> Hierarchy:
+        """The same hierarchy with some classes spelled differently."""
+
+        def spell(class_name: str) -> str:
+            return new_names.get(class_name, class_name)
+
+        info = {
+            spell(class_name): replace(about, part_of=tuple(map(spell, about.part_of)))
+            for class_name, about in self.info.items()
+        }
+        return Hierarchy([spell(n) for n in self.names], self.edges, info, self.name, self.source)
+
+    def _find_levels(self) -> NDArray[np.int32]:
+        levels = [1] * len(self)
+        waiting = [len(parents) for parents in self.parents]
+        ready = [i for i, count in enumerate(waiting) if count == 0]
+        for parent in ready:  # grows while it is read
+            for child in self.children[parent]:
+                levels[child] = max(levels[child], levels[parent] + 1)
+                waiting[child] -= 1
+                if waiting[child] == 0:
+                    ready.append(child)
+        if len(ready) < len(self):
+            raise HmlcError(f"the hierarchy has a cycle: {self._show_cycle(waiting)}; remove one of its edges")
+        return np.array(levels, dtype=np.int32)
+
+    def _show_cycle(self, waiting: list[int]) -> str:
+        # A class that still waits has a parent that waits, so walking upward must come round.
+        node = next(i for i, count in enumerate(waiting) if count)
+        position: dict[int, int] = {}
+        while node not in position:
+            position[node] = len(position)
+            node = next(parent for parent in self.parents[node] if waiting[parent])
+        cycle = [self.names[i] for i in reversed([*list(position)[position[node] :], node])]
+        return " > ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])

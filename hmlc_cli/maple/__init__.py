@@ -1,0 +1,1 @@
+"""MAPLE: backbone, model, loss, images, training and launching."""

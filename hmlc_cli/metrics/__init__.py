@@ -1,0 +1,1 @@
+"""Evaluation measures, as pure functions on arrays."""

@@ -1,0 +1,1 @@
+"""ML-MG: the problem, its solvers and the certificate."""

@@ -23,6 +23,7 @@ class ClassInfo:
     description: str | None = None
     wordnet: str | None = None
     namespace: str | None = None
+    gloss: str | None = None  # WordNet's definition of that sense
 
 
 class Hierarchy:

@@ -1,0 +1,180 @@
+"""The hierarchy document, `format: hmlc-hierarchy`: reading and writing it."""
+
+from __future__ import annotations
+
+import difflib
+import re
+import textwrap
+from collections.abc import Collection, Iterable, Mapping
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
+
+FORMAT = "hmlc-hierarchy"
+VERSION = 1
+
+_HEADER_FIELDS = ("format", "version", "name", "source", "description", "classes")
+_LIST_FIELDS = ("parents", "part_of", "aliases")
+_TEXT_FIELDS = ("code", "namespace", "description", "wordnet", "gloss")
+CLASS_FIELDS = (*_LIST_FIELDS, *_TEXT_FIELDS)
+
+_PLAIN = re.compile(r"[^\W\d](?:[\w ./()+'&;-]*[\w.)+])?")
+_KEYWORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
+_LONGEST_KEY = 250  # YAML allows 1,024 bytes before the colon, unless the key is marked with "?"
+
+
+def parse_hierarchy(text: str, source_name: str = "hierarchy") -> Hierarchy:
+    """Read a hierarchy document. `source_name` names it in error messages."""
+    return from_document(read_tree(text, source_name), source_name)
+
+
+def from_document(tree: Node, source_name: str) -> Hierarchy:
+    """Validate a parsed document and build its hierarchy."""
+    if not isinstance(tree, Block):
+        raise HmlcError(f"{source_name}: not a hierarchy document; it must begin with 'format: {FORMAT}'")
+    _check_header(tree, source_name)
+    return from_classes(
+        tree.get("classes"),
+        source_name,
+        name=_text(tree, "name", source_name),
+        source=_text(tree, "source", source_name) or _text(tree, "description", source_name),
+    )
+
+
+def from_classes(
+    classes: Node, source_name: str, name: str | None = None, source: str | None = None
+) -> Hierarchy:
+    """Build a hierarchy from the value of a document's `classes`."""
+    if not isinstance(classes, Block):
+        raise HmlcError(
+            f"{source_name}: 'classes' must map each name to its fields, as in 'deer: {{parents: [animal]}}'"
+        )
+    pairs: list[tuple[str, str]] = []
+    info: dict[str, ClassInfo] = {}
+    for child, fields in classes.items():
+        place = f"{source_name}, line {classes.lines[child]}"
+        if not child.strip():
+            raise HmlcError(f"{place}: a class has an empty name; name it or remove it")
+        if not fields:
+            continue
+        if not isinstance(fields, Block):
+            raise HmlcError(f"{place}: {child!r} must be followed by its fields, as in {{parents: [animal]}}")
+        _check_fields(fields, CLASS_FIELDS, source_name)
+        parents, wholes, aliases = (_names(fields, key, source_name) for key in _LIST_FIELDS)
+        for parent in (*parents, *wholes):
+            if parent not in classes:
+                remedy = _suggestion(parent, classes) or "add it to 'classes'"
+                raise HmlcError(f"{place}: {child!r} has the unknown parent {parent!r}; {remedy}")
+            pairs.append((parent, child))
+        texts = {key: _text(fields, key, source_name) for key in _TEXT_FIELDS if key in fields}
+        if wholes or aliases or texts:
+            info[child] = ClassInfo(part_of=wholes, aliases=aliases, **texts)
+    return assemble(pairs, classes, info, source_name, name, source)
+
+
+def assemble(
+    pairs: Iterable[tuple[str, str]],
+    names: Iterable[str],
+    info: Mapping[str, ClassInfo],
+    source_name: str,
+    name: str | None = None,
+    source: str | None = None,
+) -> Hierarchy:
+    """`Hierarchy.from_pairs` for a reader: an error, such as a cycle, names the file."""
+    try:
+        return Hierarchy.from_pairs(pairs, names, info, name, source)
+    except HmlcError as error:
+        raise HmlcError(f"{source_name}: {error}") from None
+
+
+def _check_header(tree: Block, source_name: str) -> None:
+    found = _text(tree, "format", source_name) or FORMAT
+    if found != FORMAT:
+        raise HmlcError(f"{source_name}, line {tree.lines['format']}: format is {found!r}; expected {FORMAT}")
+    version = _text(tree, "version", source_name) or str(VERSION)
+    if version not in (str(VERSION), f"{VERSION}.0"):
+        place = f"{source_name}, line {tree.lines['version']}"
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", version) and float(version) > VERSION:
+            raise HmlcError(
+                f"{place}: hierarchy version {version} is newer than this hmlc reads ({VERSION}); upgrade hmlc"
+            )
+        raise HmlcError(f"{place}: version is {version!r}; write 'version: {VERSION}'")
+    _check_fields(tree, _HEADER_FIELDS, source_name)
+
+
+def _check_fields(block: Block, known: Collection[str], source_name: str) -> None:
+    for key, value in block.items():
+        if key not in known:
+            remedy = _suggestion(key, known) or f"the fields are {', '.join(known)}"
+            if value is None:  # {description: a, b} makes a key of b
+                remedy += " (quote text that holds a comma)"
+            raise HmlcError(f"{source_name}, line {block.lines[key]}: unknown field {key!r}; {remedy}")
+
+
+def _suggestion(word: str, choices: Collection[str]) -> str | None:
+    close = [choice for choice in choices if choice.casefold() == word.casefold()]
+    close = close or difflib.get_close_matches(word, choices, n=1, cutoff=0.75)
+    return f"did you mean {close[0]!r}?" if close else None
+
+
+def _text(block: Block, key: str, source_name: str) -> str | None:
+    value = block.get(key)
+    if value is None or isinstance(value, str):
+        return value
+    raise HmlcError(f"{source_name}, line {block.lines[key]}: {key!r} must be one piece of text; quote it")
+
+
+def _names(block: Block, key: str, source_name: str) -> tuple[str, ...]:
+    value = block.get(key)
+    items = value if isinstance(value, list) else [] if value is None else [value]
+    names = [item for item in items if isinstance(item, str) and item]
+    if len(names) < len(items):
+        raise HmlcError(
+            f"{source_name}, line {block.lines[key]}: {key!r} must be a list of names, such as [a, b]; "
+            "quote a name that holds a colon or brackets"
+        )
+    return tuple(dict.fromkeys(names))
+
+
+def dump_hierarchy(hierarchy: Hierarchy) -> str:
+    """The document for a hierarchy: one class a line, in class order, so that it is easy to edit and diff."""
+    lines = [f"format: {FORMAT}", f"version: {VERSION}"]
+    if hierarchy.name:
+        lines.append(f"name: {_scalar(hierarchy.name)}")
+    if hierarchy.source:
+        lines.append(f"source: {_paragraph(hierarchy.source)}")
+    lines.append("classes:" if len(hierarchy) else "classes: {}")
+    for name, parent_indices in zip(hierarchy.names, hierarchy.parents, strict=True):
+        about = hierarchy.info.get(name, ClassInfo())
+        parents = [hierarchy.names[parent] for parent in parent_indices]
+        wholes = set(about.part_of)
+        lists = {
+            "parents": [parent for parent in parents if parent not in wholes],
+            "part_of": [parent for parent in parents if parent in wholes],
+            "aliases": list(about.aliases),
+        }
+        fields = [f"{key}: [{', '.join(map(_scalar, items))}]" for key, items in lists.items() if items]
+        fields += [f"{key}: {_scalar(text)}" for key in _TEXT_FIELDS if (text := getattr(about, key))]
+        key = _scalar(name)
+        if len(key) > _LONGEST_KEY:
+            key = f"? {key}\n  "
+        lines.append(f"  {key}: {{{', '.join(fields)}}}")
+    return "\n".join(lines) + "\n"
+
+
+def _scalar(text: str) -> str:
+    """Text as YAML that any parser, ours or not, reads back as the same string."""
+    if _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS:
+        return text
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+    if not escaped.isprintable():
+        escaped = "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
+    return f'"{escaped}"'
+
+
+def _paragraph(text: str) -> str:
+    """Long text folded over several lines, where folding gives it back unchanged."""
+    if len(text) < 100 or not text.isprintable() or text != " ".join(text.split()):
+        return _scalar(text)
+    return "\n  ".join([">-", *textwrap.wrap(text, 106, break_long_words=False, break_on_hyphens=False)])

@@ -1,0 +1,164 @@
+"""What every reader returns, and how its rows and columns are matched with another file's."""
+
+from __future__ import annotations
+
+import logging
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.formats.options import Orientation
+from hmlc_cli.hierarchy.dag import Hierarchy
+
+log = logging.getLogger(__name__)
+
+_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|tiff?|bmp|gif|webp)$")
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Labels, scores or features, one instance a row.
+
+    Labels are int8: 1 positive, 0 negative, -1 unknown. Scores are float32 or float64, as precise as the
+    file. Features are float32, dense or `scipy.sparse.csr_array`, with NaN for a missing value.
+
+    `listed` says that the file names pairs (a long table or a label list), so that it is silent about
+    rows and classes with none. An absent pair is NaN in scores, and what `zeros` says in labels.
+    """
+
+    values: Any
+    source: str
+    ids: list[str] | None = None
+    names: list[str] | None = None
+    listed: bool = False
+    oriented: bool = False  # the format or a flag says which axis holds the instances
+    hierarchy: Hierarchy | None = None  # carried by the file
+    split: NDArray[np.uint8] | None = None  # 0 train, 1 validation, 2 test
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def transposed(self) -> Matrix:
+        """Rows for columns, names included."""
+        flipped = self.values.T
+        values = np.ascontiguousarray(flipped) if isinstance(flipped, np.ndarray) else flipped.tocsr()
+        return replace(self, values=values, ids=self.names, names=self.ids, oriented=True, split=None)
+
+
+def fold(name: str) -> str:
+    """A name without its letter case, stray spaces or choice of Unicode form."""
+    return " ".join((name if name.isascii() else unicodedata.normalize("NFKC", name)).casefold().split())
+
+
+def match(wanted: Sequence[str], given: Sequence[str]) -> NDArray[np.intp]:
+    """The position in `given` of each name in `wanted`, or -1.
+
+    Exact matches come first. The rest match despite letter case and stray spaces, and then despite an
+    image file's extension, but only where that pairs one name with one name.
+    """
+    if len(wanted) == len(given) and list(wanted) == list(given):
+        return np.arange(len(wanted))
+    index = {name: i for i, name in enumerate(given)}
+    found = np.fromiter((index.get(name, -1) for name in wanted), np.intp, len(wanted))
+    keys: list[Callable[[str], str]] = [fold, lambda name: _IMAGE_SUFFIX.sub("", fold(name))]
+    for key in keys:
+        lost = np.flatnonzero(found < 0).tolist()
+        spare = unmatched(found, len(given)).tolist()
+        if not lost or not spare:
+            break
+        ours, theirs = [key(wanted[i]) for i in lost], [key(given[i]) for i in spare]
+        our_counts, their_counts = Counter(ours), Counter(theirs)
+        position = dict(zip(theirs, spare, strict=True))
+        for i, folded in zip(lost, ours, strict=True):
+            if our_counts[folded] == 1 == their_counts[folded]:
+                found[i] = position[folded]
+    return found
+
+
+def unmatched(found: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    """The positions among `count` given names that `match` did not use."""
+    used = np.zeros(count, dtype=bool)
+    used[found[found >= 0]] = True
+    return np.flatnonzero(~used)
+
+
+def orient(
+    matrix: Matrix,
+    rows: int | Sequence[str] | None,
+    columns: int | Sequence[str] | None,
+    orientation: Orientation | None = None,
+) -> Matrix:
+    """Turn `matrix`, if need be, to fit the instances and classes of another file.
+
+    `rows` and `columns` are that file's names, or their number, or None where anything fits. Names decide
+    where both sides have them, and sizes otherwise. It is an error if neither way fits or, without
+    `orientation`, if both do. An axis that has names on both sides may differ in length.
+    """
+    if orientation and not matrix.oriented:
+        matrix = matrix.transposed() if orientation == "columns" else replace(matrix, oriented=True)
+    fits = _fits(matrix.ids, matrix.shape[0], rows) and _fits(matrix.names, matrix.shape[1], columns)
+    if not matrix.oriented:
+        straight = _shared(matrix.ids, rows) + _shared(matrix.names, columns)
+        crossed = _shared(matrix.names, rows) + _shared(matrix.ids, columns)
+        fits_turned = _fits(matrix.names, matrix.shape[1], rows) and _fits(
+            matrix.ids, matrix.shape[0], columns
+        )
+        bare = matrix.ids is None and matrix.names is None
+        if bare and fits and fits_turned and matrix.shape != (1, 1) and (rows, columns) != (None, None):
+            raise HmlcError(
+                f"{matrix.source} is {_size(matrix)} with no names, so it fits either way round; "
+                "say where its instances are with --orientation rows or --orientation columns"
+            )
+        if fits_turned and (not fits if bare else crossed > 0 == straight):
+            log.info("%s has one instance a column, so it was transposed", matrix.source)
+            return matrix.transposed()
+    if not fits:
+        needed = [
+            counted(axis if isinstance(axis, int) else len(axis), noun)
+            for axis, noun in ((rows, "row"), (columns, "class"))
+            if axis is not None
+        ]
+        raise HmlcError(
+            f"{matrix.source} is {_size(matrix)}, which does not fit {' and '.join(needed)}; "
+            "without names on both sides to match by, the sizes must agree"
+        )
+    return replace(matrix, oriented=True)
+
+
+def take(values: NDArray, rows: NDArray[np.intp], columns: NDArray[np.intp], fill: float) -> NDArray:
+    """The cells at two results of `match`, with `fill` at -1. No copy is made if nothing moves."""
+    for axis, positions in enumerate((rows, columns)):
+        if len(positions) == values.shape[axis] and (positions == np.arange(len(positions))).all():
+            continue
+        if not values.shape[axis]:
+            return np.full((len(rows), len(columns)), fill, values.dtype)
+        values = values.take(positions, axis)
+        if (positions < 0).any():
+            np.moveaxis(values, axis, 0)[positions < 0] = fill
+    return values
+
+
+def _fits(names: list[str] | None, length: int, expected: int | Sequence[str] | None) -> bool:
+    if expected is None or isinstance(expected, int):
+        return expected in (None, length)
+    return names is not None or len(expected) == length
+
+
+def _shared(names: list[str] | None, expected: int | Sequence[str] | None) -> int:
+    if names is None or expected is None or isinstance(expected, int):
+        return 0
+    return len(set(names).intersection(expected)) or len(
+        set(map(fold, names)).intersection(map(fold, expected))
+    )
+
+
+def _size(matrix: Matrix) -> str:
+    return f"{matrix.shape[0]:,} x {matrix.shape[1]:,}"

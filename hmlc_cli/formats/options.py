@@ -1,0 +1,33 @@
+"""The choices that settle what a file leaves ambiguous."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Role = Literal["labels", "scores", "features"]
+Meaning = Literal["negative", "unknown"]
+Orientation = Literal["rows", "columns"]
+Layout = Literal["wide", "long", "list"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the flag of the same name, and error messages ask for it as such."""
+
+    zeros: Meaning = "negative"  # what a 0 or an absent label says
+    minus_one: Meaning | None = None  # what a label of -1 says
+    orientation: Orientation | None = None  # where an array has its instances
+    layout: Layout | None = None
+    header: bool | None = None
+    delimiter: str | None = None  # between the cells of a text table
+    decimal: Literal["point", "comma"] | None = None
+    separator: str | None = None  # between the labels in one cell; also "space" or "none"
+    id_column: str | None = None  # a name, a position from 1, or "none"
+    label_columns: str | None = None  # names, patterns or ranges, joined by commas
+    ignore_columns: str | None = None
+    label_xml: str | None = None  # Mulan's list of labels
+    classes: Sequence[str] | None = None  # names the classes of a file that numbers them or has no header
+    known_classes: Sequence[str] = ()  # not a flag: names met elsewhere, as evidence of what is a class
+
+
+DEFAULTS = ReadOptions()

@@ -1,0 +1,172 @@
+"""Where a user's bytes come from: a file, a pipe or stdin, compressed or not, and what kind they are."""
+
+import bz2
+import gzip
+import lzma
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from hmlc_cli.errors import HmlcError
+
+Kind = Literal["text", "hdf5", "npy", "npz", "mat", "xlsx", "tagprop"]
+
+TAGPROP_SUFFIXES = (".hvecs", ".hvecs32", ".fvec", ".fvecs", ".dvec", ".dvecs")
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[..., Any]] = {
+    (b"\x1f\x8b\x08",): gzip.open,
+    tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
+    (b"\xfd7zXZ\x00",): lzma.open,
+}
+_PICKLED = "is pickled, and unpickling can run any code; save the array with numpy.save or as CSV"
+_REFUSED = {
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): _PICKLED,
+    (b"\xd0\xcf\x11\xe0",): "is an old or password-protected Excel file; save it as .xlsx or CSV",
+    (b"PAR1", b"ARROW1"): "is a Parquet or Arrow file, which hmlc does not read; save it as CSV",
+    (b"\x28\xb5\x2f\xfd",): "is compressed with zstd; pipe it through `zstd -dc`",
+}
+
+
+@dataclass
+class Source:
+    """A file that can be read more than once. `part` is what followed the colon in ``file.h5:/scores``."""
+
+    name: str  # for messages
+    path: Path
+    part: str | None = None
+    _spools: list[IO[bytes]] = field(default_factory=list, repr=False)  # deleted with this object
+
+    @property
+    def suffix(self) -> str:
+        """The extension in lower case, without that of the compression."""
+        suffixes = [s.lower() for s in self.path.suffixes if s.lower() not in (".gz", ".bz2", ".xz")]
+        return suffixes[-1] if suffixes else ""
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The bytes, decompressed."""
+        try:
+            with (self._decompressor or open)(self.path, "rb") as stream:
+                yield stream
+        except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+            if getattr(error, "strerror", None):
+                raise HmlcError(f"{self.name}: {getattr(error, 'strerror', '')}") from error
+            raise self.damaged(error) from error
+
+    @cached_property
+    def plain_path(self) -> Path:
+        """A path to the decompressed bytes, for libraries that seek."""
+        if self._decompressor is None:
+            return self.path
+        with self.open() as stream:
+            self._spools.append(_spool(stream, self.name))
+        return Path(self._spools[-1].name)
+
+    @cached_property
+    def kind(self) -> Kind:
+        """The container, told from the content. Only TagProp files have no signature."""
+        if self.suffix in TAGPROP_SUFFIXES:
+            return "tagprop"
+        with self.open() as stream:
+            head = stream.read(4096 + len(_HDF5_SIGNATURE))
+        if any(head.startswith(_HDF5_SIGNATURE, offset) for offset in (0, 512, 1024, 2048, 4096)):
+            return "hdf5"
+        if head.startswith(b"\x93NUMPY"):
+            return "npy"
+        if head[126:128] in (b"IM", b"MI") and b"\0" in head[124:126]:
+            return "mat"
+        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            return self._zip_kind()
+        for signatures, reason in _REFUSED.items():
+            if head.startswith(signatures):
+                raise HmlcError(f"{self.name} {reason}")
+        return "mat" if self.suffix == ".mat" and b"\0" in head[:20] else "text"
+
+    def damaged(self, cause: object) -> HmlcError:
+        """The error for a file that its own library cannot read."""
+        return HmlcError(f"{self.name} is damaged or cut short ({cause}); copy or write it again")
+
+    @cached_property
+    def _decompressor(self) -> Callable[..., Any] | None:
+        with open(self.path, "rb") as stream:
+            head = stream.read(10)
+        return next((opener for magic, opener in _DECOMPRESSORS.items() if head.startswith(magic)), None)
+
+    def _zip_kind(self) -> Kind:
+        try:
+            with zipfile.ZipFile(self.plain_path) as archive:
+                members = archive.namelist()
+        except zipfile.BadZipFile as error:
+            raise self.damaged(error) from error
+        if "xl/workbook.xml" in members:
+            return "xlsx"
+        if any(member.endswith(".npy") for member in members):
+            return "npz"
+        if any(member.endswith(".pkl") for member in members):
+            raise HmlcError(f"{self.name} {_PICKLED}")
+        raise HmlcError(f"{self.name} is a zip archive but not .xlsx or .npz; unpack it, or save it as CSV")
+
+
+Spec = str | os.PathLike[str] | Source
+
+
+def open_source(spec: Spec) -> Source:
+    """Resolve a path, ``path:part`` or ``-``. A pipe is copied to $TMPDIR, so open it once and pass it on."""
+    if isinstance(spec, Source):
+        return spec
+    name = os.fspath(spec)
+    path, part = _split_part(name)
+    if path == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise HmlcError("stdin is a terminal; name a file or pipe one in")
+        return _from_pipe(sys.stdin.buffer, "stdin", part)
+    if os.path.isdir(path):
+        raise HmlcError(f"{name} is a folder; name a file")
+    try:
+        with open(path, "rb") as stream:
+            if not os.path.isfile(path):
+                return _from_pipe(stream, name, part)
+            if not stream.read(1):
+                raise HmlcError(f"{name} is empty")
+    except OSError as error:
+        raise HmlcError(f"{name}: {error.strerror}") from error
+    return Source(name, Path(path), part)
+
+
+def _split_part(name: str) -> tuple[str, str | None]:
+    path = name
+    while not os.path.exists(path) and path != "-" and ":" in path:
+        path = path.rpartition(":")[0]
+    if path == "-" or os.path.exists(path):
+        return path, name[len(path) + 1 :] or None
+    return name, None
+
+
+def _from_pipe(stream: IO[bytes], name: str, part: str | None) -> Source:
+    spool = _spool(stream, name)
+    if not spool.tell():
+        raise HmlcError(f"{name} is empty: the previous command wrote nothing")
+    return Source(name, Path(spool.name), part, [spool])
+
+
+def _spool(stream: IO[bytes], name: str) -> IO[bytes]:
+    try:
+        spool = tempfile.NamedTemporaryFile(prefix="hmlc-")  # noqa: SIM115 - its Source closes it
+        shutil.copyfileobj(stream, spool, 1 << 20)
+        spool.flush()
+    except OSError as error:
+        if not error.strerror:
+            raise
+        raise HmlcError(
+            f"cannot copy {name} to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room"
+        ) from error
+    return spool

@@ -1,0 +1,147 @@
+"""The rows of a CSV, TSV or Excel table as people save it, with their line numbers."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from typing import NamedTuple
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.formats.source import Spec, open_source
+from hmlc_cli.formats.text import open_text
+from hmlc_cli.formats.xlsx import sheet_rows
+
+SAMPLE_ROWS = 200
+BLANKS = " "  # as a delimiter: any run of spaces and tabs
+_DELIMITERS = "\t;,|"  # by priority: a decimal comma is common, a semicolon in a number is not
+_INVISIBLE = " \t\n\r\xa0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff\x1a"
+_GUARDED = re.compile(r"'+[=+\-@]")
+
+csv.field_size_limit(1 << 30)
+
+
+class Row(NamedTuple):
+    """A row's cells, without the spaces around them, and the line on which it starts, from 1."""
+
+    line: int
+    cells: list[str]
+
+
+class Table:
+    """A delimited text file or a sheet.
+
+    `sample` holds the first rows that are not blank, less the `titles` above them, and `width` is their
+    usual number of cells. Whether the first is a header is for the caller to judge.
+    """
+
+    def __init__(self, spec: Spec, delimiter: str | None = None) -> None:
+        self.source = open_source(spec)
+        self.name = self.source.name
+        self.is_sheet = self.source.kind == "xlsx"
+        self._first_line = 1
+        self.delimiter = "\t" if self.is_sheet else self._find_delimiter(delimiter)
+        with closing(self._rows_from(self._first_line)) as rows:  # type: ignore[type-var]
+            head = list(islice(rows, SAMPLE_ROWS))
+        if not head:
+            raise HmlcError(f"{self.name} is empty")
+        self.width = max(len(r.cells) for r in head) if self.is_sheet else _usual(len(r.cells) for r in head)
+        count = _count_titles(head, self.width)
+        self.titles, self.sample = head[:count], head[count:]
+
+    def rows(self, start: int | None = None) -> Iterator[Row]:
+        """Every row that is not blank, from the line `start`, or else from the first below the titles."""
+        return self._rows_from(self.sample[0].line if start is None else start)
+
+    def place(self, line: int) -> str:
+        """The start of a message about one line."""
+        return f"{self.name}, {'row' if self.is_sheet else 'line'} {line}"
+
+    def split(self, lines: Iterable[str], first_line: int) -> Iterator[Row]:
+        """The rows that are not blank in some of the text's lines."""
+        if self.delimiter == BLANKS:
+            lines = (line.strip().replace("\t", " ") for line in lines)
+        ended = False
+
+        def feed() -> Iterator[str]:
+            nonlocal ended
+            yield from lines
+            ended = True
+
+        reader = csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True)
+        line = first_line
+        for cells in reader:
+            if ended:  # the reader ran off the end inside a cell
+                raise HmlcError(
+                    f'{self.place(line)}: a quotation mark (") is never closed; close or remove it'
+                )
+            cells = [cell.strip(_INVISIBLE) for cell in cells]
+            if any(cells):
+                yield Row(line, [tidy(cell) for cell in cells] if "'" in "".join(cells) else cells)
+            line = first_line + reader.line_num
+
+    def _rows_from(self, start: int) -> Iterator[Row]:
+        if self.is_sheet:
+            for number, cells in islice(sheet_rows(self.source), start - 1, None):
+                cells = [tidy(cell) for cell in cells]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield Row(number, cells)
+        else:
+            with open_text(self.source) as stream:
+                yield from self.split(islice(stream, start - 1, None), start)
+
+    def _find_delimiter(self, given: str | None) -> str:
+        with open_text(self.source) as stream:
+            lines = list(islice((line for line in stream if line.strip()), 50))
+        if lines and (hint := re.fullmatch(r'"?sep=(.)"?[,;]*\n?', lines[0])):  # Excel's own hint
+            self._first_line = 2
+            return given or hint[1]
+        return given or _sniff(
+            [line for line in lines if not line.startswith("#")] or lines, self.source.suffix
+        )
+
+
+def tidy(cell: str) -> str:
+    """A cell without surrounding space, or the apostrophe that keeps a spreadsheet from seeing a formula."""
+    cell = cell.strip(_INVISIBLE)
+    return cell[1:] if cell[:1] == "'" and _GUARDED.match(cell) else cell
+
+
+def _usual(widths: Iterable[int]) -> int:
+    counts = Counter(widths)
+    return max(counts, key=lambda width: (width > 1, counts[width], width))
+
+
+def _sniff(lines: list[str], suffix: str) -> str:
+    def fit(delimiter: str) -> float:
+        text = [line.strip() for line in lines] if delimiter == BLANKS else lines
+        widths = [len(cells) for cells in csv.reader(text, delimiter=delimiter, skipinitialspace=True)]
+        split = [width for width in widths if width > 1]
+        if not split:
+            return 0.0
+        if delimiter == "\t" and len(split) >= 0.8 * len(widths):  # names and numbers hardly ever hold tabs
+            return 1.0
+        return (len(split) + split.count(_usual(split))) / (2 * len(widths))
+
+    fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best] < 0.5 and suffix not in (".csv", ".tsv") and fit(BLANKS) >= 0.75:
+        return BLANKS
+    return best if fits[best] else "\t"
+
+
+def _count_titles(rows: list[Row], width: int) -> int:
+    """Titles and comments are the leading rows that fill far fewer cells than the table does."""
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    full = max(filled[:20])
+    for count, row in enumerate(rows[:-1]):
+        comment = row.cells[0].startswith("#") and (len(row.cells) != width or filled[count] == 1)
+        corner = not row.cells[0] and len(row.cells) == width == 2  # the header ",score"
+        apart = rows[count + 1].line > row.line + 1 and len(row.cells) not in (width, width - 1)
+        sparse = (filled[count] == 1 and full > 1 and not corner) or filled[count] <= min(3, (full - 1) // 2)
+        if not (comment or sparse or (apart and count < 5 and len(rows[count + 1].cells) == width > 1)):
+            return count
+    return len(rows) - 1 if filled[-1] == full and len(rows) < 5 else 0

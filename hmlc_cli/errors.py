@@ -10,6 +10,10 @@ class HmlcError(ValueError):
     """
 
 
+class UsageError(HmlcError):
+    """The command line, not the data, is at fault: exit status 2."""
+
+
 def listing(names: Iterable[object], most: int = 5) -> str:
     """Quote the first few names for a message: ``'a', 'b' and 3 more``."""
     items = list(names)

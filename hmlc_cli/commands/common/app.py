@@ -1,0 +1,172 @@
+"""The `hmlc` entry point: finds the subcommands, gives each the common options, and maps errors to statuses."""
+
+import functools
+import importlib
+import inspect
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, NoReturn
+
+import typer
+from typer.core import TyperGroup
+
+from hmlc_cli import __version__, commands
+from hmlc_cli.commands.common import console, history
+from hmlc_cli.commands.common.options import Quiet, Seed, Threads, Verbose
+from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.resources import limit_threads
+
+SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+COMMON_OPTIONS = {
+    "seed": (Seed, 0),
+    "threads": (Threads, None),
+    "quiet": (Quiet, False),
+    "verbose": (Verbose, False),
+}
+
+
+def command_modules() -> dict[str, str]:
+    """Each subcommand's name and its module under `hmlc_cli.commands`."""
+    files = os.listdir(commands.__path__[0])
+    modules = [file.removesuffix(".py") for file in files if file.endswith(".py") and file[0] not in "_."]
+    return {module.rstrip("_").replace("_", "-"): module for module in sorted(modules)}
+
+
+def _function(name: str) -> Callable[..., None]:
+    return importlib.import_module(f"{commands.__name__}.{command_modules()[name]}").command
+
+
+def _with_common_options(function: Callable[..., None]) -> Callable[..., None]:
+    own = inspect.signature(function, eval_str=True).parameters
+    added = {"context": (typer.Context, None)} | COMMON_OPTIONS
+
+    @functools.wraps(function)
+    def run(**values: Any) -> None:
+        context = values["context"]
+        before = context.find_root().params  # common options may also come before the subcommand
+        quiet, verbose = (values[flag] or before.get(flag) for flag in ("quiet", "verbose"))
+        console.start(f"hmlc {context.info_name}", quiet, verbose)
+        limit_threads(values["threads"] or before.get("threads"))
+        history.begin(context, own)
+        function(**{name: values[name] for name in own})
+
+    parameters = list(own.values()) + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for name, (annotation, default) in added.items()
+        if name not in own
+    ]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+class LazyGroup(TyperGroup):
+    """Builds only the subcommand that is asked for."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(command_modules())
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in command_modules():
+            return None
+        function = _function(cmd_name)
+        # A paragraph that starts with \b keeps its line breaks.
+        text = inspect.cleandoc(function.__doc__ or "").replace("\n\nExamples:\n", "\n\n\b\nExamples:\n")
+        single = typer.Typer(add_completion=False, rich_markup_mode=None)
+        single.command(cmd_name, help=text, context_settings=SETTINGS)(_with_common_options(function))
+        return typer.main.get_command(single)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in command_modules() and not ctx.resilient_parsing:
+            import difflib
+
+            close = difflib.get_close_matches(args[0], command_modules(), n=1)
+            ctx.fail(f"no command {args[0]!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        summaries = [(name, (_function(name).__doc__ or "").split("\n")[0]) for name in command_modules()]
+        with formatter.section("Commands"):
+            formatter.write_dl(summaries)
+
+
+app = typer.Typer(cls=LazyGroup, rich_markup_mode=None, context_settings=SETTINGS, no_args_is_help=True)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hmlc {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+    threads: Threads = None,
+    quiet: Quiet = False,
+    verbose: Verbose = False,
+) -> None:
+    """Hierarchical multi-label classification with missing labels.
+
+    One HDF5 data file flows through a pipe of commands. Each reads a file or stdin, and writes to -o or
+    stdout. `hmlc COMMAND --help` describes one.
+
+    \b
+    Examples:
+      hmlc example digits | hmlc mask --missing 0.6 | hmlc knn-graph | hmlc solve-mlmg | hmlc score
+    """
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    console.start("hmlc", quiet=False, verbose=False)
+    try:
+        try:
+            status = typer.main.get_command(app).main(arguments, "hmlc", standalone_mode=False)
+        finally:
+            console.clear_progress()
+        sys.stdout.flush()
+    except SystemExit as stop:
+        closed_pipe = isinstance(stop.__context__, BrokenPipeError)  # typer makes this exit status 1
+        return 128 + signal.SIGPIPE if closed_pipe else int(stop.code or 0)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        if not arguments:
+            print(error.format_message(), file=sys.stderr)
+        else:
+            name = context.command_path if context else None
+            console.error(error.format_message() + (f"\nsee `{name} --help`" if name else ""), name)
+        return error.exit_code
+    except Exception as error:
+        console.error(_explain(error))
+        return 2 if isinstance(error, UsageError) else 1
+    return status or 0
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, HmlcError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return f"out of memory{f' ({error})' if str(error) else ''}; ask for more memory, or use less data"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return f"unexpected {type(error).__name__}: {error}\nthis is a fault in hmlc; --verbose shows where"
+
+
+def main() -> NoReturn:
+    # Leave by an exception, so that a job's time limit leaves no temporary file behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    status = run(sys.argv[1:])
+    try:
+        sys.stdout.flush()
+    except OSError:  # already reported; keep the interpreter from reporting it again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -1,0 +1,39 @@
+"""The line that the running command adds to /history."""
+
+import enum
+import shlex
+from collections.abc import Collection
+from typing import Any
+
+from hmlc_cli import __version__
+
+_running: dict[str, Any] = {}
+
+
+def begin(context: Any, own_options: Collection[str]) -> None:
+    """Remember the command being run, and which of its options bear on the result."""
+    _running.update(context=context, own=own_options, resolved={})
+
+
+def resolve(**values: Any) -> None:
+    """Record what an option such as ``auto`` or an unset default came to, by parameter name."""
+    _running["resolved"].update(values)
+
+
+def line() -> str:
+    """The running command with every option spelled out, as a shell line that ends with the version."""
+    context = _running["context"]
+    values = context.params | _running["resolved"]
+    words = ["hmlc", context.info_name]
+    for parameter in context.command.params:
+        value = values.get(parameter.name)
+        if parameter.name not in _running["own"] or parameter.name == "output" or value is None:
+            continue
+        is_option = parameter.param_type_name == "option"
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, bool):
+                words += (parameter.opts if item else parameter.secondary_opts)[:1]
+            elif is_option or item != "-":
+                text = str(item.value if isinstance(item, enum.Enum) else item)
+                words += [parameter.opts[0], text] if is_option else [text]
+    return f"{shlex.join(words)}  # hmlc {__version__}".encode(errors="backslashreplace").decode()

@@ -1,0 +1,66 @@
+"""Arguments and options that several commands take, declared once."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hmlc_cli.errors import UsageError
+
+Input = Annotated[
+    str, typer.Argument(metavar="INPUT", help="A data file; - or nothing reads stdin.", show_default=False)
+]
+Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is stdout.")]
+HierarchyOption = Annotated[
+    str | None,
+    typer.Option(
+        "--hierarchy",
+        metavar="H",
+        help="Attach a hierarchy: a shipped name, YAML, JSON, a parent/child table or OBO.",
+    ),
+]
+Rename = Annotated[
+    list[str] | None,
+    typer.Option("--rename", metavar="OLD=NEW", help="Respell a class to match --hierarchy. Repeatable."),
+]
+Refit = Annotated[bool, typer.Option("--refit", help="Fit the validation rows as well as the training rows.")]
+ImageRoot = Annotated[
+    str | None, typer.Option("--image-root", metavar="DIR", help="Where the images are, if they have moved.")
+]
+ShardOption = Annotated[
+    str | None,
+    typer.Option(
+        "--shard", metavar="I/N", help="Do part I of N (from 0) and write a shard for `hmlc merge`."
+    ),
+]
+Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Fixes every random choice.")]
+Threads = Annotated[
+    int | None,
+    typer.Option(
+        "--threads",
+        min=1,
+        metavar="N",
+        help="CPU threads. Default: SLURM_CPUS_PER_TASK, else OMP_NUM_THREADS, else the CPUs allowed, up to 8.",
+    ),
+]
+Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show details, and tracebacks.")]
+
+
+def finite(value: float | None) -> float | None:
+    """A callback for float options: a range check alone lets nan through."""
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter(f"{value} is not a finite number")
+    return value
+
+
+def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
+    """The values of a repeatable KEY=VALUE option."""
+    pairs = {}
+    for item in items or ():
+        key, equals, value = item.partition("=")
+        if not (key and equals):
+            raise UsageError(f"{flag} {item!r} needs a name, = and a value")
+        pairs[key] = value
+    return pairs

@@ -1,0 +1,87 @@
+"""A command's input and output: files, stdin and stdout."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TextIO
+
+from hmlc_cli.commands.common import history
+from hmlc_cli.commands.common.options import parse_pairs
+from hmlc_cli.errors import UsageError
+from hmlc_cli.files import atomic_output, check_writable
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.container import Container
+    from hmlc_cli.data.datafile import DataFile
+
+
+def check_binary_output(output: str) -> None:
+    """Fail before any work is done if binary output could not go to `output`."""
+    if output == "-" and sys.stdout.isatty():
+        raise UsageError(
+            "will not write binary data to a terminal; give -o FILE, or pipe into another command"
+        )
+    check_writable(output)
+
+
+def attach(data: DataFile, hierarchy: str | None, rename: Sequence[str] | None) -> None:
+    """Apply --hierarchy and --rename."""
+    if hierarchy is None:
+        if rename:
+            raise UsageError("--rename matches classes to --hierarchy, which was not given")
+        return
+    from hmlc_cli.data.attach import attach_hierarchy
+    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+
+    attach_hierarchy(data, load_hierarchy(hierarchy), parse_pairs(rename, "--rename"))
+
+
+@contextmanager
+def read_data(
+    source: str, hierarchy: str | None = None, rename: Sequence[str] | None = None
+) -> Iterator[DataFile]:
+    """Open a command's input data file, with any --hierarchy attached."""
+    from hmlc_cli.data.datafile import DataFile
+
+    if source == "-" == hierarchy:
+        raise UsageError("the data file and --hierarchy cannot both be stdin; name one as a file")
+    with DataFile.open(source) as data:
+        attach(data, hierarchy, rename)
+        yield data
+
+
+def write_file(container: Container, output: str) -> None:
+    """Add the running command to /history and write a data file, a model or a shard."""
+    earlier = container.read_strings("history") if container.has("history") else []
+    container.put("history", [*earlier, history.line()])
+    container.save(output)
+
+
+@contextmanager
+def edit_data(
+    source: str, output: str, hierarchy: str | None = None, rename: Sequence[str] | None = None
+) -> Iterator[DataFile]:
+    """Read a data file, let the block change it, and write it out."""
+    check_binary_output(output)
+    with read_data(source, hierarchy, rename) as data:
+        yield data
+        write_file(data, output)
+
+
+@contextmanager
+def text_output(output: str) -> Iterator[TextIO]:
+    """UTF-8 text to a file, whole or not at all, or to stdout as it is written."""
+    if output == "-":
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")
+        yield sys.stdout
+        return
+    with atomic_output(output) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8", newline="")
+        try:
+            yield text
+        finally:
+            text.detach()

@@ -1,0 +1,157 @@
+"""Fitting a hierarchy to the classes of a data set."""
+
+import difflib
+import logging
+import re
+import shlex
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hmlc_cli.data.codes import GIVEN, UNKNOWN
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import Labels, Matrix, completion_of, read_given, store_inferred
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.dag import Hierarchy
+
+log = logging.getLogger(__name__)
+
+MOST_COMPARISONS = 500_000  # of names, when looking for a misspelling
+
+
+def match_hierarchy(
+    classes: Sequence[str], hierarchy: Hierarchy, renames: Mapping[str, str] | None = None
+) -> Hierarchy:
+    """The hierarchy over `classes`, in their order and spelling, followed by the ancestors that it adds.
+
+    A class is found by name, alias or code, and failing that regardless of letter case and of spaces, hyphens
+    and underscores. `renames` respells classes (of the labels, else of the hierarchy) first. Classes that the
+    hierarchy lacks become singletons; its branches that hold none of `classes` are left out, because nothing
+    is known about them.
+    """
+    renames = dict(renames or {})
+    absent = (
+        renames.keys()
+        - set(classes)
+        - hierarchy.index.keys()
+        - {old for old, new in renames.items() if new in classes}
+    )
+    if absent:
+        raise HmlcError(f"--rename: neither the labels nor the hierarchy has {listing(sorted(absent))}")
+    hierarchy = hierarchy.renamed({old: new for old, new in renames.items() if old not in classes})
+    classes = [renames.get(name, name) for name in classes]
+    if repeated := [name for name, count in Counter(classes).items() if count > 1]:
+        raise HmlcError(f"--rename would give two classes the name {listing(repeated)}")
+
+    found = _find(classes, hierarchy)
+    hierarchy = hierarchy.renamed({hierarchy.names[node]: name for name, node in found.items()})
+    needed = hierarchy.with_ancestors(found.values())
+    matched = set(found.values())
+    lacking = [name for name in classes if name not in found]
+    spare = [name for i, name in enumerate(hierarchy.names) if hierarchy.is_leaf[i] and i not in matched]
+    _refuse_misspellings([name for name in lacking if renames.get(name) != name], spare)
+    if lacking:
+        log.info(
+            "the hierarchy lacks %s, kept as singletons: %s%s",
+            counted(len(lacking), "class"),
+            listing(lacking),
+            _nearest(lacking, hierarchy.names),
+        )
+    if spare:
+        log.info(
+            "left out %s of the hierarchy with no labels: %s",
+            counted(len(spare), "leaf", "leaves"),
+            listing(spare),
+        )
+    return hierarchy.over([*classes, *(hierarchy.names[i] for i in needed if i not in matched)])
+
+
+def attach_hierarchy(data: DataFile, hierarchy: Hierarchy, renames: Mapping[str, str] | None = None) -> None:
+    """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels."""
+    kept = np.flatnonzero(~data.derived())
+    matched = match_hierarchy([data.classes[i] for i in kept], hierarchy, renames)
+    if (
+        data.has("hierarchy")
+        and sorted(matched.pairs()) == sorted(data.hierarchy().pairs())
+        and (set(matched.names) == set(data.classes))
+    ):
+        return
+    completion = completion_of(data)
+    matrices: list[Matrix] = [matrix for matrix in ("labels", "truth") if data.has(matrix)]  # type: ignore[misc]
+    given = {matrix: read_given(data, matrix) for matrix in matrices}
+    added = ((0, 0), (0, len(matched) - len(kept)))
+    data.set_classes(matched.names)
+    data.set_hierarchy(matched, np.arange(len(matched)) >= len(kept))
+    for matrix, labels in given.items():
+        values = np.pad(labels.values[:, kept], added, constant_values=UNKNOWN)
+        origin = np.pad(labels.origin[:, kept], added, constant_values=GIVEN)
+        store_inferred(data, matrix, Labels(values, origin), completion)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.split(r"[\s_-]+", name.casefold())).strip()
+
+
+def _find(classes: Sequence[str], hierarchy: Hierarchy) -> dict[str, int]:
+    """Each class's node, by the strictest kind of match that names one free node."""
+    found = {name: hierarchy.index[name] for name in classes if name in hierarchy.index}
+    if len(found) == len(classes):
+        return found
+    others = [
+        (other, hierarchy.index[name])
+        for name, about in hierarchy.info.items()
+        for other in (*about.aliases, about.code)
+        if other is not None
+    ]
+    for spell, spellings in ((str, others), (_words, list(hierarchy.index.items())), (_words, others)):
+        nodes: dict[str, set[int]] = {}
+        for spelling, node in spellings:
+            nodes.setdefault(spell(spelling), set()).add(node)
+        taken = {node: name for name, node in found.items()}
+        for name in classes:
+            candidates = nodes.get(spell(name), set())
+            if name in found or len(candidates) != 1:
+                continue
+            (node,) = candidates
+            if node not in taken:
+                found[name], taken[node] = node, name
+                log.debug("class %r is the hierarchy's %r", name, hierarchy.names[node])
+            elif spell is str:
+                raise HmlcError(
+                    f"the classes {taken[node]!r} and {name!r} both mean the hierarchy's "
+                    f"{hierarchy.names[node]!r}; merge them in the labels, or remove the alias"
+                )
+    return found
+
+
+def _alike(name: str, others: Sequence[str]) -> str | None:
+    """The one of `others` that `name` may misspell or shorten. Different numbers mean different classes."""
+    numbers = re.findall(r"\d+", name)
+    spellings = {_words(other): other for other in others if re.findall(r"\d+", other) == numbers}
+    if close := difflib.get_close_matches(_words(name), spellings, n=1, cutoff=0.8):
+        return spellings[close[0]]
+    words = set(_words(name).split())
+    for spelling, other in spellings.items():
+        if words and (words <= set(spelling.split()) or words >= set(spelling.split())):
+            return other
+    return None
+
+
+def _refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:
+    checked = lacking[: 1 + MOST_COMPARISONS // max(len(spare), 1)]
+    pairs = [(name, other) for name in checked if (other := _alike(name, spare)) is not None]
+    if pairs:
+        flags = " ".join(f"--rename {shlex.quote(f'{name}={other}')}" for name, other in pairs[:5])
+        first = pairs[0][0]
+        raise HmlcError(
+            f"the hierarchy lacks {listing(name for name, _ in pairs)} but has "
+            f"{listing(other for _, other in pairs)}, which the labels lack\n"
+            f"if they are the same, add {flags}; if not, --rename {shlex.quote(f'{first}={first}')}"
+        )
+
+
+def _nearest(lacking: Sequence[str], names: Sequence[str]) -> str:
+    close = {name: difflib.get_close_matches(name, names, n=2, cutoff=0.7) for name in lacking[:5]}
+    hints = [f"{listing(others)} for {name!r}" for name, others in close.items() if others]
+    return f" (nearest names: {'; '.join(hints)})" if hints else ""

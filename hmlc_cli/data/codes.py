@@ -1,0 +1,8 @@
+"""The values of /labels, /truth, /origin and /split."""
+
+POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+
+GIVEN, OVER_UNKNOWN, OVER_NEGATIVE, HIDDEN = 0, 1, 2, 3
+
+TRAIN, VAL, TEST = 0, 1, 2
+SPLIT_NAMES = ("train", "val", "test")

@@ -1,0 +1,244 @@
+"""An hmlc HDF5 file of any format: read lazily, changed in memory, written out as a new file."""
+
+from __future__ import annotations
+
+import math
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.hdf5 import Entry, open_hdf5, plain, write_hdf5
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.files import StrPath, atomic_output, input_name, open_seekable
+from hmlc_cli.resources import require_memory
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FORMAT_NAMES = {"hmlc": "a data file", "hmlc-model": "a model file", "hmlc-shard": "a shard"}
+BYTES_PER_STRING = 64
+
+
+class Container:
+    """Arrays, strings and CSR matrices by path (``"graph/instances"``), each with attributes.
+
+    The source is never written to. `put` and `drop` record changes, and `save` writes a new file into which
+    everything else is copied without passing through memory. Subclasses set `FORMAT` and `VERSION`.
+    """
+
+    FORMAT: ClassVar[str | None] = None  # None opens any hmlc format
+    VERSION: ClassVar[int] = 1
+
+    def __init__(self, name: str = "data") -> None:
+        self.name = name
+        self.root_attrs: dict[str, Any] = {"format": self.FORMAT, "format_version": self.VERSION}
+        self._source: h5py.File | None = None
+        self._entries: dict[str, Entry] = {}
+        self._dropped: set[str] = set()
+        self._closer: weakref.finalize | None = None
+
+    @classmethod
+    def open(cls, path: StrPath) -> Self:
+        """Open a file, a pipe or ``-`` (stdin)."""
+        return cls.from_stream(open_seekable(path), input_name(path))
+
+    @classmethod
+    def from_stream(cls, stream: BinaryIO, name: str) -> Self:
+        """Open a seekable binary stream, which `close` will close."""
+        container = cls(name)
+        container._source = open_hdf5(stream, name)
+        container._closer = weakref.finalize(container, _close, container._source, stream)
+        try:
+            container.root_attrs = container._source_attrs("/")
+            container._check_format()
+            container.validate()
+        except BaseException:
+            container.close()
+            raise
+        return container
+
+    def validate(self) -> None:
+        """Check what can be checked cheaply on opening; subclasses know the schema."""
+
+    def close(self) -> None:
+        if self._closer:
+            self._closer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def error(self, path: str, problem: str) -> HmlcError:
+        """An error that names this file and a path in it."""
+        return HmlcError(f"{self.name}: /{path} {problem}")
+
+    def has(self, path: str) -> bool:
+        return any(_within(entry, path) for entry in self._entries) or self._stored(path) is not None
+
+    def children(self, path: str = "") -> list[str]:
+        """The names directly under a group, sorted."""
+        prefix = f"{path}/" if path else ""
+        stored = self._stored(path) if path else self._source
+        names = {
+            entry.removeprefix(prefix).split("/")[0] for entry in self._entries if entry.startswith(prefix)
+        }
+        if isinstance(stored, h5py.Group):
+            names.update(name for name in stored if self.has(prefix + name))
+        return sorted(names)
+
+    def attrs(self, path: str) -> dict[str, Any]:
+        """The attributes at a path as plain Python values; empty if the path is absent."""
+        if path in self._entries:
+            return dict(self._entries[path].attrs)
+        return {} if self._stored(path) is None else self._source_attrs(path)
+
+    def is_sparse(self, path: str) -> bool:
+        if path in self._entries:
+            return hasattr(self._entries[path].value, "indptr")
+        node = self._stored(path)
+        return isinstance(node, h5py.Group) and "indptr" in node
+
+    def shape(self, path: str) -> tuple[int, ...]:
+        """The shape of an array or CSR matrix, without reading it."""
+        if path in self._entries:
+            value = self._entries[path].value
+            return (len(value),) if isinstance(value, list) else tuple(getattr(value, "shape", ()))
+        if not self.is_sparse(path):
+            return tuple(self._dataset(path).shape or ())
+        shape = np.asarray(self.attrs(path).get("shape", ()))
+        if shape.shape != (2,) or shape.dtype.kind not in "iu":
+            raise self.error(path, "is a CSR group without the attribute `shape` (rows, columns)")
+        return int(shape[0]), int(shape[1])
+
+    def read(self, path: str, rows: slice | None = None) -> NDArray:
+        """A numeric array, or a range of its rows. Do not change the result in place."""
+        if path in self._entries:
+            value = np.asarray(self._entries[path].value)
+            return value if rows is None else value[rows]
+        dataset = self._dataset(path)
+        if dataset.dtype.kind not in "biuf" or dataset.shape is None:
+            raise self.error(path, f"must hold numbers, not {dataset.dtype}")
+        shape = dataset.shape
+        if rows is not None:
+            shape = (len(range(*rows.indices(shape[0]))), *shape[1:])
+        self._require_memory(path, shape, dataset.dtype.itemsize)
+        with self._reading(path):
+            return np.asarray(dataset[() if rows is None else rows])
+
+    def read_strings(self, path: str) -> list[str]:
+        """A list of strings; a single string gives a list of one."""
+        if path in self._entries:
+            value = self._entries[path].value
+            return [value] if isinstance(value, str) else list(value)
+        dataset = self._dataset(path)
+        if dataset.dtype.kind in "iu" or dataset.size == 0:
+            return [str(number) for number in self.read(path).ravel().tolist()] if dataset.size else []
+        if h5py.check_string_dtype(dataset.dtype) is None:
+            raise self.error(path, f"must hold strings, not {dataset.dtype}")
+        self._require_memory(path, dataset.shape, dataset.dtype.itemsize + BYTES_PER_STRING)
+        with self._reading(path):
+            return [item.decode() for item in np.ravel(dataset[()]).tolist()]
+
+    def read_sparse(self, path: str) -> csr_array:
+        """A CSR matrix, checked and in canonical form."""
+        from scipy.sparse import csr_array
+
+        if not self.is_sparse(path):
+            raise self.error(path, "must be a CSR group (indptr, indices, data)")
+        if path in self._entries:
+            return csr_array(self._entries[path].value)
+        values, indices, pointers = (self.read(f"{path}/{part}") for part in ("data", "indices", "indptr"))
+        shape = self.shape(path)
+        try:
+            matrix = csr_array((values, indices, pointers), shape=shape)
+            matrix.check_format(full_check=True)
+        except (ValueError, TypeError) as error:
+            raise self.error(path, f"is not a valid CSR matrix: {error}") from None
+        matrix.sum_duplicates()
+        return matrix
+
+    def put(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:
+        """Replace a path with an array, a string, a list of strings, a CSR matrix or (None) a group."""
+        self.drop(path)
+        self._entries[path] = Entry(value, dict(attrs or {}))
+
+    def drop(self, path: str) -> None:
+        """Remove a path and all under it, if present."""
+        self._dropped.add(path)
+        self._entries = {name: entry for name, entry in self._entries.items() if not _within(name, path)}
+
+    def save(self, path: StrPath) -> None:
+        """Write to a file (which may be the source) or ``-``, whole or not at all."""
+        with atomic_output(path) as file:
+            write_hdf5(file, self.root_attrs, self._entries, self._source, self._dropped, self.name)
+
+    def _stored(self, path: str) -> Any:
+        if self._source is None or any(_within(path, dropped) for dropped in self._dropped):
+            return None
+        with self._reading(path):
+            return self._source.get(path)
+
+    def _dataset(self, path: str) -> h5py.Dataset:
+        node = self._stored(path)
+        if not isinstance(node, h5py.Dataset):
+            raise self.error(path, "is missing" if node is None else "must be an array, not a group")
+        return node
+
+    def _source_attrs(self, path: str) -> dict[str, Any]:
+        assert self._source is not None
+        with self._reading(path):
+            return {key: plain(value) for key, value in self._source[path].attrs.items()}
+
+    def _require_memory(self, path: str, shape: tuple[int, ...], item_bytes: int) -> None:
+        size = " x ".join(f"{length:,}" for length in shape)
+        require_memory(math.prod(shape) * item_bytes, f"{self.name}: /{path} ({size})")
+
+    @contextmanager
+    def _reading(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError:
+            raise self.error(path, "holds text that is not UTF-8") from None
+        except (OSError, KeyError, RuntimeError) as error:
+            raise self.error(
+                path, f"cannot be read ({error}); the file is damaged, so make it again"
+            ) from None
+
+    def _check_format(self) -> None:
+        found, version = self.root_attrs.get("format"), self.root_attrs.get("format_version")
+        if not isinstance(found, str) or found not in FORMAT_NAMES:
+            raise HmlcError(
+                f"{self.name} is HDF5, but not an hmlc file (no root attribute format = 'hmlc'); "
+                "bring its arrays in with `hmlc import --features FILE:/PATH --labels FILE:/PATH`"
+            )
+        if self.FORMAT not in (None, found):
+            remedy = {
+                "hmlc-shard": "; join the shards with `hmlc merge`",
+                "hmlc-model": "; give it to --model",
+            }
+            raise HmlcError(
+                f"{self.name} is {FORMAT_NAMES[found]}, not {FORMAT_NAMES[self.FORMAT]}{remedy.get(found, '')}"
+            )
+        if not isinstance(version, int | float) or version < 1:
+            raise HmlcError(f"{self.name}: the root attribute format_version must be 1, not {version!r}")
+        if version > self.VERSION:
+            raise HmlcError(
+                f"{self.name} has format version {version}, newer than this hmlc reads "
+                f"(up to {self.VERSION}); upgrade hmlc"
+            )
+
+
+def _within(path: str, group: str) -> bool:
+    return path == group or path.startswith(f"{group}/")
+
+
+def _close(source: h5py.File, stream: BinaryIO) -> None:
+    source.close()
+    stream.close()

@@ -1,0 +1,147 @@
+"""Seekable input from any stream, and output that appears whole or not at all."""
+
+import os
+import shutil
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, cast
+
+from hmlc_cli.errors import HmlcError, UsageError
+
+StrPath = str | os.PathLike[str]
+
+SPOOL_IN_MEMORY = 64 << 20
+COPY_BLOCK = 1 << 20
+
+
+def input_name(path: StrPath) -> str:
+    """How messages refer to an input."""
+    return "stdin" if path == "-" else os.fspath(path)
+
+
+def open_seekable(path: StrPath) -> BinaryIO:
+    """Open a file, a pipe or ``-`` (stdin) for random access, spooling what cannot seek."""
+    name = input_name(path)
+    try:
+        stream = open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise HmlcError(f"{name}: cannot read: {error.strerror}") from None
+    if stream.isatty():
+        stream.close()
+        raise UsageError("no input: name a file, or pipe one in")
+    seekable: BinaryIO = stream
+    if not (stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and stream.tell() == 0):
+        seekable = _spool()
+        with stream, _blaming_spool(name):
+            shutil.copyfileobj(stream, seekable, COPY_BLOCK)
+            seekable.flush()
+    if seekable.seek(0, os.SEEK_END) == 0:
+        seekable.close()
+        cause = "the previous command wrote nothing" if path == "-" else "whatever made it wrote nothing"
+        raise HmlcError(f"{name} is empty: {cause}")
+    seekable.seek(0)
+    return seekable
+
+
+def check_writable(path: StrPath) -> None:
+    """Fail now, before any long work, if `atomic_output` could not create `path`."""
+    if path == "-" or _is_stream(path):
+        return
+    target = os.path.realpath(path)
+    folder = os.path.dirname(target)
+    if os.path.isdir(target) or os.fspath(path).endswith(os.sep):
+        raise HmlcError(f"{path}: cannot write: it names a folder; name a file")
+    if not os.path.isdir(folder):
+        raise HmlcError(f"{path}: cannot write: there is no folder {folder}; create it first")
+    if not os.access(folder, os.W_OK) or (os.path.exists(target) and not os.access(target, os.W_OK)):
+        raise HmlcError(f"{path}: cannot write: permission denied")
+
+
+@contextmanager
+def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
+    """A seekable binary file whose content reaches `path` only if the block ends normally.
+
+    A regular target is replaced by a rename, so that readers and earlier content are safe. ``-`` (stdout),
+    pipes and devices receive the content at the end, from a spool.
+    """
+    if path == "-" or _is_stream(path):
+        name = "stdout" if path == "-" else os.fspath(path)
+        spool = _spool()
+        try:
+            with _blaming_spool(name):
+                yield spool
+                spool.seek(0)
+            _send(spool, path, name)
+        finally:
+            with suppress(OSError):
+                spool.close()
+        return
+    check_writable(path)
+    target = os.path.realpath(path)
+    folder, base = os.path.split(target)
+    temporary = os.path.join(folder, f".{base[:50]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "x+b") as file:
+            with suppress(OSError):
+                shutil.copymode(target, temporary)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    except OSError as error:
+        raise HmlcError(f"{path}: cannot write: {error.strerror or error}; nothing was changed") from error
+    finally:
+        with suppress(OSError):
+            os.unlink(temporary)
+    _sync_folder(folder)
+
+
+def _send(content: BinaryIO, path: StrPath, name: str) -> None:
+    try:
+        if path == "-":
+            sys.stdout.flush()
+            shutil.copyfileobj(content, sys.stdout.buffer, COPY_BLOCK)
+            sys.stdout.buffer.flush()
+        else:
+            with open(path, "ab") as stream:
+                shutil.copyfileobj(content, stream, COPY_BLOCK)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HmlcError(f"{name}: cannot write: {error.strerror or error}") from error
+
+
+def _is_stream(path: StrPath) -> bool:
+    try:
+        mode = os.stat(path).st_mode
+    except OSError:
+        return False
+    redirected = os.fspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/"))
+    return redirected or not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+
+def _spool() -> BinaryIO:
+    return cast(BinaryIO, tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY))
+
+
+@contextmanager
+def _blaming_spool(name: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise HmlcError(
+            f"{name}: cannot spool to {tempfile.gettempdir()}: {error.strerror or error}; "
+            "set TMPDIR to a folder with more room, or use files in place of the pipe"
+        ) from error
+
+
+def _sync_folder(folder: str) -> None:
+    with suppress(OSError):  # not every file system can sync a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

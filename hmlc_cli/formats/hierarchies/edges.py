@@ -1,0 +1,193 @@
+"""A table with one edge, or one class and its parent, in each row."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.hierarchies.rows import (
+    NAME_HEADINGS,
+    all_rows,
+    cell,
+    choose_columns,
+    find_column,
+    heading,
+    names_levels,
+)
+from hmlc_cli.formats.source import Source
+from hmlc_cli.formats.table import Row, Table
+from hmlc_cli.hierarchy.codes import Entry, from_codes
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.document import assemble
+
+log = logging.getLogger(__name__)
+
+_PARENT_HEADINGS = (
+    *(
+        f"parent{kind}"
+        for kind in ("", "s", " name", " label", " class", " category", " node", " id", " code")
+    ),
+    *("superclass", "supercategory", "hypernym", "broader", "source", "from"),
+)
+_CHILD_HEADINGS = (
+    *(f"child{kind}" for kind in ("", "ren", " name", " label", " class", " category", " node")),
+    *("subclass", "subcategory", "hyponym", "narrower", *NAME_HEADINGS, "target", "to"),
+)
+_CODE_HEADINGS = ("child id", "child code", "id", "code")
+_KINDS = {"": False, "is a": False, "isa": False, "part of": True}
+_NO_PARENT = frozenset(["-", "-1", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
+
+
+@dataclass(frozen=True)
+class _Layout:
+    parent: int
+    child: int
+    first_row: int = 0
+    code: int | None = None
+    kind: int | None = None
+    description: int | None = None
+
+
+@dataclass(frozen=True)
+class _Edge:
+    line: int
+    parent: str  # empty for a root
+    child: str
+    code: str
+    is_part: bool
+    description: str
+
+
+def read_edges(source: Source, columns: Sequence[str] = (), header: bool | None = None) -> Hierarchy:
+    """Read parent and child from `columns`, else from the columns so headed, else from the first two."""
+    table = Table(source)
+    rows = all_rows(table)
+    if not rows:
+        raise HmlcError(f"{table.name}: holds no classes, only comments")
+    layout = _find_layout(table, rows, columns, header)
+    edges = [_read_edge(table, row, layout) for row in rows[layout.first_row :]]
+    if not edges:
+        raise HmlcError(f"{table.name}: holds a header but no classes; add a row for each parent and child")
+    known = {text for edge in edges for text in (edge.child, edge.code)}
+    edges = [replace(e, parent="") if e.parent in _NO_PARENT and e.parent not in known else e for e in edges]
+    if _repeats_names_across_levels(edges):
+        return from_codes([Entry(e.line, e.code, e.child, e.description or None) for e in edges], table.name)
+    edges = _resolve_ids(edges, table)
+    info: dict[str, ClassInfo] = {}
+    for edge in edges:
+        if edge.parent == edge.child:
+            raise HmlcError(
+                f"{table.place(edge.line)}: {edge.child!r} is its own parent, which is a cycle; "
+                "leave a root's parent empty, or give the two classes different names"
+            )
+        if edge.code or edge.is_part or edge.description:
+            about = info.get(edge.child, ClassInfo())
+            info[edge.child] = ClassInfo(
+                part_of=about.part_of + ((edge.parent,) if edge.is_part and edge.parent else ()),
+                code=about.code or edge.code or None,
+                description=about.description or edge.description or None,
+            )
+    names = [name for edge in edges for name in (edge.parent, edge.child) if name]
+    hierarchy = assemble([(e.parent, e.child) for e in edges if e.parent], names, info, table.name)
+    if not layout.first_row and not columns and _looks_upside_down(hierarchy):
+        log.warning(
+            "%s has no header, so it was read as parent, child, but it looks like child, parent; "
+            "if so, add that header",
+            table.name,
+        )
+    return hierarchy
+
+
+def _find_layout(table: Table, rows: list[Row], columns: Sequence[str], header: bool | None) -> _Layout:
+    if columns:
+        if len(columns) != 2:
+            raise HmlcError("--columns takes two columns for edges: the parent's, then the child's")
+        (parent, child), position = choose_columns(table, rows, columns)
+        if position is not None:
+            return _headed_layout(rows, position, parent, child)
+        is_headed = header or (header is None and find_column(rows[0], _PARENT_HEADINGS) is not None)
+        return _Layout(parent, child, int(is_headed))
+    for position, row in enumerate(rows[: 0 if header is False else len(table.titles) + 1]):
+        above = find_column(row, _PARENT_HEADINGS)
+        below = find_column(row, _CHILD_HEADINGS + _CODE_HEADINGS)
+        if above is not None and below is None and heading(row.cells[above]) == "parent" and table.width == 2:
+            below = 1 - above
+        if above is not None and below is not None:
+            return _headed_layout(rows, position, above, below)
+    body = rows[1:] if header else rows
+    has_kinds = all(heading(cell(row, 2)) in _KINDS and not any(row.cells[3:]) for row in body)
+    if table.width < 2 or not has_kinds or (header is None and names_levels(rows[0])):
+        raise HmlcError(
+            f"{table.place(rows[0].line)}: expected the columns parent and child, but found "
+            f"{listing(rows[0].cells)}; head them so, or convert the file with hmlc build-hierarchy "
+            "(--from edges --columns PARENT,CHILD; --from paths; --from codes)"
+        )
+    return _Layout(0, 1, int(bool(header)), kind=2)
+
+
+def _headed_layout(rows: list[Row], position: int, parent: int, child: int) -> _Layout:
+    header = rows[position]
+    code = find_column(header, _CODE_HEADINGS)
+    kind = find_column(header, ("relation", "relationship"))
+    other = find_column(header, ("kind", "type"))  # as often says something else, such as "leaf"
+    if kind is None and all(heading(cell(row, other)) in _KINDS for row in rows[position + 1 :]):
+        kind = other
+    description = find_column(header, ("description", "definition"))
+    return _Layout(parent, child, position + 1, None if code in (parent, child) else code, kind, description)
+
+
+def _read_edge(table: Table, row: Row, layout: _Layout) -> _Edge:
+    parent, child = cell(row, layout.parent), cell(row, layout.child)
+    if not child and (not parent or cell(row, layout.code)):
+        raise HmlcError(f"{table.place(row.line)}: this row names no class; fill it in or remove it")
+    kind = heading(cell(row, layout.kind))
+    if kind not in _KINDS:
+        raise HmlcError(
+            f"{table.place(row.line)}: the relation {cell(row, layout.kind)!r} does not make a parent; "
+            "keep only is_a and part_of rows"
+        )
+    if not child:  # a class on its own
+        parent, child = "", parent
+    return _Edge(row.line, parent, child, cell(row, layout.code), _KINDS[kind], cell(row, layout.description))
+
+
+def _repeats_names_across_levels(edges: list[_Edge]) -> bool:
+    """Whether, as in CORINE, one name has several codes and the codes spell out the same edges."""
+    names = {edge.code: edge.child for edge in edges}
+    return (
+        len(set(names.values())) < len(names) == len(edges)
+        and "" not in names
+        and all(
+            any(names.get(edge.code[:length]) == edge.parent for length in range(len(edge.code)))
+            for edge in edges
+            if edge.parent
+        )
+    )
+
+
+def _resolve_ids(edges: list[_Edge], table: Table) -> list[_Edge]:
+    """Put names in place of ids, in a table such as `id, name, parent_id`."""
+    names = {edge.code: edge.child for edge in edges if edge.code}
+    parents = {edge.parent for edge in edges if edge.parent}
+    if len(parents & names.keys()) <= len(parents & {edge.child for edge in edges}):
+        return edges
+    for edge in edges:
+        if edge.code and names[edge.code] != edge.child:
+            raise HmlcError(f"{table.place(edge.line)}: the id {edge.code!r} names two classes; change one")
+        if edge.parent not in names and edge.parent not in ("", "0"):
+            raise HmlcError(
+                f"{table.place(edge.line)}: {edge.child!r} has the unknown parent {edge.parent!r}; "
+                "add a row with that id, or leave the parent empty"
+            )
+    counts = Counter(names.values())
+    names = {code: name if counts[name] == 1 else f"{name} ({code})" for code, name in names.items()}
+    return [replace(e, parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in edges]
+
+
+def _looks_upside_down(hierarchy: Hierarchy) -> bool:
+    """Whether classes fan out upward, and hardly ever downward."""
+    upward = sum(len(parents) > 1 for parents in hierarchy.parents)
+    return upward > 1 and upward > 4 * sum(len(children) > 1 for children in hierarchy.children)

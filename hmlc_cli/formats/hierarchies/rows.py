@@ -1,0 +1,88 @@
+"""What the readers of hierarchy tables share: bounded text, rows, and finding columns by heading."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.source import Source
+from hmlc_cli.formats.table import Row, Table
+from hmlc_cli.formats.text import open_text
+from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES, too_large
+
+NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
+_RANK = re.compile(
+    r"(.* )?(l|lvl|level|tier|depth) ?\d+|(sub|super)? ?(class|category|group|family|type|domain|order)( \d+)?"
+    r"|kingdom|phylum|genus|species|breed|coarse|fine|leaf|label|name|parent|child|grandparent|path|make|model"
+)
+
+
+def check_size(source: Source) -> None:
+    """Refuse a file past the limit before anything reads it."""
+    if source.path.stat().st_size > MAX_BYTES:
+        raise too_large(source.name)
+
+
+def bounded_text(source: Source) -> str:
+    """The text of a file. The limit holds after decompression too."""
+    check_size(source)
+    with open_text(source) as stream:
+        text = stream.read(MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise too_large(source.name)
+    return text
+
+
+def content_lines(text: str) -> list[tuple[int, str]]:
+    """The numbered lines that are neither blank nor comments."""
+    lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), 1))
+    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+
+
+def all_rows(table: Table) -> list[Row]:
+    """Every row but the leading comments. A short first row is more often a root than a title."""
+    comments = {row.line for row in table.titles if row.cells[0].startswith("#")}
+    rows = table.rows((table.titles or table.sample)[0].line)
+    return [row for row in rows if row.line not in comments and not _is_comment(row)]
+
+
+def _is_comment(row: Row) -> bool:
+    return row.cells[0].startswith("#") and not any(row.cells[1:])
+
+
+def cell(row: Row, column: int | None) -> str:
+    """One cell; empty where the row is short or the table has no such column."""
+    return row.cells[column] if column is not None and column < len(row.cells) else ""
+
+
+def heading(text: str) -> str:
+    """A heading in plain lower-case words: `ParentID` and `parent_id` are both 'parent id'."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
+
+
+def find_column(header: Row, headings: Iterable[str]) -> int | None:
+    """The column with the first of these headings that the header has."""
+    found = [heading(text) for text in header.cells]
+    return next((found.index(wanted) for wanted in headings if wanted in found), None)
+
+
+def names_levels(row: Row) -> bool:
+    """Whether a row reads as the headings of levels, such as `level 1, level 2` or `genus, species`."""
+    cells = [heading(text) for text in row.cells if text]
+    return 2 * sum(bool(_RANK.fullmatch(text)) for text in cells) > len(cells)
+
+
+def choose_columns(table: Table, rows: Sequence[Row], wanted: Sequence[str]) -> tuple[list[int], int | None]:
+    """Resolve `--columns`, given as headings or as numbers from 1, and the header's position if it is named."""
+    for position, row in enumerate(rows[: len(table.titles) + 1]):
+        columns = [find_column(row, [heading(name)]) for name in wanted]
+        if None not in columns and not all(name.isdecimal() for name in wanted):
+            return [column for column in columns if column is not None], position
+    width = max(len(row.cells) for row in rows)
+    if all(name.isdecimal() and 1 <= int(name) <= width for name in wanted):
+        return [int(name) - 1 for name in wanted], None
+    raise HmlcError(
+        f"{table.name}: --columns {','.join(wanted)} does not fit the first row, "
+        f"{listing(table.sample[0].cells, 12)}; give its headings, or column numbers from 1"
+    )

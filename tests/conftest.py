@@ -7,7 +7,7 @@ from hmlc_cli.commands.common.app import run
 
 @pytest.fixture
 def hmlc(capfd, tmp_path, monkeypatch):
-    """Run one command in this process, in a scratch folder: `hmlc("mask", "a.h5", "--missing", 1, "-o", "b.h5")`.
+    """Run one command in this process, in a scratch folder: `hmlc("info", "a.h5")`.
 
     It asserts the exit status (`status=0`) and returns the output. For pipes, see `tests.support.shell`.
     """

@@ -11,7 +11,7 @@ import numpy as np
 
 from hmlc_cli.data.codes import GIVEN, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import Labels, Matrix, completion_of, read_given, store_inferred
+from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 
@@ -78,8 +78,7 @@ def attach_hierarchy(data: DataFile, hierarchy: Hierarchy, renames: Mapping[str,
     ):
         return
     completion = completion_of(data)
-    matrices: list[Matrix] = [matrix for matrix in ("labels", "truth") if data.has(matrix)]  # type: ignore[misc]
-    given = {matrix: read_given(data, matrix) for matrix in matrices}
+    given = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
     added = ((0, 0), (0, len(matched) - len(kept)))
     data.set_classes(matched.names)
     data.set_hierarchy(matched, np.arange(len(matched)) >= len(kept))

@@ -224,7 +224,8 @@ class Container:
                 "hmlc-model": "; give it to --model",
             }
             raise HmlcError(
-                f"{self.name} is {FORMAT_NAMES[found]}, not {FORMAT_NAMES[self.FORMAT]}{remedy.get(found, '')}"
+                f"{self.name} is {FORMAT_NAMES[found]}, not {FORMAT_NAMES[self.FORMAT]}"
+                + remedy.get(found, "")
             )
         if not isinstance(version, int | float) or version < 1:
             raise HmlcError(f"{self.name}: the root attribute format_version must be 1, not {version!r}")

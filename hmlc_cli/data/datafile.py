@@ -109,7 +109,7 @@ class DataFile(Container):
         return self._codes("labels", UNKNOWN, POSITIVE, np.int8)
 
     def training_labels(self, refit: bool = False) -> NDArray[np.int8]:
-        """What a learner may fit: /labels, unknown outside the training rows (with `refit`, and validation)."""
+        """What a learner may fit: /labels in the training rows (and, with `refit`, the validation rows)."""
         labels = self.labels().copy()
         labels[self.split() > (VAL if refit else TRAIN)] = UNKNOWN
         return labels
@@ -180,7 +180,7 @@ class DataFile(Container):
         self.classes = list(classes)
 
     def set_codes(self, path: str, values: NDArray, attrs: Mapping[str, Any] | None = None) -> None:
-        """Replace /labels, /truth, /origin or /split, keeping its attributes. The same values are no change."""
+        """Replace /labels, /truth, /origin or /split, keeping its attributes. Equal values are no change."""
         values = values.astype(np.int8 if path in ("labels", "truth") else np.uint8, copy=False)
         attrs = self.attrs(path) | dict(attrs or {})
         if self.has(path):
@@ -200,7 +200,7 @@ class DataFile(Container):
             self.put("feature_names", list(names))
 
     def set_hierarchy(self, hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> None:
-        """Store a hierarchy whose names are `classes`, in order. To match one first, see `attach_hierarchy`."""
+        """Store a hierarchy whose names are `classes`, in order. `attach_hierarchy` matches one first."""
         from hmlc_cli.hierarchy.document import dump_hierarchy
 
         if hierarchy.names != self.classes:
@@ -213,7 +213,7 @@ class DataFile(Container):
     def set_scores(
         self, scores: NDArray, method: str, fitted: NDArray[np.int8] | None = None, refit: bool = False
     ) -> None:
-        """Store scores; `fitted` is the `training_labels(refit)` they came from, if from this file's labels."""
+        """Store scores; `fitted` is the `training_labels(refit)` they came from, if from this file."""
         attrs: dict[str, Any] = {"method": method, "fitted_splits": []}
         if fitted is not None:
             attrs["fitted_splits"] = list(SPLIT_NAMES[: 2 if refit else 1])

@@ -15,7 +15,7 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 Completion = Literal["none", "up", "both"]
 Matrix = Literal["labels", "truth"]
 
-ORIGIN_OF = {"labels": "origin", "truth": "truth_origin"}
+ORIGIN_OF: dict[Matrix, str] = {"labels": "origin", "truth": "truth_origin"}
 BLOCK_ROWS = 16384
 
 
@@ -62,6 +62,11 @@ def _infer_upward(
             if derived[parent]:
                 by_class[parent, ~children.any(axis=0)] = NEGATIVE
             by_class[parent, children.max(axis=0) == POSITIVE] = POSITIVE
+
+
+def stored_matrices(data: DataFile) -> list[Matrix]:
+    """Those of /labels and /truth that the file has."""
+    return [matrix for matrix in ORIGIN_OF if data.has(matrix)]
 
 
 def read_given(data: DataFile, matrix: Matrix) -> Labels:
@@ -111,9 +116,6 @@ def store_inferred(data: DataFile, matrix: Matrix, given: Labels, completion: Co
 def keep_truth(data: DataFile) -> None:
     """Copy /labels to a missing /truth, before anything is hidden."""
     if not data.has("truth"):
-        data.require("labels")
-        store_inferred(data, "truth", _without_hidden_marks(read_given(data, "labels")), completion_of(data))
-
-
-def _without_hidden_marks(labels: Labels) -> Labels:
-    return Labels(labels.values, np.zeros_like(labels.origin))
+        given = read_given(data, "labels")
+        given.origin[:] = GIVEN
+        store_inferred(data, "truth", given, completion_of(data))

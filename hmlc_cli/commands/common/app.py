@@ -1,4 +1,4 @@
-"""The `hmlc` entry point: finds the subcommands, gives each the common options, and maps errors to statuses."""
+"""The `hmlc` entry point: finds the subcommands, adds the common options, and maps errors to statuses."""
 
 import functools
 import importlib

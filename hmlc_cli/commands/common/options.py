@@ -41,7 +41,7 @@ Threads = Annotated[
         "--threads",
         min=1,
         metavar="N",
-        help="CPU threads. Default: SLURM_CPUS_PER_TASK, else OMP_NUM_THREADS, else the CPUs allowed, up to 8.",
+        help="CPU threads. Default: SLURM_CPUS_PER_TASK, else OMP_NUM_THREADS, else the allowed CPUs (<= 8).",
     ),
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]

@@ -1,0 +1,54 @@
+"""`hmlc split`."""
+
+from typing import Annotated
+
+import typer
+
+from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, Seed, finite
+from hmlc_cli.commands.common.streams import edit_data
+from hmlc_cli.errors import UsageError
+
+
+def command(
+    source: Input = "-",
+    output: Output = "-",
+    test: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, callback=finite, metavar="FRACTION", help="The share of test rows."),
+    ] = None,
+    val: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, callback=finite, metavar="FRACTION", help="The share of validation rows."),
+    ] = None,
+    shots: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="K", help="Keep the labels of K training rows per leaf class."),
+    ] = None,
+    hierarchy: HierarchyOption = None,
+    rename: Rename = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose validation and test rows, or a K-shot training set.
+
+    Rows are drawn by iterative stratification, so that each part has its share of every class. Fractions are
+    of all labelled rows. Rows of a part that you do not name stay where they are, and a hidden label never
+    comes back.
+
+    --shots draws K positive training rows per leaf class, keeps all the labels of those rows, and hides the
+    labels of every other row, validation rows included. With one seed, a larger K contains a smaller one.
+
+    Examples:
+      hmlc example digits | hmlc split --test 0.2 --val 0.1 -o split.h5
+      hmlc example digits | hmlc split --shots 4 --seed 1 -o four-shot.h5
+    """
+    if test is None and val is None and shots is None:
+        raise UsageError("nothing to do: give --test, --val or --shots")
+    if (test or 0) + (val or 0) >= 1:
+        raise UsageError("--test and --val leave no training rows; together they must be below 1")
+    from hmlc_cli.data.split import keep_shots, split_rows
+
+    with edit_data(source, output, hierarchy, rename) as data:
+        if test is not None or val is not None:
+            split_rows(data, test, val, seed)
+        if shots is not None:
+            keep_shots(data, shots, seed)

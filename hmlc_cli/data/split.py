@@ -1,0 +1,82 @@
+"""Choosing the validation and test rows, and K-shot training sets."""
+
+import logging
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.codes import HIDDEN, POSITIVE, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import Labels, completion_of, infer, keep_truth, read_given, store_inferred
+from hmlc_cli.data.stratify import stratify
+from hmlc_cli.errors import HmlcError, counted, listing
+
+log = logging.getLogger(__name__)
+
+
+def split_rows(data: DataFile, test: float | None = None, val: float | None = None, seed: int = 0) -> None:
+    """Draw test and validation rows, as fractions of all labelled rows; None keeps those rows as they are."""
+    keep_truth(data)
+    completion = completion_of(data)
+    split = data.split().copy()
+    given = read_given(data, "labels")
+    truth = read_given(data, "truth").values
+    # A cell that learners could not see before stays hidden, even if its row passes through the test set.
+    given.origin[(split != TEST)[:, None] & (given.values == UNKNOWN) & (truth != UNKNOWN)] = HIDDEN
+    was_test = split == TEST
+    given.values[was_test] = np.where(given.origin[was_test] == HIDDEN, UNKNOWN, truth[was_test])
+
+    labelled = ((given.values != UNKNOWN) | (given.origin == HIDDEN)).any(axis=1)
+    asked = {code: share for code, share in ((VAL, val), (TEST, test)) if share is not None}
+    split[np.isin(split, list(asked))] = TRAIN
+    pool = np.flatnonzero((split == TRAIN) & labelled)
+    sizes = [_size(share, np.count_nonzero(labelled)) for share in asked.values()]
+    if sum(sizes) >= len(pool):
+        raise HmlcError(
+            f"{data.name}: setting {counted(sum(sizes), 'row')} aside leaves none of the {len(pool):,} "
+            "labelled rows for training; lower --test or --val"
+        )
+    pooled = Labels(given.values[pool], given.origin[pool])
+    positives = infer(pooled, data.hierarchy(), data.derived(), "up").values == POSITIVE
+    part = stratify(positives, [len(pool) - sum(sizes), *sizes], np.random.default_rng(seed))
+    split[pool] = np.array([TRAIN, *asked])[part]
+
+    given.values[split == TEST] = UNKNOWN
+    data.set_codes("split", split)
+    store_inferred(data, "labels", given, completion)
+    log.info("%d training, %d validation and %d test rows", *np.bincount(split, minlength=3))
+
+
+def keep_shots(data: DataFile, shots: int, seed: int = 0) -> None:
+    """Keep the labels of `shots` positive training rows per leaf class, and hide those of all other rows."""
+    keep_truth(data)
+    completion = completion_of(data)
+    visible = data.labels()
+    kept = _draw_shots(data, data.training_labels() == POSITIVE, shots, seed)
+    given = read_given(data, "labels")
+    given.hide((visible != UNKNOWN) & ~kept[:, None])
+    store_inferred(data, "labels", given, completion)
+    log.info("kept the labels of %s", counted(np.count_nonzero(kept), "training row"))
+
+
+def _draw_shots(data: DataFile, positives: NDArray[np.bool_], shots: int, seed: int) -> NDArray[np.bool_]:
+    random = np.random.default_rng(seed)
+    kept = np.zeros(data.n_rows, dtype=bool)
+    short = []
+    for leaf in np.flatnonzero(data.hierarchy().is_leaf):
+        # The order does not depend on `shots`, so a larger draw contains a smaller one.
+        rows = random.permutation(np.flatnonzero(positives[:, leaf]))
+        kept[rows[:shots]] = True
+        if len(rows) < shots:
+            short.append(data.classes[leaf])
+    if not kept.any():
+        raise HmlcError(f"{data.name}: no training row has a positive leaf label to draw shots from")
+    if short:
+        log.info("fewer than %s to draw for %s", counted(shots, "positive training row"), listing(short))
+    return kept
+
+
+def _size(share: float, rows: int) -> int:
+    if not 0 <= share < 1:
+        raise HmlcError(f"a fraction of the rows must be at least 0 and below 1, not {share}")
+    return max(round(share * rows), 1) if share else 0

@@ -62,7 +62,7 @@ def fetch_wordnet() -> Path:
     )
 
 
-def open_wordnet(given: str | Path | None = None) -> WordNetCorpusReader:
+def open_wordnet(given: str | Path | None = None) -> WordNet:
     """Open the WordNet at `given`, or else the first that `find_wordnet` finds. It never downloads."""
     path = find_wordnet(given)
     if path is None and given is not None:
@@ -81,7 +81,7 @@ def open_wordnet(given: str | Path | None = None) -> WordNetCorpusReader:
         root = str(path) if path.is_dir() else nltk.data.ZipFilePathPointer(str(path), _folder_in_zip(path))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The multilingual functions")
-            return _EnglishReader(root, None)
+            return WordNet(root, None)
     except (OSError, ValueError, StopIteration, WordNetError, zipfile.BadZipFile) as error:
         raise HmlcError(
             f"{path}: this WordNet is damaged or incomplete ({error}); install it again"
@@ -97,7 +97,7 @@ def _folder_in_zip(path: Path) -> str | None:
     return members[0].removesuffix(_DATA_FILE) if members else None
 
 
-class _EnglishReader(WordNetCorpusReader):
+class WordNet(WordNetCorpusReader):
     """nltk's reader, for databases that lack the two files which only NLTK's own copy always has."""
 
     def open(self, file: str) -> Any:
@@ -108,3 +108,7 @@ class _EnglishReader(WordNetCorpusReader):
 
     def map_wn(self, version: str = "wordnet") -> None:
         """Skip the mapping for other languages, which needs `index.sense`."""
+
+    def base_forms(self, word: str) -> list[str]:
+        """Every noun that a word may be: `glasses` is itself and the plural of `glass`."""
+        return self._morphy(word, "n")

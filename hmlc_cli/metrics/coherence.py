@@ -36,11 +36,14 @@ def violations(truth: Matrix, scores: Matrix, hierarchy: Hierarchy) -> Offences:
     return Offences(found, truth.shape[0] * np.bincount(children, minlength=len(hierarchy)))
 
 
-def hierarchical_loss(truth: Matrix, scores: Matrix, hierarchy: Hierarchy, priority: NDArray) -> Offences:
+def hierarchical_loss(
+    truth: Matrix, scores: Matrix, hierarchy: Hierarchy, priority: NDArray, whole_truth: Matrix | None = None
+) -> Offences:
     """ML-MG's AHL (equation 11), over each k of `AHL_SIZES` below the number of classes.
 
-    A known cell offends if it is in its row's top k while a parent that is truly negative is not. The top k is
-    the prediction's own, taken among all classes, with ties to the lower `priority` and then the earlier class.
+    A known cell offends if it is in its row's top k while a parent that is truly negative is not. The top k
+    is the prediction's own, among all classes, with ties to the lower `priority` and then the earlier class.
+    Where `truth` holds only the cells to be graded, `whole_truth` says which parents are negative.
     """
     m = len(hierarchy)
     sizes = [k for k in AHL_SIZES if k < m]
@@ -51,13 +54,14 @@ def hierarchical_loss(truth: Matrix, scores: Matrix, hierarchy: Hierarchy, prior
     by_child = hierarchy.edges[np.argsort(hierarchy.edges[:, 1], kind="stable")]
     parents, children = by_child.T
     ranked_parents, ranked_children = np.argsort(order)[by_child].T
-    for labels, values in row_blocks(truth, scores):
+    wholes = row_blocks(truth if whole_truth is None else whole_truth, scores)
+    for (labels, values), (whole, _) in zip(row_blocks(truth, scores), wholes, strict=True):
         known += (labels >= 0).sum(axis=0, dtype=np.int32)
         # Only a child that outranks its parent can offend, which spares coherent scores the sort.
         suspect = _broken(values, parents, children)
         late = np.flatnonzero(ranked_parents > ranked_children)
         suspect[:, late] |= values[:, children[late]] == values[:, parents[late]]
-        suspect &= (np.take(labels, parents, axis=1) == 0) & (np.take(labels, children, axis=1) >= 0)
+        suspect &= (np.take(whole, parents, axis=1) == 0) & (np.take(labels, children, axis=1) >= 0)
         row, edge = np.divmod(np.flatnonzero(suspect), len(parents))
         if not len(row):
             continue

@@ -95,7 +95,7 @@ def promising_thresholds(
     """
     tally, rises = _Tally(_BUCKETS - 1), np.zeros(_BUCKETS)
     for labels, values in row_blocks(truth, scores):
-        n, m = labels.shape
+        m = labels.shape[1]
         keys = _buckets(values)
         keys[(labels < 0) | (values == -np.inf)] = 0
         keys <<= 1

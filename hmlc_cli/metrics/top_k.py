@@ -68,7 +68,7 @@ def descending(values: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 def top_mask(values: NDArray[np.floating], ordered: NDArray[np.floating], k: int) -> NDArray[np.bool_]:
-    """Mark each row's k highest values, given `ordered = descending(values)`. Ties go left; NaN never wins."""
+    """Mark each row's k highest values, given `ordered = descending(values)`. Ties go left; NaN loses."""
     cut = np.fmax(ordered[:, k - 1 : k], -np.inf)  # NaN where the row has fewer than k values
     mask = values >= cut
     if k < values.shape[1] and (crowded := np.flatnonzero(ordered[:, k] == cut[:, 0])).size:

@@ -1,0 +1,18 @@
+"""Compiling numerical loops with numba. Importing this module imports numba, which is slow."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+log = logging.getLogger(__name__)
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile at the first call, free of the GIL, and keep the machine code if any folder can hold it."""
+    try:
+        return numba.njit(cache=True, nogil=True, **options)(function)
+    except RuntimeError:  # numba found no writable folder
+        log.debug("no writable cache, so %s is compiled on every run; set NUMBA_CACHE_DIR", function.__name__)
+        return numba.njit(nogil=True, **options)(function)

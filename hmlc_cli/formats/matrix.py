@@ -6,7 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,6 +46,13 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         return self.values.shape
 
+    def place(self, row: int, column: int) -> str:
+        """The start of a message about one cell."""
+        return (
+            f"{self.source}, row {repr(self.ids[row]) if self.ids else row + 1}, "
+            f"column {repr(self.names[column]) if self.names else column + 1}"
+        )
+
     def transposed(self) -> Matrix:
         """Rows for columns, names included."""
         flipped = self.values.T
@@ -56,6 +63,11 @@ class Matrix:
 def fold(name: str) -> str:
     """A name without its letter case, stray spaces or choice of Unicode form."""
     return " ".join((name if name.isascii() else unicodedata.normalize("NFKC", name)).casefold().split())
+
+
+def repeats(names: Iterable[str]) -> list[str]:
+    """The names that occur more than once."""
+    return [name for name, count in Counter(names).items() if count > 1]
 
 
 def match(wanted: Sequence[str], given: Sequence[str]) -> NDArray[np.intp]:

@@ -26,6 +26,7 @@ class ReadOptions:
     label_columns: str | None = None  # names, patterns or ranges, joined by commas
     ignore_columns: str | None = None
     label_xml: str | None = None  # Mulan's list of labels
+    first_index: int | None = None  # the number of the first class, where classes are numbered
     classes: Sequence[str] | None = None  # names the classes of a file that numbers them or has no header
     known_classes: Sequence[str] = ()  # not a flag: names met elsewhere, as evidence of what is a class
 

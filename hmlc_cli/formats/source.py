@@ -167,6 +167,6 @@ def _spool(stream: IO[bytes], name: str) -> IO[bytes]:
         if not error.strerror:
             raise
         raise HmlcError(
-            f"cannot copy {name} to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room"
+            f"cannot copy {name} to {tempfile.gettempdir()}: {error.strerror}; point TMPDIR elsewhere"
         ) from error
     return spool

@@ -11,7 +11,7 @@ from hmlc_cli.formats.source import Source
 
 
 def sheet_rows(source: Source) -> Iterator[tuple[int, list[str]]]:
-    """Each row's number and cells, from the sheet named in ``book.xlsx:Sheet`` or the only one with a table."""
+    """Each row's number and cells, from the sheet in ``book.xlsx:Sheet`` or the only one with a table."""
     import openpyxl
 
     with open(source.plain_path, "rb") as stream, warnings.catch_warnings():

@@ -1,0 +1,1 @@
+"""ARFF files, in the multi-label dialects of Clus, Mulan and MEKA."""

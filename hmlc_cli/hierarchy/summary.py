@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hmlc_cli.errors import counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 
 _DEEPEST_INDENT = 32  # below this a line states its depth, so that a long chain prints in linear space
@@ -30,6 +31,16 @@ def statistics(hierarchy: Hierarchy) -> dict[str, Any]:
         "depth": len(per_level),
         "classes_per_level": per_level,
     }
+
+
+def summary_line(hierarchy: Hierarchy) -> str:
+    """The main `statistics` in words."""
+    figures = statistics(hierarchy)
+    nouns = {"nodes": "class", "edges": "edge", "roots": "root", "leaves": "leaf", "singletons": "singleton"}
+    counts = [
+        counted(figures[key], noun, "leaves" if noun == "leaf" else None) for key, noun in nouns.items()
+    ]
+    return f"{', '.join(counts)}, depth {figures['depth']}"
 
 
 def tree_lines(hierarchy: Hierarchy, ascii_only: bool = False) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     all_rows,
@@ -37,6 +37,7 @@ _CHILD_HEADINGS = (
     *("subclass", "subcategory", "hyponym", "narrower", *NAME_HEADINGS, "target", "to"),
 )
 _CODE_HEADINGS = ("child id", "child code", "id", "code")
+_HEADINGS = frozenset([*_PARENT_HEADINGS, *_CHILD_HEADINGS, *_CODE_HEADINGS, "description", "index"])
 _KINDS = {"": False, "is a": False, "isa": False, "part of": True}
 _NO_PARENT = frozenset(["-", "-1", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
 
@@ -104,7 +105,7 @@ def read_edges(source: Source, columns: Sequence[str] = (), header: bool | None 
 def _find_layout(table: Table, rows: list[Row], columns: Sequence[str], header: bool | None) -> _Layout:
     if columns:
         if len(columns) != 2:
-            raise HmlcError("--columns takes two columns for edges: the parent's, then the child's")
+            raise UsageError("--columns takes two columns for edges: the parent's, then the child's")
         (parent, child), position = choose_columns(table, rows, columns)
         if position is not None:
             return _headed_layout(rows, position, parent, child)
@@ -119,11 +120,12 @@ def _find_layout(table: Table, rows: list[Row], columns: Sequence[str], header: 
             return _headed_layout(rows, position, above, below)
     body = rows[1:] if header else rows
     has_kinds = all(heading(cell(row, 2)) in _KINDS and not any(row.cells[3:]) for row in body)
-    if table.width < 2 or not has_kinds or (header is None and names_levels(rows[0])):
+    is_unknown_header = names_levels(rows[0]) or all(heading(text) in _HEADINGS for text in rows[0].cells)
+    if table.width < 2 or not has_kinds or (header is None and is_unknown_header):
         raise HmlcError(
             f"{table.place(rows[0].line)}: expected the columns parent and child, but found "
-            f"{listing(rows[0].cells)}; head them so, or convert the file with hmlc build-hierarchy "
-            "(--from edges --columns PARENT,CHILD; --from paths; --from codes)"
+            f"{listing(rows[0].cells)}\nhead them so, or convert the file with hmlc build-hierarchy: "
+            "--from edges --columns PARENT,CHILD, or --from paths, codes or wordnet"
         )
     return _Layout(0, 1, int(bool(header)), kind=2)
 

@@ -45,7 +45,11 @@ def load_hierarchy(spec: Spec) -> Hierarchy:
     A file in the working folder wins over a shipped hierarchy of the same name; a folder does not.
     """
     source = open_hierarchy(spec)
-    form = detect_form(source)
+    return read_form(source, detect_form(source))
+
+
+def read_form(source: Source, form: str) -> Hierarchy:
+    """Read 'yaml', 'obo' or 'edges'."""
     if form == "edges":
         return read_edges(source)
     hierarchy = (read_obo if form == "obo" else read_yaml)(bounded_text(source), source.name)

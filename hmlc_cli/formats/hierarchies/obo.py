@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from os.path import basename
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
@@ -68,7 +69,7 @@ def read_obo(text: str, source_name: str) -> Hierarchy:
         )
     pairs = [(parent, child) for child, parents in links.items() for parent in parents]
     release = f", release {header['data-version']}" if "data-version" in header else ""
-    source = f"The is_a and part_of relations of {source_name}{release}."
+    source = f"The is_a and part_of relations of {basename(source_name)}{release}."
     return assemble(pairs, live, info, source_name, header.get("ontology"), source)
 
 

@@ -57,13 +57,15 @@ def build_from_wordnet(
         for parent in holders.get(ancestor, ())
     ]
     parents = _nearest_parents(links)
-    info = {}
+    info = {name: ClassInfo(wordnet="none") for name, given in senses.items() if given is None}
     for name, sense in (likeliest | added).items():
         wholes = tuple(parent for parent, is_part in parents[name].items() if is_part)
         if name in phrases:
             info[name] = ClassInfo(wholes, gloss=f"a kind of {sense.name()}: {sense.definition()}")
         else:
             info[name] = ClassInfo(wholes, wordnet=sense.name(), gloss=sense.definition())
+    if torn := [name for name, about in info.items() if len({chosen[whole] for whole in about.part_of}) > 1]:
+        log.info("part of several wholes, so that a positive implies them all: %s", listing(torn, 10))
     names = [*classes, *added]
     source = (
         f"WordNet {lexicon.wordnet.get_version()} (Princeton University): each class under its nearest ancestors "

@@ -1,0 +1,139 @@
+"""`hmlc build-hierarchy`."""
+
+import logging
+from typing import Annotated, Literal
+
+import typer
+
+from hmlc_cli.commands.common.options import Output
+from hmlc_cli.commands.common.streams import text_output
+from hmlc_cli.errors import UsageError
+from hmlc_cli.files import check_writable
+
+log = logging.getLogger(__name__)
+
+TABLES = ("edges", "paths", "codes")
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT",
+            help="A taxonomy or a shipped name; for wordnet, a class list or a data file. - or nothing reads stdin.",
+            show_default=False,
+        ),
+    ] = "-",
+    output: Output = "-",
+    form: Annotated[
+        Literal["wordnet", "edges", "paths", "codes", "obo", "yaml"] | None,
+        typer.Option("--from", help="What INPUT is. Edges, OBO and YAML are recognised without it."),
+    ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Keep only these labels and their ancestors: a list, a data file, or a table of each label "
+            "and the class to put it under.",
+        ),
+    ] = None,
+    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="A name to record.")] = None,
+    senses: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="wordnet: senses to use, as lines like 'tiger: tiger.n.02' or 'free: none', or an earlier result.",
+        ),
+    ] = None,
+    add_ancestors: Annotated[
+        bool,
+        typer.Option("--add-ancestors", help="wordnet: add shared ancestors that are not in the vocabulary."),
+    ] = False,
+    shared_by: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="wordnet: add only ancestors that N or more classes share."),
+    ] = None,
+    phrase_heads: Annotated[
+        bool,
+        typer.Option("--phrase-heads", help="wordnet: place a phrase that WordNet lacks by its last words."),
+    ] = False,
+    wordnet: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="wordnet: the database's folder or zip, if it is not found."),
+    ] = None,
+    columns: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Columns by heading or number: parent and child (edges), the levels from the top (paths), "
+            "or code and name (codes).",
+        ),
+    ] = None,
+    header: Annotated[
+        bool | None,
+        typer.Option(
+            "--header/--no-header", help="Whether a table's first row is a header. Default: by its words."
+        ),
+    ] = None,
+    separator: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="paths: what divides the levels. Default: /, >, :: or |."),
+    ] = None,
+    names: Annotated[
+        Literal["short", "full", "merge"] | None,
+        typer.Option(
+            help="paths: name a class by its last name where that is unique (short, the default) or by its "
+            "whole path (full); or make equal names one class (merge)."
+        ),
+    ] = None,
+) -> None:
+    """Write a hierarchy as YAML, from WordNet or from a taxonomy that you have.
+
+    With --from wordnet, each class goes under its nearest ancestors among the other classes, by "is a" and
+    "is a part of". Senses are chosen from the rest of the vocabulary and, given a data file, from the training
+    labels that occur together. Each is recorded with its definition, and the doubtful ones are listed, to be
+    corrected with --senses.
+
+    The other forms convert a table of parents and children, paths such as animal/dog/beagle (or one column
+    for each level), codes whose prefixes are their ancestors (CORINE, ICD, FunCat), an OBO ontology, or nested
+    YAML or JSON. --keep then fits the result to a data set's labels.
+
+    Examples:
+      printf '%s\\n' animal tiger plants tree leaf | hmlc build-hierarchy --from wordnet -o tags.yaml
+      printf '%s\\n' animal/cat animal/dog/beagle | hmlc build-hierarchy --from paths
+      printf 'runway\\t124\\nvines\\t221\\n' | hmlc build-hierarchy corine --keep -
+    """
+    for flag, is_given, forms in (
+        ("--senses", senses is not None, ("wordnet",)),
+        ("--add-ancestors", add_ancestors, ("wordnet",)),
+        ("--shared-by", shared_by is not None, ("wordnet",)),
+        ("--phrase-heads", phrase_heads, ("wordnet",)),
+        ("--wordnet", wordnet is not None, ("wordnet",)),
+        ("--columns", columns is not None, TABLES),
+        ("--header", header is not None, TABLES),
+        ("--separator", separator is not None, ("paths",)),
+        ("--names", names is not None, ("paths",)),
+    ):
+        if is_given and form not in forms:
+            raise UsageError(f"{flag} goes with --from {' or '.join(forms)}")
+    if [source, keep, senses].count("-") > 1:
+        raise UsageError("only one of INPUT, --keep and --senses can be stdin; name the others as files")
+    check_writable(output)
+
+    from hmlc_cli.formats.hierarchies.convert import convert_taxonomy, keep_listed, link_vocabulary
+    from hmlc_cli.hierarchy.document import dump_hierarchy
+    from hmlc_cli.hierarchy.summary import summary_line
+
+    if form == "wordnet":
+        hierarchy = link_vocabulary(
+            source, senses, wordnet, shared_by or (2 if add_ancestors else None), phrase_heads
+        )
+    else:
+        chosen = [column.strip() for column in columns.split(",")] if columns else []
+        hierarchy = convert_taxonomy(source, form, chosen, header, separator, names or "short")
+    if keep is not None:
+        hierarchy = keep_listed(hierarchy, keep)
+    hierarchy.name = name or hierarchy.name
+    with text_output(output) as stream:
+        stream.write(dump_hierarchy(hierarchy))
+    log.info("%s", summary_line(hierarchy))

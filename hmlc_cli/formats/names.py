@@ -47,8 +47,8 @@ def _has_columns(table: Table) -> bool:
     """In a plain list, a space or a comma is part of a name."""
     if table.delimiter == BLANKS:  # but not in "0 cat", "n01440764 tench" or "img1.jpg 0 1"
         numbered = all(is_integer(row.cells[0]) for row in table.sample)
-        return (
-            numbered or (all(all(map(is_integer, row.cells[1:])) for row in table.sample) and table.width > 2)
+        return numbered or (
+            all(all(map(is_integer, row.cells[1:])) for row in table.sample) and table.width > 2
         )
     return table.source.suffix == ".csv" or all(len(row.cells) > 1 for row in table.sample)
 

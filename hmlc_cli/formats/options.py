@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
+
 Role = Literal["labels", "scores", "features"]
 Meaning = Literal["negative", "unknown"]
 Orientation = Literal["rows", "columns"]
@@ -29,6 +31,11 @@ class ReadOptions:
     first_index: int | None = None  # the number of the first class, where classes are numbered
     classes: Sequence[str] | None = None  # names the classes of a file that numbers them or has no header
     known_classes: Sequence[str] = ()  # not a flag: names met elsewhere, as evidence of what is a class
+
+    @property
+    def absent_label(self) -> int:
+        """The code for a pair that a long table or a label list leaves out."""
+        return NEGATIVE if self.zeros == "negative" else UNKNOWN
 
 
 DEFAULTS = ReadOptions()

@@ -60,7 +60,9 @@ def from_pairs(
         )
         if role != "scores":
             raise HmlcError(f"{problem}; keep one")
-        log.warning("%s; kept the highest, as CAFA does (%s)", problem, counted(int(clash.sum()), "such line"))
+        log.warning(
+            "%s; kept the highest, as CAFA does (%s)", problem, counted(int(clash.sum()), "such line")
+        )
         np.fmax.at(matrix, (rows.codes[clash], classes.codes[clash]), values[clash])
     if role == "labels":
         codes.settle(matrix, source, options)

@@ -8,7 +8,6 @@ from typing import Literal
 
 import numpy as np
 
-from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats import arrays, tabular
 from hmlc_cli.formats.arff.mulan import read_label_xml
@@ -177,7 +176,7 @@ def _name_classes(matrix: Matrix, role: Role, options: ReadOptions) -> Matrix:
     columns = match([str(fitting[0] + i) for i in range(len(classes))], list(map(str, numbers)))
     if not matrix.listed:
         return replace(matrix, names=[classes[number - fitting[0]] for number in numbers])
-    absent = np.nan if role == "scores" else NEGATIVE if options.zeros == "negative" else UNKNOWN
+    absent = np.nan if role == "scores" else options.absent_label
     return replace(
         matrix, values=take(matrix.values, np.arange(matrix.shape[0]), columns, absent), names=classes
     )

@@ -63,8 +63,7 @@ def _label_columns(arff: Arff, source: Source, options: ReadOptions) -> tuple[li
         return select_columns(names, options.label_columns, f"{source.name}: --label-columns"), None
     if hierarchical := [c for c, attribute in enumerate(arff.attributes) if attribute.kind == "hierarchical"]:
         return hierarchical[-1:], None
-    meka = re.search(r"(?:^|[\s:])-C\s+(-?\d+)", arff.relation)
-    if xml := options.label_xml or (None if meka else find_label_xml(source)):
+    if xml := options.label_xml or find_label_xml(source):
         hierarchy = read_label_xml(xml)
         found = match(hierarchy.names, names)
         if lost := [name for name, column in zip(hierarchy.names, found, strict=True) if column < 0]:
@@ -75,7 +74,9 @@ def _label_columns(arff: Arff, source: Source, options: ReadOptions) -> tuple[li
             {name: names[c] for name, c in zip(hierarchy.names, found, strict=True)}
         )
         return sorted(found.tolist()), hierarchy if len(hierarchy.edges) else None
-    if meka:
+    # Weka's filters append their names to the relation, and leave its -C behind when they move attributes.
+    moved = re.search(r"weka\.filters\.\w+\.attribute\.(Remove-|Reorder)", arff.relation)
+    if not moved and (meka := re.search(r"(?:^|[\s:])-C\s+(-?\d+)", arff.relation)):
         count = int(meka[1])
         if not 0 < abs(count) <= len(names):
             raise HmlcError(

@@ -1,0 +1,151 @@
+"""`hmlc import`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from hmlc_cli.commands.common import console, reading
+from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, parse_pairs
+from hmlc_cli.commands.common.streams import check_binary_output, write_file
+from hmlc_cli.errors import UsageError
+
+
+def _file(text: str, metavar: str = "FILE") -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def command(
+    table: Annotated[
+        str | None,
+        typer.Argument(metavar="TABLE", help="Features and labels in one file: ARFF, LIBSVM or a table."),
+    ] = None,
+    output: Output = "-",
+    val_table: Annotated[str | None, _file("The validation rows, as TABLE.", "TABLE")] = None,
+    test_table: Annotated[str | None, _file("The test rows, as TABLE.", "TABLE")] = None,
+    features: Annotated[str | None, _file("Features: a table or an array.")] = None,
+    labels: Annotated[str | None, _file("Labels: a wide or long table, a list per row, or an array.")] = None,
+    val_features: Annotated[str | None, _file("The validation rows' features.")] = None,
+    val_labels: Annotated[str | None, _file("The validation rows' labels.")] = None,
+    test_features: Annotated[str | None, _file("The test rows' features.")] = None,
+    test_labels: Annotated[str | None, _file("The test rows' labels, which go to /truth only.")] = None,
+    images: Annotated[
+        Path | None, _file("Images named by the labels' ids; without labels, one folder per class.", "DIR")
+    ] = None,
+    bands: Annotated[str | None, _file("The bands of a multi-band TIFF to use, from 1.", "R,G,B")] = None,
+    pack: Annotated[bool, typer.Option("--pack", help="Copy the images into the data file.")] = False,
+    scores: Annotated[str | None, _file("Any model's predictions.")] = None,
+    classes: reading.ClassesOption = None,
+    hierarchy: HierarchyOption = None,
+    rename: Rename = None,
+    ids: Annotated[str | None, _file("Names for rows that have none: train, then val, then test.")] = None,
+    val_ids: Annotated[str | None, _file("The validation rows: a list, or a table's first column.")] = None,
+    test_ids: Annotated[str | None, _file("The test rows, likewise.")] = None,
+    zeros: reading.Zeros = "negative",
+    minus_one: reading.MinusOne = None,
+    label_columns: reading.LabelColumns = None,
+    label_xml: reading.LabelXml = None,
+    id_column: reading.IdColumn = None,
+    ignore_columns: reading.IgnoreColumns = None,
+    layout: reading.LayoutOption = None,
+    orientation: reading.OrientationOption = None,
+    header: reading.Header = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    separator: reading.Separator = None,
+    first_index: reading.FirstIndex = None,
+) -> None:
+    """Make a data file from tables, ARFF, arrays or a folder of images.
+
+    A file's format is told from its content: CSV, TSV or xlsx (wide, long, or a list of labels per row), JSON
+    Lines, ARFF (Clus, Mulan, MEKA), LIBSVM, .npy, .npz, .mat, TagProp or HDF5, compressed or not. FILE:NAME
+    picks an array or a sheet, and - is stdin. Rows are matched by id and classes by name, wherever both sides
+    have names.
+
+    A label is 1 or 0; empty, ?, NA and 0.5 are unknown. /truth receives every label, and /labels all but the
+    test rows'. Where a file can be read in two ways, the command stops and names the flag that settles it.
+
+    Examples:
+      printf 'id,cat,dog\\na,1,0\\nb,0,?\\n' | hmlc import --labels - -o pets.h5
+      printf 'size,weight,cat,dog\\n2,4.5,1,0\\n5,20,0,1\\n' | hmlc import --label-columns cat,dog -o pets.h5
+    """
+    given = (
+        table,
+        val_table,
+        test_table,
+        features,
+        labels,
+        val_features,
+        val_labels,
+        test_features,
+        test_labels,
+    )
+    if not any((*given, images, scores)):
+        table = "-"
+    if [table, *given[1:], scores, classes, hierarchy, ids, val_ids, test_ids, label_xml].count("-") > 1:
+        raise UsageError("only one input can be stdin (-); name the others as files")
+    if table and labels and labels.lower().endswith(".xml"):  # Mulan calls it the labels file
+        label_xml, labels = labels, None
+    if classes and classes.lower().endswith(".xml"):
+        label_xml, classes = label_xml or classes, classes if not table else None
+    for whole, apart, prefix in (
+        (table, labels, ""),
+        (val_table, val_labels, "val-"),
+        (test_table, test_labels, "test-"),
+    ):
+        if whole and apart:
+            raise UsageError(
+                f"{whole} and --{prefix}labels both give labels; pass the first as --{prefix}features"
+            )
+    if (bands or pack) and images is None:
+        raise UsageError("--bands and --pack apply to --images, which was not given")
+    if rename and hierarchy is None:
+        raise UsageError("--rename matches classes to --hierarchy, which was not given")
+    if not any((table, val_table, test_table, labels, val_labels, test_labels, images, scores, classes)):
+        raise UsageError("features alone have no classes; add --labels, or --classes for unlabelled rows")
+    check_binary_output(output)
+
+    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+    from hmlc_cli.formats.importing.build import Files, Inputs, import_data
+    from hmlc_cli.formats.options import ReadOptions
+    from hmlc_cli.formats.read import read_names
+
+    options = ReadOptions(
+        zeros=zeros,
+        minus_one=minus_one,
+        orientation=orientation,
+        layout=layout,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        separator=separator,
+        id_column=id_column,
+        label_columns=label_columns,
+        ignore_columns=ignore_columns,
+        label_xml=label_xml,
+        first_index=first_index,
+        classes=read_names(classes) if classes else None,
+    )
+    inputs = Inputs(
+        train=Files(table, features, labels),
+        val=Files(val_table, val_features, val_labels),
+        test=Files(test_table, test_features, test_labels),
+        ids=ids,
+        val_ids=val_ids,
+        test_ids=test_ids,
+        scores=scores,
+        images=images,
+        bands=_bands(bands) if bands else None,
+        pack=pack,
+        hierarchy=load_hierarchy(hierarchy) if hierarchy else None,
+        renames=parse_pairs(rename, "--rename"),
+    )
+    with console.progress("reading images") as progress:
+        data = import_data(inputs, options, progress)
+    write_file(data, output)
+
+
+def _bands(text: str) -> tuple[int, ...]:
+    from hmlc_cli.formats.images.decode import parse_bands
+
+    return parse_bands(text)

@@ -1,0 +1,1 @@
+"""Joining a user's files into one data file."""

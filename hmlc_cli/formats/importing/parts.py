@@ -1,0 +1,226 @@
+"""Pairing labels with features, and stacking the training, validation and test parts."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.codes import SPLIT_NAMES, TRAIN, UNKNOWN
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.formats.matrix import Matrix, match, orient, repeats, take, unmatched
+from hmlc_cli.formats.numbers import is_integer
+from hmlc_cli.formats.options import ReadOptions
+from hmlc_cli.resources import require_memory
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Rows that came from the same files. At least one matrix is given; two have the same rows."""
+
+    split: int
+    labels: Matrix | None
+    features: Matrix | None
+
+    @property
+    def matrices(self) -> list[Matrix]:
+        return [matrix for matrix in (self.labels, self.features) if matrix is not None]
+
+    @property
+    def ids(self) -> list[str] | None:
+        return next((matrix.ids for matrix in self.matrices if matrix.ids is not None), None)
+
+    def __len__(self) -> int:
+        return self.matrices[0].shape[0]
+
+    def splits(self) -> NDArray[np.uint8]:
+        """Each row's split: that of the part, or for the main part what a column says."""
+        for matrix in self.matrices:
+            if matrix.split is not None and self.split == TRAIN:
+                log.info("%s says which rows are train, val and test", matrix.source)
+                return matrix.split
+        return np.full(len(self), self.split, np.uint8)
+
+
+def pair(split: int, labels: Matrix | None, features: Matrix | None, options: ReadOptions) -> Part:
+    """Match labels with features, by id where both have ids, and else by position."""
+    if labels is None or features is None:
+        return Part(split, labels, features)
+    if labels.ids is None or features.ids is None:
+        return Part(split, *_by_position(labels, features))
+    labels = orient(labels, features.ids, None)
+    assert labels.ids is not None
+    rows = match(features.ids, labels.ids)
+    if len(extra := unmatched(rows, len(labels.ids))):
+        raise HmlcError(
+            f"{features.source} lacks {counted(len(extra), 'row')} of {labels.source}: "
+            f"{listing(labels.ids[i] for i in extra)}; add their features or remove their labels"
+        )
+    fill = options.absent_label if labels.listed else UNKNOWN
+    if lost := [features.ids[i] for i in np.flatnonzero(rows < 0)]:
+        log.warning(
+            "%s lacks %s of %s, whose labels are therefore %s: %s",
+            *(labels.source, counted(len(lost), "row"), features.source),
+            *("unknown" if fill == UNKNOWN else "all negative (see --zeros)", listing(lost)),
+        )
+    values = take(labels.values, rows, np.arange(labels.shape[1]), fill)
+    splits = None if labels.split is None else np.where(rows < 0, TRAIN, labels.split[rows]).astype(np.uint8)
+    return Part(split, replace(labels, values=values, ids=features.ids, split=splits), features)
+
+
+def _by_position(labels: Matrix, features: Matrix) -> tuple[Matrix, Matrix]:
+    def is_bare(matrix: Matrix) -> bool:
+        return not matrix.oriented and matrix.ids is None and matrix.names is None
+
+    if is_bare(labels) and features.shape[0] in labels.shape:
+        labels = orient(labels, features.shape[0], None)
+    if not is_bare(labels) and is_bare(features) and labels.shape[0] in features.shape:
+        features = orient(features, labels.shape[0], None)
+    if labels.shape[0] != features.shape[0]:
+        could_turn = labels.shape[1] == features.shape[1] and is_bare(features)
+        raise HmlcError(
+            f"{features.source} has {counted(features.shape[0], 'row')}, but {labels.source} has "
+            f"{labels.shape[0]:,}; give both the same rows, or ids to match by"
+            + (" (if their instances are columns, pass --orientation columns)" if could_turn else "")
+        )
+    if labels.ids is not None or features.ids is not None:
+        unnamed = labels if labels.ids is None else features
+        log.info("%s has no ids, so its rows are matched by position", unnamed.source)
+    return labels, features
+
+
+def stack_ids(parts: Sequence[Part]) -> list[str]:
+    """Every row's id. Rows with none are numbered from 0."""
+    counters = [part.ids in (None, list(map(str, range(len(part))))) for part in parts]
+    if all(counters):
+        return list(map(str, range(sum(map(len, parts)))))
+    ids = [
+        name
+        for part in parts
+        for name in part.ids or (f"{SPLIT_NAMES[part.split]}-{row}" for row in range(len(part)))
+    ]
+    if repeated := repeats(ids):
+        sources = " and ".join(part.matrices[0].source for part in parts if repeated[0] in (part.ids or ()))
+        raise HmlcError(
+            f"{sources} share {counted(len(repeated), 'id')}: {listing(repeated)}; "
+            "a row belongs to one split, so remove them from one file or give them other ids"
+        )
+    return ids
+
+
+def find_classes(matrices: Sequence[Matrix]) -> list[str]:
+    """The classes of all the label files, in order of appearance; numbers from 0 if none has names."""
+    classes: list[str] = []
+    for matrix in matrices:
+        if matrix.names is not None:
+            new = [matrix.names[i] for i in unmatched(match(classes, matrix.names), len(matrix.names))]
+            if classes and len(new) == len(matrix.names) and not matrix.listed:
+                raise HmlcError(
+                    f"{matrix.source} has the classes {listing(new, 3)}, and none of {listing(classes, 3)}; "
+                    "give all the label files the same class names"
+                )
+            classes += new
+    if all(matrix.listed for matrix in matrices) and all(map(is_integer, classes)):
+        classes.sort(key=int)
+    return classes or list(map(str, range(matrices[0].shape[1])))
+
+
+def stack_labels(parts: Sequence[Part], classes: Sequence[str], options: ReadOptions) -> NDArray[np.int8]:
+    """The labels of all parts, over `classes`."""
+    rows = sum(map(len, parts))
+    require_memory(4 * rows * len(classes), f"the labels ({rows:,} x {len(classes):,})")
+    blocks = []
+    for part in parts:
+        if (labels := part.labels) is None:
+            blocks.append(np.full((len(part), len(classes)), UNKNOWN, np.int8))
+        elif labels.names is None:
+            fixed = part.features is not None or part is parts[0]
+            blocks.append(
+                orient(replace(labels, oriented=labels.oriented or fixed), None, len(classes)).values
+            )
+        else:
+            columns = match(classes, labels.names)
+            _report_classes(labels, classes, columns, options)
+            fill = options.absent_label if labels.listed else UNKNOWN
+            blocks.append(take(labels.values, np.arange(len(part)), columns, fill))
+    return np.concatenate(blocks)
+
+
+def _report_classes(labels: Matrix, classes: Sequence[str], columns: NDArray, options: ReadOptions) -> None:
+    names = labels.names or []
+    lacking = [classes[i] for i in np.flatnonzero(columns < 0)]
+    extra = [names[i] for i in unmatched(columns, len(names))]
+    if lacking and options.classes is not None and (not labels.listed or len(extra) == len(names) > 0):
+        others = f" (it has {listing(extra)})" if extra else ""
+        raise HmlcError(f"{labels.source} lacks {listing(lacking)} of --classes{others}; spell them alike")
+    if lacking and not labels.listed:
+        log.warning("%s has no column for %s, which are unknown in its rows", labels.source, listing(lacking))
+    if extra:
+        log.warning(
+            "%s: left out %s not in --classes: %s",
+            labels.source,
+            counted(len(extra), "class"),
+            listing(extra),
+        )
+
+
+def stack_features(parts: Sequence[Part]) -> tuple[Any, list[str] | None] | None:
+    """The features of all parts and their names, if there are any."""
+    matrices = [part.features for part in parts if part.features is not None]
+    if not matrices:
+        return None
+    for part in parts:
+        if part.features is None:
+            raise HmlcError(
+                f"{part.matrices[0].source} has no features, but {matrices[0].source} has; "
+                f"give the {SPLIT_NAMES[part.split]} rows features too"
+            )
+    if len(matrices) == 1:
+        return matrices[0].values, matrices[0].names
+    names = next((matrix.names for matrix in matrices if matrix.names is not None), None)
+    blocks = [matrix.values for matrix in matrices]
+    if names is not None and all(matrix.names is not None for matrix in matrices):
+        for matrix in matrices[1:]:
+            own = matrix.names or []
+            names = names + [own[i] for i in unmatched(match(names, own), len(own))]
+        blocks = [_over_features(matrix, names) for matrix in matrices]
+    for matrix, block in zip(matrices, blocks, strict=True):
+        if block.shape[1] != blocks[0].shape[1]:
+            raise HmlcError(
+                f"{matrix.source} has {counted(block.shape[1], 'feature')}, but {matrices[0].source} has "
+                f"{blocks[0].shape[1]:,}; give all rows the same features"
+            )
+    if all(isinstance(block, np.ndarray) for block in blocks):
+        return np.concatenate(blocks), names
+    from scipy import sparse
+
+    return sparse.csr_array(sparse.vstack([sparse.csr_array(block) for block in blocks])), names
+
+
+def _over_features(matrix: Matrix, names: list[str]) -> Any:
+    """A sparse file, or a nominal column, is silent about the features that are 0 in all its rows."""
+    own, values = matrix.names or [], matrix.values
+    columns = match(names, own)
+    nominal = {name.partition("=")[0]: i for i, name in enumerate(own) if "=" in name}
+    lacking = np.flatnonzero(columns < 0).tolist()
+    if not matrix.listed and (
+        lost := [names[c] for c in lacking if names[c].partition("=")[0] not in nominal]
+    ):
+        raise HmlcError(
+            f"{matrix.source} lacks the features {listing(lost)}; give all rows the same features"
+        )
+    if isinstance(values, np.ndarray):
+        result = take(values, np.arange(len(values)), columns, 0)
+        for column in [] if matrix.listed else lacking:  # a missing nominal is missing in every column
+            result[np.isnan(values[:, nominal[names[column].partition("=")[0]]]), column] = np.nan
+        return result
+    moved = np.empty(len(own), values.indices.dtype)
+    moved[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
+    result = type(values)(
+        (values.data, moved[values.indices], values.indptr), shape=(values.shape[0], len(names))
+    )
+    return result.sorted_indices()

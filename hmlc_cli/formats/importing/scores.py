@@ -1,0 +1,65 @@
+"""Another program's predictions as a data file's /scores."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from hmlc_cli.data.codes import TEST
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.formats.matrix import Matrix, match, orient, take, unmatched
+
+log = logging.getLogger(__name__)
+
+
+def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> None:
+    """Store scores in the file's rows and classes.
+
+    Rows without any are NaN. A parent without a column takes its children's maximum, and an absent pair of
+    a long table or label list ranks last.
+    """
+    given = [name for name, derived in zip(data.classes, data.derived(), strict=True) if not derived]
+    ids, classes = data.ids, data.classes
+    if scores.ids is None and data.n_rows not in scores.shape and (data.split() == TEST).any():
+        ids = [data.ids[row] for row in np.flatnonzero(data.split() == TEST)]
+    if scores.names is None:
+        classes = given  # the order of the classes that a hierarchy adds is nothing a user could know
+    else:
+        scores = replace(scores, names=[renames.get(name, name) for name in scores.names])
+    scores = orient(scores, ids, classes)
+    ids, classes = scores.ids or ids, scores.names or classes
+    rows, columns = match(data.ids, ids), match(data.classes, classes)
+    for noun, names, found in (("row", ids, rows), ("class", classes, columns)):
+        extra = [names[i] for i in unmatched(found, len(names))]
+        if len(extra) == len(names):
+            ours = data.ids if noun == "row" else data.classes
+            raise HmlcError(
+                f"{scores.source} has {listing(extra, 3)} where the labels have {listing(ours, 3)}; "
+                f"no {noun} matches, so name them alike"
+            )
+        if extra:
+            log.warning(
+                "%s: left out %s that the labels lack: %s",
+                scores.source,
+                counted(len(extra), noun),
+                listing(extra),
+            )
+    hierarchy = data.hierarchy()
+    lost = [data.classes[c] for c in np.flatnonzero((columns < 0) & hierarchy.is_leaf)]
+    if lost and not scores.listed:
+        raise HmlcError(
+            f"{scores.source} has no scores for {listing(lost)}; add them, or leave them out with --classes"
+        )
+    largest = np.finfo(np.float32).max
+    values = take(scores.values, rows, columns, np.nan).clip(-largest, largest).astype(np.float32, copy=False)
+    if scores.listed:
+        lowest = np.fmin.reduce(values, axis=None)
+        last = np.float32(0) if not lowest < 0 else max(-largest, 2 * float(lowest))
+        values[np.isnan(values) & (rows >= 0)[:, None] & ((columns >= 0) | hierarchy.is_leaf)] = last
+    if (columns < 0).any():
+        values[:, columns < 0] = hierarchy.propagate_max(values)[:, columns < 0]
+    if (rows < 0).any():
+        log.info("%s has no scores for %s", scores.source, counted(int((rows < 0).sum()), "row"))
+    data.set_scores(values, "import")

@@ -54,7 +54,7 @@ def solve_fast(
             estimate = gap_per_distance * distance
             due = estimate <= allowed or sweep - last_check >= (check_every or 25) or sweep == last_sweep
             objective, gap = tiling.certify(z, multipliers, 1 / step) if due else (math.nan, math.nan)
-            trace.add(time.perf_counter() - began, objective, gap)
+            trace.add(time.perf_counter() - began, distance / z.size, objective, gap)
             progress(sweep, None, f"gap about {gap if due else estimate:.2g}, stopping at {allowed:.2g}")
             if gap <= allowed:
                 break

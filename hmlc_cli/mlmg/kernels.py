@@ -5,12 +5,16 @@ lane, so that the class graph and the hierarchy, whose structure is the same for
 instructions. A tile's unused lanes have row -1.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.mlmg.compiled import kernel, subroutine
+from hmlc_cli.compiled import compiled
+
+# Sums may be reordered and fused, as vector instructions need; no kernel meets NaN or infinity.
+kernel = partial(compiled, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz", "reassoc"})
 
 LANES = 32
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
@@ -56,7 +60,7 @@ def colour_greedily(pointers: NDArray, neighbors: NDArray) -> NDArray[np.int32]:
     return colours
 
 
-@subroutine
+@kernel
 def _add_rows(
     total: NDArray, scale: float, matrix: NDArray, first: int, last: int, rows: NDArray, weights: NDArray
 ) -> None:
@@ -77,19 +81,21 @@ def _add_rows(
         k += 1
 
 
-@subroutine
-def _gradient(p: Arrays, z: NDArray, tile: int, row: NDArray, values: NDArray, gradient: NDArray) -> None:
-    """Fill `values` with a tile's Z, and `gradient` with the objective's gradient in its own precision."""
+@kernel
+def _gradient(p: Arrays, z: NDArray, tile: int, rows: NDArray, values: NDArray, gradient: NDArray) -> None:
+    """Fill `values` with a tile's Z, and `gradient` with the objective's gradient in its own precision.
+
+    `rows` is scratch space for both before they are transposed.
+    """
     real = gradient.dtype.type
     m = z.shape[1]
     labels, prior = p.labels, p.prior
     positive, negative, pull = real(p.positive_weight), real(p.negative_weight), real(2 * p.pull)
     for lane in range(LANES):
-        i = p.tiles[tile, lane]
+        i, row = p.tiles[tile, lane], rows[lane]
         if i < 0:
             for c in range(m):
-                values[c, lane] = 0
-                gradient[c, lane] = 0
+                row[c] = rows[LANES + lane, c] = 0
             continue
         first, last = p.row_pointers[i], p.row_pointers[i + 1]
         own = real(2 * p.beta if last > first else 0)
@@ -101,8 +107,12 @@ def _gradient(p: Arrays, z: NDArray, tile: int, row: NDArray, values: NDArray, g
                 row[c] += pull * (real(z[i, c]) - prior[i, c])
         _add_rows(row, -2 * p.beta, z, first, last, p.row_neighbors, p.row_weights)
         for c in range(m):
-            values[c, lane] = z[i, c]
-            gradient[c, lane] = row[c]
+            rows[LANES + lane, c] = z[i, c]
+    for c in range(m):
+        for lane in range(LANES):
+            gradient[c, lane] = rows[lane, c]
+        for lane in range(LANES):
+            values[c, lane] = rows[LANES + lane, c]
     if p.gamma > 0:
         own = real(2 * p.gamma)
         for c in range(m):
@@ -113,7 +123,7 @@ def _gradient(p: Arrays, z: NDArray, tile: int, row: NDArray, values: NDArray, g
                 _add_rows(gradient[c], -2 * p.gamma, values, first, last, p.class_neighbors, p.class_weights)
 
 
-@subroutine
+@kernel
 def _project(v: NDArray, edges: NDArray, multipliers: NDArray, passes: int, settled: float) -> None:
     """Project each lane of `v` onto the constraints: isotonic regression by dual ascent, then clipping."""
     lanes = v.shape[1]
@@ -137,9 +147,9 @@ def _project(v: NDArray, edges: NDArray, multipliers: NDArray, passes: int, sett
                 moving = np.int32(moving | np.int32(matters))
         if not moving:
             break
-    for c in range(len(v)):
-        for lane in range(lanes):
-            v[c, lane] = min(v[c, lane], ONE) if v[c, lane] > NEGLIGIBLE else ZERO
+    cells = v.reshape(-1)
+    for cell in range(len(cells)):
+        cells[cell] = min(cells[cell], ONE) if cells[cell] > NEGLIGIBLE else ZERO
     for e in range(len(edges)):  # the ascent is inexact; this makes the result feasible exactly
         parent, child = edges[e, 0], edges[e, 1]
         for lane in range(lanes):
@@ -164,19 +174,20 @@ def sweep(
     A tile's `sums` are how far it moved, and that move's product with its whole change since `previous`.
     """
     m = z.shape[1]
-    row = np.empty(m, np.float32)
+    rows = np.empty((2 * LANES, m), np.float32)
     values, v = np.empty((m, LANES), np.float32), np.empty((m, LANES), np.float32)
+    old, new = values.reshape(-1), v.reshape(-1)
     for tile in range(first, last):
-        _gradient(p, z, tile, row, values, v)
-        for c in range(m):
-            for lane in range(v.shape[1]):
-                v[c, lane] = values[c, lane] - np.float32(step) * v[c, lane]
+        _gradient(p, z, tile, rows, values, v)
+        for cell in range(len(new)):
+            new[cell] = old[cell] - np.float32(step) * new[cell]
         _project(v, p.edges, multipliers[tile], passes, np.float32(settled))
         distance, alignment = 0.0, 0.0
         for lane in range(LANES):
             i = p.tiles[tile, lane]
             if i < 0:
                 break
+            row = rows[lane]
             for c in range(m):
                 row[c] = v[c, lane]
             moved, aligned = ZERO, ZERO
@@ -211,10 +222,10 @@ def certify(
     """
     m = z.shape[1]
     labels, prior = p.labels, p.prior
-    row = np.empty(m, np.float64)
+    rows = np.empty((2 * LANES, m), np.float64)
     values, g = np.empty((m, LANES), np.float32), np.empty((m, LANES), np.float64)
     for tile in range(first, last):
-        _gradient(p, z, tile, row, values, g)
+        _gradient(p, z, tile, rows, values, g)
         twice_objective, gap = 0.0, 0.0
         for lane in range(LANES):
             i = p.tiles[tile, lane]

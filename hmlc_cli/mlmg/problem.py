@@ -113,11 +113,13 @@ class Trace:
     """One entry per iteration. The objective and the gap are NaN where the certificate was not evaluated."""
 
     seconds: list[float] = field(default_factory=list)
+    change: list[float] = field(default_factory=list)  # the mean absolute step of a cell
     objective: list[float] = field(default_factory=list)
     gap: list[float] = field(default_factory=list)
 
-    def add(self, seconds: float, objective: float, gap: float) -> None:
+    def add(self, seconds: float, change: float, objective: float, gap: float) -> None:
         self.seconds.append(seconds)
+        self.change.append(change)
         self.objective.append(objective)
         self.gap.append(gap)
 

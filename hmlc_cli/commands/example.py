@@ -1,0 +1,27 @@
+"""`hmlc example`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from hmlc_cli.commands.common.options import Output, Seed
+from hmlc_cli.commands.common.streams import check_binary_output, write_file
+
+
+def command(
+    name: Annotated[Literal["digits"], typer.Argument(metavar="NAME", help="The data set.")] = "digits",
+    output: Output = "-",
+    seed: Seed = 0,
+) -> None:
+    """Write a small real data set that needs no download.
+
+    digits has 1,500 pictures of one to three handwritten digits, composed from those that scikit-learn
+    bundles, with features, images, a split and a hierarchy (even, odd, prime, odd prime, looped).
+
+    Examples:
+      hmlc example digits | hmlc info
+    """
+    from hmlc_cli.workflows import example
+
+    check_binary_output(output)
+    write_file(getattr(example, name)(seed), output)

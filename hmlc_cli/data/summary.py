@@ -1,0 +1,88 @@
+"""What an hmlc file holds, in plain values."""
+
+from typing import Any
+
+import numpy as np
+
+from hmlc_cli.data.codes import HIDDEN, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, SPLIT_NAMES, UNKNOWN
+from hmlc_cli.data.container import Container
+from hmlc_cli.data.datafile import SHAPES, DataFile
+from hmlc_cli.hierarchy.summary import statistics
+
+KNOWN_PATHS = {path.split("/")[0] for path in SHAPES} | {
+    "ids",
+    "classes",
+    "feature_names",
+    "image_data",
+    "solver",
+    "history",
+}
+
+
+def summarize_data(data: DataFile) -> dict[str, Any]:
+    summary: dict[str, Any] = _header(data) | {"rows": data.n_rows, "classes": data.n_classes}
+    summary["split"] = dict(zip(SPLIT_NAMES, np.bincount(data.split(), minlength=3).tolist(), strict=True))
+    for path, read in (("labels", data.labels), ("truth", data.truth)):
+        if data.has(path):
+            summary[path] = _label_counts(read())
+    if data.has("labels") and data.has("origin"):
+        origin = data.origin()
+        inferred = _count(origin == OVER_UNKNOWN) + _count(origin == OVER_NEGATIVE)
+        summary["labels"] |= {"inferred": inferred, "hidden": _count(origin == HIDDEN)}
+    if data.has("features"):
+        layout = "sparse" if data.is_sparse("features") else "dense"
+        summary["features"] = {"columns": data.shape("features")[1], "layout": layout} | _scalars(
+            data, "features"
+        )
+    if data.has("images"):
+        summary["images"] = {"packed": data.has("image_data")} | _scalars(data, "images")
+    if data.has("hierarchy"):
+        summary["hierarchy"] = statistics(data.hierarchy()) | {"derived": _count(data.derived())}
+    for key, path in (("instance_graph", "graph/instances"), ("class_graph", "graph/classes")):
+        if data.has(f"{path}/data"):
+            summary[key] = {"edges": data.shape(f"{path}/data")[0] // 2} | _scalars(data, path)
+    summary |= {path: _scalars(data, path) for path in ("scores", "solver") if data.has(path)}
+    if other := sorted(set(data.children()) - KNOWN_PATHS):
+        summary["other"] = other
+    return summary | {"history": data.history()}
+
+
+def summarize_container(file: Container) -> dict[str, Any]:
+    """A model or a shard: its attributes, its counts and the names of its parts."""
+    summary = _header(file) | _scalars(file, "")
+    summary |= {
+        key: file.shape(path)[0] for key, path in (("rows", "ids"), ("classes", "classes")) if file.has(path)
+    }
+    parts = [name for name in file.children() if name != "history"]
+    summary |= {name: found for name in parts if name not in summary and (found := _scalars(file, name))}
+    return summary | {"parts": parts, "history": file.read_strings("history") if file.has("history") else []}
+
+
+def _header(file: Container) -> dict[str, Any]:
+    return {key: file.root_attrs[key] for key in ("format", "format_version")}
+
+
+def _scalars(file: Container, path: str) -> dict[str, Any]:
+    attrs = file.attrs(path) if path else file.root_attrs
+    plain = {key: value.tolist() if isinstance(value, np.ndarray) else value for key, value in attrs.items()}
+    return {
+        key: None if isinstance(value, float) and not np.isfinite(value) else value
+        for key, value in plain.items()
+        if key != "shape" and isinstance(value, str | int | float | list) and len(str(value)) < 200
+    }
+
+
+def _count(cells: np.ndarray) -> int:
+    return int(np.count_nonzero(cells))
+
+
+def _label_counts(values: np.ndarray) -> dict[str, Any]:
+    positive, unknown = _count(values == POSITIVE), _count(values == UNKNOWN)
+    rows = _count(values.max(axis=1, initial=UNKNOWN) != UNKNOWN)
+    return {
+        "positive": positive,
+        "negative": values.size - positive - unknown,
+        "unknown": unknown,
+        "labelled_rows": rows,
+        "positives_per_labelled_row": positive / rows if rows else None,
+    }

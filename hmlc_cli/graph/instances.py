@@ -1,0 +1,167 @@
+"""The instance graph of a data file: building it, storing it with its settings, and reading it back."""
+
+import hashlib
+import logging
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from hmlc_cli.data.container import Container
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.shards import Joined, Shard, make_shard
+from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, ExactSearch, Neighbors
+from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, check_features, stored_values
+from hmlc_cli.graph.weights import bandwidths, instance_weights
+from hmlc_cli.progress import Progress, silent
+from hmlc_cli.resources import require_memory, thread_count
+
+log = logging.getLogger(__name__)
+
+PATH = "graph/instances"
+MOST_EXACT_WORK = 2e12  # n * n * (d + 32): about a minute on two cores
+FEWEST_APPROX_ROWS = 64
+
+
+@dataclass(frozen=True)
+class GraphSettings:
+    k: int = 20
+    bandwidth_neighbor: int = 7
+    scale: ScaleMethod = "none"
+    impute: bool = False
+    method: Literal["auto", "exact", "approx"] = "auto"
+    target_recall: float = 0.97
+    seed: int = 0
+
+    @classmethod
+    def from_attrs(cls, attrs: dict[str, Any]) -> "GraphSettings":
+        return cls(**{field.name: attrs[field.name] for field in fields(cls) if field.name in attrs})
+
+
+@dataclass
+class Found:
+    """Neighbours of some rows, and how they were found."""
+
+    neighbors: Neighbors
+    settings: GraphSettings  # with `method` resolved
+    recall: float  # 1 if exact, else measured on a sample
+
+
+def scaled_features(data: DataFile, scale: ScaleMethod, impute: bool) -> tuple[Features, Scaling]:
+    features = data.features()
+    check_features(features, data.ids, data.name, scale, impute)
+    scaling = Scaling.fit(features, scale, impute)
+    return scaling.apply(features), scaling
+
+
+def find_neighbors(
+    points: Features,
+    settings: GraphSettings,
+    rows: slice | None = None,
+    device: str | None = None,
+    progress: Progress = silent,
+) -> Found:
+    """Enough neighbours of each row for the graph and for its bandwidths."""
+    n, d = points.shape
+    rows = rows or slice(0, n)
+    count = min(max(settings.k, settings.bandwidth_neighbor), n - 1)
+    is_sparse = isinstance(points, sparse.csr_array)
+    large = n * n * (d + 32) > MOST_EXACT_WORK and not is_sparse and device is None
+    approx = (
+        settings.method == "approx" or (settings.method == "auto" and large)
+    ) and n >= FEWEST_APPROX_ROWS
+    if is_sparse and (approx or device or points.nnz > 0.1 * n * d):
+        require_memory(8.0 * n * d, f"a dense copy of {n:,} x {d:,} sparse features")
+        points = points.toarray()
+    exact = ExactSearch(points)
+    if approx:
+        from hmlc_cli.graph.approx import ApproximateSearch
+
+        search = ApproximateSearch(exact, count, settings.target_recall, settings.seed)
+        log.info("approximate search: measured recall %.3f", search.recall)
+        return Found(search.of_points(rows, progress), replace(settings, method="approx"), search.recall)
+    wanted = np.arange(rows.start, rows.stop)
+    if device and count:
+        from hmlc_cli.graph.device import search_on_device
+
+        neighbors = search_on_device(exact, count, wanted, device, progress)
+    else:
+        neighbors = exact.of_points(count, wanted, progress)
+    return Found(neighbors, replace(settings, method="exact"), 1.0)
+
+
+def build_graph(
+    data: DataFile, settings: GraphSettings, device: str | None = None, progress: Progress = silent
+) -> Found:
+    """Write W_X from /features to /graph/instances."""
+    _check_size(data, settings)
+    points, scaling = scaled_features(data, settings.scale, settings.impute)
+    found = find_neighbors(points, settings, None, device, progress)
+    del points
+    store_graph(data, found, scaling)
+    return found
+
+
+def build_shard(
+    data: DataFile,
+    settings: GraphSettings,
+    shard: Shard,
+    device: str | None = None,
+    progress: Progress = silent,
+) -> Container:
+    """The neighbours of one share of the rows, for `finish_shards`."""
+    _check_size(data, settings)
+    points, _ = scaled_features(data, settings.scale, settings.impute)
+    rows = shard.part(data.n_rows)
+    found = find_neighbors(points, settings, rows, device, progress)
+    digest = hashlib.sha256(np.ascontiguousarray(stored_values(points)).data).hexdigest()
+    attrs = asdict(found.settings) | {"recall": found.recall, "features": digest}
+    return make_shard(data, shard, PATH, np.arange(rows.start, rows.stop), vars(found.neighbors), attrs)
+
+
+def finish_shards(joined: Joined) -> None:
+    settings = GraphSettings.from_attrs(joined.attrs)
+    scaling = Scaling.fit(joined.data.features(), settings.scale, settings.impute)
+    store_graph(joined.data, Found(Neighbors(**joined.arrays), settings, joined.attrs["recall"]), scaling)
+
+
+def store_graph(data: DataFile, found: Found, scaling: Scaling) -> None:
+    widths = bandwidths(found.neighbors, found.settings.bandwidth_neighbor)
+    weights = instance_weights(found.neighbors.nearest(found.settings.k), widths)
+    data.update(PATH, weights, asdict(found.settings) | {"recall": found.recall})
+    data.put(f"{PATH}/bandwidths", widths)
+    scaling.store(data, f"{PATH}/scaling")
+    if isolated := np.count_nonzero(np.diff(weights.indptr) == 0):
+        log.info("no neighbour is near enough to %s; another --scale may help", counted(isolated, "row"))
+
+
+def read_graph(data: DataFile) -> sparse.csr_array:
+    """W_X, checked, since anyone may have written it and the certificate relies on its symmetry."""
+    data.require(PATH)
+    weights = data.read_sparse(PATH)
+    weights = weights if weights.dtype.kind == "f" else weights.astype(np.float32)
+    if weights.nnz and not (weights.data.min() >= 0 and np.isfinite(weights.data.max())):
+        raise data.error(PATH, "has a negative or non-finite weight")
+    if weights.diagonal().any():
+        raise data.error(PATH, "joins a row to itself; its diagonal must be zero")
+    transposed = weights.T.tocsr()
+    if (weights != transposed).nnz:
+        if abs(weights - transposed).max() > 1e-5 * weights.max():
+            raise data.error(PATH, "is not symmetric; store max(W, W'), or run `hmlc knn-graph`")
+        weights = weights.maximum(transposed)
+    return weights
+
+
+def _check_size(data: DataFile, settings: GraphSettings) -> None:
+    data.require("features")
+    if min(settings.k, settings.bandwidth_neighbor) < 1:
+        raise HmlcError("k and the bandwidth neighbour must be at least 1")
+    n, d = data.shape("features")
+    if settings.k >= n:
+        log.info("k is %d but there are %s, so every row joins all others", settings.k, counted(n, "row"))
+    pairs = n * min(max(settings.k, settings.bandwidth_neighbor), n)
+    features = 0 if data.is_sparse("features") else 8.0 * n * d
+    tiles = 13.0 * thread_count() * min(TILE_ROWS, n) * min(TILE_COLUMNS, n)
+    require_memory(features + tiles + 60.0 * pairs, f"the graph of {n:,} rows x {d:,} features")

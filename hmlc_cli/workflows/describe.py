@@ -1,0 +1,35 @@
+"""Telling what a file is, and summarising it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hmlc_cli.data.container import Container
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.summary import summarize_container, summarize_data
+from hmlc_cli.formats.hierarchies.load import load_hierarchy, open_hierarchy, shipped_names
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.summary import statistics
+
+
+@dataclass
+class Description:
+    summary: dict[str, Any]
+    hierarchy: Hierarchy | None  # to draw
+
+
+def describe(spec: str, tree: bool = False) -> Description:
+    """Summarise a data file, a model, a shard or a hierarchy. `tree` asks for a file's hierarchy too."""
+    source = open_hierarchy(spec)
+    if source.kind != "hdf5":
+        hierarchy = load_hierarchy(source)
+        about = {"format": "hmlc-hierarchy", "name": hierarchy.name, "source": hierarchy.source}
+        return Description({k: v for k, v in about.items() if v} | statistics(hierarchy), hierarchy)
+    with Container.from_stream(source.plain_path.open("rb"), source.name) as file:
+        if file.root_attrs["format"] != DataFile.FORMAT:
+            return Description(summarize_container(file), None)
+    with DataFile.from_stream(source.plain_path.open("rb"), source.name) as data:
+        return Description(summarize_data(data), data.hierarchy(described=True) if tree else None)
+
+
+def shipped_hierarchies() -> dict[str, Hierarchy]:
+    return {name: load_hierarchy(name) for name in shipped_names()}

@@ -1,0 +1,1 @@
+"""Writing a data file's matrices for other programs and for people."""

@@ -23,7 +23,7 @@ BLOCK_CELLS = 1 << 18
 
 
 def project(scores: NDArray, hierarchy: Hierarchy, progress: Progress = silent) -> NDArray[np.floating]:
-    """Project each row of finite scores. Classes in no conflict keep their exact value; no edge is violated."""
+    """Project each row of finite scores. Classes in no conflict keep their value; no edge is violated."""
     result = np.array(scores, dtype=np.result_type(scores.dtype, np.float32), order="C")
     edges = hierarchy.edges_upward.astype(np.int64)
     step = max(1, BLOCK_CELLS // max(len(hierarchy), 1))

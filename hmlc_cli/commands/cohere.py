@@ -1,0 +1,77 @@
+"""`hmlc cohere`."""
+
+from contextlib import ExitStack
+from typing import Annotated, Literal
+
+import typer
+
+from hmlc_cli.commands.common import console, reading
+from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, parse_pairs
+from hmlc_cli.commands.common.streams import check_binary_output, write_file
+from hmlc_cli.errors import UsageError
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="PREDICTIONS",
+            help="Any file that `hmlc score` reads; - or nothing is stdin.",
+            show_default=False,
+        ),
+    ] = "-",
+    output: Output = "-",
+    method: Annotated[
+        Literal["isotonic", "max"],
+        typer.Option(help="The nearest coherent scores in least squares, or parents raised to the maximum."),
+    ] = "isotonic",
+    hierarchy: HierarchyOption = None,
+    rename: Rename = None,
+    classes: reading.ClassesOption = None,
+    first_index: reading.FirstIndex = None,
+    orientation: reading.OrientationOption = None,
+    layout: reading.LayoutOption = None,
+    header: reading.Header = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    separator: reading.Separator = None,
+    id_column: reading.IdColumn = None,
+    label_columns: reading.LabelColumns = None,
+    ignore_columns: reading.IgnoreColumns = None,
+) -> None:
+    """Make any model's scores obey a hierarchy: parent >= child.
+
+    The isotonic projection is exact on any DAG, and moves only the scores that are in conflict. A parent with
+    no scores of its own becomes its children's maximum. The output is a data file, for `hmlc score` or
+    `hmlc export`.
+
+    Examples:
+      hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --no-hierarchy | hmlc cohere | hmlc score
+    """
+    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+    from hmlc_cli.formats.options import ReadOptions
+    from hmlc_cli.formats.read import read_names
+    from hmlc_cli.workflows.cohere import cohere_file
+
+    check_binary_output(output)
+    if [source, hierarchy, classes].count("-") > 1:
+        raise UsageError("only one input can be stdin; name the others as files")
+    if rename and hierarchy is None:
+        raise UsageError("--rename matches classes to --hierarchy, which was not given")
+    options = ReadOptions(
+        classes=None if classes is None else read_names(classes),
+        first_index=first_index,
+        orientation=orientation,
+        layout=layout,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        separator=separator,
+        id_column=id_column,
+        label_columns=label_columns,
+        ignore_columns=ignore_columns,
+    )
+    given = None if hierarchy is None else load_hierarchy(hierarchy)
+    with ExitStack() as closing, console.progress("projecting") as progress:
+        data = cohere_file(source, given, parse_pairs(rename, "--rename"), options, method, closing, progress)
+        write_file(data, output)

@@ -1,0 +1,198 @@
+"""`hmlc score`."""
+
+import csv
+import json
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import typer
+
+from hmlc_cli.commands.common import console, reading
+from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, Seed, finite, parse_pairs
+from hmlc_cli.commands.common.streams import text_output
+from hmlc_cli.errors import UsageError
+from hmlc_cli.files import check_writable
+
+
+def _confidence(value: float) -> float:
+    if not 0 < value < 1:
+        raise typer.BadParameter("give a fraction between 0 and 1, such as 0.95")
+    return value
+
+
+def command(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="PREDICTIONS", help="The scores to grade; - or nothing is stdin.", show_default=False
+        ),
+    ] = "-",
+    output: Output = "-",
+    truth: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The true labels. Default: the data file's /truth.")
+    ] = None,
+    hierarchy: HierarchyOption = None,
+    rows: Annotated[
+        Literal["test", "val", "train", "all"] | None,
+        typer.Option(help="The rows to grade. Default: the test rows, else the hidden cells, else all."),
+    ] = None,
+    cells: Annotated[
+        Literal["all", "hidden"] | None, typer.Option(help="Grade all cells, or those that `hmlc mask` hid.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Classes to leave out.")] = None,
+    missing: Annotated[
+        Literal["skip", "lowest"] | None,
+        typer.Option(help="Leave out the rows and leaves that have no scores, or rank them last."),
+    ] = None,
+    metrics: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The metrics for every group; see above.")
+    ] = None,
+    convention: Annotated[
+        Literal["default", "cafa"],
+        typer.Option(
+            help="cafa: propagate scores by maximum, use CAFA's thresholds, and rank the missing last."
+        ),
+    ] = "default",
+    threshold: Annotated[
+        float, typer.Option(callback=finite, metavar="T", help="The least probability that predicts a class.")
+    ] = 0.5,
+    logits: Annotated[
+        bool | None,
+        typer.Option(
+            "--logits/--no-logits", help="Whether scores are logits. Default: if any is below -0.5."
+        ),
+    ] = None,
+    per_class: Annotated[bool, typer.Option("--per-class", help="Add each class's own figures.")] = False,
+    bootstrap: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Add intervals from N resamples of the rows.")
+    ] = 0,
+    confidence: Annotated[
+        float, typer.Option(callback=_confidence, metavar="FRACTION", help="The intervals' coverage.")
+    ] = 0.95,
+    baseline: Annotated[bool, typer.Option(help="Show what label frequency alone scores.")] = True,
+    train_labels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="Labels for the baseline and the weights. Default: the data file's."
+        ),
+    ] = None,
+    information: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="A class and its weight on each line, as in CAFA's IA.txt."),
+    ] = None,
+    form: Annotated[Literal["table", "json", "tsv"], typer.Option("--format", help="The layout.")] = "table",
+    tag: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Mark the result for `hmlc compare`. Repeatable."),
+    ] = None,
+    rename: Rename = None,
+    classes: reading.ClassesOption = None,
+    first_index: reading.FirstIndex = None,
+    zeros: reading.Zeros = "negative",
+    minus_one: reading.MinusOne = None,
+    orientation: reading.OrientationOption = None,
+    truth_orientation: Annotated[
+        Literal["rows", "columns"] | None, typer.Option(help="The same for the truth, if it is not rows.")
+    ] = None,
+    layout: reading.LayoutOption = None,
+    header: reading.Header = None,
+    delimiter: reading.Delimiter = None,
+    decimal: reading.Decimal = None,
+    separator: reading.Separator = None,
+    id_column: reading.IdColumn = None,
+    label_columns: reading.LabelColumns = None,
+    ignore_columns: reading.IgnoreColumns = None,
+    label_xml: reading.LabelXml = None,
+    only_for: Annotated[
+        Literal["predictions", "truth"] | None,
+        typer.Option(help="Apply the flags from --layout to --ignore-columns to one file, not both."),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Grade any model's predictions, beside the label-frequency baseline.
+
+    Predictions and truth may each be a data file, FILE.h5:/PATH, .npy, .npz, .mat, a wide or long table, a
+    label list or JSON Lines. Rows are matched by id and classes by name. The truth is closed upward, and
+    its unknown cells are left out. Results cover all classes, the leaves, each level and each namespace.
+
+    The default metrics are ap, top5_accuracy, auprc and auprc_macro, and over all classes also ahl,
+    violations, h_precision, h_recall, h_f1, fmax and smin. --metrics takes those, and precision@K,
+    recall@K, ndcg@K, topK_accuracy, precision_micro, recall_micro, f1_micro, f1_macro, roc_auc,
+    roc_auc_macro, hamming_loss, fmax_weighted, smin_weighted, fmax_threshold and smin_threshold, or the
+    words default and all.
+
+    Examples:
+      hmlc example digits | hmlc knn-graph | hmlc solve-mlmg -o solved.h5
+      hmlc score solved.h5 --metrics ap,precision@3,f1_micro --bootstrap 200
+      hmlc score solved.h5 --format json --tag method=mlmg -o result.json
+    """
+    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+    from hmlc_cli.formats.options import DEFAULTS, ReadOptions
+    from hmlc_cli.formats.read import read_names
+    from hmlc_cli.workflows.scoring.inputs import Files
+    from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, table, tsv_rows
+    from hmlc_cli.workflows.scoring.report import score
+    from hmlc_cli.workflows.scoring.settings import Settings
+
+    check_writable(output)
+    if [source, truth, hierarchy, classes, train_labels, information].count("-") > 1:
+        raise UsageError("only one input can be stdin; name the others as files")
+    tags = parse_pairs(tag, "--tag")
+    if form == "tsv" and (clashing := [key for key in tags if key in TSV_COLUMNS]):
+        raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
+    settings = Settings(
+        rows=rows,
+        cells=cells,
+        missing=missing,
+        exclude=exclude or (),
+        rename=parse_pairs(rename, "--rename"),
+        convention=convention,
+        metrics=metrics or (),
+        threshold=threshold,
+        logits=logits,
+        information=information,
+        per_class=per_class,
+        baseline=baseline,
+        bootstrap=bootstrap,
+        confidence=confidence,
+        seed=seed,
+        tags=tags,
+    )
+    tables = ReadOptions(
+        layout=layout,
+        header=header,
+        delimiter=delimiter,
+        decimal=decimal,
+        separator=separator,
+        id_column=id_column,
+        label_columns=label_columns,
+        ignore_columns=ignore_columns,
+    )
+    names = None if classes is None else read_names(classes)
+    for_predictions, for_truth = (
+        replace(
+            DEFAULTS if only_for == other else tables,
+            classes=names,
+            first_index=first_index,
+            label_xml=label_xml,
+        )
+        for other in ("truth", "predictions")
+    )
+    files = Files(
+        source,
+        truth,
+        train_labels,
+        None if hierarchy is None else load_hierarchy(hierarchy),
+        replace(for_predictions, orientation=orientation),
+        replace(for_truth, orientation=truth_orientation, zeros=zeros, minus_one=minus_one),
+    )
+    with console.progress("scoring") as progress:
+        result = score(files, settings, progress)
+    with text_output(output) as stream:
+        if form == "json":  # one line in a file or pipe, so that a loop can append results
+            stream.write(json.dumps(result, indent=2 if stream.isatty() else None, allow_nan=False) + "\n")
+        elif form == "tsv":
+            rows_out = ([console.printable(cell) for cell in row] for row in tsv_rows(result))
+            csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(rows_out)
+        else:
+            stream.write(table(result, console.printable))

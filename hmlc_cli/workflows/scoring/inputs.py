@@ -1,0 +1,136 @@
+"""Reading the predictions, the truth, the training labels and the hierarchy that they carry."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hmlc_cli.data.codes import NEGATIVE, TRAIN, UNKNOWN
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import read_given
+from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.formats.matrix import Matrix, orient
+from hmlc_cli.formats.native import open_data_file
+from hmlc_cli.formats.options import DEFAULTS, ReadOptions
+from hmlc_cli.formats.read import is_data_file, read_labels, read_scores
+from hmlc_cli.formats.source import Source, Spec, open_source
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.workflows.scoring.naming import Side, name_both, named_columns
+
+
+@dataclass(frozen=True)
+class Files:
+    """What to read, and how. Only a data file's predictions can do without `truth`."""
+
+    predictions: Spec
+    truth: Spec | None = None
+    train_labels: Spec | None = None
+    hierarchy: Hierarchy | None = None
+    prediction_options: ReadOptions = DEFAULTS
+    truth_options: ReadOptions = DEFAULTS
+
+
+@dataclass(frozen=True)
+class Inputs:
+    predictions: Side
+    truth: Side
+    training: Matrix | None  # labels of the training rows only
+    hierarchy: Hierarchy | None
+
+
+def open_data(source: Source, path: str, closing: ExitStack) -> DataFile | None:
+    """The source as a data file, or None if it is anything else or asks for a part other than `path`."""
+    if (source.part or path).strip("/") != path or not is_data_file(source):
+        return None
+    return closing.enter_context(open_data_file(source))
+
+
+def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
+    """Read everything. `rows` names the split that an array with no ids may hold instead of all rows."""
+    source = open_source(files.predictions)
+    truth_source = source if files.truth is None else open_source(files.truth)
+    scored = open_data(source, "scores", closing)
+    graded = scored if files.truth is None else open_data(truth_source, "truth", closing)
+    if files.truth is None and scored is None:
+        raise UsageError(f"{source.name} holds no truth to compare with; give it with --truth FILE")
+
+    owner = next((data for data in (graded, scored) if data and data.has("hierarchy")), None)
+    if files.hierarchy is not None or owner is None:
+        hierarchy, owner = files.hierarchy, None
+    else:
+        hierarchy = owner.hierarchy(described=files.truth is not None or _has_namespaces(owner))
+    known = [*(hierarchy.names if hierarchy else ()), *(scored.classes if scored else ())]
+
+    if scored is not None:
+        scored.require("scores")
+    if graded is None:
+        truth = read_labels(truth_source, replace(files.truth_options, known_classes=known))
+    elif graded.has("truth") or graded.has("labels"):
+        truth = _labels_of(graded, "truth" if graded.has("truth") else "labels", graded is owner)
+    else:
+        raise HmlcError(f"{graded.name} has no /truth or /labels; give the truth with --truth FILE")
+    if graded is not None and files.truth_options.zeros == "unknown":
+        truth = replace(truth, values=np.where(truth.values == NEGATIVE, np.int8(UNKNOWN), truth.values))
+    if files.hierarchy is None and truth.hierarchy is not None:  # an ARFF file's own
+        hierarchy, owner = truth.hierarchy, None
+    known += truth.names or ()
+    if scored is None:
+        predictions = read_scores(source, replace(files.prediction_options, known_classes=known))
+    else:
+        predictions = _matrix_of(scored, scored.scores())
+
+    if hierarchy is not None and truth.names is not None and truth.ids is not None and not truth.oriented:
+        truth = orient(truth, None, hierarchy.names)
+    predicted, true = name_both(Side(predictions, scored), Side(truth, graded), rows)
+
+    if files.train_labels is None:
+        labelled = next((data for data in (graded, scored) if data and data.has("labels")), None)
+        training = _training_rows(_labels_of(labelled, "labels", labelled is owner)) if labelled else None
+    else:
+        training = _read_training(files, true, known, closing)
+    return Inputs(predicted, true, training, hierarchy)
+
+
+def _has_namespaces(data: DataFile) -> bool:
+    # Parsing a large document takes longer than the scoring, so look first.
+    return data.has("hierarchy/yaml") and "namespace" in data.read_strings("hierarchy/yaml")[0]
+
+
+def _matrix_of(data: DataFile, values: np.ndarray) -> Matrix:
+    return Matrix(values, data.name, data.ids, data.classes, oriented=True, split=data.split())
+
+
+def _labels_of(data: DataFile, path: str, own_hierarchy: bool) -> Matrix:
+    """/truth or /labels; for use under another hierarchy, without what the file's own implied."""
+    if own_hierarchy or not data.has("hierarchy"):
+        return _matrix_of(data, data.truth() if path == "truth" else data.labels())
+    given = np.flatnonzero(~data.derived())
+    values = read_given(data, "truth" if path == "truth" else "labels").values[:, given]
+    return replace(_matrix_of(data, values), names=[data.classes[column] for column in given])
+
+
+def _training_rows(labels: Matrix) -> Matrix | None:
+    values = labels.values
+    if labels.split is not None and labels.split.any():
+        values = values[labels.split == TRAIN]
+    if not values.size or values.max() == UNKNOWN:
+        return None
+    return replace(labels, values=values, ids=None, split=None)
+
+
+def _read_training(files: Files, truth: Side, known: Sequence[str], closing: ExitStack) -> Matrix:
+    assert files.train_labels is not None
+    source = open_source(files.train_labels)
+    if data := open_data(source, "labels", closing):
+        labels = _labels_of(data, "labels", own_hierarchy=False)
+    else:
+        labels = read_labels(source, replace(files.truth_options, known_classes=known))
+        labels = replace(labels, names=named_columns(labels, truth))
+    if (training := _training_rows(labels)) is None:
+        raise HmlcError(
+            f"{source.name} has no known training label; drop --train-labels, or name another file"
+        )
+    return training

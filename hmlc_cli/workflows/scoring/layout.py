@@ -1,0 +1,165 @@
+"""A score result as rows for TSV, and as tables for people."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from hmlc_cli.errors import counted
+from hmlc_cli.workflows.columns import aligned
+
+Result = Mapping[str, Any]
+
+TSV_COLUMNS = ("group", "metric", "value", "baseline", "low", "high")
+WIDTH = 100
+_PREFIXES = {"levels": "level", "namespaces": "namespace", "per_class": "class"}
+
+
+def groups_of(tree: Result) -> dict[str, Mapping[str, Any]]:
+    """Each group's entries by flat name: ``all``, ``leaf``, ``level:2``, ``namespace:X``, ``class:X``."""
+    found = {name: tree[name] for name in ("all", "leaf") if name in tree}
+    for key, prefix in _PREFIXES.items():
+        found |= {f"{prefix}:{name}": entries for name, entries in tree.get(key, {}).items()}
+    return found
+
+
+def tsv_rows(result: Result) -> Iterator[list[str]]:
+    """A header, then a row for each value, with a column for each tag. An undefined value is NA."""
+    tags = result["tags"]
+    yield [*TSV_COLUMNS, *tags]
+    baseline, intervals = groups_of(result.get("baseline", {})), groups_of(result.get("intervals", {}))
+    for group, values in groups_of(result).items():
+        for name, value in values.items():
+            bounds = intervals.get(group, {}).get(name) or (None, None)
+            numbers = (value, baseline.get(group, {}).get(name), *bounds)
+            yield [
+                group,
+                name,
+                *("NA" if number is None else repr(number + 0) for number in numbers),
+                *tags.values(),
+            ]
+
+
+def table(result: Result, printable: Callable[[str], str]) -> str:
+    """The result for a reader. `printable` makes a name from a file safe to show."""
+    groups = {name: values for name, values in groups_of(result).items() if not name.startswith("class:")}
+    sizes = groups_of(result["counts"]["groups"])
+    if len(result["levels"]) == 1 and sizes["leaf"] == sizes["all"]:  # no hierarchy: all the same classes
+        groups = {name: groups[name] for name in groups if name == "all" or name.startswith("namespace:")}
+    baseline, intervals = groups_of(result.get("baseline", {})), groups_of(result.get("intervals", {}))
+
+    def cell(group: str, name: str) -> str:
+        bounds = intervals.get(group, {}).get(name)
+        text = _number(groups[group][name]) + (
+            f" [{_number(bounds[0])}, {_number(bounds[1])}]" if bounds else ""
+        )
+        if baseline and groups[group][name] is not None:
+            text += f" ({_number(baseline[group][name])})"
+        return text
+
+    def label(group: str) -> str:
+        return printable(
+            group.removeprefix("namespace:") if group.startswith("n") else group.replace(":", " ")
+        )
+
+    blocks = [_wrapped(printable(_headline(result)))]
+    shared = [
+        name for name in groups["all"] if len(groups) > 1 and all(name in found for found in groups.values())
+    ]
+    if shared:
+        lead = [["", *map(label, groups)], ["classes", *(f"{sizes[group]['classes']:,}" for group in groups)]]
+        blocks += _side_by_side(lead, [[name, *(cell(group, name) for group in groups)] for name in shared])
+    if rest := [name for name in groups["all"] if name not in shared]:
+        having = [group for group in groups if rest[0] in groups[group]]
+        blocks += _side_by_side(
+            [["", *rest]], [[label(group), *(cell(group, name) for name in rest)] for group in having]
+        )
+    if per_class := result.get("per_class"):
+        header = ["class", *next(iter(per_class.values()))]
+        rows = [[printable(name), *map(_number, entries.values())] for name, entries in per_class.items()]
+        blocks.append(aligned([header, *rows]))
+    blocks.append(_wrapped(printable(" ".join(_notes(result)))))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _side_by_side(lead: list[list[str]], columns: list[list[str]]) -> Iterator[str]:
+    """As many columns as fit beside the leading ones, then the rest below."""
+
+    def width(chosen: Sequence[list[str]]) -> int:
+        return sum(max(map(len, column)) + 2 for column in chosen)
+
+    while columns:
+        count = max((n for n in range(1, len(columns) + 1) if width(lead + columns[:n]) <= WIDTH), default=1)
+        yield aligned(list(zip(*lead, *columns[:count], strict=True)))
+        columns = columns[count:]
+
+
+def _headline(result: Result) -> str:
+    counts, conventions = result["counts"], result["conventions"]
+    kind = {"all": "", "val": "validation ", "train": "training ", "test": "test "}[conventions["rows"]]
+    text = f"{counted(counts['rows'], f'{kind}row')} and {counted(counts['classes'], 'class')}"
+    if conventions["cells"] == "hidden":
+        text = f"{counted(counts['cells'], 'hidden cell')} in {text}"
+    text += f", with {counted(counts['positives'], 'positive')}."
+    if result["tags"]:
+        text += f" {', '.join(f'{key}={value}' for key, value in result['tags'].items())}."
+    return text
+
+
+def _notes(result: Result) -> Iterator[str]:
+    counts, conventions, names = result["counts"], result["conventions"], result["all"]
+    if conventions["baseline"]:
+        yield f"(In parentheses: the baseline, {conventions['baseline']}.)"
+    if bootstrap := conventions.get("bootstrap"):
+        percent, resamples = 100 * bootstrap["confidence"], counted(bootstrap["resamples"], "resample")
+        yield f"[In brackets: {percent:g}% intervals, from {resamples} of the rows.]"
+    yield "The truth is closed upward. Ties take their worst rank, and in a top k go to the shallower class."
+    if conventions["convention"] == "cafa":
+        yield "As in CAFA, scores are propagated by maximum, and only rows with a positive are graded."
+    if (
+        any(name.startswith(("h_", "f1", "hamming")) or name.endswith("_micro") for name in names)
+        or "per_class" in result
+    ):
+        logit = (
+            f" (a logit of {conventions['threshold_on_scores']:.4g})"
+            if conventions["scores"] == "logits"
+            else ""
+        )
+        yield f"A score of {conventions['threshold']:g}{logit} or more predicts a class."
+    if any(name.startswith(("fmax", "smin")) for name in names):
+        yield f"Fmax and Smin try {conventions['fmax']}."
+    if "information" in conventions:
+        yield f"Weights: {conventions['information']}."
+    if "namespaces" in result:
+        yield "A namespace is graded on the rows with a positive in it."
+    fate = "skipped" if conventions["missing"] == "skip" else "ranked last"
+    unknown = 0 if conventions["cells"] == "hidden" else counts["unknown_cells"]
+    for count, noun, text in (
+        (counts["rows_without_positive"], "row", "with no positive: skipped by ap and recall."),
+        (counts["classes_without_positive"], "class", "with no positive: skipped by macro averages."),
+        (unknown, "cell", "of unknown truth: left out."),
+        (counts["rows_without_truth"], "row", "with no known truth: left out."),
+        (counts["missing_rows"], "row", f"with no scores: {fate}."),
+        (counts["missing_classes"], "class", f"with no scores: {fate}."),
+        (counts["unlisted_classes"], "class", "never listed in the predictions: ranked last."),
+        (counts["filled_parents"], "parent", "with no scores: given the children's maximum."),
+        (counts["excluded_classes"], "class", "excluded."),
+        (counts["fitted_cells"], "graded label", "had been fitted."),
+    ):
+        if count:
+            yield f"{counted(count, noun)} {text}"
+
+
+def _number(value: float | None) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if value is None:
+        return "-"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.1e}" if 0 < abs(value) < 5e-5 else f"{value:.4f}"  # only a true 0 may show as 0
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, WIDTH, break_on_hyphens=False, break_long_words=False)

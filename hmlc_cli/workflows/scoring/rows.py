@@ -1,0 +1,166 @@
+"""Which rows and cells are graded: never, unless asked, the labels that the scores were fitted on."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.codes import HIDDEN, SPLIT_NAMES, TEST, UNKNOWN, VAL
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.formats.matrix import match, take, unmatched
+from hmlc_cli.workflows.scoring.gather import unpredicted
+from hmlc_cli.workflows.scoring.naming import Side
+from hmlc_cli.workflows.scoring.settings import Settings
+from hmlc_cli.workflows.scoring.spelling import Speller
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RowPlan:
+    """The graded rows, as positions in each file."""
+
+    in_truth: NDArray[np.intp]
+    in_predictions: NDArray[np.intp]  # -1 where the row ranks everything last
+    split_name: str
+    hidden: NDArray[np.bool_] | None  # graded rows x classes, if only the hidden cells are graded
+    counts: dict[str, int]
+
+
+def plan_rows(
+    predictions: Side, truth: Side, classes: list[str], speller: Speller, settings: Settings
+) -> RowPlan:
+    """The test rows; with none, the hidden cells; with neither, every row that has some truth."""
+    found = match(truth.ids, predictions.ids)
+    if predictions.ids and (found < 0).all():
+        raise HmlcError(
+            f"{predictions.matrix.source} ({listing(predictions.ids, 3)}) and {truth.matrix.source} "
+            f"({listing(truth.ids, 3)}) have no id in common; spell them alike, or choose with --id-column"
+        )
+    values = truth.matrix.values
+    known = values.max(axis=1, initial=UNKNOWN) > UNKNOWN
+    in_split = _Splits(predictions, truth, found)
+
+    split_name, cells = settings.rows, settings.cells
+    if split_name is None and cells != "hidden" and (in_split.surely(TEST) & known).any():
+        split_name = "test"
+    hidden = None
+    if cells == "hidden" or (cells is None and split_name is None):
+        hidden = _hidden_cells(predictions, truth, found, classes, speller)
+        if hidden is None and cells == "hidden":
+            raise HmlcError("--cells hidden: no cell is hidden; run `hmlc mask` first, or drop the flag")
+    if split_name is None and hidden is None and cells is None and in_split.surely(TEST).any():
+        raise HmlcError(
+            f"{truth.matrix.source} has no truth for its test rows; give it with --truth FILE, "
+            "or choose other rows with --rows"
+        )
+
+    chosen = np.ones(len(found), dtype=bool)
+    if split_name not in (None, "all"):
+        chosen = in_split.maybe(SPLIT_NAMES.index(split_name))
+    if hidden is not None:
+        chosen &= hidden.any(axis=1)
+    rows = np.flatnonzero(chosen & known)
+    if not len(rows):
+        what = f"{split_name} row" if split_name not in (None, "all") else "row"
+        cell = "a known label" if hidden is None else "a hidden cell"
+        raise HmlcError(
+            f"{truth.matrix.source} has no {what} with {cell}; "
+            "choose other rows with --rows, or make a split with `hmlc split`"
+        )
+
+    positions = found[rows]
+    positions[unpredicted(predictions.matrix, positions)] = -1
+    extra = unmatched(found, len(predictions.ids))
+    counts = {
+        "missing_rows": int((positions < 0).sum()),
+        "extra_rows": len(extra),
+        "rows_without_truth": int((chosen & ~known).sum()),
+    }
+    _report(predictions, [truth.ids[row] for row in rows[positions < 0]], extra, len(rows), settings)
+    if settings.on_missing == "skip":
+        rows, positions = rows[positions >= 0], positions[positions >= 0]
+    return RowPlan(rows, positions, split_name or "all", None if hidden is None else hidden[rows], counts)
+
+
+def fitted_cells(
+    predictions: Side, plan: RowPlan, truth: NDArray[np.int8], classes: list[str], speller: Speller
+) -> int:
+    """How many graded cells the scores were fitted on, as far as a data file records it."""
+    data = predictions.data
+    if data is None or not data.has("labels"):
+        return 0
+    fitted = np.atleast_1d(data.attrs("scores").get("fitted_splits", [])).tolist()
+    splits = [code for code, name in enumerate(SPLIT_NAMES) if name in fitted or code in fitted]
+    rows = np.flatnonzero((plan.in_predictions >= 0) & np.isin(data.split()[plan.in_predictions], splits))
+    if not len(rows):
+        return 0
+    labels = take(data.labels(), plan.in_predictions[rows], match(classes, speller(data.classes)), UNKNOWN)
+    return int(np.count_nonzero(np.minimum(labels, truth[rows]) > UNKNOWN))
+
+
+def refuse_fitted(count: int, predictions: Side, settings: Settings) -> None:
+    """Grading fitted labels measures memory, not skill: do it only when --rows asks."""
+    if not count:
+        return
+    fitted = f"the scores in {predictions.matrix.source} were fitted on {count:,} of the graded labels"
+    if settings.rows is not None:
+        log.warning("%s, so the figures overstate how well they generalise", fitted)
+        return
+    split = predictions.matrix.split
+    remedy = "hold some out first with `hmlc split` or `hmlc mask`"
+    if split is not None and (split == VAL).any():
+        remedy = "grade the validation rows with --rows val"
+    raise HmlcError(f"{fitted}\n{remedy}, or insist with --rows all")
+
+
+class _Splits:
+    """Each truth row's split: the truth's own, or else that of the same id among the predictions."""
+
+    def __init__(self, predictions: Side, truth: Side, found: NDArray[np.intp]) -> None:
+        self.codes = np.zeros(len(found), dtype=np.int8)
+        if truth.matrix.split is not None and truth.matrix.split.any():
+            self.codes[:] = truth.matrix.split
+        elif predictions.matrix.split is not None and predictions.matrix.split.any():
+            self.codes[:] = np.where(found >= 0, predictions.matrix.split.astype(np.int8)[found], -1)
+
+    def surely(self, code: int) -> NDArray[np.bool_]:
+        return self.codes == code
+
+    def maybe(self, code: int) -> NDArray[np.bool_]:
+        """With the rows that the predictions lack, which must not vanish unreported."""
+        return (self.codes == code) | (self.codes < 0)
+
+
+def _hidden_cells(
+    predictions: Side, truth: Side, found: NDArray[np.intp], classes: list[str], speller: Speller
+) -> NDArray[np.bool_] | None:
+    for data, rows in ((truth.data, np.arange(len(found))), (predictions.data, found)):
+        if data is not None and data.has("origin"):
+            hidden = take(data.origin() == HIDDEN, rows, match(classes, speller(data.classes)), False)
+            if hidden.any():
+                return hidden
+    return None
+
+
+def _report(
+    predictions: Side, missing: list[str], extra: NDArray[np.intp], graded: int, settings: Settings
+) -> None:
+    source = predictions.matrix.source
+    if len(extra):
+        shown = listing(predictions.ids[row] for row in extra.tolist())
+        log.info("%s: did not grade %s that the truth lacks: %s", source, counted(len(extra), "row"), shown)
+    if not missing:
+        return
+    lacks = f"{source} has no scores for {len(missing):,} of the {counted(graded, 'row')} to grade"
+    if len(missing) == graded and settings.on_missing != "lowest":
+        raise HmlcError(f"{lacks}; predict those rows, or choose others with --rows")
+    if settings.on_missing is None:
+        raise HmlcError(
+            f"{lacks}: {listing(missing)}\nsay what to do with --missing skip or --missing lowest"
+        )
+    fate = "they are skipped" if settings.on_missing == "skip" else "all their classes rank last"
+    log.warning("%s (%s); %s", lacks, listing(missing), fate)

@@ -1,0 +1,74 @@
+"""One spelling for each class, whichever alias, code or letter case a file uses."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.matrix import Matrix, fold
+from hmlc_cli.hierarchy.dag import Hierarchy
+
+
+class Speller:
+    """Respells class names as --rename asks, and then as the hierarchy has them."""
+
+    def __init__(self, hierarchy: Hierarchy | None, renames: Mapping[str, str]) -> None:
+        if hierarchy is not None and renames:
+            hierarchy = hierarchy.renamed({o: n for o, n in renames.items() if n not in hierarchy.index})
+        self.hierarchy, self.renames = hierarchy, renames
+
+    def __call__(self, names: Sequence[str]) -> list[str]:
+        names = [self.renames.get(name, name) for name in names]
+        hierarchy = self.hierarchy
+        if hierarchy is None or all(name in hierarchy.index for name in names):
+            return names
+        others = [
+            (o, name) for name, about in hierarchy.info.items() for o in (*about.aliases, about.code) if o
+        ]
+        exact = _unambiguous(others)
+        loose = _unambiguous((_words(other), name) for other, name in others)
+        loose |= _unambiguous((_words(name), name) for name in hierarchy.names)
+        taken = {name for name in names if name in hierarchy.index}
+
+        def spell(name: str) -> str:
+            if name in taken:
+                return name
+            near = loose.get(_words(name), name)  # "Bus" is not "bus" in a file that has both
+            return exact.get(name, name if near in taken else near)
+
+        return list(map(spell, names))
+
+    def columns(self, matrix: Matrix) -> Matrix:
+        """The matrix with its classes respelled. Where a list names a class in two ways, the higher wins."""
+        given = matrix.names or []
+        names = self(given)
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        if not repeated:
+            return replace(matrix, names=names)
+        if not matrix.listed:
+            both = [old for old, new in zip(given, names, strict=True) if new == repeated[0]]
+            raise HmlcError(
+                f"{matrix.source}: the columns {listing(both)} all mean {repeated[0]!r}; keep one"
+            )
+        first = {name: column for column, name in reversed(list(enumerate(names)))}
+        values = matrix.values.copy()
+        for column, name in enumerate(names):
+            values[:, first[name]] = np.fmax(values[:, first[name]], values[:, column])
+        kept = sorted(first.values())
+        return replace(matrix, values=values[:, kept], names=[names[column] for column in kept])
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[ _-]+", " ", fold(name)).strip()
+
+
+def _unambiguous(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    meanings: dict[str, set[str]] = {}
+    for spelling, name in pairs:
+        meanings.setdefault(spelling, set()).add(name)
+    return {spelling: names.pop() for spelling, names in meanings.items() if len(names) == 1}

@@ -92,7 +92,7 @@ def command(
     minus_one: reading.MinusOne = None,
     orientation: reading.OrientationOption = None,
     truth_orientation: Annotated[
-        Literal["rows", "columns"] | None, typer.Option(help="The same for the truth, if it is not rows.")
+        Literal["rows", "columns"] | None, typer.Option(help="The same for the truth.")
     ] = None,
     layout: reading.LayoutOption = None,
     header: reading.Header = None,

@@ -110,7 +110,7 @@ def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa
     if cafa:
         names = [name for name in names if name in hierarchy.index]
     distinct = {old: new for old, new in speller.renames.items() if old == new and old in names}
-    if truth.listed and predictions.listed and np.isnan(predictions.values).any():
+    if truth.listed and predictions.listed:
         # Neither file says what could have been predicted. The hierarchy does, and alike for every model.
         unnamed = sorted(hierarchy.index.keys() - set(names))
         outside = [name for name in names if name not in hierarchy.index and name not in distinct]

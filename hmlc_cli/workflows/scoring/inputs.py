@@ -84,6 +84,8 @@ def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
 
     if hierarchy is not None and truth.names is not None and truth.ids is not None and not truth.oriented:
         truth = orient(truth, None, hierarchy.names)
+    if files.prediction_options.orientation == "rows" and truth.shape == predictions.shape:
+        truth = replace(truth, oriented=True) if truth.ids is None and truth.names is None else truth
     predicted, true = name_both(Side(predictions, scored), Side(truth, graded), rows)
 
     if files.train_labels is None:

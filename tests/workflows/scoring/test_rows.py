@@ -1,0 +1,95 @@
+"""Which rows and cells are graded."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+from tests.workflows.scoring.files import CLASSES, metrics_of, result_of, write_data, write_wide
+
+SPLIT = np.uint8(np.arange(30) % 3)
+
+
+def micro(case, cells):
+    return pytest.approx(average_precision_score(case.truth[cells].ravel(), case.scores[cells].ravel()))
+
+
+def labels_without(case, cells):
+    labels = case.truth.copy()
+    labels[cells] = -1
+    return labels
+
+
+@pytest.fixture
+def hidden():
+    return (np.random.default_rng(0).random((30, 9)) < 0.4) & (np.arange(9) < 6) & (SPLIT == 0)[:, None]
+
+
+def test_the_test_rows_come_first(hmlc, case, hidden):
+    labels = labels_without(case, hidden | (SPLIT == 2)[:, None])
+    write_data("d.h5", case, ["train"], labels=labels, split=SPLIT, origin=np.uint8(3 * hidden))
+    assert result_of(hmlc, "d.h5")["all"]["auprc"] == micro(case, SPLIT == 2)
+    assert result_of(hmlc, "d.h5", "--rows", "val")["all"]["auprc"] == micro(case, SPLIT == 1)
+    assert result_of(hmlc, "d.h5", "--cells", "hidden")["all"]["auprc"] == micro(case, hidden)
+    assert (
+        "no test row with a hidden cell"
+        in hmlc("score", "d.h5", "--cells", "hidden", "--rows", "test", status=1).stderr
+    )
+
+
+def test_then_the_hidden_cells(hmlc, case, hidden):
+    write_data("d.h5", case, ["train"], labels=labels_without(case, hidden), origin=np.uint8(3 * hidden))
+    result = result_of(hmlc, "d.h5")
+    assert result["all"]["auprc"] == micro(case, hidden)
+    assert (result["conventions"]["cells"], result["counts"]["cells"]) == ("hidden", hidden.sum())
+    write_wide("p.csv", case.ids[::-1], CLASSES, case.scores[::-1])
+    write_wide("t.csv", case.ids[::-1], CLASSES, case.truth[::-1])
+    for arguments in (("p.csv", "--truth", "d.h5"), ("d.h5", "--truth", "t.csv")):
+        assert metrics_of(result_of(hmlc, *arguments)) == pytest.approx(metrics_of(result))
+
+
+def test_hidden_leaves_still_offend_against_their_given_parents(hmlc, case):
+    hidden = np.tile(np.arange(9) < 6, (30, 1))
+    write_data(
+        "d.h5", case, labels=labels_without(case, hidden), origin=np.uint8(3 * hidden), scores=1.0 * hidden
+    )
+    offences = sum((case.truth[:, parent] == 0).sum() for parent in (8, 7, 7, 6))  # owl, car, bus, cat
+    assert result_of(hmlc, "d.h5")["all"]["ahl"] == pytest.approx(offences / hidden.sum())
+
+
+def test_fitted_labels_are_graded_only_on_request(hmlc, case):
+    write_data("d.h5", case, ["train"], labels=case.truth)
+    write_wide("t.csv", case.ids, CLASSES, case.truth)
+    for arguments in (("d.h5",), ("d.h5", "--cells", "all"), ("d.h5:/scores", "--truth", "t.csv")):
+        assert "--rows all" in hmlc("score", *arguments, status=1).stderr
+    assert "overstate" in hmlc("score", "d.h5", "--rows", "all").stderr
+    assert result_of(hmlc, "d.h5", "--rows", "train")["counts"]["fitted_cells"] == 270
+    assert result_of(hmlc, write_data("unfitted.h5", case, labels=case.truth))["counts"]["rows"] == 30
+
+
+def test_another_files_test_rows_may_have_been_fitted(hmlc, case):
+    write_data("p.h5", case, ["train"], labels=case.truth)
+    write_data("t.h5", case, split=SPLIT)
+    assert "fitted on 90 of" in hmlc("score", "p.h5", "--truth", "t.h5", status=1).stderr
+
+
+def test_unlabelled_rows_are_graded_against_outside_truth(hmlc, case):
+    test = SPLIT == 2
+    labels = labels_without(case, test)
+    write_data("d.h5", case, ["train"], labels=labels, truth=labels, split=2 * np.uint8(test))
+    assert "--truth" in hmlc("score", "d.h5", status=1).stderr
+    write_wide("all.csv", case.ids, CLASSES, case.truth)
+    assert result_of(hmlc, "d.h5", "--truth", "all.csv")["all"]["auprc"] == micro(case, test)
+    write_data("unsplit.h5", case, ["train"], labels=labels, truth=labels)
+    write_wide("some.csv", case.ids[2::3], CLASSES, case.truth[test])
+    assert result_of(hmlc, "unsplit.h5", "--truth", "some.csv")["all"]["auprc"] == micro(case, test)
+
+
+def test_asking_for_what_is_not_there(hmlc, case):
+    write_data("d.h5", case)
+    assert "hmlc split" in hmlc("score", "d.h5", "--rows", "test", status=1).stderr
+    assert "hmlc mask" in hmlc("score", "d.h5", "--cells", "hidden", status=1).stderr
+
+
+def test_truth_with_no_negative_is_called_out(hmlc, case):
+    write_data("d.h5", case, truth=2 * case.truth - 1)
+    assert "any ranking is perfect" in hmlc("score", "d.h5").stderr

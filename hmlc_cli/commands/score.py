@@ -1,7 +1,5 @@
 """`hmlc score`."""
 
-import csv
-import json
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -9,6 +7,7 @@ import typer
 
 from hmlc_cli.commands.common import console, reading
 from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, Seed, finite, parse_pairs
+from hmlc_cli.commands.common.results import write_json, write_tsv
 from hmlc_cli.commands.common.streams import text_output
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import check_writable
@@ -189,10 +188,9 @@ def command(
     with console.progress("scoring") as progress:
         result = score(files, settings, progress)
     with text_output(output) as stream:
-        if form == "json":  # one line in a file or pipe, so that a loop can append results
-            stream.write(json.dumps(result, indent=2 if stream.isatty() else None, allow_nan=False) + "\n")
+        if form == "json":
+            write_json(stream, result)
         elif form == "tsv":
-            rows_out = ([console.printable(cell) for cell in row] for row in tsv_rows(result))
-            csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(rows_out)
+            write_tsv(stream, tsv_rows(result))
         else:
             stream.write(table(result, console.printable))

@@ -99,9 +99,8 @@ def beside_scikit_learn(folder):
     ours, theirs = json.loads(ours), json.loads(theirs)
     print(f"the whole run is {theirs['calls'] / wall:.1f} times faster than scikit-learn's calls alone")
     print(f"and takes {their_cpu / cpu:.1f} times less CPU than its process")
-    print(
-        f"largest difference: {max(abs(ours['all'][name] - value) for name, value in theirs['all'].items()):.1e}"
-    )
+    difference = max(abs(ours["all"][name] - value) for name, value in theirs["all"].items())
+    print(f"largest difference: {difference:.1e}")
 
 
 def large(folder):

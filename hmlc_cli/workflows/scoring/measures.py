@@ -146,14 +146,19 @@ def uses_weights(name: str) -> bool:
     return measure(name).survey is _best_weighted
 
 
+def spell_metric(given: str) -> str:
+    """A metric's key, from any usual spelling: `P@5` is `precision_at_5`."""
+    name = given.lower().replace("-", "_").replace("@", "_at_")
+    return re.sub(r"^r_at_", "recall_at_", re.sub(r"^p_at_", "precision_at_", _SYNONYMS.get(name, name)))
+
+
 def metric_names(items: Sequence[str]) -> list[str]:
-    """The keys that --metrics asks for. `default` and `all` stand for several; `p@5` is `precision_at_5`."""
+    """The keys that --metrics asks for. `default` and `all` stand for several."""
     at_k = [f"{kind}_at_{k}" for kind in ("precision", "recall", "ndcg") for k in USUAL_K]
     sets = {"default": [*EVERY_GROUP, *WHOLE_GROUPS], "all": [*EVERY_GROUP, *WHOLE_GROUPS, *_FIXED, *at_k]}
     names = []
     for given in (part.strip() for item in items for part in item.split(",")):
-        name = given.lower().replace("-", "_").replace("@", "_at_")
-        name = re.sub(r"^r_at_", "recall_at_", re.sub(r"^p_at_", "precision_at_", _SYNONYMS.get(name, name)))
+        name = spell_metric(given)
         if name in sets or name in _FIXED or _AT_K.fullmatch(name):
             names += sets.get(name, [name])
         elif name:

@@ -1,0 +1,1 @@
+"""Summarising many score results: read them, group them by tag, and lay out a table."""

@@ -1,0 +1,109 @@
+"""Reading back what `hmlc score` wrote, as JSON or TSV, one result to a file or many."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.formats.source import Spec, open_source
+from hmlc_cli.formats.text import read_text
+from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, groups_of
+from hmlc_cli.workflows.scoring.report import VERSION
+
+_REMEDY = "make results with `hmlc score --format json --tag KEY=VALUE`"
+_BLANK = re.compile(r"[\s\ufeff]*")
+
+
+@dataclass(frozen=True)
+class Run:
+    """One result. `values` is keyed by (group, metric), such as ``("level:2", "ap")``; undefined is NaN."""
+
+    file: str
+    tags: dict[str, str]
+    values: dict[tuple[str, str], float] = field(default_factory=dict)
+    grading: dict[str, str] = field(default_factory=dict)  # what must agree for two runs to be comparable
+
+
+def read_runs(specs: Iterable[Spec]) -> list[Run]:
+    """Every result in the files, in order."""
+    runs = []
+    for source in map(open_source, specs):
+        text = read_text(source) if source.kind == "text" else ""
+        if text.lstrip().startswith(("{", "[")):
+            found = list(_from_json(text, source.name))
+        else:
+            found = _from_tsv(text, source.name)
+        if not found:
+            raise HmlcError(f"{source.name} holds no score result; {_REMEDY}")
+        runs += found
+    return runs
+
+
+def _from_json(text: str, name: str) -> Iterator[Run]:
+    decoder, position = json.JSONDecoder(), 0
+    while (start := _BLANK.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            document, position = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise HmlcError(
+                f"{name}, line {error.lineno}: broken JSON ({error.msg}); score that run again"
+            ) from None
+        for result in document if isinstance(document, list) else [document]:
+            try:
+                yield _run_of(result, name)
+            except (AttributeError, KeyError, TypeError):
+                line = text.count("\n", 0, start) + 1
+                raise HmlcError(f"{name}, line {line}: this is not a score result; {_REMEDY}") from None
+
+
+def _run_of(result: Mapping[str, Any], name: str) -> Run:
+    if (version := result.get("version", VERSION)) > VERSION:
+        raise HmlcError(f"{name} has result version {version}, newer than this hmlc reads; upgrade hmlc")
+    groups = groups_of(result) | {"all": result["all"]}
+    groups |= {f"baseline.{group}": values for group, values in groups_of(result.get("baseline", {})).items()}
+    values = {
+        (group, metric): math.nan if value is None else value + 0.0
+        for group, metrics in groups.items()
+        for metric, value in metrics.items()
+    }
+    conventions = result.get("conventions", {})
+    grading = {
+        key: str(conventions[key])
+        for key in ("convention", "rows", "cells", "excluded")
+        if key in conventions
+    }
+    return Run(name, {key: str(value) for key, value in result.get("tags", {}).items()}, values, grading)
+
+
+def _from_tsv(text: str, name: str) -> list[Run]:
+    """Each header starts a result; so does a change of tags, in case the later headers were stripped."""
+    runs: list[Run] = []
+    header: list[str] = []
+    fixed, fresh = len(TSV_COLUMNS), True
+    reader = csv.reader(io.StringIO(text), delimiter="\t")
+    for cells in filter(any, reader):
+        if tuple(cells[:fixed]) == TSV_COLUMNS:
+            header, fresh = cells, True
+            continue
+        if not header:
+            return []
+        try:
+            tags = dict(zip(header[fixed:], cells[fixed:], strict=True))
+            group, metric, *numbers = cells[:4]
+            value, baseline = (math.nan if number in ("NA", "") else float(number) for number in numbers)
+        except ValueError:
+            raise HmlcError(
+                f"{name}, line {reader.line_num} does not fit the header of a score result"
+            ) from None
+        if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].values:
+            runs.append(Run(name, tags))
+        runs[-1].values.update({(group, metric): value, (f"baseline.{group}", metric): baseline})
+        fresh = False
+    return runs

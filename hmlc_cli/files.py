@@ -46,6 +46,12 @@ def open_seekable(path: StrPath) -> BinaryIO:
     return seekable
 
 
+def open_stdout() -> BinaryIO:
+    """A buffered stdout. Under PYTHONUNBUFFERED, `sys.stdout` silently drops the rest of a short write."""
+    sys.stdout.flush()
+    return open(sys.stdout.fileno(), "wb", closefd=False)
+
+
 def check_writable(path: StrPath) -> None:
     """Fail now, before any long work, if `atomic_output` could not create `path`."""
     if path == "-" or _is_stream(path):
@@ -101,13 +107,8 @@ def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
 
 def _send(content: BinaryIO, path: StrPath, name: str) -> None:
     try:
-        if path == "-":
-            sys.stdout.flush()
-            shutil.copyfileobj(content, sys.stdout.buffer, COPY_BLOCK)
-            sys.stdout.buffer.flush()
-        else:
-            with open(path, "ab") as stream:
-                shutil.copyfileobj(content, stream, COPY_BLOCK)
+        with open_stdout() if path == "-" else open(path, "ab") as stream:
+            shutil.copyfileobj(content, stream, COPY_BLOCK)
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -56,7 +56,7 @@ def match_hierarchy(
             "the hierarchy lacks %s, kept as singletons: %s%s",
             counted(len(lacking), "class"),
             listing(lacking),
-            _nearest(lacking, hierarchy.names),
+            _nearest(lacking, [name for i, name in enumerate(hierarchy.names) if i not in matched]),
         )
     if spare:
         log.info(

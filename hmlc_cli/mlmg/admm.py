@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE
+from hmlc_cli.mlmg import kernels
 from hmlc_cli.mlmg.problem import Problem, Solution, Trace
 from hmlc_cli.mlmg.tiling import Tiling
 from hmlc_cli.progress import Progress, silent
@@ -117,6 +118,7 @@ def solve_admm(
     settings: AdmmSettings | None = None,
 ) -> Solution:
     """Run rounds of ADMM until the duality gap is at most `problem.allowed_gap(tol)`."""
+    kernels.load()
     began = time.perf_counter()
     settings = settings or AdmmSettings()
     printed = settings.schedule == "printed"

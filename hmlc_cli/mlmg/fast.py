@@ -25,6 +25,7 @@ def solve_fast(
     progress: Progress = silent,
 ) -> Solution:
     """Sweep until the duality gap is at most `problem.allowed_gap(tol)`. `start` is overwritten."""
+    kernels.load()
     began = time.perf_counter()
     z = np.require(problem.start() if start is None else start, np.float32, "CW")
     previous = z.copy()

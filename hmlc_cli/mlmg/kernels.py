@@ -5,7 +5,7 @@ lane, so that the class graph and the hierarchy, whose structure is the same for
 instructions. A tile's unused lanes have row -1.
 """
 
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -252,3 +252,16 @@ def certify(
             for lane in range(g.shape[1]):
                 gap += g[c, lane] * (np.float64(values[c, lane]) - (1.0 if g[c, lane] < 0 else 0.0))
         sums[tile, 0], sums[tile, 1] = twice_objective / 2, gap
+
+
+@cache
+def load() -> None:
+    """Compile the kernels, or read them from the cache, so that a solver's clock need not count it."""
+    z, multipliers, sums = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32), np.empty((0, 0))
+    graph = (np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
+    table = np.empty((0, 0), np.int32)
+    arrays = Arrays(table, np.empty((0, 0), np.int8), *graph, *graph, table, z, 0.0, 0.0, 0.0, 0.0, 0.0)
+    colour_greedily(*graph[:2])
+    sweep(0, 0, arrays, z, z, multipliers, 0.0, 0, 0.0, sums)
+    extrapolate(0, 0, z, z, 0.0)
+    certify(0, 0, arrays, z, multipliers, 0.0, sums)

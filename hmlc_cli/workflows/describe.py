@@ -1,12 +1,13 @@
 """Telling what a file is, and summarising it."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.summary import summarize_container, summarize_data
-from hmlc_cli.formats.hierarchies.load import load_hierarchy, open_hierarchy, shipped_names
+from hmlc_cli.formats.source import open_source
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.summary import statistics
 
@@ -19,9 +20,12 @@ class Description:
 
 def describe(spec: str, tree: bool = False) -> Description:
     """Summarise a data file, a model, a shard or a hierarchy. `tree` asks for a file's hierarchy too."""
-    source = open_hierarchy(spec)
-    if source.kind != "hdf5":
-        hierarchy = load_hierarchy(source)
+    source = open_source(spec) if spec == "-" or (os.path.exists(spec) and not os.path.isdir(spec)) else None
+    if source is None or source.kind != "hdf5":
+        # Imported here, so that summarising a data file starts quickly.
+        from hmlc_cli.formats.hierarchies.load import load_hierarchy
+
+        hierarchy = load_hierarchy(source or spec)
         about = {"format": "hmlc-hierarchy", "name": hierarchy.name, "source": hierarchy.source}
         return Description({k: v for k, v in about.items() if v} | statistics(hierarchy), hierarchy)
     with Container.from_stream(source.plain_path.open("rb"), source.name) as file:
@@ -32,4 +36,6 @@ def describe(spec: str, tree: bool = False) -> Description:
 
 
 def shipped_hierarchies() -> dict[str, Hierarchy]:
+    from hmlc_cli.formats.hierarchies.load import load_hierarchy, shipped_names
+
     return {name: load_hierarchy(name) for name in shipped_names()}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 from hmlc_cli.commands.common import history
 from hmlc_cli.commands.common.options import parse_pairs
 from hmlc_cli.errors import UsageError
-from hmlc_cli.files import atomic_output, check_writable
+from hmlc_cli.files import atomic_output, check_writable, open_stdout
 
 if TYPE_CHECKING:
     from hmlc_cli.data.container import Container
@@ -75,9 +75,9 @@ def edit_data(
 def text_output(output: str) -> Iterator[TextIO]:
     """UTF-8 text to a file, whole or not at all, or to stdout as it is written."""
     if output == "-":
-        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
-            sys.stdout.reconfigure(encoding="utf-8")
-        yield sys.stdout
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        with io.TextIOWrapper(open_stdout(), encoding, "backslashreplace", newline="") as text:
+            yield text
         return
     with atomic_output(output) as file:
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")

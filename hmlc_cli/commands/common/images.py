@@ -1,0 +1,77 @@
+"""Options and input that the image commands share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from hmlc_cli.errors import UsageError
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.datafile import DataFile
+
+DataOrImages = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[DATA_FILE_OR_IMAGES]...",
+        help="A data file (- or nothing reads stdin), or image files and folders.",
+        show_default=False,
+    ),
+]
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        "--backbone",
+        metavar="NAME_OR_PATH",
+        help="A timm ViT, a transformers ViT or DINOv2 repository, or a folder that holds one.",
+    ),
+]
+ImageSize = Annotated[
+    int | None,
+    typer.Option("--image-size", min=1, max=4096, metavar="N", help="Resize images to N x N. Default: 224."),
+]
+WhiteLevel = Annotated[
+    float | None,
+    typer.Option(
+        "--white-level",
+        metavar="VALUE",
+        help="The value of white in 16-bit or floating-point images. Default: their type's largest, or 1.",
+    ),
+]
+Device = Annotated[
+    str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda (every visible GPU) or cuda:N.")
+]
+Precision = Annotated[
+    Literal["auto", "fp32", "bf16", "fp16"] | None,
+    typer.Option(
+        "--precision", help="Default: auto, which is bf16 on a GPU that has it, else fp16; fp32 on a CPU."
+    ),
+]
+ForwardBatch = Annotated[
+    int | None,
+    typer.Option(
+        "--batch-size", min=1, metavar="N", help="Images at a time. Default: 64 per GPU, 8 on a CPU."
+    ),
+]
+CacheDir = Annotated[
+    str | None,
+    typer.Option(
+        "--cache-dir", metavar="DIR", help="Keep the frozen blocks' output here, for other runs to reuse."
+    ),
+]
+
+
+def open_data_or_images(arguments: Sequence[str] | None) -> DataFile:
+    """A data file as it is, or a new one for loose images."""
+    from hmlc_cli.data.datafile import DataFile
+    from hmlc_cli.maple.sources import data_for_images, names_images
+
+    arguments = arguments or ["-"]
+    others = [argument for argument in arguments if not names_images(argument)]
+    if not others:
+        return data_for_images(arguments)
+    if len(arguments) > 1:
+        raise UsageError(f"{others[0]} is not an image or a folder; give one data file, or only images")
+    return DataFile.open(arguments[0])

@@ -29,6 +29,9 @@ class Selection:
 
     def __getitem__(self, key: tuple[slice, slice]) -> NDArray:
         rows = key[0] if self.rows is None else self.rows[key[0]]
+        if self.matrix.strides[0] == 0 and len(self.matrix):  # one row, broadcast: gather it once
+            row = self.matrix[0, key[1] if self.columns is None else self.columns[key[1]]]
+            return np.broadcast_to(row, (len(range(self.shape[0])[key[0]]), len(row)))
         if self.columns is None:
             return self.matrix[rows, key[1]]
         columns = self.columns[key[1]]
@@ -40,12 +43,10 @@ class Selection:
 Matrix = NDArray | Selection
 
 
-def row_blocks(
-    truth: Matrix, scores: Matrix, cells: int | None = None
-) -> Iterator[tuple[NDArray[np.int8], NDArray[np.floating]]]:
+def row_blocks(truth: Matrix, scores: Matrix) -> Iterator[tuple[NDArray[np.int8], NDArray[np.floating]]]:
     """Consecutive rows of both matrices, with the scores as floats. Blocks may be views: do not write."""
     n, m = _common_shape(truth, scores)
-    step = max(1, (cells or ROW_BLOCK_CELLS) // max(m, 1))
+    step = max(1, ROW_BLOCK_CELLS // max(m, 1))
     for start in range(0, n if m else 0, step):
         key = (slice(start, start + step), slice(None))
         yield _checked(truth[key], scores[key])
@@ -57,7 +58,10 @@ def column_blocks(truth: Matrix, scores: Matrix) -> Iterator[tuple[NDArray[np.in
     step = max(8, COLUMN_BLOCK_CELLS // max(n, 1))
     for start in range(0, m if n else 0, step):
         columns = slice(start, start + step)
-        yield _checked(_transposed(truth, columns), _transposed(scores, columns))
+        labels, values = _transposed(truth, columns), _transposed(scores, columns)
+        lines = max(1, ROW_BLOCK_CELLS // n)
+        for first in range(0, len(labels), lines):
+            yield _checked(labels[first : first + lines], values[first : first + lines])
 
 
 def known_only(truth: NDArray[np.int8], scores: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -9,7 +9,7 @@ a plain sort, which NumPy vectorises, and a binary search for each positive.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -111,14 +111,26 @@ def _count_below(
 ) -> tuple[NDArray[np.int64], int]:
     """Known cells below each threshold (`with_ties`: plus those at or below it), and all known cells."""
     below, known = np.zeros(len(thresholds), dtype=np.int64), 0
-    for labels, values in row_blocks(truth, scores, max(POOLED_BLOCK_CELLS, 4 * len(thresholds))):
-        ordered = values.flatten() if labels.min() >= 0 else values[labels >= 0]
+    for ordered in _known_scores(truth, scores, max(POOLED_BLOCK_CELLS, 2 * len(thresholds))):
         ordered.sort()
         known += len(ordered)
         below += np.searchsorted(ordered, thresholds, side="left")
         if with_ties:
             below += np.searchsorted(ordered, thresholds, side="right")
     return below, known
+
+
+def _known_scores(truth: Matrix, scores: Matrix, at_least: int) -> Iterator[NDArray[np.floating]]:
+    """The scores of the known cells, in new arrays of `at_least` values, but for the last."""
+    parts, size = [], 0
+    for labels, values in row_blocks(truth, scores):
+        parts.append(values.ravel() if labels.min() >= 0 else values[labels >= 0])
+        size += len(parts[-1])
+        if size >= at_least:
+            joined, parts, size = np.concatenate(parts), [], 0
+            yield joined
+    if parts:
+        yield np.concatenate(parts)
 
 
 def _areas(blocks: Iterable[tuple[NDArray, NDArray]], lines: int, with_roc: bool) -> NDArray[np.float64]:

@@ -30,7 +30,7 @@ def closed_labels(
         return take(matrix.values, rows, columns, lacking), 0
     derived = (columns < 0) & (lacking != NEGATIVE)
     result, added = np.empty((len(rows), len(hierarchy)), dtype=np.int8), 0
-    for block in _blocks(len(rows), max(len(hierarchy), matrix.shape[1])):
+    for block in row_slices(len(rows), max(len(hierarchy), matrix.shape[1])):
         given = take(matrix.values, rows[block], columns, lacking)
         result[block] = infer(Labels(given, np.zeros(given.shape, np.uint8)), hierarchy, derived, "up").values
         added += np.count_nonzero(result[block] == POSITIVE) - np.count_nonzero(given == POSITIVE)
@@ -62,7 +62,7 @@ def gathered_scores(
     if not in_place:
         require_memory(len(rows) * len(kept) * values.itemsize, f"aligning {matrix.source}")
     result = values if in_place else np.empty((len(rows), len(kept)), dtype=values.dtype)
-    for block in _blocks(len(rows), max(len(hierarchy), values.shape[1])):
+    for block in row_slices(len(rows), max(len(hierarchy), values.shape[1])):
         scores = values[block] if in_place else take(values, rows[block], columns, -np.inf)
         if matrix.listed:
             scores = np.fmax(scores, -np.inf)
@@ -87,11 +87,12 @@ def unpredicted(matrix: Matrix, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     values, empty = matrix.values, np.zeros(len(rows), dtype=bool)
     if values.size and not matrix.listed:
         suspects = np.flatnonzero((rows >= 0) & np.isnan(values[:, 0])[rows])
-        for block in _blocks(len(suspects), values.shape[1]):
+        for block in row_slices(len(suspects), values.shape[1]):
             empty[suspects[block]] = np.isnan(values[rows[suspects[block]]]).all(axis=1)
     return empty
 
 
-def _blocks(rows: int, columns: int) -> Iterator[slice]:
+def row_slices(rows: int, columns: int) -> Iterator[slice]:
+    """Consecutive ranges of rows, each small enough to copy."""
     step = max(256, BLOCK_CELLS // max(columns, 1))  # with fewer rows, the loops over edges would dominate
     return (slice(start, start + step) for start in range(0, rows, step))

@@ -15,6 +15,7 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE
 from hmlc_cli.metrics.ranking import ratio
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.workflows.scoring import measures
+from hmlc_cli.workflows.scoring.gather import row_slices
 from hmlc_cli.workflows.scoring.grader import Grader, Values
 from hmlc_cli.workflows.scoring.information import class_information
 from hmlc_cli.workflows.scoring.inputs import Files, read_inputs
@@ -100,16 +101,17 @@ def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict
     return conventions
 
 
-def _frequencies(problem: Problem) -> NDArray[np.float64]:
+def _frequencies(problem: Problem) -> NDArray[np.float32]:
     """The share of each class's known labels that are positive; with no negative at all, of all its rows."""
     positives, negatives = np.zeros((2, len(problem.full_hierarchy)), dtype=np.int64)
-    for labels in np.array_split(problem.reference, 1 + problem.reference.size // (1 << 22)):
+    for rows in row_slices(*problem.reference.shape):
+        labels = problem.reference[rows]
         positives += (labels == POSITIVE).sum(axis=0)
         negatives += (labels == NEGATIVE).sum(axis=0)
     shares = np.nan_to_num(
         ratio(positives, positives + negatives if negatives.any() else len(problem.reference))
     )
-    return problem.full_hierarchy.propagate_max(shares)[problem.graded]
+    return problem.full_hierarchy.propagate_max(shares.astype(np.float32))[problem.graded]
 
 
 def _intervals(grader: Grader, wanted: dict[tuple[str, ...], list[str]], progress: Progress) -> dict:
@@ -159,7 +161,8 @@ def _sizes(grader: Grader, group: Group) -> dict[str, int]:
     rows, classes = truth.shape
     known = positives = annotated = 0
     seen = np.zeros(classes, dtype=bool)
-    for labels in (truth[start : start + 4096, :] for start in range(0, rows, 4096)):
+    for block in row_slices(rows, classes):
+        labels = truth[block, :]
         positive = labels == POSITIVE
         known += int(np.count_nonzero(labels >= 0))
         positives += int(np.count_nonzero(positive))

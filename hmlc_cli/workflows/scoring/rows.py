@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import HIDDEN, SPLIT_NAMES, TEST, UNKNOWN, VAL
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import match, take, unmatched
-from hmlc_cli.workflows.scoring.gather import unpredicted
+from hmlc_cli.workflows.scoring.gather import row_slices, unpredicted
 from hmlc_cli.workflows.scoring.naming import Side
 from hmlc_cli.workflows.scoring.settings import Settings
 from hmlc_cli.workflows.scoring.spelling import Speller
@@ -98,8 +98,11 @@ def fitted_cells(
     rows = np.flatnonzero((plan.in_predictions >= 0) & np.isin(data.split()[plan.in_predictions], splits))
     if not len(rows):
         return 0
-    labels = take(data.labels(), plan.in_predictions[rows], match(classes, speller(data.classes)), UNKNOWN)
-    return int(np.count_nonzero(np.minimum(labels, truth[rows]) > UNKNOWN))
+    labels, columns, count = data.labels(), match(classes, speller(data.classes)), 0
+    for block in row_slices(len(rows), data.n_classes):
+        seen = take(labels, plan.in_predictions[rows[block]], columns, UNKNOWN)
+        count += np.count_nonzero(np.minimum(seen, truth[rows[block]]) > UNKNOWN)
+    return int(count)
 
 
 def refuse_fitted(count: int, predictions: Side, settings: Settings) -> None:

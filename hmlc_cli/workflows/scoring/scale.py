@@ -8,11 +8,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.workflows.scoring.gather import row_slices
+
 Scale = Literal["probabilities", "logits", "labels", "other"]
 
 LOGITS_REACH_BELOW = -0.5  # a regression onto 0/1 labels overshoots, but not this far
 ROUNDING = 1e-4
-BLOCK_CELLS = 1 << 20
 
 
 def find_scale(scores: NDArray[np.floating], logits: bool | None) -> Scale:
@@ -20,12 +21,10 @@ def find_scale(scores: NDArray[np.floating], logits: bool | None) -> Scale:
     if logits:
         return "logits"
     lowest, highest, hard = math.inf, -math.inf, True
-    for block in np.array_split(scores, 1 + scores.size // BLOCK_CELLS):
-        values = (
-            block
-            if not block.size or np.isfinite([block.min(), block.max()]).all()
-            else block[np.isfinite(block)]
-        )
+    for rows in row_slices(*scores.shape):
+        values = scores[rows]
+        if np.isinf([values.min(), values.max()]).any():
+            values = values[np.isfinite(values)]
         if values.size:
             lowest, highest = min(lowest, float(values.min())), max(highest, float(values.max()))
             hard = hard and bool(((values == 1) | (values == 0) | (values == -1)).all())

@@ -54,16 +54,14 @@ def command(
 
     Examples:
       hmlc example digits | hmlc export --what labels -o labels.csv
-      hmlc example digits | hmlc mask --missing 0.6 | hmlc knn-graph | hmlc solve-mlmg | hmlc export --new --top 1
+      hmlc example digits | hmlc mask --missing 0.6 | hmlc knn-graph | hmlc solve-mlmg | hmlc export --new
     """
     suffix = PurePath(output.lower().removesuffix(".gz")).suffix[1:]
     form = format_ or (suffix if suffix in FORMATS else "tsv")
     is_array = form in ("npy", "npz")
     ranks = new or top is not None or threshold is not None
     if format_ is None and suffix in ("xlsx", "h5", "mat", "json", "parquet", "bz2", "xz", "zip"):
-        raise UsageError(
-            f"{output}: export does not write .{suffix}; use .{', .'.join(FORMATS)}, or give --format"
-        )
+        raise UsageError(f"{output}: export does not write .{suffix}; use .tsv, .csv, .jsonl or .npy")
     if ranks and what not in (None, "scores"):
         raise UsageError(f"--top, --threshold and --new choose among scores, not {what}")
     if is_array and (long or new or what in ("ids", "classes", "hierarchy") or output.endswith(".gz")):

@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats import arrays, codes, pairs
-from hmlc_cli.formats.cells import TextColumn, Vocabulary
-from hmlc_cli.formats.columns import CLASS_WORD, LIKELY_ID, SPLITS, SURE_ID, VALUE_WORD, words
+from hmlc_cli.formats import codes, pairs
+from hmlc_cli.formats.binary import arrays
+from hmlc_cli.formats.headings import CLASS_WORD, SPLITS, VALUE_WORD, names_id, words
 from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.numbers import Numbers
 from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
+from hmlc_cli.formats.table import REMARK_MARKS
 from hmlc_cli.formats.text import open_text
+from hmlc_cli.formats.vocabulary import TextColumn, Vocabulary
 
 _LABEL_KEYS = ["labels", "label", "tags", "classes", "class", "terms", "categories", "targets", "target", "y"]
 _KEYS = {
@@ -62,11 +64,9 @@ def read_json(source: Source, role: Role, options: ReadOptions) -> Matrix:
         rows.add(_content([record] if is_long else record, content_key), place)
         places.append(place)
     column = TextColumn.of(ids or map(str, range(len(places))))
-    if len(column.words) < len(places) and not is_long and not rows.one_label_each:
-        again = int(np.argmax(column.codes != np.arange(len(places))))
-        raise HmlcError(
-            f"{places[again]} repeats the id {ids[again]!r} of {places[column.codes[again]]}; keep one"
-        )
+    if not is_long and not rows.one_label_each and (repeat := column.first_repeat()):
+        again, first_time = repeat
+        raise HmlcError(f"{places[again]} repeats the id {ids[again]!r} of {places[first_time]}; keep one")
     matrix = rows.matrix(source.name, column, places, role, options, is_long)
     split = np.array(splits, np.uint8) if len(splits) == matrix.shape[0] == len(places) else None
     return replace(matrix, ids=matrix.ids if ids else None, split=split)
@@ -74,7 +74,11 @@ def read_json(source: Source, role: Role, options: ReadOptions) -> Matrix:
 
 def _records(source: Source) -> Iterator[_Record]:
     with open_text(source) as stream:
-        lines = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
+        lines = (
+            (n, line)
+            for n, line in enumerate(stream, 1)
+            if line.strip() and not line.startswith(REMARK_MARKS)
+        )
         head = [next(lines), *([second] if (second := next(lines, None)) else [])]
         try:
             json.loads(head[0][1])
@@ -88,7 +92,7 @@ def _records(source: Source) -> Iterator[_Record]:
     with open_text(source) as stream:
         document = _parse(stream.read(), source.name, 1)
     if isinstance(document, dict) and not any(
-        _is_id_key(key) or words(key) in chain(*_KEYS.values()) for key in document
+        names_id(key) or words(key) in chain(*_KEYS.values()) for key in document
     ):
         document = [{"id": key, "y": value} for key, value in document.items()]
     for number, record in enumerate(document if isinstance(document, list) else [document], 1):
@@ -105,15 +109,11 @@ def _parse(text: str, name: str, first_line: int) -> Any:
         raise HmlcError(f"{name}, line {first_line} cannot be read as JSON: {error}") from None
 
 
-def _is_id_key(key: str) -> bool:
-    return bool(SURE_ID.fullmatch(words(key)) or LIKELY_ID.fullmatch(words(key)))
-
-
 def _find_keys(record: Any, role: Role, options: ReadOptions) -> tuple[str | None, str | None]:
     """The keys of the id and of the row's content. With no content key, the other keys are the classes."""
     if not isinstance(record, dict):
         return None, None
-    ids = [key for key in record if _is_id_key(key) and not isinstance(record[key], float | list | dict)]
+    ids = [key for key in record if names_id(key) and not isinstance(record[key], float | list | dict)]
     id_key = options.id_column or min(ids, key=lambda key: words(key) != "id", default=None)
     id_key = None if id_key == "none" else id_key
     if options.label_columns and role == "labels":

@@ -1,4 +1,4 @@
-"""LIBSVM's multi-label format: ``2,5 1:0.3 7:1``, with or without the line of sizes that XML data sets add."""
+"""LIBSVM's multi-label format: ``2,5 1:0.3 7:1``, with or without a first line of sizes."""
 
 import re
 from array import array
@@ -7,11 +7,11 @@ import numpy as np
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats import pairs
-from hmlc_cli.formats.cells import Vocabulary
 from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.options import ReadOptions
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import open_text
+from hmlc_cli.formats.vocabulary import Vocabulary
 from hmlc_cli.resources import require_memory
 
 _LINE = re.compile(r"([+-]?\d+(, ?\d+)*)?(\s*(?<![\d,])\d+:[-+\d.eE]+)*")

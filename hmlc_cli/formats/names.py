@@ -1,7 +1,7 @@
 """A list of class names or row ids: one a line, or a column of a table."""
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.columns import CLASS_WORD, LIKELY_ID, SURE_ID, words
+from hmlc_cli.formats.headings import CLASS_WORD, LIKELY_ID, SURE_ID, words
 from hmlc_cli.formats.numbers import Numbers, is_integer
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import BLANKS, Row, Table

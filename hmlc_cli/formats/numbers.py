@@ -2,8 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
+from hmlc_cli.formats.codes import is_code
 from hmlc_cli.formats.table import tidy
 
 MISSING = frozenset(
@@ -16,9 +19,10 @@ _WORDS = {
 }
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{decimal}]\d*)?")
-    for mark, decimal in ((",", "."), (".", ","), (" '\u2019\xa0\u202f", ".,"))
+    for mark, decimal in ((",", "."), (".", ","), (" '\u2019", ".,"))
 }
 _WITH_MARK = re.compile(r"[+\-\u2212]?[\d.,]*([.,])\d+([eE][+-]?\d+)?\s?%?")
+_CELLS_JUDGED = 40
 _REMEMBERED = 1 << 14
 
 
@@ -46,6 +50,20 @@ class Numbers(dict[str, float]):
             return isinstance(error, AmbiguousNumber)
         return True
 
+    def mostly(self, cells: Sequence[str]) -> bool:
+        """Whether a column is one of numbers, perhaps with some slips."""
+        given = list(islice((cell for cell in cells if not is_missing(cell)), _CELLS_JUDGED))
+        held = [cell for cell in given if self.holds(cell)]
+        sure = sum(len(cell) > 1 or cell.isdigit() for cell in held)  # the F of F and M is not "false"
+        return len(held) == len(given) or 2 * sure >= len(given) + (len(given) > 2)
+
+    def is_code(self, cell: str) -> bool:
+        """Whether the cell can stand for a label."""
+        try:
+            return is_code(self[cell])
+        except ValueError:
+            return False
+
     def _parse(self, cell: str) -> float:
         if "_" in cell:  # float() would take the id 12_3 for 123
             raise ValueError(cell)
@@ -54,7 +72,7 @@ class Numbers(dict[str, float]):
                 return float(cell)
             except ValueError:
                 pass
-        text = tidy(cell).lower().replace("\u2212", "-")
+        text = unicodedata.normalize("NFKC", tidy(cell)).lower().replace("\u2212", "-")
         if text in _WORDS:
             return _WORDS[text]
         if text.endswith("%"):

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats import codes
-from hmlc_cli.formats.cells import TextColumn
 from hmlc_cli.formats.matrix import Matrix, fold
 from hmlc_cli.formats.numbers import is_integer
 from hmlc_cli.formats.options import ReadOptions, Role
+from hmlc_cli.formats.vocabulary import TextColumn
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -37,9 +37,8 @@ def from_pairs(
     """Scatter a long table's values. `place` names a pair's line for a message."""
     for column, what in ((rows, "id"), (classes, "class")):
         if "" in column.words:
-            first = int(np.argmax(column.codes == column.words.index("")))
-            raise HmlcError(f"{place(first)} has no {what}; fill it in or remove the line")
-    classes = merge_spellings(classes, source, options)
+            raise HmlcError(f"{place(column.first(''))} has no {what}; fill it in or remove the line")
+    classes = merge_spellings(classes, source, options, rows.codes)
     if role == "labels":
         values = codes.encode(values[:, None], lambda pair, _: place(pair))[:, 0]
     elif role == "scores" and (missing := np.isnan(values)).any():
@@ -126,11 +125,17 @@ def split_labels(cells: list[str], source: str, options: ReadOptions, one_each: 
     ]
 
 
-def merge_spellings(column: TextColumn, source: str, options: ReadOptions) -> TextColumn:
-    """Take class names that differ only in case or spacing for one, unless both are known classes."""
+def merge_spellings(
+    column: TextColumn, source: str, options: ReadOptions, rows: NDArray | None = None
+) -> TextColumn:
+    """Take names that differ only in case or spacing for one, unless both are known or share a row."""
     if len(set(map(fold, column.words))) == len(column.words):
         return column
     known = set(chain(options.classes or (), options.known_classes))
+    if rows is not None:
+        cells = rows.astype(np.int64) * len(column.words)
+        if len(np.unique(cells + column.mapped(fold).codes)) < len(np.unique(cells + column.codes)):
+            return column
     uses = dict(zip(column.words, np.bincount(column.codes).tolist(), strict=True))
     usual: dict[str, str] = {}
     for word in sorted(column.words, key=lambda word: (word not in known, -uses[word])):

@@ -9,17 +9,19 @@ from typing import Literal
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats import arrays, tabular
 from hmlc_cli.formats.arff.mulan import read_label_xml
 from hmlc_cli.formats.arff.read import read_arff
+from hmlc_cli.formats.binary import arrays
+from hmlc_cli.formats.binary.members import has_usual_member, read_member, read_member_names
 from hmlc_cli.formats.jsonl import read_json
 from hmlc_cli.formats.libsvm import is_libsvm, read_libsvm
 from hmlc_cli.formats.matrix import Matrix, match, orient, repeats, take
-from hmlc_cli.formats.members import has_usual_member, read_member, read_member_names
 from hmlc_cli.formats.names import read_name_list
 from hmlc_cli.formats.numbers import is_integer
 from hmlc_cli.formats.options import DEFAULTS, ReadOptions, Role
 from hmlc_cli.formats.source import Source, Spec, open_source
+from hmlc_cli.formats.table import REMARK_MARKS
+from hmlc_cli.formats.tabular.read import read_combined, read_table
 from hmlc_cli.formats.text import open_text, read_text
 
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
@@ -31,7 +33,7 @@ def read_labels(spec: Spec, options: ReadOptions = DEFAULTS) -> Matrix:
 
 
 def read_scores(spec: Spec, options: ReadOptions = DEFAULTS) -> Matrix:
-    """Probabilities, logits or hard labels. A whole row of NaN was not predicted; see also `Matrix.listed`."""
+    """Probabilities, logits or hard labels. A whole row of NaN was not predicted; see `Matrix.listed` too."""
     return _name_classes(_read(open_source(spec), "scores", options), "scores", options)
 
 
@@ -49,7 +51,7 @@ def read_dataset(spec: Spec, options: ReadOptions = DEFAULTS) -> tuple[Matrix, M
     elif form == "libsvm":
         labels, features = read_libsvm(source, options)
     elif form == "table":
-        labels, features = tabular.read_combined(source, options)
+        labels, features = read_combined(source, options)
     else:
         labels = _read(source, "labels", options)
         features = _read(source, "features", options) if _has_features(source, form) else None
@@ -87,7 +89,7 @@ def _form(source: Source) -> str:
     if source.kind != "text":
         return "table" if source.kind == "xlsx" else source.kind
     with open_text(source) as stream:
-        lines = list(islice((line.strip() for line in stream if line.strip()[:1] not in ("", "%", "#")), 10))
+        lines = list(islice((line.strip() for line in stream if not _is_comment(line)), 10))
     first = lines[0] if lines else ""
     if first.lower().startswith(("@relation", "@attribute")):
         return "arff"
@@ -98,10 +100,14 @@ def _form(source: Source) -> str:
     return "libsvm" if is_libsvm(lines) else "table"
 
 
+def _is_comment(line: str) -> bool:
+    return line.isspace() or line.lstrip().startswith(("%", *REMARK_MARKS))
+
+
 def _read(source: Source, role: Role, options: ReadOptions) -> Matrix:
     form = _form(source)
     if form == "table":
-        matrix = tabular.read_table(source, role, options)
+        matrix = read_table(source, role, options)
         return orient(matrix, None, None, options.orientation) if options.orientation else matrix
     if form == "json":
         return read_json(source, role, options)
@@ -143,7 +149,8 @@ def _finite(features: Matrix) -> Matrix:
     if stored.size and np.isinf([np.fmin.reduce(stored, None), np.fmax.reduce(stored, None)]).any():
         rows, columns = (abs(values) == np.inf).nonzero()
         raise HmlcError(
-            f"{features.place(rows[0], columns[0])} is infinite or beyond float32; rescale it, or write NaN if it is missing"
+            f"{features.place(rows[0], columns[0])} is infinite or beyond float32; "
+            "rescale it, or write NaN if it is missing"
         )
     return features
 
@@ -166,7 +173,7 @@ def _name_classes(matrix: Matrix, role: Role, options: ReadOptions) -> Matrix:
     fitting = [first for first in fitting if options.first_index in (None, first)]
     if len(fitting) > 1 and numbers:
         raise HmlcError(
-            f"{matrix.source} numbers its classes, and they could start at 0 or at 1; pass --first-index 0 or 1"
+            f"{matrix.source} numbers its classes, and they could start at 0 or 1; pass --first-index 0 or 1"
         )
     if not fitting:
         raise HmlcError(

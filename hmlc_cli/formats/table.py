@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
@@ -17,6 +17,7 @@ SAMPLE_ROWS = 200
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = "\t;,|"  # by priority: a decimal comma is common, a semicolon in a number is not
 _INVISIBLE = " \t\n\r\xa0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff\x1a"
+REMARK_MARKS = ("#", "// ", "```")
 _GUARDED = re.compile(r"'+[=+\-@]")
 
 csv.field_size_limit(1 << 30)
@@ -42,7 +43,7 @@ class Table:
         self.is_sheet = self.source.kind == "xlsx"
         self._first_line = 1
         self.delimiter = "\t" if self.is_sheet else self._find_delimiter(delimiter)
-        with closing(self._rows_from(self._first_line)) as rows:  # type: ignore[type-var]
+        with closing(self._rows_from(self._first_line)) as rows:
             head = list(islice(rows, SAMPLE_ROWS))
         if not head:
             raise HmlcError(f"{self.name} is empty")
@@ -81,7 +82,7 @@ class Table:
                 yield Row(line, [tidy(cell) for cell in cells] if "'" in "".join(cells) else cells)
             line = first_line + reader.line_num
 
-    def _rows_from(self, start: int) -> Iterator[Row]:
+    def _rows_from(self, start: int) -> Generator[Row, None, None]:
         if self.is_sheet:
             for number, cells in islice(sheet_rows(self.source), start - 1, None):
                 cells = [tidy(cell) for cell in cells]
@@ -100,7 +101,7 @@ class Table:
             self._first_line = 2
             return given or hint[1]
         return given or _sniff(
-            [line for line in lines if not line.startswith("#")] or lines, self.source.suffix
+            [line for line in lines if not line.startswith(REMARK_MARKS)] or lines, self.source.suffix
         )
 
 
@@ -108,6 +109,11 @@ def tidy(cell: str) -> str:
     """A cell without surrounding space, or the apostrophe that keeps a spreadsheet from seeing a formula."""
     cell = cell.strip(_INVISIBLE)
     return cell[1:] if cell[:1] == "'" and _GUARDED.match(cell) else cell
+
+
+def is_remark(cells: list[str]) -> bool:
+    """Whether a row may be a comment, a Markdown fence or the last line of a CAFA submission."""
+    return cells[0].startswith(REMARK_MARKS) or cells == ["END"]
 
 
 def _usual(widths: Iterable[int]) -> int:
@@ -126,6 +132,8 @@ def _sniff(lines: list[str], suffix: str) -> str:
             return 1.0
         return (len(split) + split.count(_usual(split))) / (2 * len(widths))
 
+    if header := re.match(r"id([\t,])", lines[0] if lines else ""):  # as `hmlc export` starts
+        return header[1]
     fits = {delimiter: fit(delimiter) for delimiter in _DELIMITERS}
     best = max(fits, key=fits.__getitem__)
     if fits[best] < 0.5 and suffix not in (".csv", ".tsv") and fit(BLANKS) >= 0.75:
@@ -138,7 +146,7 @@ def _count_titles(rows: list[Row], width: int) -> int:
     filled = [sum(map(bool, row.cells)) for row in rows]
     full = max(filled[:20])
     for count, row in enumerate(rows[:-1]):
-        comment = row.cells[0].startswith("#") and (len(row.cells) != width or filled[count] == 1)
+        comment = is_remark(row.cells) and (len(row.cells) != width or filled[count] == 1)
         corner = not row.cells[0] and len(row.cells) == width == 2  # the header ",score"
         apart = rows[count + 1].line > row.line + 1 and len(row.cells) not in (width, width - 1)
         sparse = (filled[count] == 1 and full > 1 and not corner) or filled[count] <= min(3, (full - 1) // 2)

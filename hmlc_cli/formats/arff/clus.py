@@ -30,7 +30,7 @@ def read_clus_labels(
             if label not in hierarchy.index and label not in (ROOT, ""):
                 row = int(np.argmax(cells == i))
                 raise HmlcError(
-                    f"{place(row)}: the class {label!r} is not declared; add it to @attribute {attribute.name}"
+                    f"{place(row)}: the class {label!r} is not declared; add it to the @attribute"
                 )
         distinct[i, [hierarchy.index[label] for label in labels if label in hierarchy.index]] = 1
     unknown = np.isnan(cells)

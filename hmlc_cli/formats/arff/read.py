@@ -15,7 +15,7 @@ from hmlc_cli.formats import codes
 from hmlc_cli.formats.arff.clus import read_clus_labels
 from hmlc_cli.formats.arff.mulan import find_label_xml, read_label_xml
 from hmlc_cli.formats.arff.syntax import Arff, Attribute, parse_arff
-from hmlc_cli.formats.columns import select_columns
+from hmlc_cli.formats.headings import select_columns
 from hmlc_cli.formats.matrix import Matrix, match, repeats
 from hmlc_cli.formats.nominal import one_hot
 from hmlc_cli.formats.numbers import Numbers

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.cells import Vocabulary
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import open_text
+from hmlc_cli.formats.vocabulary import Vocabulary
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)
@@ -187,7 +187,8 @@ class _Rows:
             cells, columns = _WORD.findall(line) if len(cells) == 1 else cells, list(range(width))
             if len(cells) != width:
                 raise HmlcError(
-                    f"{place} has {counted(len(cells), 'value')} for {width} attributes; write ? for a missing one"
+                    f"{place} has {counted(len(cells), 'value')} for {width} attributes; "
+                    "write ? for a missing one"
                 )
         try:
             return columns, list(map(operator.call, map(self.converters.__getitem__, columns), cells))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
-from hmlc_cli.formats.arrays import check_array
+from hmlc_cli.formats.binary.arrays import check_array
 from hmlc_cli.formats.exporting.select import Pairs, blocks
 from hmlc_cli.formats.matrix import Matrix
 

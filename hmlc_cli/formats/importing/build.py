@@ -84,7 +84,7 @@ def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progr
         _add_images(data, inputs.images, inputs.bands, inputs.pack, progress)
     if scores is not None:
         add_scores(data, scores, inputs.renames)
-    _summarise(data)
+    _summarise(data, options.zeros)
     return data
 
 
@@ -195,7 +195,7 @@ def _add_images(
         data.put("image_data/offsets", offsets)
 
 
-def _summarise(data: DataFile) -> None:
+def _summarise(data: DataFile, zeros: str) -> None:
     sizes = np.bincount(data.split(), minlength=3).tolist()
     shares = ", ".join(f"{size:,} {name}" for size, name in zip(sizes, SPLIT_NAMES, strict=True) if size)
     facts = [counted(data.n_rows, "row") + (f" ({shares})" if sizes[TRAIN] < data.n_rows else "")]
@@ -210,4 +210,6 @@ def _summarise(data: DataFile) -> None:
         facts.append(counted(int(np.count_nonzero(truth == POSITIVE)), "positive label"))
         if unknown := int(np.count_nonzero(truth == UNKNOWN)):
             facts.append(f"{unknown:,} unknown")
+        if zeros == "negative" and unknown and truth.all():
+            log.warning("no label is negative: empty cells are unknown; write 0 for a class that is absent")
     log.info("%s", ", ".join(facts))

@@ -50,6 +50,7 @@ def pair(split: int, labels: Matrix | None, features: Matrix | None, options: Re
     """Match labels with features, by id where both have ids, and else by position."""
     if labels is None or features is None:
         return Part(split, labels, features)
+    features = _with_ids_from(labels, features)
     if labels.ids is None or features.ids is None:
         return Part(split, *_by_position(labels, features))
     labels = orient(labels, features.ids, None)
@@ -70,6 +71,19 @@ def pair(split: int, labels: Matrix | None, features: Matrix | None, options: Re
     values = take(labels.values, rows, np.arange(labels.shape[1]), fill)
     splits = None if labels.split is None else np.where(rows < 0, TRAIN, labels.split[rows]).astype(np.uint8)
     return Part(split, replace(labels, values=values, ids=features.ids, split=splits), features)
+
+
+def _with_ids_from(labels: Matrix, features: Matrix) -> Matrix:
+    """Whole numbers pass for a feature, until they turn out to be the labels' ids."""
+    values = features.values
+    if features.ids is not None or not isinstance(values, np.ndarray) or values.shape[1] < 2:
+        return features
+    first = [f"{value:.15g}" for value in values[:, 0].tolist()] if labels.ids else []
+    if not labels.ids or len(first) < 3 or repeats(first) or not set(first).issuperset(labels.ids):
+        return features
+    log.info("%s: the first column holds the ids of %s, so it is no feature", features.source, labels.source)
+    names = features.names and features.names[1:]
+    return replace(features, values=np.ascontiguousarray(values[:, 1:]), ids=first, names=names)
 
 
 def _by_position(labels: Matrix, features: Matrix) -> tuple[Matrix, Matrix]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.arrays import check_array, npy_header
+from hmlc_cli.formats.binary.arrays import check_array, npy_header
 from hmlc_cli.formats.source import Source
 
 _BYTES_PER_STRING = 64

@@ -7,21 +7,23 @@ from dataclasses import replace
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.archives import Member, open_archive
-from hmlc_cli.formats.arrays import as_strings
+from hmlc_cli.formats.binary.archives import Member, open_archive
+from hmlc_cli.formats.binary.arrays import as_strings
 from hmlc_cli.formats.matrix import Matrix, repeats
 from hmlc_cli.formats.options import Role
 from hmlc_cli.formats.source import Source
 
 log = logging.getLogger(__name__)
 
+_COLUMN_NAMES = "col_names colnames columns block0_items"  # the last, like axis1, is pandas's
 _USUAL_NAMES = {
     "labels": "truth y_true labels label targets target y gt ground_truth",
-    "scores": "scores score predictions prediction preds pred probabilities probs proba logits y_score y_pred y_prob",
+    "scores": "scores score predictions prediction preds pred probabilities probs proba logits "
+    "y_score y_pred y_prob",
     "features": "features feature embeddings x data",
     "ids": "ids id image_ids sample_ids row_ids row_names rownames filenames index axis1",
-    "classes": "classes class_names classnames label_names labels names col_names colnames columns block0_items",
-    "feature names": "feature_names col_names colnames columns block0_items",
+    "classes": f"classes class_names classnames label_names labels {_COLUMN_NAMES}",
+    "feature names": f"feature_names {_COLUMN_NAMES}",
 }
 
 
@@ -66,7 +68,7 @@ def read_member_names(source: Source, what: str) -> list[str]:
         )
         if len(found) != 1:
             raise HmlcError(
-                f"{source.name}: name the array of {what}, as in {source.name}:NAME; it has {listing(members)}"
+                f"{source.name}: name the {what}, as in {source.name}:NAME; it has {listing(members)}"
             )
         return as_strings(members[found[0]].load(), source.name)
 
@@ -97,7 +99,8 @@ def _only_matrix(source: Source, members: dict[str, Member], role: Role) -> str:
         raise HmlcError(f"{source.name} holds no array")
     shown = ", ".join(f"{path} ({' x '.join(map(str, members[path].shape))})" for path in matrices[:8])
     raise HmlcError(
-        f"{source.name} holds several arrays: {shown}; name the {role}, as in {source.name}:{(usual or matrices)[0]}"
+        f"{source.name} holds several arrays: {shown}; "
+        f"name the {role}, as in {source.name}:{(usual or matrices)[0]}"
     )
 
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats import codes, pairs
-from hmlc_cli.formats.cells import TextColumn
 from hmlc_cli.formats.matrix import Matrix, orient
 from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
+from hmlc_cli.formats.vocabulary import TextColumn
 from hmlc_cli.resources import require_memory
 
 # Each row is its length, then its values: the types of the two.

@@ -1,0 +1,1 @@
+"""Arrays in .npy, .npz, MATLAB, HDF5 and TagProp files."""

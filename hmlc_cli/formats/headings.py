@@ -1,0 +1,68 @@
+"""What people call their columns, and how a flag picks some."""
+
+import re
+from fnmatch import fnmatchcase
+
+from hmlc_cli.data.codes import TEST, TRAIN, VAL
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.matrix import fold, match
+
+SPLITS = {
+    **dict.fromkeys(("train", "training", "trainval"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+# Each is matched against `words(name)`.
+SURE_ID = re.compile(r"(?!class |label |term |go |category ).*\b(ids?|uid|uuid|identifier)|file ?name")
+LIKELY_ID = re.compile(
+    r"((image|img|file|sample|row|gene|protein|entry) ?)?(|id|name|path|index|idx|key|no|nr)"
+    r"|instance|item|document|doc|accession|patient|image label"
+)
+CLASS_WORD = re.compile(
+    r"((true|predicted|pred|finding|go) )?(class(es)?|labels?|terms?|tags?|categor(y|ies)|concepts?|targets?"
+    r"|annotations?|predictions?|predicted|variable|go)( ?(names?|ids?|index|list|\d+))?"
+)
+VALUE_WORD = re.compile(
+    r"scores?|values?|prob(ability|a|s)?|conf(idence)?|logits?|pred(iction)?|label|truth|p|y"
+)
+SPLIT_WORD = re.compile(r"split|set|subset|partition|fold")
+
+
+def words(name: str) -> str:
+    """A column's name as lower-case words: ``ImageID`` and ``image_id`` are both ``image id``."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+
+
+def names_id(name: str) -> bool:
+    """Whether a heading may be that of the ids."""
+    return bool(SURE_ID.fullmatch(words(name)) or LIKELY_ID.fullmatch(words(name)))
+
+
+def select_columns(names: list[str], spec: str, what: str) -> list[int]:
+    """The columns in a comma-separated list of names, ``tag_*`` patterns, positions and ``A..B`` ranges.
+
+    Positions count from 1, or from -1 at the end, and either end of a range may be left out.
+    """
+
+    def position(item: str) -> int | None:
+        if item and (found := int(match([item], names)[0])) >= 0:
+            return found
+        if re.fullmatch(r"-?[1-9]\d*", item) and abs(int(item)) <= len(names):
+            return int(item) - 1 if int(item) > 0 else len(names) + int(item)
+        return None
+
+    chosen: set[int] = set()
+    for item in [spec] if spec in names else [item.strip() for item in spec.split(",")]:
+        first, dots, last = item.partition("..")
+        ends = (position(first) if first else 0, position(last) if last else len(names) - 1)
+        if (single := position(item)) is not None:
+            found = [single]
+        elif dots and ends[0] is not None and ends[1] is not None:
+            found = list(range(ends[0], ends[1] + 1))
+        else:
+            found = [c for c, name in enumerate(names) if fnmatchcase(fold(name), fold(item))]
+        if not found:
+            have = f"the columns are {listing(names, 8)}" if any(names) else f"use 1 to {len(names)}"
+            raise HmlcError(f"{what} {item!r} matches no column; {have}")
+        chosen.update(found)
+    return sorted(chosen)

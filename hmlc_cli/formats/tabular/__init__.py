@@ -1,0 +1,1 @@
+"""Making sense of a table: its header, its columns and its layout."""

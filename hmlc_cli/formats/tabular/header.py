@@ -1,0 +1,143 @@
+"""Where a table's data starts, and whether a header comes before it."""
+
+import logging
+import re
+from collections.abc import Sequence, Set
+from itertools import takewhile
+
+from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.formats.headings import CLASS_WORD, SURE_ID, names_id, words
+from hmlc_cli.formats.matrix import fold
+from hmlc_cli.formats.numbers import Numbers, is_integer
+from hmlc_cli.formats.options import Role
+from hmlc_cli.formats.table import Row, Table, is_remark
+
+log = logging.getLogger(__name__)
+
+_ROWS_JUDGED = 40
+_MOST_TITLES = 5
+_CAFA_PREAMBLE = ("AUTHOR", "MODEL", "KEYWORDS", "ACCURACY")
+
+
+def split_header(
+    table: Table, role: Role, values: Numbers, known: Set[str], stated: bool | None
+) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one, and the sample's rows of data. `known` holds folded class names."""
+    rows = table.sample[_count_full_titles(table.sample, values) :]
+    first = _uncommented(rows[0].cells, table.width)
+    below = [row.cells for row in rows[1 : 1 + _ROWS_JUDGED]]
+    lacks_corner = bool(below) and all(len(cells) == len(first) + 1 for cells in below)
+    if stated is False or not (
+        stated or _is_header(first, [cells[lacks_corner:] for cells in below], role, values, known)
+    ):
+        return None, _short_first_rows(table) + rows
+    if not below:
+        raise HmlcError(f"{table.name} has a header but no rows; if that line is data, pass --no-header")
+    if (
+        lacks_corner
+        and not SURE_ID.fullmatch(words(first[0]))
+        and all(c[-1] and values.holds(c[-1]) for c in below)
+    ):
+        first = ["", *first]  # R writes nothing above its row names
+    return Row(rows[0].line, first), rows[1:]
+
+
+def _uncommented(cells: list[str], width: int) -> list[str]:
+    """numpy.savetxt writes its header as a comment."""
+    if cells[0] == "#" and len(cells) == width + 1:
+        return cells[1:]
+    return [cells[0].lstrip("# "), *cells[1:]] if cells[0].startswith("#") else list(cells)
+
+
+def _count_full_titles(rows: list[Row], values: Numbers) -> int:
+    """Titles as wide as the table show only by a better header below them."""
+    wordy = list(
+        takewhile(lambda row: not any(cell and values.holds(cell) for cell in row.cells), rows[:_MOST_TITLES])
+    )
+    for count, row in enumerate(wordy[: len(rows) - 1]):
+        if any(SURE_ID.fullmatch(words(cell)) and not _has_digit(cell) for cell in row.cells[:2]):
+            return count
+    if (
+        1 < len(wordy) < min(len(rows), _MOST_TITLES)
+        and all(wordy[-1].cells[1:])
+        and not all(wordy[0].cells[1:])
+    ):
+        return len(wordy) - 1  # merged cells that group the columns
+    return 0
+
+
+def _short_first_rows(table: Table) -> list[Row]:
+    """With no header below them, what looked like titles may be data, such as an id with no labels."""
+    data: list[Row] = []
+    for row in reversed(table.titles):
+        name, next_line = row.cells[0], (data or table.sample)[0].line
+        if " " in name or name in _CAFA_PREAMBLE or is_remark(row.cells) or next_line > row.line + 1:
+            break
+        data.insert(0, row)
+    if skipped := [row for row in table.titles if row not in data and not is_remark(row.cells)]:
+        log.info("%s: skipped %s above the table", table.name, counted(len(skipped), "line"))
+    return data
+
+
+def _is_header(
+    first: list[str], below: list[list[str]], role: Role, values: Numbers, known: Set[str]
+) -> bool:
+    under = [[cells[c] for cells in below if c < len(cells)] for c in range(len(first))]
+    texts_below = {cell for cells in below for cell in cells}
+    if any(_is_usual_heading(name) and fold(name) not in known and name not in texts_below for name in first):
+        return True
+    if not below:
+        return False
+    numeric = [c for c, cells in enumerate(under) if any(cells) and values.mostly(cells)]
+    if words_on_top := sum(not values.holds(first[c]) for c in numeric):
+        # One word among numbers is a slip in a row of data, and so is one beside an id that comes again.
+        recurs = any(first[c] in under[c] for c in range(len(first)) if c not in numeric and first[c])
+        return (
+            2 * words_on_top >= len(numeric)
+            and not (recurs and words_on_top == 1)
+            and not _is_like_an_id(first, under, numeric)
+        )
+    if not first[0] and all(under[0]) and all(first[1:]):
+        return True
+    if numeric:
+        return _numbers_its_columns([first[c] for c in numeric], [under[c] for c in numeric], role, values)
+    # All is text: "protein, function" above "P1, binding".
+    classes = known or set(map(fold, texts_below))
+    plain = len(first) > 1 and not any(map(_has_digit, first))
+    return plain and all(map(_has_digit, under[0])) and classes.isdisjoint(map(fold, first))
+
+
+def _is_usual_heading(name: str) -> bool:
+    return (
+        bool(words(name))
+        and not _has_digit(name)
+        and name.lower() != "no"
+        and (names_id(name) or bool(CLASS_WORD.fullmatch(words(name))))
+    )
+
+
+def _is_like_an_id(first: list[str], under: list[list[str]], numeric: list[int]) -> bool:
+    """Whether the corner differs from the id below it only in its digits."""
+    return (
+        0 not in numeric
+        and _has_digit(first[0])
+        and re.sub(r"\d+", "", first[0]) == re.sub(r"\d+", "", under[0][0])
+    )
+
+
+def _numbers_its_columns(top: list[str], under: Sequence[list[str]], role: Role, values: Numbers) -> bool:
+    """Whether distinct whole numbers stand above cells of another kind, as in pandas's default header."""
+    if len(set(top)) < len(top) or len(top) < 2 or not all(map(is_integer, top)):
+        return False
+    rest = {cell for cells in under[1:] for cell in cells}
+    if role == "labels":
+        return not all(map(values.is_code, top[1:])) and all(map(values.is_code, rest))
+    counts_up = int(top[0]) <= 1 and list(map(int, top)) == list(range(int(top[0]), int(top[0]) + len(top)))
+    if role == "scores" and len(top) > 2 and counts_up and all(map(values.is_code, rest)):
+        return True
+    fractions = not any(map(is_integer, rest)) or (len(top) > 2 and not all(map(is_integer, rest)))
+    return fractions and (counts_up or role == "scores")
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

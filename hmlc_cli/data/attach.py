@@ -50,7 +50,7 @@ def match_hierarchy(
     matched = set(found.values())
     lacking = [name for name in classes if name not in found]
     spare = [name for i, name in enumerate(hierarchy.names) if hierarchy.is_leaf[i] and i not in matched]
-    _refuse_misspellings([name for name in lacking if renames.get(name) != name], spare)
+    refuse_misspellings([name for name in lacking if renames.get(name) != name], spare)
     if lacking:
         log.info(
             "the hierarchy lacks %s, kept as singletons: %s%s",
@@ -137,7 +137,7 @@ def _alike(name: str, others: Sequence[str]) -> str | None:
     return None
 
 
-def _refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:
+def refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:
     checked = lacking[: 1 + MOST_COMPARISONS // max(len(spare), 1)]
     pairs = [(name, other) for name in checked if (other := _alike(name, spare)) is not None]
     if pairs:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.attach import _refuse_misspellings, match_hierarchy
+from hmlc_cli.data.attach import refuse_misspellings, match_hierarchy
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import Matrix, match
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -114,7 +114,7 @@ def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa
         # Neither file says what could have been predicted. The hierarchy does, and alike for every model.
         unnamed = sorted(hierarchy.index.keys() - set(names))
         outside = [name for name in names if name not in hierarchy.index and name not in distinct]
-        _refuse_misspellings(outside, [name for name in unnamed if hierarchy.is_leaf[hierarchy.index[name]]])
+        refuse_misspellings(outside, [name for name in unnamed if hierarchy.is_leaf[hierarchy.index[name]]])
         names += unnamed
     if truth.listed:
         names.sort(key=lambda name: hierarchy.index.get(name, len(hierarchy)))

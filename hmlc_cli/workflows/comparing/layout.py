@@ -13,6 +13,7 @@ from hmlc_cli.errors import UsageError, listing
 from hmlc_cli.workflows.columns import aligned
 from hmlc_cli.workflows.comparing.summary import Figures, Key, Row, Summary, ordered
 from hmlc_cli.workflows.scoring.layout import WIDTH
+from hmlc_cli.workflows.scoring.measures import value_range
 
 _TESTS = {"t": "t-test", "wilcoxon": "Wilcoxon signed-rank test"}
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -129,7 +130,8 @@ def _texts(row: Row | None, metric: str, style: Style) -> list[str]:
 
 
 def _is_fraction(metric: str) -> bool:
-    return not re.search(r"(^|\.)(smin\w*|\w+_threshold|level|leaf|positives|known)$", metric)
+    name = metric.rpartition(".")[2]
+    return value_range(name) == (0, 1) and name not in ("level", "positives", "known")
 
 
 def _caption(summary: Summary, style: Style) -> str:

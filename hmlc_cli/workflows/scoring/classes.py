@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.attach import refuse_misspellings, match_hierarchy
+from hmlc_cli.data.attach import match_hierarchy, refuse_misspellings
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import Matrix, match
 from hmlc_cli.hierarchy.dag import Hierarchy

@@ -38,6 +38,7 @@ class Inputs:
     predictions: Side
     truth: Side
     training: Matrix | None  # labels of the training rows only
+    training_beside_truth: bool  # both are parts of one data file
     hierarchy: Hierarchy | None
 
 
@@ -88,12 +89,13 @@ def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
         truth = replace(truth, oriented=True) if truth.ids is None and truth.names is None else truth
     predicted, true = name_both(Side(predictions, scored), Side(truth, graded), rows)
 
+    labelled = next((data for data in (graded, scored) if data and data.has("labels")), None)
     if files.train_labels is None:
-        labelled = next((data for data in (graded, scored) if data and data.has("labels")), None)
         training = _training_rows(_labels_of(labelled, "labels", labelled is owner)) if labelled else None
     else:
         training = _read_training(files, true, known, closing)
-    return Inputs(predicted, true, training, hierarchy)
+    beside = files.train_labels is None and labelled is graded
+    return Inputs(predicted, true, training, beside, hierarchy)
 
 
 def _has_namespaces(data: DataFile) -> bool:

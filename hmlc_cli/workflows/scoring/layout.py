@@ -69,6 +69,8 @@ def table(result: Result, printable: Callable[[str], str]) -> str:
     ]
     if shared:
         lead = [["", *map(label, groups)], ["classes", *(f"{sizes[group]['classes']:,}" for group in groups)]]
+        if any(sizes[group]["rows_without_positive"] for group in groups):
+            lead.append(["empty rows", *(f"{sizes[group]['rows_without_positive']:,}" for group in groups)])
         blocks += _side_by_side(lead, [[name, *(cell(group, name) for group in groups)] for name in shared])
     if rest := [name for name in groups["all"] if name not in shared]:
         having = [group for group in groups if rest[0] in groups[group]]
@@ -133,10 +135,12 @@ def _notes(result: Result) -> Iterator[str]:
         yield f"Weights: {conventions['information']}."
     if "namespaces" in result:
         yield "A namespace is graded on the rows with a positive in it."
+    if any(size["rows_without_positive"] for size in groups_of(counts["groups"]).values()):
+        yield "A row is empty in a group where it has no positive; ap, recall and ndcg skip it there."
     fate = "skipped" if conventions["missing"] == "skip" else "ranked last"
     unknown = 0 if conventions["cells"] == "hidden" else counts["unknown_cells"]
     for count, noun, text in (
-        (counts["rows_without_positive"], "row", "with no positive: skipped by ap and recall."),
+        (counts["rows_without_positive"], "row", "with no positive at all."),
         (counts["classes_without_positive"], "class", "with no positive: skipped by macro averages."),
         (unknown, "cell", "of unknown truth: left out."),
         (counts["rows_without_truth"], "row", "with no known truth: left out."),

@@ -134,6 +134,13 @@ def measure(name: str) -> Measure:
     return Measure(_Top(int(found[2] or found[3])), attrgetter(found[1] or "accuracy"))
 
 
+def value_range(name: str) -> tuple[float, float]:
+    """The least and greatest value of a metric. Most are fractions."""
+    if name.endswith("_threshold"):
+        return -np.inf, np.inf
+    return 0.0, np.inf if name.startswith("smin") else 1.0
+
+
 def uses_threshold(name: str) -> bool:
     return measure(name).survey in (class_decisions, _closed_decisions)
 

@@ -86,6 +86,10 @@ def align(inputs: Inputs, settings: Settings, zeros_unknown: bool) -> Problem:
         training = speller.columns(inputs.training)
         reference = closed_labels(training, np.arange(training.shape[0]), full, absent)[0]
         reference_name = counted(len(reference), "training row")
+        if fitted or (
+            inputs.training_beside_truth and rows.hidden is None and rows.split_name in ("all", "train")
+        ):
+            reference_name += ", the graded ones among them"
     counts = rows.counts | classes.counts | {"positives_added_by_closure": added, "fitted_cells": fitted}
     return Problem(
         truth=labels,

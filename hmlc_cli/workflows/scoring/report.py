@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE
 from hmlc_cli.metrics.ranking import ratio
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.workflows.scoring import measures
+from hmlc_cli.workflows.scoring import bootstrap, measures
 from hmlc_cli.workflows.scoring.gather import row_slices
-from hmlc_cli.workflows.scoring.grader import Grader, Values
+from hmlc_cli.workflows.scoring.grader import Grader
 from hmlc_cli.workflows.scoring.information import class_information
 from hmlc_cli.workflows.scoring.inputs import Files, read_inputs
 from hmlc_cli.workflows.scoring.problem import Group, Problem, align
@@ -48,14 +48,17 @@ def score(files: Files, settings: Settings, progress: Progress = silent) -> dict
         weights, conventions["information"] = class_information(problem, settings.information)
 
     grader = Grader(problem, problem.scores, problem.scale, settings, weights)
-    result = _nested(grader.values(wanted, progress=_titled(progress, "metrics")))
+    estimates = grader.values(wanted, progress=_titled(progress, "metrics"))
+    result = _nested(estimates)
     if settings.baseline:
         frequencies = np.broadcast_to(_frequencies(problem), problem.truth.shape)
         as_probability = settings if 0 < settings.threshold < 1 else replace(settings, threshold=0.5)
         chance = Grader(problem, frequencies, "probabilities", as_probability, weights)
         result["baseline"] = _nested(chance.values(wanted, progress=_titled(progress, "baseline")))
     if settings.bootstrap:
-        result["intervals"] = _nested(_intervals(grader, wanted, _titled(progress, "bootstrap")))
+        result["intervals"] = _nested(
+            bootstrap.intervals(grader, wanted, estimates, _titled(progress, "bootstrap"))
+        )
     if settings.per_class:
         result["per_class"] = _per_class(grader)
     sizes = {group.path: _sizes(grader, group) for group in problem.groups}
@@ -93,7 +96,7 @@ def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict
     }
     if settings.bootstrap:
         conventions["bootstrap"] = {
-            "method": "percentile, resampling rows",
+            "method": bootstrap.METHOD,
             "resamples": settings.bootstrap,
             "confidence": settings.confidence,
             "seed": settings.seed,
@@ -112,25 +115,6 @@ def _frequencies(problem: Problem) -> NDArray[np.float32]:
         ratio(positives, positives + negatives if negatives.any() else len(problem.reference))
     )
     return problem.full_hierarchy.propagate_max(shares.astype(np.float32))[problem.graded]
-
-
-def _intervals(grader: Grader, wanted: dict[tuple[str, ...], list[str]], progress: Progress) -> dict:
-    settings, rows = grader.settings, len(grader.problem.truth)
-    random = np.random.default_rng(settings.seed)
-    draws: list[Values] = []
-    for done in range(1, settings.bootstrap + 1):
-        draws.append(grader.values(wanted, np.sort(random.integers(rows, size=rows))))
-        progress(done, settings.bootstrap)
-    tail = (1 - settings.confidence) / 2
-
-    def interval(values: NDArray[np.float64]) -> list[float] | None:
-        defined = values[np.isfinite(values)]
-        return np.quantile(defined, [tail, 1 - tail]).tolist() if len(defined) else None
-
-    return {
-        path: {name: interval(np.array([draw[path][name] for draw in draws])) for name in names}
-        for path, names in wanted.items()
-    }
 
 
 def _per_class(grader: Grader) -> dict[str, dict[str, Any]]:

@@ -153,8 +153,18 @@ def test_bootstrap_resamples_rows(hmlc, case):
         reference.average_precision_score(case.truth[s, :6].ravel(), case.scores[s, :6].ravel())
         for s in samples
     ]
-    found = result_of(hmlc, path, *arguments)["intervals"]["leaf"]["auprc"]
-    assert found == pytest.approx(np.quantile(values, [0.1, 0.9]))
+    result = result_of(hmlc, path, *arguments)
+    shift = result["leaf"]["auprc"] - np.median(values)
+    assert result["intervals"]["leaf"]["auprc"] == pytest.approx(np.quantile(values, [0.1, 0.9]) + shift)
+
+
+def test_rare_classes_do_not_lift_an_interval_off_its_estimate(hmlc):
+    random = np.random.default_rng(0)
+    truth = np.int8(random.random((150, 400)) < 0.02)
+    np.save("t.npy", truth), np.save("p.npy", random.normal(size=truth.shape) + 1.5 * truth)
+    result = result_of(hmlc, "p.npy", "--truth", "t.npy", "--metrics", "auprc_macro", "--bootstrap", 20)
+    low, high = result["intervals"]["all"]["auprc_macro"]
+    assert low < result["all"]["auprc_macro"] < high
 
 
 @pytest.mark.parametrize("flags", [(), ("--threshold", 0.3), ("--convention", "cafa")])

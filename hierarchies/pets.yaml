@@ -3,8 +3,8 @@ version: 1
 name: pets
 source: >-
   The 37 breeds of the Oxford-IIIT Pet data set (Parkhi et al., Cats and Dogs, 2012) under their species.
-  Names and edges are all the data set's. This is not the MAPLE paper's own file, though
-  it has the same shape.
+  Names and edges are all the data set's; no placement is model-made. This is not the MAPLE paper's own
+  file, though it has the same shape.
 classes:
   cat: {}
   Abyssinian: {parents: [cat]}

@@ -20,7 +20,7 @@ def command(
         str,
         typer.Argument(
             metavar="INPUT",
-            help="A taxonomy or a shipped name; for wordnet, a class list or a data file. - or nothing reads stdin.",
+            help="A taxonomy or a shipped name; for wordnet, a class list or a data file. Default: stdin.",
             show_default=False,
         ),
     ] = "-",
@@ -42,7 +42,7 @@ def command(
         str | None,
         typer.Option(
             metavar="FILE",
-            help="wordnet: senses to use, as lines like 'tiger: tiger.n.02' or 'free: none', or an earlier result.",
+            help="wordnet: senses to use: lines like 'tiger: tiger.n.02' or 'free: none', or a hierarchy.",
         ),
     ] = None,
     add_ancestors: Annotated[
@@ -90,13 +90,13 @@ def command(
     """Write a hierarchy as YAML, from WordNet or from a taxonomy that you have.
 
     With --from wordnet, each class goes under its nearest ancestors among the other classes, by "is a" and
-    "is a part of". Senses are chosen from the rest of the vocabulary and, given a data file, from the training
-    labels that occur together. Each is recorded with its definition, and the doubtful ones are listed, to be
-    corrected with --senses.
+    "is a part of". Senses are chosen from the rest of the vocabulary and, given a data file, from the
+    training labels that occur together. Each is recorded with its definition, and the doubtful ones are
+    listed, to be corrected with --senses.
 
     The other forms convert a table of parents and children, paths such as animal/dog/beagle (or one column
-    for each level), codes whose prefixes are their ancestors (CORINE, ICD, FunCat), an OBO ontology, or nested
-    YAML or JSON. --keep then fits the result to a data set's labels.
+    for each level), codes whose prefixes are their ancestors (CORINE, ICD, FunCat), an OBO ontology, or
+    nested YAML or JSON. --keep then fits the result to a data set's labels.
 
     Examples:
       printf '%s\\n' animal tiger plants tree leaf | hmlc build-hierarchy --from wordnet -o tags.yaml

@@ -97,7 +97,7 @@ def _check_header(tree: Block, source_name: str) -> None:
         place = f"{source_name}, line {tree.lines['version']}"
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", version) and float(version) > VERSION:
             raise HmlcError(
-                f"{place}: hierarchy version {version} is newer than this hmlc reads ({VERSION}); upgrade hmlc"
+                f"{place}: version {version} is newer than this hmlc reads ({VERSION}); upgrade hmlc"
             )
         raise HmlcError(f"{place}: version is {version!r}; write 'version: {VERSION}'")
     _check_fields(tree, _HEADER_FIELDS, source_name)

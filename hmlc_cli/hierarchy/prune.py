@@ -21,6 +21,8 @@ def prune(hierarchy: Hierarchy, labels: Mapping[str, str | None], source_name: s
     A label that maps to None is itself a class of the hierarchy, by name, alias or code; if none fits it
     becomes a singleton. A label that maps to a class is put under it, as a new leaf.
     """
+    if not labels:
+        raise HmlcError(f"{source_name}: lists no labels to keep; give one a line")
     finder = _Finder(hierarchy)
     same: dict[str, int] = {}
     under: dict[str, int] = {}
@@ -29,8 +31,8 @@ def prune(hierarchy: Hierarchy, labels: Mapping[str, str | None], source_name: s
         nodes = finder.find(target or label)
         if len(nodes) > 1:
             raise HmlcError(
-                f"{source_name}: {target or label!r} may be any of {listing(hierarchy.names[n] for n in nodes)}; "
-                "name one of them in a second column"
+                f"{source_name}: {target or label!r} may be any of "
+                f"{listing(hierarchy.names[node] for node in nodes)}; name one of them in a second column"
             )
         if not nodes and target:
             raise HmlcError(

@@ -49,15 +49,24 @@ def read_tree(text: str, source_name: str) -> Node:
         raise too_large(source_name)
     if text.lstrip().startswith(("{", "[")):  # JSON writes an emoji as two escapes, which YAML refuses
         text = _JSON_SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
-    builder = _Builder(source_name)
     try:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            builder.take(event)
+        try:
+            return _build(text, source_name, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        except yaml.MarkedYAMLError as error:
+            if "nesting depth" not in str(error.problem) or "[" * 100 in text:
+                raise
+        return _build(text, source_name, yaml.SafeLoader)  # slower, but it goes past libyaml's 1,000 levels
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, source_name) from None
     except (yaml.YAMLError, UnicodeError) as error:
         cause = getattr(error, "reason", error)
         raise HmlcError(f"{source_name}: not valid YAML or JSON ({cause}); save it as plain text") from None
+
+
+def _build(text: str, source_name: str, loader: type[yaml.SafeLoader]) -> Node:
+    builder = _Builder(source_name)
+    for event in yaml.parse(text, Loader=loader):
+        builder.take(event)
     return builder.root
 
 
@@ -83,6 +92,7 @@ class _Open:
     anchor: str | None
     size: int = 1  # its values, with aliases expanded
     key: str | None = None
+    merges: bool = False  # it has the key <<, unquoted
 
 
 class _Builder:
@@ -100,6 +110,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             is_value = not self.stack or self.stack[-1].key is not None
             is_null = not event.style and (event.value in _NULLS if is_value else not event.value)
+            if event.value == "<<" and not (is_value or event.style):
+                self.stack[-1].merges = True
             self._add(None if is_null else event.value, 1, event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self.stack) >= MAX_DEPTH:
@@ -109,7 +121,7 @@ class _Builder:
             )
         elif isinstance(event, yaml.CollectionEndEvent):
             closed = self.stack.pop()
-            if isinstance(closed.node, Block) and isinstance(closed.node.get("<<"), Block | list):
+            if isinstance(closed.node, Block) and closed.merges:
                 _merge(closed.node)
             self._add(closed.node, closed.size, closed.anchor)
         elif isinstance(event, yaml.AliasEvent):

@@ -15,6 +15,7 @@ from hmlc_cli.formats.hierarchies.rows import (
     content_lines,
     find_column,
     heading,
+    top_rows,
 )
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import Row, Table, tidy
@@ -41,6 +42,8 @@ def read_codes(source: Source, columns: Sequence[str] = (), header: bool | None 
                 f"{source.name}, line {entry.line}: {entry.code!r} is not a code; "
                 "correct it, or say where the codes are with --columns CODE,NAME"
             )
+    if all(re.fullmatch(r"\d+\.0", entry.code) for entry in entries):  # whole numbers, saved as floats
+        entries = [entry._replace(code=entry.code.removesuffix(".0")) for entry in entries]
     return from_codes(entries, source.name)
 
 
@@ -61,7 +64,7 @@ def _table_entries(table: Table, columns: Sequence[str], header: bool | None) ->
         return []
     chosen, position = choose_columns(table, rows, columns) if columns else ([], None)
     if position is None and header is not False:
-        headed = (i for i, row in enumerate(rows[: len(table.titles) + 1]) if _is_header(row, table.width))
+        headed = (i for i, row in top_rows(table, rows) if _is_header(row, table.width))
         position = next(headed, 0 if header else None)
     above = Row(0, []) if position is None else rows[position]
     rows = rows if position is None else rows[position + 1 :]

@@ -7,7 +7,7 @@ from os.path import basename
 
 from hmlc_cli.formats.hierarchies.codes import read_codes
 from hmlc_cli.formats.hierarchies.edges import read_edges
-from hmlc_cli.formats.hierarchies.load import detect_form, open_hierarchy, read_form
+from hmlc_cli.formats.hierarchies.load import checked, detect_form, open_hierarchy, read_form
 from hmlc_cli.formats.hierarchies.paths import read_paths
 from hmlc_cli.formats.hierarchies.vocabulary import read_keep, read_senses, read_vocabulary
 from hmlc_cli.formats.source import Spec, open_source
@@ -29,11 +29,11 @@ def convert_taxonomy(
     detected = detect_form(source)  # also refuses what is too large, or no text at all
     form = form or detected
     if form == "edges":
-        hierarchy = read_edges(source, columns, header)
+        hierarchy = checked(read_edges(source, columns, header), source)
     elif form == "paths":
-        hierarchy = read_paths(source, columns, header, separator, naming)
+        hierarchy = checked(read_paths(source, columns, header, separator, naming), source)
     elif form == "codes":
-        hierarchy = read_codes(source, columns, header)
+        hierarchy = checked(read_codes(source, columns, header), source)
     else:
         hierarchy = read_form(source, form)
     hierarchy.source = hierarchy.source or f"Converted from {basename(source.name)} ({form})."

@@ -16,6 +16,7 @@ from hmlc_cli.formats.hierarchies.rows import (
     find_column,
     heading,
     names_levels,
+    top_rows,
 )
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import Row, Table
@@ -111,7 +112,7 @@ def _find_layout(table: Table, rows: list[Row], columns: Sequence[str], header: 
             return _headed_layout(rows, position, parent, child)
         is_headed = header or (header is None and find_column(rows[0], _PARENT_HEADINGS) is not None)
         return _Layout(parent, child, int(is_headed))
-    for position, row in enumerate(rows[: 0 if header is False else len(table.titles) + 1]):
+    for position, row in [] if header is False else top_rows(table, rows):
         above = find_column(row, _PARENT_HEADINGS)
         below = find_column(row, _CHILD_HEADINGS + _CODE_HEADINGS)
         if above is not None and below is None and heading(row.cells[above]) == "parent" and table.width == 2:

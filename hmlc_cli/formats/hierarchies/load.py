@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import difflib
+import logging
 import os
 import re
+import unicodedata
+from collections import defaultdict
 from pathlib import Path
 
-from hmlc_cli.errors import HmlcError
+from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.hierarchies.edges import read_edges
 from hmlc_cli.formats.hierarchies.nested import read_yaml
 from hmlc_cli.formats.hierarchies.obo import read_obo
 from hmlc_cli.formats.hierarchies.rows import bounded_text, check_size, content_lines
 from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.hierarchy.dag import Hierarchy
+
+log = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).resolve().parents[2]
 _FORM_BY_SUFFIX = {
@@ -50,11 +55,23 @@ def load_hierarchy(spec: Spec) -> Hierarchy:
 
 def read_form(source: Source, form: str) -> Hierarchy:
     """Read 'yaml', 'obo' or 'edges'."""
-    if form == "edges":
-        return read_edges(source)
-    hierarchy = (read_obo if form == "obo" else read_yaml)(bounded_text(source), source.name)
+    if form == "obo":
+        return read_obo(bounded_text(source), source.name)
+    hierarchy = read_edges(source) if form == "edges" else read_yaml(bounded_text(source), source.name)
+    return checked(hierarchy, source)
+
+
+def checked(hierarchy: Hierarchy, source: Source) -> Hierarchy:
+    """Refuse an empty hierarchy, and warn of a slip in a parent's name, which splits a tree in two."""
     if not len(hierarchy):
         raise HmlcError(f"{source.name}: holds no classes; list some, as in 'animal: [cat, dog]'")
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in hierarchy.names:
+        spellings[" ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(name)
+    for alike in [names for names in spellings.values() if len(names) > 1][:3]:
+        log.warning(
+            "%s: %s are different classes; if they are one, spell them alike", source.name, listing(alike)
+        )
     return hierarchy
 
 

@@ -116,7 +116,7 @@ def _as_record(block: Block, is_listed: bool, source_name: str) -> tuple[str, No
     children = [block[key] for key in _CHILDREN_KEYS if key in block]
     if is_listed and (key := next((k for k in ("parent", "parents", "supercategory") if k in block), None)):
         raise HmlcError(
-            f"{source_name}, line {block.lines[key]}: a list of records with {key!r} is not a nested hierarchy; "
-            "save it as a table with the columns parent and child"
+            f"{source_name}, line {block.lines[key]}: a list of records with {key!r} is not a nested "
+            "hierarchy; save it as a table with the columns parent and child"
         )
     return (name, children) if name is not None and (children or is_listed) else None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 import logging
 import re
 from collections.abc import Sequence
 
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.hierarchies.rows import (
+    NAME_HEADINGS,
+    NUMBERED_LEVEL,
     all_rows,
     bounded_text,
     cell,
@@ -17,6 +18,7 @@ from hmlc_cli.formats.hierarchies.rows import (
     find_column,
     heading,
     names_levels,
+    top_rows,
 )
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import Row, Table, tidy
@@ -48,7 +50,7 @@ def read_paths(
         if not row.cells or not all(row.cells):
             raise HmlcError(
                 f"{source.name}, line {row.line}: a level of this path is empty; "
-                "give every class with all its ancestors, on one line"
+                "give every class with all its ancestors, or choose the levels with --columns"
             )
     if not rows:
         raise HmlcError(f"{source.name}: holds no paths; list them one a line, like animal/dog/beagle")
@@ -62,19 +64,19 @@ def read_paths(
 
 def _path_lines(source: Source, header: bool | None, separator: str | None) -> list[Row] | None:
     """The lines of a text, unless it is more like a table. Names in a path may hold commas."""
-    lines = [(number, tidy(line)) for number, line in content_lines(bounded_text(source))]
-    texts = [line for _, line in lines]
-    paths = sum(map(str.__contains__, texts, [separator or _usual_separator(texts)] * len(texts)))
-    unquoted = [re.sub(r'^"[^"]*"$', "", line) for line in texts]
-    tables = sum(bool(re.search(r"[,;]\S", line)) for line in unquoted)
-    if separator not in (",", ";", "\t") and (any("\t" in line for line in texts) or 2 * tables > paths):
+    rows = [Row(number, [_unquote(line)]) for number, line in content_lines(bounded_text(source))]
+    texts = [row.cells[0] for row in rows]
+    divider = separator or _usual_separator(texts)
+    paths = sum(divider in text for text in texts)
+    tables = sum(bool(re.search(r"[,;]\S" if paths else "[,;]", text)) for text in texts)
+    if separator not in (",", ";", "\t") and (any("\t" in text for text in texts) or 2 * tables > paths):
         return None
-    rows = [
-        Row(n, [next(csv.reader([line]))[0] if not bare else line])
-        for (n, line), bare in zip(lines, unquoted, strict=True)
-    ]
-    is_headed = header or (header is None and bool(rows) and heading(rows[0].cells[0]) in _PATH_HEADINGS)
+    is_headed = header or (header is None and bool(rows) and heading(texts[0]) in _PATH_HEADINGS)
     return rows[int(is_headed) :]
+
+
+def _unquote(line: str) -> str:
+    return tidy(line[1:-1] if re.fullmatch(r'"[^"]*"', line) else line)
 
 
 def _table_rows(
@@ -82,20 +84,18 @@ def _table_rows(
 ) -> list[Row]:
     rows = all_rows(table)
     chosen, position = choose_columns(table, rows, columns) if columns and rows else ([], None)
-    if position is None and header is not False:
-        start = rows[: len(table.titles) + 1]
-        headed = (i for i, row in enumerate(start) if _is_header(row, table.width))
+    if position is None and header is not False and rows:
+        headed = (i for i, row in top_rows(table, rows) if _is_header(row, table.width))
         position = next(headed, 0 if header else None)
     if position is not None:
         above, rows = rows[position], rows[position + 1 :]
-        if not chosen and (column := find_column(above, _PATH_HEADINGS)) is not None:
-            chosen = [column]
-        elif not chosen:
-            log.info("%s: the levels, from the top, are %s", table.name, listing(above.cells, 10))
+        if not chosen:
+            chosen = _level_columns(above)
+            log.info(
+                "%s: reading, from the top, %s", table.name, listing((cell(above, c) for c in chosen), 10)
+            )
     elif (
-        header is None
-        and len(rows) > 3
-        and set(rows[0].cells).isdisjoint(c for r in rows[1:] for c in r.cells)
+        header is None and len(rows) > 3 and {*rows[0].cells}.isdisjoint(c for r in rows[1:] for c in r.cells)
     ):
         log.warning("%s: read as a path; if it is a header, add --header", table.place(rows[0].line))
     levels = []
@@ -104,16 +104,35 @@ def _table_rows(
         while len(cells) > 1 and cells[-1] in _BLANKS:
             cells.pop()
         levels.append(Row(row.line, cells))
-    if separator and any(len(row.cells) > 1 and separator in row.cells[-1] + row.cells[0] for row in levels):
+    wide = [row.cells for row in levels if len(row.cells) > 1]
+    divider = separator or _usual_separator([text for cells in wide for text in cells])
+    if 2 * sum(any(divider in text for text in cells) for cells in wide) > len(wide) > 1 and not columns:
         raise HmlcError(
-            f"{table.name}: has several columns; name the one that holds the paths with --columns"
+            f"{table.name}: has both several columns and {divider!r} within them; "
+            "name the column of paths, or those of the levels, with --columns"
         )
     return levels
 
 
 def _is_header(row: Row, width: int) -> bool:
     is_wide = sum(map(bool, row.cells)) >= min(width, 2)
-    return is_wide and (names_levels(row) or find_column(row, _PATH_HEADINGS) is not None)
+    is_named = names_levels(row) or find_column(row, _PATH_HEADINGS) is not None
+    return is_wide and (is_named or len(_numbered_levels(row)) > 1)
+
+
+def _level_columns(header: Row) -> list[int]:
+    """A column of paths; else numbered levels in their order, then a label; else all but ids and codes."""
+    if (path := find_column(header, _PATH_HEADINGS)) is not None:
+        return [path]
+    if len(numbered := _numbered_levels(header)) > 1:
+        label = find_column(header, ("leaf", *NAME_HEADINGS))
+        return numbered if label is None else [*numbered, label]
+    return [c for c, text in enumerate(header.cells) if heading(text) not in ("", "id", "index", "code")]
+
+
+def _numbered_levels(header: Row) -> list[int]:
+    found = [(NUMBERED_LEVEL.fullmatch(heading(text)), column) for column, text in enumerate(header.cells)]
+    return [column for _, column in sorted((int(level[1]), column) for level, column in found if level)]
 
 
 def _usual_separator(texts: Sequence[str]) -> str:

@@ -12,8 +12,10 @@ from hmlc_cli.formats.text import open_text
 from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES, too_large
 
 NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
+NUMBERED_LEVEL = re.compile(r"(?:.* )?(?:l|lvl|level|tier|depth) ?(\d+)")
+_COMMENTS = ("#", "```")
 _RANK = re.compile(
-    r"(.* )?(l|lvl|level|tier|depth) ?\d+|(sub|super)? ?(class|category|group|family|type|domain|order)( \d+)?"
+    NUMBERED_LEVEL.pattern + r"|(sub|super)? ?(class|category|group|family|type|domain|order)( \d+)?"
     r"|kingdom|phylum|genus|species|breed|coarse|fine|leaf|label|name|parent|child|grandparent|path|make|model"
 )
 
@@ -37,7 +39,7 @@ def bounded_text(source: Source) -> str:
 def content_lines(text: str) -> list[tuple[int, str]]:
     """The numbered lines that are neither blank nor comments."""
     lines = ((number, line.strip()) for number, line in enumerate(text.split("\n"), 1))
-    return [(number, line) for number, line in lines if line and not line.startswith("#")]
+    return [(number, line) for number, line in lines if line and not line.startswith(_COMMENTS)]
 
 
 def all_rows(table: Table) -> list[Row]:
@@ -48,7 +50,12 @@ def all_rows(table: Table) -> list[Row]:
 
 
 def _is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#") and not any(row.cells[1:])
+    return row.cells[0].startswith(_COMMENTS) and not any(row.cells[1:])
+
+
+def top_rows(table: Table, rows: Sequence[Row]) -> list[tuple[int, Row]]:
+    """The rows that could be the header, with their positions: the first, or one below a title."""
+    return list(enumerate(rows[: len(table.titles) + 1]))
 
 
 def cell(row: Row, column: int | None) -> str:
@@ -74,8 +81,8 @@ def names_levels(row: Row) -> bool:
 
 
 def choose_columns(table: Table, rows: Sequence[Row], wanted: Sequence[str]) -> tuple[list[int], int | None]:
-    """Resolve `--columns`, given as headings or as numbers from 1, and the header's position if it is named."""
-    for position, row in enumerate(rows[: len(table.titles) + 1]):
+    """Resolve `--columns`, as headings or numbers from 1. Headings also give the header's position."""
+    for position, row in top_rows(table, rows):
         columns = [find_column(row, [heading(name)]) for name in wanted]
         if None not in columns and not all(name.isdecimal() for name in wanted):
             return [column for column in columns if column is not None], position

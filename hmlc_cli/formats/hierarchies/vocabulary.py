@@ -19,17 +19,21 @@ from hmlc_cli.formats.hierarchies.rows import (
     bounded_text,
     cell,
     check_size,
-    content_lines,
     find_column,
+    top_rows,
 )
 from hmlc_cli.formats.read import is_data_file, read_names
 from hmlc_cli.formats.source import Source, Spec, open_source
-from hmlc_cli.formats.table import Table
+from hmlc_cli.formats.table import Row, Table
 from hmlc_cli.hierarchy.document import from_document
-from hmlc_cli.hierarchy.yaml_tree import Block, read_tree
+from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
 
-_NO_SENSE = ("", "none", "-")
-_TARGET_HEADINGS = ("parent", "under", "maps to", "target", "code")
+_Pair = tuple[int, str, str]  # line, name, value
+
+_NO_SENSE = ("none", "-")
+_SENSE_HEADINGS = ("sense", "synset", "wordnet")
+_TARGET_HEADINGS = ("parent", "under", "maps to", "target", "code", "class")
+_SENSES_EXPECTED = "expected a class and its sense on each line, like 'tiger: tiger.n.02'"
 
 
 def read_vocabulary(spec: Spec) -> tuple[list[str], NDArray[np.int8] | None]:
@@ -56,37 +60,25 @@ def read_senses(spec: Spec, classes: Sequence[str]) -> dict[str, str | None]:
     known = set(classes)
     if detect_form(source) != "yaml":
         table = Table(source)
-        rows = all_rows(table)
-        is_headed = bool(rows) and find_column(rows[0], ("sense", "synset", "wordnet")) == 1
-        for row in rows:
-            if not cell(row, 1):
-                raise HmlcError(
-                    f"{table.place(row.line)}: expected a class and its sense, like 'tiger: tiger.n.02'"
-                )
-        entries = [(row.line, cell(row, 0), cell(row, 1)) for row in rows[is_headed:]]
+        entries = _headed_pairs(table, _SENSE_HEADINGS) or _pairs(all_rows(table), 0, 1)
+        if lone := next((line for line, _, sense in entries if not sense), None):
+            raise HmlcError(f"{table.place(lone)}: {_SENSES_EXPECTED}")
     else:
         tree = read_tree(bounded_text(source), source.name) or Block()
         if isinstance(tree, Block) and isinstance(tree.get("classes"), Block):
             info = from_document(tree, source.name).info  # it may well have more classes than the vocabulary
-            entries = [
-                (0, name, about.wordnet) for name, about in info.items() if about.wordnet and name in known
-            ]
-        elif isinstance(tree, Block) and not any(isinstance(v, Block | list) for v in tree.values()):
-            entries = [(tree.lines[name], name, str(sense or "")) for name, sense in tree.items()]
+            entries = [(0, name, info[name].wordnet or "") for name in classes if name in info]
+            entries = [entry for entry in entries if entry[2]]
         else:
-            raise HmlcError(
-                f"{source.name}: expected one class and its sense a line, like 'tiger: tiger.n.02'"
-            )
-    senses: dict[str, str | None] = {}
-    for line, name, text in entries:
-        sense = None if text.lower() in _NO_SENSE else text
+            entries = _yaml_pairs(tree, f"{source.name}: {_SENSES_EXPECTED}")
+    for line, name, _ in entries:
         if name not in known:
             close = difflib.get_close_matches(name.lower(), classes, n=1)
             remedy = f"did you mean {close[0]!r}?" if close else "remove the line"
             raise HmlcError(f"{source.name}, line {line}: {name!r} is not one of the classes; {remedy}")
-        if senses.setdefault(name, sense) != sense:
-            raise HmlcError(f"{source.name}, line {line}: a second sense for {name!r}; keep one")
-    return senses
+    return _as_mapping(
+        [(line, name, "" if s.lower() in _NO_SENSE else s) for line, name, s in entries], source
+    )
 
 
 def read_keep(source: Source) -> dict[str, str | None]:
@@ -96,34 +88,52 @@ def read_keep(source: Source) -> dict[str, str | None]:
     check_size(source)
     if source.suffix in (".yaml", ".yml", ".json"):
         tree = read_tree(bounded_text(source), source.name)
-        if isinstance(tree, Block) and not any(isinstance(v, Block | list) for v in tree.values()):
-            return {label: str(target) if target else None for label, target in tree.items()}
         if isinstance(tree, list) and all(isinstance(item, str) for item in tree):
             return dict.fromkeys(map(str, tree))
-        raise HmlcError(f"{source.name}: expected a list of labels, or 'label: class' lines")
-    has_tabs = source.kind == "text" and any("\t" in line for _, line in content_lines(bounded_text(source)))
-    table = Table(source, "\t" if has_tabs else None)
-    rows = all_rows(table)
-    label = find_column(rows[0], NAME_HEADINGS) if rows else None
-    target = find_column(rows[0], _TARGET_HEADINGS) if rows else None
-    if label is not None and table.width == 2 and find_column(rows[0], ("class",)) == 1 - label:
-        target = 1 - label
-    if label is not None and target is not None:
-        rows = rows[1:]
-    elif (
-        label is None
-        and table.width == 2
-        and (has_tabs or source.kind == "xlsx" or source.suffix == ".csv")
-        and not all(row.cells[0].isdecimal() for row in rows)
+        return _as_mapping(
+            _yaml_pairs(tree, f"{source.name}: expected a list, or 'label: class' lines"), source
+        )
+    table = Table(source)
+    if entries := _headed_pairs(table, _TARGET_HEADINGS):
+        return _as_mapping(entries, source)
+    # In a plain list a comma or a space is part of a name, and "0, cat" numbers the labels.
+    has_columns = table.delimiter == "\t" or source.suffix == ".csv"
+    is_numbered = [row.cells[0] for row in table.sample[:2]] in (["0", "1"], ["1", "2"])
+    if (
+        table.width == 2
+        and has_columns
+        and not is_numbered
+        and find_column(table.sample[0], NAME_HEADINGS) is None
     ):
-        label, target = 0, 1
-    else:
-        return dict.fromkeys(read_names(source))
-    labels: dict[str, str | None] = {}
-    for row in rows:
-        name, place = cell(row, label), cell(row, target) or None
-        if not name or labels.setdefault(name, place) != place:
-            raise HmlcError(
-                f"{table.place(row.line)}: the label is empty or given twice; give each label one row"
-            )
-    return labels
+        return _as_mapping(_pairs(all_rows(table), 0, 1), source)
+    return dict.fromkeys(read_names(source))
+
+
+def _headed_pairs(table: Table, value_headings: Sequence[str]) -> list[_Pair]:
+    """The rows under a header that has a column of names and one of `value_headings`; else none."""
+    rows = all_rows(table)
+    for position, row in top_rows(table, rows):
+        key, value = find_column(row, (*NAME_HEADINGS, "word", "tag")), find_column(row, value_headings)
+        if key is not None and value is not None and key != value:
+            return _pairs(rows[position + 1 :], key, value)
+    return []
+
+
+def _pairs(rows: Sequence[Row], key: int, value: int) -> list[_Pair]:
+    return [(row.line, cell(row, key), cell(row, value)) for row in rows]
+
+
+def _yaml_pairs(tree: Node, complaint: str) -> list[_Pair]:
+    if not isinstance(tree, Block) or any(isinstance(value, Block | list) for value in tree.values()):
+        raise HmlcError(complaint)
+    return [(tree.lines[key], key, str(value or "")) for key, value in tree.items()]
+
+
+def _as_mapping(pairs: list[_Pair], source: Source) -> dict[str, str | None]:
+    mapping: dict[str, str | None] = {}
+    for line, key, value in pairs:
+        if not key:
+            raise HmlcError(f"{source.name}, line {line}: this row has no name; fill it in or remove it")
+        if mapping.setdefault(key, value or None) != (value or None):
+            raise HmlcError(f"{source.name}, line {line}: {key!r} is given again, differently; keep one")
+    return mapping

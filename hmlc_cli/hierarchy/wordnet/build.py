@@ -31,7 +31,7 @@ def build_from_wordnet(
 
     `senses` fixes the sense of some classes; None keeps one out of WordNet. `shared_by` adds the ancestors
     that at least so many classes have in common. With `use_heads`, a phrase that WordNet lacks counts as a
-    kind of its last words. The result is acyclic and transitively reduced, and its first classes are `classes`.
+    kind of its last words. The result is acyclic and transitively reduced, and begins with `classes`.
     """
     senses = senses or {}
     priors = {name: _priors(name, senses, lexicon) for name in classes}
@@ -68,8 +68,8 @@ def build_from_wordnet(
         log.info("part of several wholes, so that a positive implies them all: %s", listing(torn, 10))
     names = [*classes, *added]
     source = (
-        f"WordNet {lexicon.wordnet.get_version()} (Princeton University): each class under its nearest ancestors "
-        'by "is a" and "is a part of". hmlc build-hierarchy chose the senses'
+        f"WordNet {lexicon.wordnet.get_version()} (Princeton University): each class under its nearest "
+        'ancestors by "is a" and "is a part of". hmlc build-hierarchy chose the senses'
         + (f", but for {len(senses):,} that were given." if senses else ".")
     )
     return Hierarchy.from_pairs([(p, c) for c in names for p in parents[c]], names, info, source=source)

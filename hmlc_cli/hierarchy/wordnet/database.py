@@ -22,8 +22,9 @@ _PLACES_WITHIN = ("", "dict", "wordnet", "wordnet.zip", "corpora/wordnet", "corp
 _LEXNAMES = {
     "adj": "all pert",
     "adv": "all",
-    "noun": "Tops act animal artifact attribute body cognition communication event feeling food group location "
-    "motive object person phenomenon plant possession process quantity relation shape state substance time",
+    "noun": "Tops act animal artifact attribute body cognition communication event feeling food group "
+    "location motive object person phenomenon plant possession process quantity relation shape state "
+    "substance time",
     "verb": "body change cognition communication competition consumption contact creation emotion motion "
     "perception possession social stative weather",
 }
@@ -81,7 +82,9 @@ def open_wordnet(given: str | Path | None = None) -> WordNet:
         root = str(path) if path.is_dir() else nltk.data.ZipFilePathPointer(str(path), _folder_in_zip(path))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The multilingual functions")
-            return WordNet(root, None)
+            wordnet = WordNet(root, None)
+            wordnet.check()
+            return wordnet
     except (OSError, ValueError, StopIteration, WordNetError, zipfile.BadZipFile) as error:
         raise HmlcError(
             f"{path}: this WordNet is damaged or incomplete ({error}); install it again"
@@ -108,6 +111,14 @@ class WordNet(WordNetCorpusReader):
 
     def map_wn(self, version: str = "wordnet") -> None:
         """Skip the mapping for other languages, which needs `index.sense`."""
+
+    def check(self) -> None:
+        """Fail now if the nouns, which nltk reads only on demand, are cut short."""
+        offsets = [offset for by_pos in self._lemma_pos_offset_map.values() for offset in by_pos.get("n", ())]
+        with self.open(_DATA_FILE) as stream:
+            stream.seek(max(offsets))
+            if not stream.readline().startswith(f"{max(offsets):08d}"):
+                raise WordNetError(f"{_DATA_FILE} does not match its index")
 
     def base_forms(self, word: str) -> list[str]:
         """Every noun that a word may be: `glasses` is itself and the plural of `glass`."""

@@ -18,6 +18,7 @@ Sense: TypeAlias = Synset
 
 PROPER_NOUN_PENALTY = 2.0  # in log odds: a class `red` is seldom the Red River
 OTHER_NAME_PENALTY = 0.5  # for a sense that goes by another name first, as `dome` for a head
+METAPHOR_PENALTY = 1.0  # for the rare use of an animal's name for a person
 
 _SENSE_NAME = re.compile(r".+\.[nvasr]\.0*[1-9]\d*", re.IGNORECASE)
 _IMAGENET_ID = re.compile(r"n\d{8}")
@@ -53,23 +54,26 @@ class Lexicon:
             return {exact: 0.0}
         odds: dict[Sense, float] = {}
         for word in self._words(name):
-            for rank, lemma in enumerate(self.wordnet.lemmas(word, "n"), 1):
-                sense, spelling = lemma.synset(), lemma.name()
-                value = math.log(lemma.count() + 1 / rank)
+            lemmas = self.wordnet.lemmas(word, "n")
+            is_animal = any(lemma.synset().lexname() == "noun.animal" for lemma in lemmas)
+            for rank, lemma in enumerate(lemmas, 1):
+                sense, spelling, count = lemma.synset(), lemma.name(), lemma.count()
+                value = math.log(count + 1 / rank)
+                value -= METAPHOR_PENALTY * (is_animal and sense.lexname() == "noun.person" and count < 2)
                 value -= PROPER_NOUN_PENALTY * (spelling[0].isupper() and not spelling.isupper())
                 value -= OTHER_NAME_PENALTY * (sense.lemma_names()[0] != spelling)
                 odds[sense] = max(value, odds.get(sense, -math.inf))
         return odds
 
     def head_candidates(self, name: str) -> dict[Sense, float]:
-        """The senses of the longest known ending of a phrase: `residential area` in `dense residential area`."""
+        """The senses of a phrase's longest known ending: `residential area` in `dense residential area`."""
         phrase = re.split(r" (?:of|with|for|in|on|at) |,|\(", _plain(name).replace("_", " "))[0]
         words = phrase.split()
         endings = (self.candidates(" ".join(words[start:])) for start in range(len(words)))
         return next(filter(None, endings), {})
 
     def share(self, sense: Sense) -> float:
-        """The fraction of everyday noun senses that are kinds of this one: how little it says to be under it."""
+        """The fraction of everyday noun senses that are kinds of this one: the chance of being under it."""
         counts, total = self._everyday_senses
         return (counts[sense.offset()] * (sense.pos() == "n") + 1) / (total + 1)
 
@@ -118,9 +122,9 @@ class Lexicon:
 
     @cached_property
     def _everyday_senses(self) -> tuple[Counter[int], int]:
-        """By offset, how many of the senses met in WordNet's tagged text lie under each sense; and their number.
+        """How many senses met in WordNet's tagged text lie under each offset, and in all.
 
-        This scans the two noun files, in a tenth of the time that nltk takes to build their objects.
+        This scans the two noun files, because nltk takes seconds to build so many objects.
         """
         everyday: set[str] = set()
         with self.wordnet.open("index.noun") as stream:
@@ -141,7 +145,7 @@ class Lexicon:
 
 
 def _wholes(sense: Sense) -> list[Sense]:
-    """What a sense is part of. Only a named thing is part of a named thing: Maui of Hawaii, not sea of Earth."""
+    """A sense's wholes. Only named things are parts of a named one: Maui of Hawaii, not sea of Earth."""
     is_named = bool(sense.instance_hypernyms())
     return sorted(whole for whole in sense.part_holonyms() if is_named or not whole.instance_hypernyms())
 

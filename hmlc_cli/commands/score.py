@@ -137,7 +137,7 @@ def command(
     if [source, truth, hierarchy, classes, train_labels, information].count("-") > 1:
         raise UsageError("only one input can be stdin; name the others as files")
     tags = parse_pairs(tag, "--tag")
-    if form == "tsv" and (clashing := [key for key in tags if key in TSV_COLUMNS]):
+    if form == "tsv" and (clashing := [key for key in tags if key.lower() in TSV_COLUMNS]):
         raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
     settings = Settings(
         rows=rows,

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import math
 import re
@@ -13,8 +11,10 @@ from typing import Any
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats.source import Spec, open_source
+from hmlc_cli.formats.table import Table
 from hmlc_cli.formats.text import read_text
 from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, groups_of
+from hmlc_cli.workflows.scoring.measures import spell_metric
 from hmlc_cli.workflows.scoring.report import VERSION
 
 _REMEDY = "make results with `hmlc score --format json --tag KEY=VALUE`"
@@ -39,7 +39,7 @@ def read_runs(specs: Iterable[Spec]) -> list[Run]:
         if text.lstrip().startswith(("{", "[")):
             found = list(_from_json(text, source.name))
         else:
-            found = _from_tsv(text, source.name)
+            found = _from_table(Table(source)) if source.kind in ("text", "xlsx") else []
         if not found:
             raise HmlcError(f"{source.name} holds no score result; {_REMEDY}")
         runs += found
@@ -82,28 +82,30 @@ def _run_of(result: Mapping[str, Any], name: str) -> Run:
     return Run(name, {key: str(value) for key, value in result.get("tags", {}).items()}, values, grading)
 
 
-def _from_tsv(text: str, name: str) -> list[Run]:
+def _from_table(table: Table) -> list[Run]:
     """Each header starts a result; so does a change of tags, in case the later headers were stripped."""
     runs: list[Run] = []
     header: list[str] = []
-    fixed, fresh = len(TSV_COLUMNS), True
-    reader = csv.reader(io.StringIO(text), delimiter="\t")
-    for cells in filter(any, reader):
-        if tuple(cells[:fixed]) == TSV_COLUMNS:
-            header, fresh = cells, True
-            continue
-        if not header:
-            return []
-        try:
-            tags = dict(zip(header[fixed:], cells[fixed:], strict=True))
-            group, metric, *numbers = cells[:4]
-            value, baseline = (math.nan if number in ("NA", "") else float(number) for number in numbers)
-        except ValueError:
-            raise HmlcError(
-                f"{name}, line {reader.line_num} does not fit the header of a score result"
-            ) from None
-        if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].values:
-            runs.append(Run(name, tags))
-        runs[-1].values.update({(group, metric): value, (f"baseline.{group}", metric): baseline})
-        fresh = False
+    fresh = True
+    for line, cells in table.rows(1):
+        if set(TSV_COLUMNS) <= {cell.lower() for cell in cells}:
+            header, fresh = [cell.lower() if cell.lower() in TSV_COLUMNS else cell for cell in cells], True
+        elif header:
+            try:
+                row = dict(zip(header, cells, strict=True))
+                value, baseline = _number(row["value"]), _number(row["baseline"])
+            except ValueError:
+                raise HmlcError(
+                    f"{table.place(line)} does not fit the header of a score result; score that run again"
+                ) from None
+            tags = {key: text for key, text in row.items() if key and key not in TSV_COLUMNS}
+            group, metric = row["group"], spell_metric(row["metric"])
+            if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].values:
+                runs.append(Run(table.name, tags))
+            runs[-1].values.update({(group, metric): value, (f"baseline.{group}", metric): baseline})
+            fresh = False
     return runs
+
+
+def _number(text: str) -> float:
+    return math.nan if text in ("NA", "") else float(text.replace(",", "."))

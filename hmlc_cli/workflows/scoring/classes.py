@@ -51,7 +51,8 @@ def plan_classes(predictions: Matrix, truth: Matrix, speller: Speller, settings:
             "have no class in common; match them with --classes FILE or --rename OLD=NEW"
         )
     kept = ~_excluded(settings.exclude, graded, speller)
-    missing = kept & ~covered & graded.is_leaf
+    missing = kept & ~covered
+    missing[kept] &= among(graded, np.flatnonzero(kept)).is_leaf
     placed = hierarchy.index if hierarchy else {}
     unused = [name for name in names if name not in listed and name not in placed] if truth.listed else extra
     _report_missing(
@@ -95,12 +96,8 @@ def among(hierarchy: Hierarchy, kept: NDArray[np.intp]) -> Hierarchy:
 def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa: bool) -> Hierarchy:
     """The classes that the truth speaks of, and their ancestors."""
     hierarchy, names = speller.hierarchy, list(truth.names or ())
-    if (
-        cafa
-        and hierarchy is not None
-        and (outside := [name for name in names if name not in hierarchy.index])
-    ):
-        log.warning("%s: left out %s not in the ontology: %s", truth.source, *_some(outside))
+    if hierarchy is not None:
+        _check_overlap(truth, hierarchy, cafa)
     if truth.listed:  # a list's silence about a class is a negative in every row
         names = list(dict.fromkeys([*names, *(predictions.names or ())]))
         # Lists have no order, and ties must not depend on which class a file happens to name first.
@@ -119,6 +116,19 @@ def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa
     if truth.listed:
         names.sort(key=lambda name: hierarchy.index.get(name, len(hierarchy)))
     return match_hierarchy(names, hierarchy, distinct)
+
+
+def _check_overlap(truth: Matrix, hierarchy: Hierarchy, cafa: bool) -> None:
+    names = truth.names or []
+    outside = [name for name in names if name not in hierarchy.index]
+    numbered = all(map(str.isdecimal, names))
+    if names and outside == names and (cafa or numbered):
+        raise HmlcError(
+            f"the hierarchy ({listing(hierarchy.names, 3)}) has none of the classes of {truth.source} "
+            f"({listing(names, 3)}); {'name them with --classes FILE' if numbered else 'check --hierarchy'}"
+        )
+    if cafa and outside:
+        log.warning("%s: left out %s not in the ontology: %s", truth.source, *_some(outside))
 
 
 def _with_finer_classes(graded: Hierarchy, predicted: Sequence[str], hierarchy: Hierarchy) -> Hierarchy:

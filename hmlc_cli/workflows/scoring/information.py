@@ -51,4 +51,6 @@ def _read_weights(path: str) -> tuple[str, dict[str, float]]:
             raise HmlcError(f"{table.place(line)}: the weight {text} must be a finite number, 0 or more")
         if weights.setdefault(name, weight) != weight:
             raise HmlcError(f"{table.place(line)} gives {name!r} a second, different weight; keep one")
+    if not weights:
+        raise HmlcError(f"{table.name} has a header but no weights; give a class and its weight on each line")
     return table.name, weights

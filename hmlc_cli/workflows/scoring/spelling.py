@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,12 +28,7 @@ class Speller:
         hierarchy = self.hierarchy
         if hierarchy is None or all(name in hierarchy.index for name in names):
             return names
-        others = [
-            (o, name) for name, about in hierarchy.info.items() for o in (*about.aliases, about.code) if o
-        ]
-        exact = _unambiguous(others)
-        loose = _unambiguous((_words(other), name) for other, name in others)
-        loose |= _unambiguous((_words(name), name) for name in hierarchy.names)
+        exact, loose = self._other_spellings
         taken = {name for name in names if name in hierarchy.index}
 
         def spell(name: str) -> str:
@@ -61,6 +57,18 @@ class Speller:
             values[:, first[name]] = np.fmax(values[:, first[name]], values[:, column])
         kept = sorted(first.values())
         return replace(matrix, values=values[:, kept], names=[names[column] for column in kept])
+
+    @cached_property
+    def _other_spellings(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The class of each alias and code, and of the bare words of those and of each name."""
+        hierarchy = self.hierarchy or Hierarchy([])
+        others = [
+            (o, name) for name, about in hierarchy.info.items() for o in (*about.aliases, about.code) if o
+        ]
+        exact = _unambiguous(others)
+        loose = _unambiguous((_words(other), name) for other, name in others)
+        loose |= _unambiguous((_words(name), name) for name in hierarchy.names)
+        return exact, loose
 
 
 def _words(name: str) -> str:

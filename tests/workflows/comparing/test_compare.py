@@ -123,6 +123,18 @@ def test_reads_what_score_writes_in_both_formats_and_through_a_pipe(hmlc):
     assert list(map(float, values[1::2])) == pytest.approx(np.mean(expected, axis=0))
 
 
+def test_a_result_table_saved_again_by_a_spreadsheet(hmlc):
+    lines = [
+        "Results",
+        "",
+        "seed;Group;Metric;Value;Baseline;Low;High;",
+        "1;all;ap;0,25;NA;;;",
+        "2;all; AP;0,75;NA;;;",
+    ]
+    Path("r.csv").write_text("\r\n".join(lines), encoding="utf-16")
+    assert list(rows_of(hmlc, "r.csv")[0].values())[:2] == ["2", "0.5"]
+
+
 def test_indented_json_and_lists_of_results(hmlc):
     Path("r.json").write_text(
         json.dumps([result(0.25), result(0.5)], indent=2) + json.dumps(result(0.75), indent=1)

@@ -106,6 +106,16 @@ def test_unnamed_columns_are_not_matched_to_a_list_by_position(hmlc, case):
     assert found["all"]["auprc"] == micro(case.truth[:, :6], case.scores[:, :6])
 
 
+def test_one_class_number_a_row_fits_an_array_of_probabilities(hmlc, case):
+    numbers = np.arange(30) % 9
+    np.save("p.npy", case.scores)
+    for first in (0, 1):
+        np.save("t.npy", numbers + first)
+        assert result_of(hmlc, "p.npy", "--truth", "t.npy")["all"]["auprc"] == micro(
+            np.eye(9)[numbers], case.scores
+        )
+
+
 @pytest.mark.parametrize("as_nan", [False, True])
 def test_missing_rows(hmlc, case, as_nan):
     truth = ("--truth", write_data("d.h5", case))
@@ -138,6 +148,12 @@ def test_missing_leaves(hmlc, case):
     assert result_of(hmlc, path, *truth, "--missing", "lowest")["all"]["auprc"] == micro(
         case.truth, case.scores
     )
+
+
+def test_a_parent_is_missing_once_its_missing_children_are_excluded(hmlc, case):
+    write_wide("p.csv", case.ids, CLASSES[:3], case.scores[:, :3])
+    arguments = ("p.csv", "--truth", write_data("d.h5", case), "--exclude", "car,bus,sky")
+    assert "1 class, 'vehicle'" in hmlc("score", *arguments, status=1).stderr
 
 
 def test_absent_pairs_rank_below_negative_scores(hmlc, case):
@@ -211,6 +227,11 @@ def test_errors_name_the_cause(hmlc, case):
     )
     write_wide("x.csv", case.ids, [f"x{name}" for name in CLASSES], case.scores)
     assert "no class in common" in hmlc("score", "x.csv", "--truth", "d.h5", status=1).stderr
+    np.save("p.npy", case.scores), np.save("t.npy", case.truth)
+    assert (
+        "--classes"
+        in hmlc("score", "p.npy", "--truth", "t.npy", "--hierarchy", write_edges(), status=1).stderr
+    )
     for column in (0, 4):
         scores = case.scores.copy()
         scores[7, column] = np.nan

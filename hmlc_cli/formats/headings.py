@@ -2,6 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from hmlc_cli.data.codes import TEST, TRAIN, VAL
 from hmlc_cli.errors import HmlcError, listing
@@ -28,6 +29,7 @@ VALUE_WORD = re.compile(
 SPLIT_WORD = re.compile(r"split|set|subset|partition|fold")
 
 
+@lru_cache(maxsize=256)
 def words(name: str) -> str:
     """A column's name as lower-case words: ``ImageID`` and ``image_id`` are both ``image id``."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))

@@ -1,10 +1,8 @@
 """Labels, scores, features and names from a file of any supported kind, which is told from its content."""
 
-import json
 import re
 from dataclasses import replace
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
@@ -13,16 +11,17 @@ from hmlc_cli.formats.arff.mulan import read_label_xml
 from hmlc_cli.formats.arff.read import read_arff
 from hmlc_cli.formats.binary import arrays
 from hmlc_cli.formats.binary.members import has_usual_member, read_member, read_member_names
-from hmlc_cli.formats.jsonl import read_json
+from hmlc_cli.formats.jsonl.read import read_json
+from hmlc_cli.formats.jsonl.records import read_json_names
 from hmlc_cli.formats.libsvm import is_libsvm, read_libsvm
 from hmlc_cli.formats.matrix import Matrix, match, orient, repeats, take
-from hmlc_cli.formats.names import read_name_list
+from hmlc_cli.formats.names import What, read_name_list
 from hmlc_cli.formats.numbers import is_integer
 from hmlc_cli.formats.options import DEFAULTS, ReadOptions, Role
 from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.formats.table import REMARK_MARKS
 from hmlc_cli.formats.tabular.read import read_combined, read_table
-from hmlc_cli.formats.text import open_text, read_text
+from hmlc_cli.formats.text import open_text
 
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
 
@@ -59,7 +58,7 @@ def read_dataset(spec: Spec, options: ReadOptions = DEFAULTS) -> tuple[Matrix, M
     return _name_classes(labels, "labels", options), features and _finite(features)
 
 
-def read_names(spec: Spec, what: Literal["classes", "ids"] = "classes") -> list[str]:
+def read_names(spec: Spec, what: What = "classes") -> list[str]:
     """Names from a list, a table's column, Mulan's XML, a JSON list, an array or a data file."""
     source = open_source(spec)
     form = _form(source)
@@ -70,7 +69,7 @@ def read_names(spec: Spec, what: Literal["classes", "ids"] = "classes") -> list[
     if form == "xml":
         return read_label_xml(source).names
     if form == "json":
-        return _distinct(_json_names(source), source)
+        return _distinct(read_json_names(source), source)
     return read_name_list(source, what)
 
 
@@ -79,10 +78,13 @@ def is_data_file(spec: Spec) -> bool:
     source = open_source(spec)
     if source.kind != "hdf5":
         return False
-    from hmlc_cli.data.hdf5 import open_hdf5, plain
+    import h5py
 
-    with open(source.plain_path, "rb") as stream, open_hdf5(stream, source.name) as file:
-        return str(plain(file.attrs.get("format"))).startswith("hmlc")
+    try:
+        with open(source.plain_path, "rb") as stream, h5py.File(stream, "r") as file:
+            return "hmlc" in str(file.attrs.get("format"))
+    except (OSError, KeyError, RuntimeError, OverflowError) as error:
+        raise HmlcError(f"{source.name} is truncated or damaged HDF5; copy or write it again") from error
 
 
 def _form(source: Source) -> str:
@@ -187,21 +189,6 @@ def _name_classes(matrix: Matrix, role: Role, options: ReadOptions) -> Matrix:
     return replace(
         matrix, values=take(matrix.values, np.arange(matrix.shape[0]), columns, absent), names=classes
     )
-
-
-def _json_names(source: Source) -> list[str]:
-    """A list of names, or a mapping between names and their numbers."""
-    try:
-        document = json.loads(read_text(source))
-    except ValueError as error:
-        raise HmlcError(f"{source.name} is not one JSON list of names: {error}") from None
-    if isinstance(document, dict) and all(isinstance(number, int) for number in document.values()):
-        document = sorted(document, key=document.__getitem__)
-    elif isinstance(document, dict) and all(map(is_integer, document)):
-        document = [document[number] for number in sorted(document, key=int)]
-    if not isinstance(document, list) or not all(isinstance(name, str | int) for name in document):
-        raise HmlcError(f"{source.name} must be a JSON list of names, or a mapping of names to numbers")
-    return [str(name).strip() for name in document]
 
 
 def _distinct(names: list[str], source: Source) -> list[str]:

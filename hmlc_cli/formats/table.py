@@ -17,6 +17,7 @@ SAMPLE_ROWS = 200
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = "\t;,|"  # by priority: a decimal comma is common, a semicolon in a number is not
 _INVISIBLE = " \t\n\r\xa0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff\x1a"
+CAFA_PREAMBLE = ("AUTHOR", "MODEL", "KEYWORDS", "ACCURACY")
 REMARK_MARKS = ("#", "// ", "```")
 _GUARDED = re.compile(r"'+[=+\-@]")
 
@@ -147,6 +148,7 @@ def _count_titles(rows: list[Row], width: int) -> int:
     full = max(filled[:20])
     for count, row in enumerate(rows[:-1]):
         comment = is_remark(row.cells) and (len(row.cells) != width or filled[count] == 1)
+        comment |= row.cells[0] in CAFA_PREAMBLE and rows[0].cells[0] == "AUTHOR" and len(row.cells) != width
         corner = not row.cells[0] and len(row.cells) == width == 2  # the header ",score"
         apart = rows[count + 1].line > row.line + 1 and len(row.cells) not in (width, width - 1)
         sparse = (filled[count] == 1 and full > 1 and not corner) or filled[count] <= min(3, (full - 1) // 2)

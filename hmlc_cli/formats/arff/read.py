@@ -73,6 +73,12 @@ def _label_columns(arff: Arff, source: Source, options: ReadOptions) -> tuple[li
         hierarchy = hierarchy.renamed(
             {name: names[c] for name, c in zip(hierarchy.names, found, strict=True)}
         )
+        if between := sorted(set(range(found.min(), found.max())).difference(found.tolist())):
+            log.warning(
+                "%s does not list %s, which stand among the labels of %s, so they are features; "
+                "if they are labels, add them to it or pass --ignore-columns",
+                *(xml, listing(names[c] for c in between), source.name),
+            )
         return sorted(found.tolist()), hierarchy if len(hierarchy.edges) else None
     # Weka's filters append their names to the relation, and leave its -C behind when they move attributes.
     moved = re.search(r"weka\.filters\.\w+\.attribute\.(Remove-|Reorder)", arff.relation)

@@ -142,7 +142,7 @@ def _hdf5_members(group: Any, prefix: str, name: str, above: tuple) -> Iterator[
         node = group.get(key)
         if isinstance(node, h5py.Dataset) and node.shape is not None:
             yield path, _dataset(node, f"{name.partition(':')[0]}:/{path}")
-        elif not isinstance(node, h5py.Group) or node.id in above:
+        elif not isinstance(node, h5py.Group) or node.id in (*above, group.id):
             continue
         elif "MATLAB_sparse" in node.attrs and "ir" in node:
             parts = [_dataset(node[part], name) for part in ("data", "ir", "jc")]

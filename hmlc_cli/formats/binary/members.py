@@ -88,8 +88,9 @@ def _named(source: Source, members: dict[str, Member]) -> str:
 
 
 def _only_matrix(source: Source, members: dict[str, Member], role: Role) -> str:
-    numeric = [path for path, member in members.items() if not member.is_text and math.prod(member.shape) > 1]
-    matrices = [path for path in numeric if not _is_vector(members[path])] or numeric or list(members)
+    numeric = [path for path, member in members.items() if not member.is_text and member.shape]
+    several = [path for path in numeric if math.prod(members[path].shape) > 1]
+    matrices = [path for path in several if not _is_vector(members[path])] or several or list(members)
     usual = [path for path in numeric if path.rpartition("/")[2].lower() in _USUAL_NAMES[role].split()]
     for found in ([path for path in usual if path in matrices], usual, matrices):
         if len(found) == 1:

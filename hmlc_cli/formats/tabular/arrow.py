@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from hmlc_cli.formats.numbers import Numbers
-from hmlc_cli.formats.table import BLANKS
+from hmlc_cli.formats.table import BLANKS, tidy
 from hmlc_cli.formats.vocabulary import TextColumn
 
 _WORDS = pa.dictionary(pa.int32(), pa.string())
@@ -65,7 +65,7 @@ def parse_block(
         lines = np.flatnonzero([bool(line) for line in data.split(b"\n")])
     if len(lines) != len(block) or not len(block):
         return None
-    return block, {column: _text_column(table[str(column)].chunk(0)) for column in texts}, lines
+    return block, {column: _text_column(table[str(column)].chunk(0)).mapped(tidy) for column in texts}, lines
 
 
 def _plain_numbers(table: pa.Table, numbers: Sequence[int]) -> NDArray[np.float64]:

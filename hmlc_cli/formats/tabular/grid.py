@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.formats.codes import Place
 from hmlc_cli.formats.numbers import AmbiguousNumber, Numbers
-from hmlc_cli.formats.table import Row, Table, is_remark, tidy
+from hmlc_cli.formats.table import Row, Table, is_remark
 from hmlc_cli.formats.text import open_text
 from hmlc_cli.formats.vocabulary import TextColumn, Vocabulary
 from hmlc_cli.resources import require_memory, thread_count
@@ -73,7 +73,7 @@ class Grid:
             lines.append(block.lines)
         if not lines:
             raise HmlcError(f"{self.table.name} has a header but no rows")
-        columns = {c: TextColumn(np.concatenate(codes[c]), vocabularies[c].words).mapped(tidy) for c in texts}
+        columns = {c: TextColumn(np.concatenate(codes[c]), vocabularies[c].words) for c in texts}
         return Cells(values, columns, np.concatenate(lines))
 
     def _placer(self, lines: NDArray[np.int64], numbers: Sequence[int]) -> Place:
@@ -132,7 +132,7 @@ class Grid:
         if column is None or cells is None:
             return bool(np.isnan(numbers).all(axis=1).any())
         others = ("", self.header[column] if self.header else "")
-        return any(word.strip() in others or is_remark([word]) for word in cells.words)
+        return any(word in others or is_remark([word]) for word in cells.words)
 
     def _by_row(
         self, rows: Iterable[Row], numbers: Sequence[int], texts: Sequence[int], values: Numbers

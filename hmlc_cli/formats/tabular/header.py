@@ -10,13 +10,12 @@ from hmlc_cli.formats.headings import CLASS_WORD, SURE_ID, names_id, words
 from hmlc_cli.formats.matrix import fold
 from hmlc_cli.formats.numbers import Numbers, is_integer
 from hmlc_cli.formats.options import Role
-from hmlc_cli.formats.table import Row, Table, is_remark
+from hmlc_cli.formats.table import CAFA_PREAMBLE, Row, Table, is_remark
 
 log = logging.getLogger(__name__)
 
 _ROWS_JUDGED = 40
 _MOST_TITLES = 5
-_CAFA_PREAMBLE = ("AUTHOR", "MODEL", "KEYWORDS", "ACCURACY")
 
 
 def split_header(
@@ -30,6 +29,9 @@ def split_header(
     if stated is False or not (
         stated or _is_header(first, [cells[lacks_corner:] for cells in below], role, values, known)
     ):
+        comment = table.titles[-1] if table.titles and stated is None else Row(0, [""])
+        if comment.cells[0] == "#" and len(comment.cells) == table.width + 1:
+            return Row(comment.line, comment.cells[1:]), rows
         return None, _short_first_rows(table) + rows
     if not below:
         raise HmlcError(f"{table.name} has a header but no rows; if that line is data, pass --no-header")
@@ -71,7 +73,7 @@ def _short_first_rows(table: Table) -> list[Row]:
     data: list[Row] = []
     for row in reversed(table.titles):
         name, next_line = row.cells[0], (data or table.sample)[0].line
-        if " " in name or name in _CAFA_PREAMBLE or is_remark(row.cells) or next_line > row.line + 1:
+        if " " in name or name in CAFA_PREAMBLE or is_remark(row.cells) or next_line > row.line + 1:
             break
         data.insert(0, row)
     if skipped := [row for row in table.titles if row not in data and not is_remark(row.cells)]:
@@ -84,6 +86,10 @@ def _is_header(
 ) -> bool:
     under = [[cells[c] for cells in below if c < len(cells)] for c in range(len(first))]
     texts_below = {cell for cells in below for cell in cells}
+    if first[0] == "id":
+        return True
+    if below and _is_like(first[0], below[0][0]):
+        return False
     if any(_is_usual_heading(name) and fold(name) not in known and name not in texts_below for name in first):
         return True
     if not below:
@@ -92,11 +98,7 @@ def _is_header(
     if words_on_top := sum(not values.holds(first[c]) for c in numeric):
         # One word among numbers is a slip in a row of data, and so is one beside an id that comes again.
         recurs = any(first[c] in under[c] for c in range(len(first)) if c not in numeric and first[c])
-        return (
-            2 * words_on_top >= len(numeric)
-            and not (recurs and words_on_top == 1)
-            and not _is_like_an_id(first, under, numeric)
-        )
+        return 2 * words_on_top >= len(numeric) and not (recurs and words_on_top == 1)
     if not first[0] and all(under[0]) and all(first[1:]):
         return True
     if numeric:
@@ -116,13 +118,10 @@ def _is_usual_heading(name: str) -> bool:
     )
 
 
-def _is_like_an_id(first: list[str], under: list[list[str]], numeric: list[int]) -> bool:
-    """Whether the corner differs from the id below it only in its digits."""
-    return (
-        0 not in numeric
-        and _has_digit(first[0])
-        and re.sub(r"\d+", "", first[0]) == re.sub(r"\d+", "", under[0][0])
-    )
+def _is_like(corner: str, below: str) -> bool:
+    """Whether two cells are names that differ only in their digits, as ids do."""
+    pattern = re.sub(r"\d+", "0", corner)
+    return "0" in pattern and any(map(str.isalpha, pattern)) and pattern == re.sub(r"\d+", "0", below)
 
 
 def _numbers_its_columns(top: list[str], under: Sequence[list[str]], role: Role, values: Numbers) -> bool:

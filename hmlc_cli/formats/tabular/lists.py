@@ -20,6 +20,9 @@ def read_lists(columns: Columns, chosen: list[int]) -> Matrix:
         open_ended = columns.width == 1 or (columns.is_ragged and columns.width - 1 in chosen)
     else:
         open_ended = columns.is_ragged or columns.width != 2 or options.layout == "list"
+        open_ended = open_ended or not (
+            columns.is_number(0) or set(columns.cells[0]).isdisjoint(columns.cells[1])
+        )
     read, entry_lines, entries = (
         _read_open_ended(columns, chosen) if open_ended or not chosen else _read_regular(columns, chosen)
     )

@@ -94,7 +94,7 @@ def _is_list(columns: Columns, numbers: list[int], texts: list[int]) -> bool:
     if columns.header:  # categories, beside numbers that are not labels, such as their codes
         return bool(texts) and columns.role == "labels" and not any(map(columns.is_label, filled))
     whole = all(cell.isdigit() for c in filled for cell in columns.cells[c] if cell)
-    return whole and not any(map(columns.is_label, filled)) and (bool(texts) or columns.is_ragged)
+    return whole and not all(map(columns.is_label, filled)) and (bool(texts) or columns.is_ragged)
 
 
 def _numbers_classes(columns: Columns, chosen: list[int]) -> bool:

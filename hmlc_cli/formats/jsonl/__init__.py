@@ -1,0 +1,1 @@
+"""JSON Lines, or one JSON document of the same records."""

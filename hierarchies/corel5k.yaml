@@ -3,7 +3,7 @@ version: 1
 name: corel5k
 source: >-
   The 260 tags of Corel5k (Duygulu et al., 2002), linked by the is-a and part-of relations of WordNet 3.0
-  (Princeton University). hmlc build-hierarchy chose the senses, but for 39 model-labelled corrections. This
+  (Princeton University). hmlc build-hierarchy chose the senses, except 39 model-labelled corrections. This
   is not the ML-MG paper's own file: its edges differ, so results on it are not comparable with that
   paper's.
 classes:

@@ -3,7 +3,7 @@ version: 1
 name: espgame
 source: >-
   The 268 tags of ESP Game (von Ahn and Dabbish, 2004), linked by the is-a and part-of relations of WordNet
-  3.0 (Princeton University). hmlc build-hierarchy chose the senses, but for 45 model-labelled corrections.
+  3.0 (Princeton University). hmlc build-hierarchy chose the senses, except 45 model-labelled corrections.
   This is not the ML-MG paper's own file: its edges differ, so results on it are not comparable with that
   paper's.
 classes:

@@ -3,7 +3,7 @@ version: 1
 name: iaprtc12
 source: >-
   The 291 tags of IAPR TC-12 (Grubinger et al., 2006), linked by the is-a and part-of relations of WordNet
-  3.0 (Princeton University). hmlc build-hierarchy chose the senses, but for 46 model-labelled corrections.
+  3.0 (Princeton University). hmlc build-hierarchy chose the senses, except 46 model-labelled corrections.
   This is not the ML-MG paper's own file: its edges differ, so results on it are not comparable with that
   paper's.
 classes:

@@ -20,6 +20,7 @@ MAX_DEPTH = 20_000  # a chain of 5,000 classes nests 10,000 deep when each has a
 MAX_REPEATED = 1_000_000  # values that aliases may stand for, over the whole file
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_NAMELESS_NESTING = re.compile(r"(?:[\[{]\s*){100}")  # no hierarchy, and very slow in the Python parser
 _JSON_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -53,7 +54,7 @@ def read_tree(text: str, source_name: str) -> Node:
         try:
             return _build(text, source_name, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         except yaml.MarkedYAMLError as error:
-            if "nesting depth" not in str(error.problem) or "[" * 100 in text:
+            if "nesting depth" not in str(error.problem) or _NAMELESS_NESTING.search(text):
                 raise
         return _build(text, source_name, yaml.SafeLoader)  # slower, but it goes past libyaml's 1,000 levels
     except yaml.MarkedYAMLError as error:

@@ -90,6 +90,8 @@ def test_ordinary_aliases_and_merge_keys_work():
 def test_endless_nesting_is_refused():
     with pytest.raises(HmlcError, match="nested more than"):
         read_tree("- " * (MAX_DEPTH + 1) + "a", "deep.yaml")
+    with pytest.raises(HmlcError, match=r"nesting depth|nested more than"):
+        read_tree("[ {" * MAX_DEPTH, "deep.yaml")
 
 
 def test_json_escapes():

@@ -11,8 +11,6 @@ NAMES = [
     *("aid", "bigearthnet", "cars", "corel5k", "corine", "dfc15", "espgame"),
     *("ethec", "hpa", "iaprtc12", "mlrsnet", "mured", "padchest", "pets"),
 ]
-    ["aid", "bigearthnet", "cars", "corel5k", "corine", "dfc15", "espgame", "ethec", "hpa", "iaprtc12", "mlrsnet", "mured", "padchest", "pets"]
-)
 
 
 def leaves(name):

@@ -65,7 +65,5 @@ def keep_listed(hierarchy: Hierarchy, spec: Spec) -> Hierarchy:
     """Prune a hierarchy to the labels in a file, and their ancestors."""
     source = open_source(spec)
     pruned = prune(hierarchy, read_keep(source), source.name)
-    pruned.source = (
-        f"{hierarchy.source} Cut to the labels in {basename(source.name)}, placed as that file says."
-    )
+    pruned.source = f"{hierarchy.source} Then fitted to the labels in {basename(source.name)} by --keep."
     return pruned

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -78,22 +78,15 @@ def read_edges(source: Source, columns: Sequence[str] = (), header: bool | None 
     if _repeats_names_across_levels(edges):
         return from_codes([Entry(e.line, e.code, e.child, e.description or None) for e in edges], table.name)
     edges = _resolve_ids(edges, table)
-    info: dict[str, ClassInfo] = {}
-    for edge in edges:
-        if edge.parent == edge.child:
-            raise HmlcError(
-                f"{table.place(edge.line)}: {edge.child!r} is its own parent, which is a cycle; "
-                "leave a root's parent empty, or give the two classes different names"
-            )
-        if edge.code or edge.is_part or edge.description:
-            about = info.get(edge.child, ClassInfo())
-            info[edge.child] = ClassInfo(
-                part_of=about.part_of + ((edge.parent,) if edge.is_part and edge.parent else ()),
-                code=about.code or edge.code or None,
-                description=about.description or edge.description or None,
-            )
+    if loop := next((edge for edge in edges if edge.parent == edge.child), None):
+        raise HmlcError(
+            f"{table.place(loop.line)}: {loop.child!r} is its own parent, which is a cycle; "
+            "leave a root's parent empty, or give the two classes different names"
+        )
     names = [name for edge in edges for name in (edge.parent, edge.child) if name]
-    hierarchy = assemble([(e.parent, e.child) for e in edges if e.parent], names, info, table.name)
+    hierarchy = assemble(
+        [(e.parent, e.child) for e in edges if e.parent], names, _describe(edges), table.name
+    )
     if not layout.first_row and not columns and _looks_upside_down(hierarchy):
         log.warning(
             "%s has no header, so it was read as parent, child, but it looks like child, parent; "
@@ -155,6 +148,21 @@ def _read_edge(table: Table, row: Row, layout: _Layout) -> _Edge:
     if not child:  # a class on its own
         parent, child = "", parent
     return _Edge(row.line, parent, child, cell(row, layout.code), _KINDS[kind], cell(row, layout.description))
+
+
+def _describe(edges: list[_Edge]) -> dict[str, ClassInfo]:
+    by_child: dict[str, list[_Edge]] = defaultdict(list)
+    for edge in edges:
+        if edge.code or edge.is_part or edge.description:
+            by_child[edge.child].append(edge)
+    return {
+        child: ClassInfo(
+            part_of=tuple(dict.fromkeys(row.parent for row in rows if row.is_part and row.parent)),
+            code=next((row.code for row in rows if row.code), None),
+            description=next((row.description for row in rows if row.description), None),
+        )
+        for child, rows in by_child.items()
+    }
 
 
 def _repeats_names_across_levels(edges: list[_Edge]) -> bool:

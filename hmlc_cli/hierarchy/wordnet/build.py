@@ -70,7 +70,7 @@ def build_from_wordnet(
     source = (
         f"WordNet {lexicon.wordnet.get_version()} (Princeton University): each class under its nearest "
         'ancestors by "is a" and "is a part of". hmlc build-hierarchy chose the senses'
-        + (f", but for {len(senses):,} that were given." if senses else ".")
+        + (f", except {len(senses):,} given with --senses." if senses else ".")
     )
     return Hierarchy.from_pairs([(p, c) for c in names for p in parents[c]], names, info, source=source)
 

@@ -129,7 +129,8 @@ def _refuse_unmatched(root: Path, ids: Sequence[str], matches: list[list[str]]) 
         )
     if shared:
         problems.append(
-            f"{root}: different ids name the same image: {listing(shared, MOST_LISTED)}; keep one row for each"
+            f"{root}: different ids name the same image: {listing(shared, MOST_LISTED)}; "
+            "keep one row for each"
         )
     if problems:
         raise HmlcError("\n".join(problems))

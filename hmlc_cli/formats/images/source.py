@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,16 +26,16 @@ _CHECK_BLOCK = 256
 
 
 @dataclass(frozen=True)
-class Packed:
+class PackedFile:
     """Encoded files joined end to end in `file`: row i lies from `offsets[i]` up to `offsets[i + 1]`.
 
-    Reading takes plain positioned reads and keeps no handle, so any thread or forked worker may do it.
+    Reading keeps no handle, so any thread or forked worker may do it.
     """
 
     file: Path
     offsets: NDArray[np.int64]
 
-    def read(self, row: int) -> bytes:
+    def __call__(self, row: int) -> bytes:
         with open(self.file, "rb") as stream:
             stream.seek(self.offsets[row])
             return stream.read(self.offsets[row + 1] - self.offsets[row])
@@ -49,12 +49,12 @@ class ImageSource:
     paths: Sequence[str]
     bands: tuple[int, ...] | None = None
     white_level: float | None = None
-    packed: Packed | None = None
+    packed: Callable[[int], bytes] | None = None  # reads a row's file, in place of `root`
 
     def read(self, row: int) -> bytes:
         """The encoded file of one row."""
         try:
-            return self.packed.read(row) if self.packed else (self.root / self.paths[row]).read_bytes()
+            return self.packed(row) if self.packed else (self.root / self.paths[row]).read_bytes()
         except OSError as error:
             raise HmlcError(f"{self.paths[row]}: {error.strerror}") from error
 

@@ -1,0 +1,73 @@
+"""`hmlc embed`."""
+
+from typing import Annotated
+
+import typer
+
+from hmlc_cli.commands.common import console, history
+from hmlc_cli.commands.common.images import (
+    Backbone,
+    DataOrImages,
+    Device,
+    ForwardBatch,
+    ImageSize,
+    Precision,
+    WhiteLevel,
+    open_data_or_images,
+)
+from hmlc_cli.commands.common.options import ImageRoot, Output, ShardOption
+from hmlc_cli.commands.common.streams import check_binary_output, write_file
+from hmlc_cli.errors import UsageError
+
+
+def command(
+    sources: DataOrImages = None,
+    output: Output = "-",
+    backbone: Backbone = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Use a model from train-maple in place of --backbone.")
+    ] = None,
+    image_size: ImageSize = None,
+    white_level: WhiteLevel = None,
+    image_root: ImageRoot = None,
+    device: Device = "auto",
+    precision: Precision = None,
+    batch_size: ForwardBatch = None,
+    shard: ShardOption = None,
+) -> None:
+    """Turn images into /features with a pretrained backbone or a trained model.
+
+    A row's features are the Vision Transformer's class token followed by the mean of its patch tokens.
+    The default backbone is facebook/dinov2-small. Every visible GPU is used.
+
+    Examples:
+      hmlc embed aid.h5 | hmlc knn-graph --scale l2 | hmlc solve-mlmg | hmlc score
+      hmlc embed aid.h5 --model model.h5 -o features.h5
+    """
+    from hmlc_cli.data.modelfile import ModelFile
+    from hmlc_cli.data.shards import Shard
+    from hmlc_cli.maple.devices import require_extra, visible_devices
+    from hmlc_cli.maple.settings import resolve_settings
+    from hmlc_cli.workflows.prediction import choose_rows, store_rows
+
+    require_extra()
+    reading = {"backbone": backbone, "image_size": image_size, "white_level": white_level}
+    if model is not None and any(value is not None for value in reading.values()):
+        raise UsageError("--model fixes --backbone, --image-size and --white-level; leave them out")
+    settings = resolve_settings(None, reading | {"preset": "fast"}, has_gpu=False)
+    part = None if shard is None else Shard.parse(shard)
+    check_binary_output(output)
+    with open_data_or_images(sources) as data:
+        data.require("images")
+        from hmlc_cli.maple.inference import Runtime, embed_with_backbone, embed_with_model
+
+        rows = choose_rows(data, "all")[part.part(data.n_rows) if part else slice(None)]
+        with console.progress("embedding") as progress:
+            runtime = Runtime(visible_devices(device), precision or "auto", batch_size, image_root, progress)
+            if model is None:
+                history.resolve(backbone=settings.backbone, image_size=settings.image_size)
+                features, attrs = embed_with_backbone(settings, data, rows, runtime)
+            else:
+                with ModelFile.open(model) as trained:
+                    features, attrs = embed_with_model(trained, data, rows, runtime)
+        write_file(store_rows(data, "features", rows, features, attrs, part), output)

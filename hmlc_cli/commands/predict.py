@@ -1,0 +1,69 @@
+"""`hmlc predict`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from hmlc_cli.commands.common import console
+from hmlc_cli.commands.common.images import (
+    CacheDir,
+    DataOrImages,
+    Device,
+    ForwardBatch,
+    Precision,
+    open_data_or_images,
+)
+from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Output, Rename, ShardOption
+from hmlc_cli.commands.common.streams import attach, check_binary_output, write_file
+from hmlc_cli.errors import UsageError
+
+
+def command(
+    model: Annotated[str, typer.Option(metavar="FILE", help="A model file; - reads stdin.")],
+    sources: DataOrImages = None,
+    output: Output = "-",
+    rows: Annotated[
+        Literal["test", "val", "train", "all"] | None,
+        typer.Option(help="The rows to score. Default: the test rows if there are any, else all."),
+    ] = None,
+    cohere: Annotated[bool, typer.Option(help="Raise each parent to its highest child.")] = True,
+    hierarchy: HierarchyOption = None,
+    rename: Rename = None,
+    image_root: ImageRoot = None,
+    device: Device = "auto",
+    precision: Precision = None,
+    batch_size: ForwardBatch = None,
+    cache_dir: CacheDir = None,
+    shard: ShardOption = None,
+) -> None:
+    """Score a data file, or loose images, with a trained model.
+
+    It needs no network and no file but the model. Classes are matched by name, and rows that were not
+    asked for get NaN. For one folder the ids are relative paths; otherwise they are the paths as given.
+    Every visible GPU is used.
+
+    Examples:
+      hmlc predict aid.h5 --model model.h5 | hmlc score
+      hmlc predict new_tiles/ --model model.h5 | hmlc export --top 5
+    """
+    from hmlc_cli.data.modelfile import ModelFile
+    from hmlc_cli.data.shards import Shard
+    from hmlc_cli.workflows import prediction
+
+    if [model, hierarchy, *(sources or ["-"])].count("-") > 1:
+        raise UsageError(
+            "only one of the data, --model and --hierarchy can be stdin; name the others as files"
+        )
+    part = None if shard is None else Shard.parse(shard)
+    check_binary_output(output)
+    with open_data_or_images(sources) as data, ModelFile.open(model) as trained:
+        if hierarchy is None or not data.n_classes:
+            prediction.adopt_classes(data, trained)
+        attach(data, hierarchy, rename)
+        chosen = prediction.choose_rows(data, rows)
+        with console.progress("predicting") as progress:
+            options = prediction.Options(
+                device, precision or "auto", batch_size, image_root, cache_dir, progress
+            )
+            result = prediction.predict(trained, data, chosen, options, cohere, part)
+        write_file(result, output)

@@ -1,0 +1,68 @@
+"""Which devices to use, and at what precision."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from hmlc_cli.errors import HmlcError, UsageError, counted
+
+if TYPE_CHECKING:
+    import torch
+
+_EXTRA = ("torch", "torchvision", "timm", "torch_geometric", "safetensors", "sentence_transformers")
+
+
+def require_extra() -> None:
+    """Say how to install the deep learning packages if any is missing. Imports none of them."""
+    if missing := [name for name in _EXTRA if importlib.util.find_spec(name) is None]:
+        raise HmlcError(
+            f"this command needs the maple extra ({', '.join(missing)} not installed); "
+            'in the hmlc source folder, run: pip install ".[maple]"'
+        )
+
+
+def visible_devices(device: str) -> list[str]:
+    """What --device stands for: every visible GPU for ``cuda``, and for ``auto`` the CPU if there is none."""
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
+        raise UsageError(f"--device {device!r} must be auto, cpu, cuda or cuda:N")
+    if device == "cpu":
+        return ["cpu"]
+    import torch
+
+    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    if device == "auto":
+        return gpus or ["cpu"]
+    chosen = [gpu for gpu in gpus if device in ("cuda", gpu)]
+    if not chosen:
+        raise HmlcError(
+            f"--device {device}: PyTorch {torch.__version__} sees {counted(len(gpus), 'GPU')}; "
+            "check CUDA_VISIBLE_DEVICES and the job's --gpus, or use --device cpu"
+        )
+    return chosen
+
+
+def resolve_precision(precision: str, device: torch.device) -> str:
+    """``auto`` is bf16 on a GPU that has it (compute capability 8, as the A100), else fp16; fp32 on a CPU."""
+    import torch
+
+    if precision != "auto":
+        return precision
+    if device.type != "cuda":
+        return "fp32"
+    return "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
+
+
+def autocast(device: torch.device, precision: str) -> AbstractContextManager:
+    """Mixed precision for a forward pass in the calling thread."""
+    import torch
+
+    dtype = torch.float16 if precision == "fp16" else torch.bfloat16
+    return torch.autocast(device.type, dtype, enabled=precision != "fp32")
+
+
+def forward_batch_size(device: torch.device) -> int:
+    """Images per pass without gradients: enough to fill a GPU, and few enough to stay in a CPU's cache."""
+    return 64 if device.type == "cuda" else 8

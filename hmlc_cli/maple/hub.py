@@ -1,0 +1,124 @@
+"""Find a pretrained model's files: in a folder, in the Hugging Face cache, or by downloading them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from hmlc_cli.errors import HmlcError
+
+WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.py"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+
+
+def backbone_folder(name: str) -> Path:
+    """The folder that holds `config.json` and the weights of a timm name, repository or local path."""
+    path = Path(name).expanduser()
+    if path.exists():
+        folder = path if path.is_dir() else path.parent
+        if not _has_backbone(folder) or not (path.is_dir() or path.name in (*WEIGHT_FILES, "config.json")):
+            raise HmlcError(
+                f"backbone {name}: not a saved model; name a folder with config.json and model.safetensors, "
+                "as transformers' save_pretrained or timm's save_for_hf writes"
+            )
+        return folder
+    _refuse_missing_path(name, "backbone")
+    repository = _without_scheme(name)
+    if "/" not in repository:
+        repository = _timm_repository(name)
+    return _snapshot(repository, _has_backbone, f"backbone {name!r}", f"--backbone {name}")
+
+
+def text_model_folder(name: str) -> Path:
+    """The folder of a sentence-transformers model, given its short name, repository or local path."""
+    path = Path(name).expanduser()
+    if path.is_dir():
+        return path
+    _refuse_missing_path(name, "text model")
+    repository = name if "/" in name else f"sentence-transformers/{name}"
+    return _snapshot(repository, _has_weights, f"text model {name!r}", f"--text-model {name}")
+
+
+def fetch_model(name: str) -> Path:
+    """Where a backbone or a text model is, after downloading it if need be."""
+    path = Path(name).expanduser()
+    if path.exists():
+        return path
+    if "/" in name:
+        _refuse_missing_path(name, "model")
+        return _snapshot(_without_scheme(name), _has_weights, f"model {name!r}", name)
+    import timm
+
+    return backbone_folder(name) if timm.is_model(name) else text_model_folder(name)
+
+
+def _without_scheme(name: str) -> str:
+    return name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+
+
+def _has_backbone(folder: Path) -> bool:
+    return (folder / "config.json").is_file() and any((folder / name).is_file() for name in WEIGHT_FILES)
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.glob("*.json")) and any([*folder.glob("**/*.safetensors"), *folder.glob("**/*.bin")])
+
+
+def _refuse_missing_path(name: str, what: str) -> None:
+    if name.startswith(("/", ".", "~")) or name.count("/") > 1:
+        raise HmlcError(f"{what} {name}: no such file or folder; check the path")
+
+
+def _timm_repository(name: str) -> str:
+    import timm
+
+    try:
+        config = timm.get_pretrained_cfg(name) if timm.is_model(name) else None
+    except RuntimeError:  # a known architecture with an unknown tag
+        config = None
+    if config is None or not config.hf_hub_id:
+        raise HmlcError(
+            f"backbone {name!r} is neither a pretrained timm model nor a path; give a timm name such as "
+            "vit_base_patch16_224, a repository such as facebook/dinov2-small, or a folder"
+        )
+    return config.hf_hub_id
+
+
+def _snapshot(repository: str, is_whole: Callable[[Path], bool], what: str, flag: str) -> Path:
+    """Prefer the cache, so that a node without a network never waits for one."""
+    from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
+    from huggingface_hub.utils import disable_progress_bars
+
+    cause = "it has no PyTorch weights"
+    try:
+        for name in ("config.json", "modules.json"):
+            cached = try_to_load_from_cache(repository, name)
+            if isinstance(cached, str) and is_whole(Path(cached).parent):
+                return Path(cached).parent
+        if not os.isatty(2):
+            disable_progress_bars()
+        for weights in ("*.safetensors", "*pytorch_model*.bin"):
+            folder = Path(
+                snapshot_download(
+                    repository, allow_patterns=[*_SMALL_FILES, weights], ignore_patterns=_OTHER_RUNTIMES
+                )
+            )
+            if is_whole(folder):
+                return folder
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _cause(error)
+    raise HmlcError(
+        f"{what} is not in the cache ({constants.HF_HUB_CACHE}) and cannot be downloaded: {cause}.\n"
+        f"Check the name, run `hmlc fetch {flag}` where there is a network (same HF_HOME), or give a folder."
+    )
+
+
+def _cause(error: BaseException) -> str:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status in (401, 403, 404):
+        return f"the hub has no such repository, or it needs a token (HTTP {status})"
+    if error.__cause__ is not None:
+        return _cause(error.__cause__)
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -1,0 +1,177 @@
+"""Scores and features for images, in batches, on every chosen device."""
+
+from __future__ import annotations
+
+import copy
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hmlc_cli.data.codes import SPLIT_NAMES, TEST
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.modelfile import ModelFile
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.formats.images.source import ImageSource, check_images
+from hmlc_cli.maple.backbone import load_backbone
+from hmlc_cli.maple.cache import TokenCache
+from hmlc_cli.maple.devices import autocast, forward_batch_size, resolve_precision
+from hmlc_cli.maple.encoder import Encoder
+from hmlc_cli.maple.model import Maple
+from hmlc_cli.maple.pixels import in_batches, load_pixels, prefetch
+from hmlc_cli.maple.settings import Settings
+from hmlc_cli.maple.sources import image_source, row_key
+from hmlc_cli.maple.storage import KIND, restore_model
+from hmlc_cli.progress import Progress, silent
+from hmlc_cli.resources import require_memory, thread_count
+
+log = logging.getLogger(__name__)
+
+Network = TypeVar("Network", Maple, Encoder)
+Result = tuple[NDArray[np.float32], dict[str, Any]]  # one line per row, and the array's attributes
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """Where and how images are run."""
+
+    devices: Sequence[str] = ("cpu",)
+    precision: str = "auto"
+    batch_size: int | None = None
+    image_root: str | None = None
+    progress: Progress = silent
+
+    def chosen_precision(self) -> str:
+        return resolve_precision(self.precision, torch.device(self.devices[0]))
+
+
+def predict_images(
+    file: ModelFile, data: DataFile, rows: NDArray, runtime: Runtime, cache_root: Path | None = None
+) -> Result:
+    """Probabilities of the model's classes, before they are made coherent."""
+    model = restore_model(file)
+    source = _source_for(file, model, data, runtime)
+    attrs = {"method": f"{KIND}-flat" if model.settings.flat else KIND, **_fitted(file, data, source)}
+    digests = dict(zip(rows.tolist(), check_images(source, runtime.progress, rows.tolist()), strict=True))
+    load = _pixel_loader(source, model.encoder)
+    if cache_root is not None and model.encoder.frozen_blocks:
+        encoder = model.to(runtime.devices[0]).encoder
+        cache = TokenCache(cache_root, encoder, source, digests, runtime.chosen_precision())
+        cache.fill(rows.tolist(), runtime.progress)
+        load = cache.read
+    logits = _run(model, Maple.forward, load, rows, len(model.outputs.classes), runtime, source)
+    return model.scores(torch.from_numpy(logits), coherent=False), attrs
+
+
+def embed_with_backbone(settings: Settings, data: DataFile, rows: NDArray, runtime: Runtime) -> Result:
+    """A pretrained backbone's class token joined to its mean patch."""
+    source = image_source(data, runtime.image_root, settings.white_level)
+    encoder = Encoder(*load_backbone(settings.backbone, settings.image_size))
+    check_images(source, runtime.progress, rows.tolist())
+
+    def describe(replica: Encoder, pixels: Tensor) -> Tensor:
+        return replica.upper(replica.lower(pixels)).descriptor
+
+    features = _run(
+        encoder, describe, _pixel_loader(source, encoder), rows, 2 * encoder.width, runtime, source
+    )
+    return features, {name: getattr(settings, name) for name in ("backbone", "image_size", "white_level")}
+
+
+def embed_with_model(file: ModelFile, data: DataFile, rows: NDArray, runtime: Runtime) -> Result:
+    """The same from a trained model's encoder."""
+    model = restore_model(file)
+    source = _source_for(file, model, data, runtime)
+    attrs = {"model": file.root_attrs.get("digest"), **_fitted(file, data, source)}
+    check_images(source, runtime.progress, rows.tolist())
+    load = _pixel_loader(source, model.encoder)
+    return _run(model, Maple.describe, load, rows, 2 * model.encoder.width, runtime, source), attrs
+
+
+def _source_for(file: ModelFile, model: Maple, data: DataFile, runtime: Runtime) -> ImageSource:
+    """The images, read as the model's training images were unless the data file chooses its own bands."""
+    source = image_source(data, runtime.image_root, model.settings.white_level)
+    trained_on = tuple(np.ravel(file.attrs("preprocessing").get("bands", ())).tolist()) or None
+    if source.bands and trained_on and source.bands != trained_on:
+        log.warning(
+            "%s uses bands %s, but %s was trained on %s", data.name, source.bands, file.name, trained_on
+        )
+    return replace(source, bands=source.bands or trained_on)
+
+
+def _fitted(file: ModelFile, data: DataFile, source: ImageSource) -> dict[str, Any]:
+    """Which of this file's splits hold rows that the model was fitted on, and on what labels."""
+    keys = set(file.read_strings("fitted"))
+    seen = np.array([row_key(*row) in keys for row in zip(data.ids, source.paths, strict=True)], dtype=bool)
+    splits = data.split()[seen]
+    if leaked := int((splits == TEST).sum()):
+        log.warning(
+            "%s was trained on %s of %s, so scores on them are too good; keep one split throughout",
+            *(file.name, counted(leaked, "test row"), data.name),
+        )
+    return {"fitted_splits": [SPLIT_NAMES[code] for code in np.unique(splits)]} | (
+        file.attrs("fitted") if seen.any() else {}
+    )
+
+
+def _pixel_loader(source: ImageSource, encoder: Encoder) -> Callable[[int], Tensor]:
+    return lambda row: load_pixels(source, row, encoder.spec.image_size)
+
+
+def _run(
+    network: Network,
+    compute: Callable[[Network, Tensor], Tensor],
+    load: Callable[[int], Tensor],
+    rows: NDArray,
+    width: int,
+    runtime: Runtime,
+    source: ImageSource,
+) -> NDArray[np.float32]:
+    """Deal the batches out to one thread and one copy of the network per device."""
+    require_memory(4 * len(rows) * width, f"the result for {counted(len(rows), 'image')}")
+    result = np.empty((len(rows), width), dtype=np.float32)
+    devices = [torch.device(name) for name in runtime.devices]
+    replicas = [network, *(copy.deepcopy(network) for _ in devices[1:])]
+    batches = in_batches(range(len(rows)), runtime.batch_size or forward_batch_size(devices[0]))
+    precision, done, abandoned = runtime.chosen_precision(), [0] * len(devices), Event()
+
+    def serve(index: int) -> None:
+        device, mine = devices[index], batches[index :: len(devices)]
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        replica = replicas[index].to(device)
+        loader = prefetch(lambda at: load(int(rows[at])), mine, max(1, thread_count() // len(devices)))
+        with closing(loader), torch.no_grad(), autocast(device, precision):
+            for batch, inputs in zip(mine, loader, strict=True):
+                if abandoned.is_set():
+                    return
+                result[batch] = compute(replica, inputs.to(device)).float().cpu().numpy()
+                done[index] += len(batch)
+
+    with ThreadPoolExecutor(len(devices)) as pool:
+        try:
+            waiting = {pool.submit(serve, index) for index in range(len(devices))}
+            while waiting:
+                ended, waiting = wait(waiting, timeout=0.2)
+                runtime.progress(sum(done), len(rows))
+                for future in ended:
+                    future.result()
+        except torch.OutOfMemoryError as error:
+            raise HmlcError("the GPU is out of memory; give a smaller --batch-size") from error
+        finally:
+            abandoned.set()
+    if len(failed := rows[~np.isfinite(result).all(axis=1)]):
+        raise HmlcError(
+            f"the output is not finite for {listing(source.paths[row] for row in failed)}; "
+            "try --precision fp32"
+        )
+    return result

@@ -1,0 +1,86 @@
+"""Looking inside a trained model: its class embeddings at each stage, and where its label tokens attend."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from hmlc_cli.data.modelfile import ModelFile
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.formats.images.source import ImageSource
+from hmlc_cli.maple.model import Maple
+from hmlc_cli.maple.pixels import load_pixels
+from hmlc_cli.maple.storage import restore_model
+from hmlc_cli.progress import Progress, silent
+
+
+def restore_with_tokens(file: ModelFile) -> Maple:
+    """The model, provided that it has label tokens to look at."""
+    model = restore_model(file)
+    if model.settings.flat:
+        raise HmlcError(f"{file.name} is a flat model, which has no label tokens; train one without --flat")
+    return model
+
+
+@torch.no_grad()
+def class_embeddings(
+    model: Maple, source: ImageSource, rows: Sequence[int], progress: Progress = silent
+) -> NDArray[np.float32]:
+    """4 x classes x width: the label tokens, then as they leave the transformer, the graph and the gate.
+
+    The last three depend on the image, and are means over `rows`.
+    """
+    tokens = model.label_tokens()
+    sums = torch.zeros(3, *tokens.shape)
+
+    def add(stage: int, nodes: Tensor) -> None:
+        sums[stage] += nodes.sum(dim=0)
+
+    def refined(inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        add(0, inputs[0])
+        add(1, output)
+
+    watchers = {model.refiner: refined, model.gate: lambda _, output: add(2, output)}
+    for done, _ in enumerate(_watched(model, source, rows, watchers), 1):
+        progress(done, len(rows))
+    return torch.cat([tokens[None], sums / len(rows)]).numpy()
+
+
+@torch.no_grad()
+def token_attention(
+    model: Maple, source: ImageSource, rows: Sequence[int]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Scores (rows x classes), and each label token's attention (rows x classes x patch rows x columns).
+
+    Attention is the mean over the heads of the last block. What goes to other tokens than patches is left out.
+    """
+    vit, count = model.encoder.vit, model.encoder.token_count
+    attention = vit.blocks[-1].attn
+    maps: list[Tensor] = []
+
+    def keep(_: Any, weights: Tensor) -> None:
+        maps.append(weights[0, :, count:, vit.num_prefix_tokens : count].mean(dim=0))
+
+    fused, attention.fused_attn = attention.fused_attn, False  # the fused kernel never forms the weights
+    try:
+        logits = torch.cat(list(_watched(model, source, rows, {attention.attn_drop: keep})))
+    finally:
+        attention.fused_attn = fused
+    return model.scores(logits), torch.stack(maps).unflatten(2, vit.patch_embed.grid_size).numpy()
+
+
+def _watched(
+    model: Maple, source: ImageSource, rows: Sequence[int], watchers: dict[nn.Module, Callable[..., None]]
+) -> Iterator[Tensor]:
+    """Each row's logits, while each watcher receives its module's inputs and output."""
+    with ExitStack() as hooks:
+        for module in watchers:
+            hooks.enter_context(module.register_forward_hook(lambda at, *seen: watchers[at](*seen)))
+        for row in rows:
+            yield model(load_pixels(source, row, model.encoder.spec.image_size)[None])

@@ -1,0 +1,143 @@
+"""Turn a data file and settings into a job: all that the training processes need, checked beforehand."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.datafile import DataFile, fingerprint
+from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.formats.images.source import ImageSource, check_images
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.maple.hub import WEIGHT_FILES, backbone_folder
+from hmlc_cli.maple.settings import Settings
+from hmlc_cli.maple.sources import image_source, row_key
+from hmlc_cli.maple.targets import Outputs, close_upward, teacher_scores, weigh
+from hmlc_cli.progress import Progress, silent
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows of the data file, with a target and a weight for each of the model's outputs."""
+
+    rows: NDArray[np.int64]
+    targets: NDArray[np.float32]
+    weights: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    hierarchy: Hierarchy
+    source: ImageSource
+    digests: dict[int, str]  # of the image of each row in use
+    train: Examples
+    validation: Examples
+    single: list[list[int]]  # the levels that take a softmax
+    identity: dict[str, str]  # a digest of each part of the data, to tell what changed between two runs
+    labels_fingerprint: str
+    fitted: list[str]  # a `row_key` for each training row
+
+
+def prepare_job(
+    data: DataFile,
+    settings: Settings,
+    image_root: str | None = None,
+    teacher: DataFile | None = None,
+    progress: Progress = silent,
+) -> Job:
+    """Choose the rows, decode each of their images once, and fix the schedule. Never reads /truth."""
+    source = image_source(data, image_root, settings.white_level)
+    hierarchy = data.hierarchy(described=True)
+    outputs = Outputs.of(hierarchy, settings.flat)
+    labels, split = close_upward(data.labels(), hierarchy), data.split()
+    fitting = np.flatnonzero(split <= (VAL if settings.refit else TRAIN))
+    soft = None if teacher is None else teacher_scores(teacher, [data.ids[row] for row in fitting], hierarchy)
+
+    def examples(rows: NDArray[np.int64], soft: NDArray[np.float32] | None) -> Examples:
+        targets, weights = (
+            each[:, outputs.classes] for each in weigh(labels[rows], hierarchy, soft, settings.teacher_weight)
+        )
+        known = weights.any(axis=1)
+        return Examples(rows[known], targets[known], weights[known])
+
+    train = examples(fitting, soft)
+    validation = examples(np.flatnonzero((split == VAL) & (not settings.refit)), None)
+    _check_labels(data, labels[fitting][:, outputs.classes], soft is not None)
+    if not settings.flat and not len(hierarchy.edges):
+        log.warning(
+            "%s has no hierarchy, so the graph layers have no edges; give --hierarchy or --flat", data.name
+        )
+    rows = sorted([*train.rows.tolist(), *validation.rows.tolist()])
+    digests = dict(zip(rows, check_images(source, progress, rows), strict=True))
+    identity = {
+        "classes": _digest(hierarchy.names),
+        "hierarchy": _digest(sorted(hierarchy.edges.tolist())),
+        "training rows": _digest(data.ids[row] for row in train.rows),
+        "validation rows": _digest(data.ids[row] for row in validation.rows),
+        "labels": fingerprint(labels[rows])[:16],
+        "images": _digest([source.bands, *rows, *digests.values()]),
+        "teacher scores": _digest([] if soft is None else [hashlib.sha256(soft.data).hexdigest()]),
+        "backbone weights": _weights_digest(backbone_folder(settings.backbone)),
+    }
+    return Job(
+        settings.scheduled(len(train)),
+        hierarchy,
+        source,
+        digests,
+        train,
+        validation,
+        single=[] if settings.loss == "bce" else outputs.single_label_levels(labels[fitting]),
+        identity=identity,
+        labels_fingerprint=fingerprint(data.training_labels(settings.refit)),
+        fitted=[row_key(data.ids[row], source.paths[row]) for row in train.rows],
+    )
+
+
+def describe_job(job: Job) -> str:
+    """One line on what is about to be trained."""
+    settings = job.settings
+    checked = (
+        counted(len(job.validation), "validation row") if job.validation else "no labelled validation rows"
+    )
+    return (
+        f"{'flat model' if settings.flat else 'MAPLE'} on {settings.backbone}, preset {settings.preset}: "
+        f"{counted(settings.epochs or 0, 'epoch')} over {counted(len(job.train), 'training row')}, "
+        f"with {checked}"
+    )
+
+
+def _check_labels(data: DataFile, labels: NDArray[np.int8], taught: bool) -> None:
+    if not (labels != UNKNOWN).any() and not taught:
+        raise HmlcError(
+            f"{data.name} has no training row with a known label; check `hmlc split` and `hmlc mask`"
+        )
+    for code, name, remedy in (
+        (POSITIVE, "positive", "check the label table"),
+        (NEGATIVE, "negative", "import with --zeros negative, or give --teacher"),
+    ):
+        if not taught and not (labels == code).any():
+            raise HmlcError(
+                f"{data.name} has no {name} training label, so there is nothing to learn; {remedy}"
+            )
+
+
+def _digest(items: Iterable[object]) -> str:
+    return hashlib.sha256(repr(list(items)).encode()).hexdigest()[:16]
+
+
+def _weights_digest(folder: Path) -> str:
+    with open(next(folder / name for name in WEIGHT_FILES if (folder / name).is_file()), "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

@@ -1,0 +1,82 @@
+"""MAPLE, and its flat baseline, from image tokens to scores."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.maple.backbone import BackboneSpec
+from hmlc_cli.maple.encoder import Encoder
+from hmlc_cli.maple.fusion import Gate, GraphRefiner, LabelTokens
+from hmlc_cli.maple.heads import ClassHead, PooledHead
+from hmlc_cli.maple.loss import probabilities, row_losses
+from hmlc_cli.maple.randomness import RowNoise
+from hmlc_cli.maple.settings import Settings
+from hmlc_cli.maple.targets import Outputs
+
+
+class Maple(nn.Module):
+    """Label tokens in a ViT, refined over the hierarchy, fused with the image's descriptor, and read out.
+
+    `sentences` are the embedded prompts (None for random tokens), and `single` the levels of `Outputs` that
+    take a softmax. With `settings.flat` there are only the encoder and a head over the leaves.
+    """
+
+    def __init__(
+        self,
+        vit: VisionTransformer,
+        spec: BackboneSpec,
+        settings: Settings,
+        hierarchy: Hierarchy,
+        sentences: Tensor | None,
+        single: list[list[int]],
+    ) -> None:
+        super().__init__()
+        self.settings, self.hierarchy, self.single = settings, hierarchy, single
+        self.outputs = Outputs.of(hierarchy, settings.flat)
+        self.encoder = Encoder(vit, spec, settings.trained_blocks)
+        width, classes = self.encoder.width, len(self.outputs.classes)
+        self.head: PooledHead | ClassHead
+        if settings.head == "pooled":
+            self.head = PooledHead(width, classes, not settings.flat)
+        else:
+            self.head = ClassHead(width, classes, not settings.flat, settings.head == "attentive")
+        if not settings.flat:
+            edges = torch.from_numpy(hierarchy.edges)
+            self.label_tokens = LabelTokens(classes, width, sentences)
+            self.refiner = GraphRefiner(edges, width, settings.gnn, settings.gnn_layers, settings.dropout)
+            self.gate = Gate(self.head.descriptor_width, width)
+
+    def forward(self, inputs: Tensor, noise: RowNoise | None = None) -> Tensor:
+        """Logits from pixels or from the frozen blocks' tokens. `noise` makes it a training pass."""
+        tokens = self.tokens(inputs)
+        if noise and self.settings.patch_share < 1:
+            tokens = self.encoder.sample_patches(tokens, self.settings.patch_share, noise)
+        encoded = self.encoder.upper(tokens, None if self.settings.flat else self.label_tokens())
+        descriptor = self.head.describe(encoded)
+        nodes = (
+            None if self.settings.flat else self.gate(self.refiner(encoded.label_tokens, noise), descriptor)
+        )
+        return self.head(encoded, descriptor, nodes)
+
+    def tokens(self, inputs: Tensor) -> Tensor:
+        return (self.encoder.lower(inputs) if inputs.dtype == torch.uint8 else inputs).float()
+
+    def describe(self, pixels: Tensor) -> Tensor:
+        """The trained encoder's class token and mean patch."""
+        label_tokens = None if self.settings.flat else self.label_tokens()
+        return self.encoder.upper(self.encoder.lower(pixels), label_tokens).descriptor
+
+    def losses(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        """One loss per row."""
+        return row_losses(logits, targets, weights, self.settings.loss, self.outputs.levels, self.single)
+
+    def scores(self, logits: Tensor, coherent: bool = True) -> NDArray[np.float32]:
+        """A probability for every class. A parent is raised to its highest child, so no leaf changes."""
+        scores = np.zeros((len(logits), len(self.hierarchy)), dtype=np.float32)
+        scores[:, self.outputs.classes] = probabilities(logits, self.single).cpu().numpy()
+        return self.hierarchy.propagate_max(scores) if coherent or self.settings.flat else scores

@@ -1,0 +1,82 @@
+"""Rows to batches of pixels: resizing, appendix A.2's augmentation, and decoding ahead in threads."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import torch
+from PIL import Image, ImageEnhance, ImageOps
+from torch import Tensor
+
+from hmlc_cli.formats.images.source import ImageSource
+
+CROP_AREA = (0.8, 1.0)
+CROP_ASPECT = 4 / 3
+JITTER = 0.2
+_BATCHES_AHEAD = 3
+_BICUBIC = Image.Resampling.BICUBIC
+
+
+def load_pixels(
+    source: ImageSource, row: int, side: int, random: np.random.Generator | None = None
+) -> Tensor:
+    """3 x side x side bytes: the whole image resized, or with `random` an augmented view of it."""
+    image = source.image(row, at_least=2 * side)
+    image = image.resize((side, side), _BICUBIC) if random is None else _augment(image, side, random)
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+
+
+def prefetch(
+    load: Callable[[int], Tensor], batches: Iterable[Sequence[int]], threads: int
+) -> Generator[Tensor, None, None]:
+    """Each batch's rows, loaded and stacked, while later batches load in the background.
+
+    Decoding and resizing release the interpreter lock. Threads, unlike worker processes, receive no signals,
+    need no shared memory and cannot be orphaned.
+    """
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[list[Future[Tensor]]] = deque()
+    try:
+        for rows in batches:
+            pending.append([pool.submit(load, row) for row in rows])
+            if len(pending) > _BATCHES_AHEAD:
+                yield _stack(pending.popleft())
+        while pending:
+            yield _stack(pending.popleft())
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_batches(rows: Sequence[int], size: int) -> list[Sequence[int]]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _stack(rows: list[Future[Tensor]]) -> Tensor:
+    # In NumPy, since under bf16 autocast torch refuses to stack half-precision tokens.
+    return torch.from_numpy(np.stack([row.result().numpy() for row in rows]))
+
+
+def _augment(image: Image.Image, side: int, random: np.random.Generator) -> Image.Image:
+    """A random resized crop, a horizontal flip and colour jitter.
+
+    torchvision's transforms draw from a global generator, which threads would consume in any order.
+    """
+    # Shares of the two sides, so that a crop of a wide photograph matches the whole one seen at prediction.
+    area = random.uniform(*CROP_AREA)
+    most = min(math.log(CROP_ASPECT), -math.log(area))
+    aspect = math.exp(random.uniform(-most, most))
+    width = image.width * min(1, math.sqrt(area * aspect))
+    height = image.height * min(1, math.sqrt(area / aspect))
+    left, top = random.uniform(0, image.width - width), random.uniform(0, image.height - height)
+    box = (left, top, min(left + width, image.width), min(top + height, image.height))
+    image = image.resize((side, side), _BICUBIC, box)
+    if random.random() < 0.5:
+        image = ImageOps.mirror(image)
+    enhancers = (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color)
+    for index in random.permutation(len(enhancers)):
+        image = enhancers[index](image).enhance(random.uniform(1 - JITTER, 1 + JITTER))
+    return image

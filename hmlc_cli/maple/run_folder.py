@@ -1,0 +1,106 @@
+"""A run's folder: its settings, what data it is for, its metrics and its checkpoint."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.files import atomic_output
+from hmlc_cli.maple.job import Job
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    temporary: bool = False  # named after the job, and removed once the model is written
+
+    @classmethod
+    def beside(cls, output: str, job: Job) -> RunFolder:
+        """The folder of a run that names none: the same command finds it again, and no other does."""
+        key = hashlib.sha256(repr((job.settings, job.identity)).encode()).hexdigest()[:12]
+        to_file = output != "-" and not output.startswith(("/dev/", "/proc/"))
+        parent = Path(output).absolute().parent if to_file else Path.cwd()
+        parent = parent if os.access(parent, os.W_OK) else Path(tempfile.gettempdir())
+        return cls(parent / f"hmlc-run-{key}", temporary=True)
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.pt"
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "hmlc-cache"
+
+    def refuse_changes(self, job: Job) -> None:
+        """A folder with a checkpoint belongs to the run that wrote it."""
+        if not self.checkpoint.exists():
+            return
+        settings, data = self._read("settings.yaml"), self._read("data.yaml")
+        changes = [
+            f"{name} was {settings.get(name)}, now {value}"
+            for name, value in asdict(job.settings).items()
+            if settings.get(name) != value
+        ]
+        if parts := [part for part, digest in job.identity.items() if data.get(part) != digest]:
+            changes.append(f"the {', '.join(parts)} changed")
+        if changes:
+            raise HmlcError(
+                f"{self.path} holds a different run: {'; '.join(changes)}\n"
+                "undo the change to resume it, or give a new --run-dir"
+            )
+
+    @contextmanager
+    def claim(self, job: Job) -> Iterator[int]:
+        """Take the folder for `job`. Yields the lock's descriptor, for the processes that will write here."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with open(self.path / ".lock", "a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:  # any other error is a file system without locks
+                if error.errno in (errno.EAGAIN, errno.EACCES):
+                    raise HmlcError(
+                        f"another run is using {self.path}; wait for it, or give a new --run-dir"
+                    ) from None
+            self.refuse_changes(job)
+            for unfinished in self.path.glob(f".{self.checkpoint.name}.*.tmp"):
+                unfinished.unlink()
+            self._write("settings.yaml", yaml.safe_dump(asdict(job.settings), sort_keys=False))
+            self._write("data.yaml", yaml.safe_dump(job.identity, sort_keys=False))
+            try:
+                yield lock.fileno()
+            except HmlcError:
+                if self.temporary and not self.checkpoint.exists():
+                    self.tidy()
+                raise
+
+    def write_metrics(self, epochs: Sequence[Mapping[str, Any]]) -> None:
+        """Written whole, so that a resumed run neither repeats nor loses a line."""
+        self._write("metrics.jsonl", "".join(json.dumps(epoch, allow_nan=False) + "\n" for epoch in epochs))
+
+    def tidy(self) -> None:
+        """Remove what a finished run no longer needs."""
+        shutil.rmtree(self.path if self.temporary else self.cache, ignore_errors=True)
+
+    def _read(self, name: str) -> dict[str, Any]:
+        with suppress(OSError, UnicodeDecodeError, yaml.YAMLError):
+            content = yaml.safe_load((self.path / name).read_text(encoding="utf-8"))
+            if isinstance(content, dict):
+                return content
+        raise HmlcError(f"{self.path} has a checkpoint but no readable {name}; give a new --run-dir")
+
+    def _write(self, name: str, text: str) -> None:
+        with atomic_output(self.path / name) as file:
+            file.write(text.encode())

@@ -1,0 +1,98 @@
+"""The images of a data file, and a data file for loose images."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.formats.images.decode import parse_bands
+from hmlc_cli.formats.images.find import is_image_name, list_images
+from hmlc_cli.formats.images.source import ImageSource, PackedFile
+
+
+def image_source(
+    data: DataFile, image_root: str | None = None, white_level: float | None = None
+) -> ImageSource:
+    """/images, read from /image_data where the file is packed. It needs `data` to stay open."""
+    data.require("images")
+    attrs = data.attrs("images")
+    bands = None
+    if attrs.get("bands") is not None:
+        bands = parse_bands(" ".join(map(str, np.ravel(attrs["bands"]))))
+    paths = data.read_strings("images")
+    if not data.has("image_data"):
+        root = image_root or attrs.get("root")
+        if root is None and not all(map(os.path.isabs, paths)):
+            raise data.error(
+                "images", "has no attribute `root`; say where the images are with --image-root DIR"
+            )
+        return ImageSource(Path(root or "/").absolute(), paths, bands, white_level)
+    offsets = data.read("image_data/offsets").astype(np.int64)
+    total = data.shape("image_data/bytes")
+    if (
+        offsets.shape != (len(paths) + 1,)
+        or (np.diff(offsets, prepend=0) < 0).any()
+        or (offsets[-1],) > total
+    ):
+        raise data.error("image_data/offsets", "must be n + 1 rising positions in /image_data/bytes")
+
+    def read(row: int) -> bytes:
+        return data.read("image_data/bytes", slice(offsets[row], offsets[row + 1])).tobytes()
+
+    return ImageSource(Path(data.name), paths, bands, white_level, read)
+
+
+def stage(source: ImageSource, rows: Sequence[int], file: Path) -> ImageSource:
+    """A source that other processes can use for `rows`: packed images are copied out to `file`.
+
+    The data file may be a pipe's spool, and may be replaced while a long run still needs its images.
+    """
+    if source.packed is None:
+        return source
+    sizes = np.zeros(len(source.paths) + 1, dtype=np.int64)
+    try:
+        with open(file, "wb") as stream:
+            for row in sorted(rows):
+                sizes[row + 1] = stream.write(source.read(row))
+    except OSError as error:
+        raise HmlcError(
+            f"{file}: cannot unpack the images: {error.strerror}; set TMPDIR to a larger disk"
+        ) from error
+    return replace(source, packed=PackedFile(file, sizes.cumsum()))
+
+
+def row_key(row_id: str, path: str) -> str:
+    """Recognises a row that a model was fitted on, in any data file, without giving its name away."""
+    return hashlib.sha256(repr((row_id, os.path.basename(path))).encode()).hexdigest()[:16]
+
+
+def names_images(path: str) -> bool:
+    """Whether a command's argument is an image or a folder, rather than a data file."""
+    return os.path.isdir(path) or is_image_name(path)
+
+
+def data_for_images(arguments: Sequence[str]) -> DataFile:
+    """A data file with no classes. One folder gives ids relative to it; otherwise ids are paths as typed."""
+    if len(arguments) == 1 and os.path.isdir(arguments[0]):
+        root = os.path.abspath(arguments[0])
+        ids = paths = list_images(Path(arguments[0]))
+    else:
+        found = []
+        for argument in arguments:
+            inside = list_images(Path(argument)) if os.path.isdir(argument) else None
+            found += [argument] if inside is None else [os.path.join(argument, path) for path in inside]
+        ids = list(dict.fromkeys(found))
+        root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in ids])
+        while not os.path.isdir(root):
+            root = os.path.dirname(root)
+        paths = [os.path.relpath(path, root) for path in ids]
+    data = DataFile.create(ids, [], name=arguments[0] if len(arguments) == 1 else "the images")
+    data.put("images", paths, {"root": root})
+    return data

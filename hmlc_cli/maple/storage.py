@@ -1,0 +1,58 @@
+"""A trained MAPLE model in a model file: arrays and JSON, with no pickle and nothing to download."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict
+
+import torch
+
+from hmlc_cli.data.modelfile import ModelFile
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.maple.backbone import BackboneSpec, build_vit
+from hmlc_cli.maple.job import Job
+from hmlc_cli.maple.model import Maple
+from hmlc_cli.maple.settings import Settings
+
+KIND = "maple"
+
+
+def store_model(model: Maple, job: Job, threshold: float) -> ModelFile:
+    """The model with its settings, preprocessing, hierarchy, threshold and the rows it was fitted on."""
+    file = ModelFile.create(KIND, job.hierarchy, threshold)
+    file.put("settings", json.dumps(asdict(job.settings)))
+    file.put("backbone", json.dumps(asdict(model.encoder.spec)))
+    file.put("single_label_levels", json.dumps(model.single))
+    file.put("preprocessing", None, {"bands": job.source.bands})
+    file.put("fitted", job.fitted, {"labels_fingerprint": job.labels_fingerprint})
+    digest = hashlib.sha256()
+    for name, value in model.state_dict().items():
+        array = value.cpu().contiguous().numpy()
+        file.put(f"weights/{name}", array)
+        digest.update(array)
+    file.root_attrs["digest"] = digest.hexdigest()[:16]
+    return file
+
+
+def restore_model(file: ModelFile) -> Maple:
+    """The model on the CPU, ready to predict."""
+    if file.kind != KIND:
+        raise HmlcError(f"{file.name} is a model of kind {file.kind!r}; give one from `hmlc train-maple`")
+    try:
+        settings, spec, single = (
+            json.loads(file.read_strings(path)[0]) for path in ("settings", "backbone", "single_label_levels")
+        )
+        weights = {name: torch.from_numpy(file.read(f"weights/{name}")) for name in file.children("weights")}
+        spec = BackboneSpec(**spec)
+        sentences = weights.get("label_tokens.sentences")
+        model = Maple(build_vit(spec), spec, Settings(**settings), file.hierarchy(), sentences, single)
+        model.load_state_dict(weights)
+    except HmlcError:
+        raise
+    except (ValueError, TypeError, KeyError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise HmlcError(
+            f"{file.name} is damaged, or from a newer hmlc ({cause}); copy it again or upgrade"
+        ) from error
+    return model.eval()

@@ -1,0 +1,87 @@
+"""What the model predicts and is trained towards: levels, known cells and a teacher's soft targets."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.hierarchy.dag import Hierarchy
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The classes that have a logit, and each level as positions among them."""
+
+    classes: list[int]
+    levels: list[list[int]]
+
+    @classmethod
+    def of(cls, hierarchy: Hierarchy, flat: bool) -> Outputs:
+        if flat:
+            leaves = np.flatnonzero(hierarchy.is_leaf).tolist()
+            return cls(leaves, [list(range(len(leaves)))])
+        levels = [np.flatnonzero(hierarchy.levels == level).tolist() for level in np.unique(hierarchy.levels)]
+        return cls(list(range(len(hierarchy))), levels)
+
+    def single_label_levels(self, labels: NDArray[np.int8]) -> list[list[int]]:
+        """The levels where every row that says anything has one positive and no unknown cell."""
+        single = []
+        for level in self.levels:
+            block = labels[:, self.classes][:, level]
+            block = block[(block != UNKNOWN).any(axis=1)]
+            one_each = (block != UNKNOWN).all() and ((block == POSITIVE).sum(axis=1) == 1).all()
+            if len(level) > 1 and len(block) and one_each:
+                single.append(level)
+        return single
+
+
+def close_upward(labels: NDArray[np.int8], hierarchy: Hierarchy) -> NDArray[np.int8]:
+    """The labels with every ancestor of a positive made positive."""
+    return np.where(hierarchy.propagate_max(labels == POSITIVE), np.int8(POSITIVE), labels)
+
+
+def teacher_scores(teacher: DataFile, ids: list[str], hierarchy: Hierarchy) -> NDArray[np.float32]:
+    """A teacher's /scores for these rows and classes, matched by name; NaN where it has none."""
+    row_of = {name: row for row, name in enumerate(teacher.ids)}
+    rows = np.array([(row, row_of[name]) for row, name in enumerate(ids) if name in row_of]).reshape(-1, 2)
+    columns = np.array(
+        [(hierarchy.index[name], i) for i, name in enumerate(teacher.classes) if name in hierarchy.index]
+    )
+    if not len(rows) or not len(columns):
+        what, theirs, ours = (
+            ("class", teacher.classes, hierarchy.names) if len(rows) else ("id", teacher.ids, ids)
+        )
+        raise HmlcError(
+            f"{teacher.name} shares no {what} with the training rows: it has {listing(theirs, 3)}, "
+            f"and they have {listing(ours, 3)}; give --teacher scores for the same data"
+        )
+    scores = np.full((len(ids), len(hierarchy)), np.nan, dtype=np.float32)
+    scores[np.ix_(rows[:, 0], columns[:, 0])] = teacher.scores()[np.ix_(rows[:, 1], columns[:, 1])]
+    if len(outside := np.argwhere((scores < 0) | (scores > 1))):
+        row, column = outside[0]
+        raise HmlcError(
+            f"{teacher.name}: /scores holds {scores[row, column]:g} at row {ids[row]!r}, class "
+            f"{hierarchy.names[column]!r}; a teacher's scores must be probabilities, from 0 to 1"
+        )
+    return scores
+
+
+def weigh(
+    labels: NDArray[np.int8], hierarchy: Hierarchy, soft: NDArray[np.float32] | None, soft_weight: float
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Each cell's target and weight: a label weighs 1, a soft target `soft_weight`, and an unknown cell 0."""
+    targets = (labels == POSITIVE).astype(np.float32)
+    weights = (labels != UNKNOWN).astype(np.float32)
+    if soft is not None:
+        ruled_out = labels == NEGATIVE
+        for parent, child in hierarchy.edges_upward[::-1].tolist():
+            ruled_out[:, child] |= ruled_out[:, parent]
+        taught = (labels == UNKNOWN) & ~np.isnan(soft)
+        targets[taught] = np.where(ruled_out, 0, soft)[taught]
+        weights[taught] = soft_weight
+    return targets, weights

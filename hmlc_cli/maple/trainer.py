@@ -1,0 +1,267 @@
+"""The training loop, the same in one process or many, which can stop after any step and resume exactly."""
+
+from __future__ import annotations
+
+import logging
+import math
+import time
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.parallel import DistributedDataParallel
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.maple import randomness
+from hmlc_cli.maple.backbone import load_backbone
+from hmlc_cli.maple.cache import TokenCache
+from hmlc_cli.maple.checkpoint import State, load_checkpoint, save_checkpoint
+from hmlc_cli.maple.devices import autocast, forward_batch_size, resolve_precision
+from hmlc_cli.maple.heads import ClassHead
+from hmlc_cli.maple.interruption import Interrupted
+from hmlc_cli.maple.job import Job
+from hmlc_cli.maple.model import Maple
+from hmlc_cli.maple.optimizer import Optimizer
+from hmlc_cli.maple.pixels import in_batches, load_pixels, prefetch
+from hmlc_cli.maple.ranks import Ranks
+from hmlc_cli.maple.run_folder import RunFolder
+from hmlc_cli.maple.validation import DEFAULT_THRESHOLD, merit, validate
+from hmlc_cli.progress import Progress, silent
+from hmlc_cli.resources import thread_count
+
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_SAVES = 600
+CALIBRATION_ROWS = 128
+
+
+class Trainer:
+    """`stopped` is asked after every step; if it is true in any process, all save and raise `Interrupted`."""
+
+    def __init__(
+        self,
+        job: Job,
+        sentences: NDArray[np.float32] | None,
+        folder: RunFolder,
+        cache_root: Path | None = None,
+        ranks: Ranks | None = None,
+        stopped: Callable[[], bool] = lambda: False,
+        progress: Progress = silent,
+    ) -> None:
+        self.job, self.settings, self.folder = job, job.settings, folder
+        self.ranks, self.stopped, self.progress = ranks or Ranks(), stopped, progress
+        self.device = self.ranks.device
+        self.precision = resolve_precision(self.settings.precision, self.device)
+        self.epochs = self.settings.epochs or 0
+        self.steps_per_epoch = math.ceil(len(job.train) / self.settings.batch_size)
+        vit, spec = load_backbone(self.settings.backbone, self.settings.image_size)
+        torch.manual_seed(self.settings.seed % 2**63)
+        prompts = None if sentences is None else torch.from_numpy(sentences)
+        # Always in evaluation mode: all the noise of training comes from `RowNoise`.
+        self.model = (
+            Maple(vit, spec, self.settings, job.hierarchy, prompts, job.single).to(self.device).eval()
+        )
+        self.optimizer = Optimizer(self.model, self.steps_per_epoch, self.precision)
+        self.cache = None
+        if self.settings.caches and self.model.encoder.frozen_blocks:
+            root = cache_root or folder.cache
+            self.cache = TokenCache(root, self.model.encoder, job.source, job.digests, self.precision)
+        self.state = State()
+        self._saved_at, self._save_seconds = time.monotonic(), 0.0
+
+    def train(self) -> tuple[Maple, float]:
+        """The model at its best validation epoch, or else its last, and its decision threshold."""
+        resumed = self._resume()
+        if not self._finished():
+            self._fill_cache()
+            if not resumed:
+                self._calibrate()
+            network: torch.nn.Module = self.model
+            if self.ranks.count > 1:
+                gpus = [self.device] if self.device.type == "cuda" else None
+                network = DistributedDataParallel(self.model, gpus, broadcast_buffers=False)
+            while not self._finished():
+                self._train_epoch(network)
+                self._end_epoch()
+        self.ranks.sum(0)  # the folder is complete before any node goes on to tidy it
+        state = self.state
+        if not state.best_epoch:
+            return self.model, DEFAULT_THRESHOLD
+        log.info("keeping epoch %d of %d, the best on the validation rows", state.best_epoch, state.epoch)
+        self.model.load_state_dict(state.best_weights, strict=False)
+        return self.model, state.history[state.best_epoch - 1]["val_threshold"]
+
+    def _finished(self) -> bool:
+        stale = self.state.epoch - self.state.best_epoch if self.state.best_epoch else 0
+        return self.state.epoch >= self.epochs or 0 < self.settings.patience <= stale
+
+    def _train_epoch(self, network: torch.nn.Module) -> None:
+        state, train, ranks, seed = self.state, self.job.train, self.ranks, self.settings.seed
+        order = randomness.generator(seed, randomness.ORDER, state.epoch).permutation(len(train))
+        batches = np.array_split(order, self.steps_per_epoch)[state.step :]
+        # A process with no row of a batch still joins the step, with one row that weighs nothing.
+        shares = [
+            batch[ranks.rank :: ranks.count] if ranks.rank < len(batch) else batch[:1] for batch in batches
+        ]
+        started = time.monotonic() - state.seconds
+        with closing(self._inputs([train.rows[share].tolist() for share in shares], state.epoch)) as loader:
+            for batch, share, inputs in zip(batches, shares, loader, strict=True):
+                noise = randomness.RowNoise(seed, state.epoch, train.rows[share].tolist())
+                with autocast(self.device, self.precision):
+                    logits = network(inputs.to(self.device), noise)
+                targets, weights = (
+                    torch.from_numpy(a[share]).to(self.device) for a in (train.targets, train.weights)
+                )
+                loss = self.model.losses(logits, targets, weights).sum() * (ranks.rank < len(batch))
+                # The processes' gradients are averaged, so this makes them those of the batch's mean.
+                self.optimizer.step(
+                    loss * ranks.count / len(batch), state.epoch * self.steps_per_epoch + state.step
+                )
+                total, stops = ranks.sum(loss.item(), self.stopped())
+                self._require_finite(total)
+                state.step, state.loss_sum = state.step + 1, state.loss_sum + total
+                state.seconds = time.monotonic() - started
+                detail = f"epoch {state.epoch + 1} of {self.epochs}, loss {total / len(batch):.4f}"
+                self.progress(
+                    state.epoch * self.steps_per_epoch + state.step,
+                    self.epochs * self.steps_per_epoch,
+                    detail,
+                )
+                if stops:
+                    self._interrupt()
+                if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
+                    self._save()
+
+    def _end_epoch(self) -> None:
+        state, started = self.state, time.monotonic()
+        line: dict[str, Any] = {"epoch": state.epoch + 1, "train_loss": state.loss_sum / len(self.job.train)}
+        if self.job.validation:
+            line |= validate(self.model, self._validation_logits(), self.job.validation)
+            if not state.best_epoch or merit(line) > merit(state.history[state.best_epoch - 1]):
+                state.best_epoch = line["epoch"]
+                state.best_weights = {
+                    name: value.to("cpu", copy=True) for name, value in self._weights().items()
+                }
+        line["learning_rate"] = self.settings.learning_rate * self.optimizer.factor(
+            line["epoch"] * self.steps_per_epoch - 1
+        )
+        line["seconds"] = round(state.seconds + time.monotonic() - started, 3)
+        state.history.append(line)
+        state.epoch, state.step, state.loss_sum, state.seconds = line["epoch"], 0, 0.0, 0.0
+        # Where epochs are short, saving after each would take longer than they do.
+        if self._finished() or time.monotonic() - self._saved_at > 20 * self._save_seconds:
+            self._save()
+        if self.ranks.rank == 0:
+            self.folder.write_metrics(state.history)
+        shown = [
+            f"{key} {line[key]:.4f}"
+            for key in ("train_loss", "val_loss", "val_auprc")
+            if line.get(key) is not None
+        ]
+        log.info("epoch %d of %d: %s, %.1f s", state.epoch, self.epochs, ", ".join(shown), line["seconds"])
+
+    def _validation_logits(self) -> Tensor:
+        """Each row exactly once, however the rows divide among the processes."""
+        rows, ranks = self.job.validation.rows, self.ranks
+        mine = np.array_split(rows, ranks.count)[ranks.rank].tolist()
+        parts = [torch.empty(0, len(self.model.outputs.classes))]
+        loader = self._inputs(in_batches(mine, forward_batch_size(self.device)))
+        with closing(loader), torch.no_grad(), autocast(self.device, self.precision):
+            for inputs in loader:
+                parts.append(self.model(inputs.to(self.device)).float().cpu())
+                if self.stopped():
+                    break
+        if ranks.sum(self.stopped())[0]:
+            self._interrupt()
+        logits = torch.cat(ranks.gather(torch.cat(parts)))
+        self._require_finite(logits.sum().item())
+        return logits
+
+    def _inputs(
+        self, batches: Sequence[Sequence[int]], epoch: int | None = None
+    ) -> Generator[Tensor, None, None]:
+        """Cached tokens or pixels; for a training epoch, augmented if the settings say so."""
+        settings = self.settings
+
+        def pixels(row: int) -> Tensor:
+            if epoch is None or not settings.augment:
+                return load_pixels(self.job.source, row, settings.image_size)
+            random = randomness.generator(settings.seed, randomness.AUGMENTATION, epoch, row)
+            return load_pixels(self.job.source, row, settings.image_size, random)
+
+        return prefetch(self.cache.read if self.cache else pixels, batches, thread_count())
+
+    def _fill_cache(self) -> None:
+        if self.cache is None:
+            return
+        rows, ranks = list(self.job.digests), self.ranks
+        # The second pass finds work only where nodes do not share the folder, and the third only looks.
+        for share in (rows[ranks.rank :: ranks.count], rows[ranks.local_rank :: ranks.local_count], rows):
+            self.cache.fill(share, self.progress, self.stopped)
+            if ranks.sum(self.stopped())[0]:
+                raise Interrupted
+
+    @torch.no_grad()
+    def _calibrate(self) -> None:
+        head, train = self.model.head, self.job.train
+        if not isinstance(head, ClassHead):
+            return
+        random = randomness.generator(self.settings.seed, randomness.CALIBRATION, 0)
+        sample = random.permutation(train.rows)[:CALIBRATION_ROWS].tolist()
+        descriptors, patches = [], []
+        with autocast(self.device, self.precision):
+            for inputs in self._inputs(in_batches(sample, forward_batch_size(self.device))):
+                encoded = self.model.encoder.upper(self.model.tokens(inputs.to(self.device)))
+                descriptors.append(encoded.descriptor)
+                patches.append(encoded.patches.flatten(0, 1))
+        frequencies = ((train.targets * train.weights).sum(axis=0) + 0.5) / (train.weights.sum(axis=0) + 1)
+        head.calibrate(torch.cat(descriptors), torch.cat(patches), torch.from_numpy(frequencies))
+
+    def _weights(self) -> dict[str, Tensor]:
+        """All of the model that the backbone's file does not give."""
+        frozen = {name for name, weight in self.model.named_parameters() if not weight.requires_grad}
+        return {name: value for name, value in self.model.state_dict().items() if name not in frozen}
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        if self.ranks.rank == 0:
+            parts = {"weights": self._weights(), "optimizer": self.optimizer.state_dict()}
+            save_checkpoint(self.folder.checkpoint, self.state, parts)
+        self._saved_at = time.monotonic()
+        self._save_seconds = self._saved_at - started
+
+    def _interrupt(self) -> None:
+        self._save()
+        self.ranks.sum(0)  # no process leaves, and so ends the others, before the save is complete
+        raise Interrupted
+
+    def _resume(self) -> bool:
+        found = self.folder.checkpoint.exists()
+        if self.ranks.sum(found)[0] not in (0, self.ranks.count):
+            raise HmlcError(
+                f"only some nodes see {self.folder.checkpoint}; put --run-dir on a shared file system"
+            )
+        if found:
+            self.state, parts = load_checkpoint(self.folder.checkpoint)
+            self.model.load_state_dict(parts["weights"], strict=False)
+            self.optimizer.load_state_dict(parts["optimizer"])
+            place = f"epoch {self.state.epoch + 1}, after step {self.state.step} of {self.steps_per_epoch}"
+            log.info(
+                "the run in %s is already finished" if self._finished() else f"resuming %s at {place}",
+                self.folder.path,
+            )
+        if self.ranks.rank == 0:
+            self.folder.write_metrics(self.state.history)
+        return found
+
+    def _require_finite(self, value: float) -> None:
+        if not math.isfinite(value):
+            raise HmlcError(
+                f"training diverged in epoch {self.state.epoch + 1}: the model's output is not finite; "
+                "lower the learning rates" + (", or use --precision fp32" if self.precision == "fp16" else "")
+            )

@@ -1,0 +1,28 @@
+import importlib.util
+
+import pytest
+
+from tests.maple import toys
+
+if importlib.util.find_spec("timm") is None:  # the maple extra
+    collect_ignore_glob = ["test_*.py"]
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    return toys.save_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """The path of a data file with 26 training, 5 validation and 9 test images."""
+    return toys.save_shapes(tmp_path_factory.mktemp("shapes"))
+
+
+@pytest.fixture(scope="session")
+def model_file(tmp_path_factory, shapes, backbone):
+    """The path of a model trained on `shapes` with the fast preset."""
+    folder = tmp_path_factory.mktemp("model")
+    job = toys.make_job(shapes, backbone, epochs=12, patch_share=1)
+    toys.train(job, folder).save(folder / "model.h5")
+    return folder / "model.h5"

@@ -1,0 +1,99 @@
+"""A backbone and a data set small enough to train in a second."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from hmlc_cli.data.attach import attach_hierarchy
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.hierarchy.dag import Hierarchy
+
+SIDE = 16
+COLOURS = {"red": (230, 20, 20), "yellow": (230, 230, 20), "green": (20, 200, 20), "blue": (20, 20, 230)}
+PAIRS = [("warm", "red"), ("warm", "yellow"), ("cool", "green"), ("cool", "blue")]
+SETTINGS = {"preset": "fast", "image_size": SIDE, "text_model": "random", "batch_size": 8, "epochs": 2}
+
+
+def save_backbone(folder):
+    import torch
+    from transformers import ViTConfig, ViTModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48, "num_hidden_layers": 3}
+    ViTModel(ViTConfig(image_size=SIDE, patch_size=4, **sizes)).save_pretrained(folder)
+    return folder
+
+
+def save_shapes(folder):
+    """Each quarter of an image is grey or one of four colours, and the labels say which colours appear."""
+    random = np.random.default_rng(0)
+    labels = np.zeros((40, len(COLOURS)), dtype=np.int8)
+    (folder / "images").mkdir()
+    for row in range(len(labels)):
+        pixels = random.integers(110, 140, (SIDE, SIDE, 3), dtype=np.uint8)
+        for quarter in random.permutation(4)[: random.integers(1, 4)]:
+            colour = random.integers(len(COLOURS))
+            top, left = 8 * np.array(divmod(quarter, 2))
+            pixels[top : top + 8, left : left + 8] = list(COLOURS.values())[colour]
+            labels[row, colour] = 1
+        Image.fromarray(pixels).save(folder / "images" / f"{row:02}.png")
+    data = DataFile.create([f"{row:02}" for row in range(len(labels))], list(COLOURS))
+    split = np.repeat([0, 1, 2], [26, 5, 9])
+    data.set_codes("truth", labels)
+    data.set_codes("labels", np.where(split[:, None] == 2, -1, labels))
+    data.set_codes("split", split)
+    data.put("images", [f"{name}.png" for name in data.ids], {"root": str(folder / "images")})
+    attach_hierarchy(data, Hierarchy.from_pairs(PAIRS))
+    data.save(folder / "shapes.h5")
+    return folder / "shapes.h5"
+
+
+def flags(backbone, **settings):
+    """The same settings as `make_job`, for the command line."""
+    values = SETTINGS | {"backbone": backbone, "device": "cpu", "threads": 1} | settings
+    return [f"--{name.replace('_', '-')}={value}".removesuffix("=True") for name, value in values.items()]
+
+
+def make_job(data, backbone, teacher=None, **settings):
+    from hmlc_cli.maple.job import prepare_job
+    from hmlc_cli.maple.settings import resolve_settings
+
+    resolved = resolve_settings(None, SETTINGS | {"backbone": backbone} | settings, has_gpu=False)
+    return prepare_job(data if isinstance(data, DataFile) else DataFile.open(data), resolved, teacher=teacher)
+
+
+def train(job, folder, sentences=None, **options):
+    """Train in this process and one thread, and return the model file."""
+    import torch
+
+    from hmlc_cli.maple.run_folder import RunFolder
+    from hmlc_cli.maple.storage import store_model
+    from hmlc_cli.maple.trainer import Trainer
+
+    torch.set_num_threads(1)
+    os.makedirs(folder, exist_ok=True)
+    model, threshold = Trainer(job, sentences, RunFolder(Path(folder)), **options).train()
+    return store_model(model, job, threshold)
+
+
+def weights(model):
+    """All the weights of a model file, or of one at a path, as one vector."""
+    from hmlc_cli.data.modelfile import ModelFile
+
+    file = model if isinstance(model, ModelFile) else ModelFile.open(model)
+    return np.concatenate([file.read(f"weights/{name}").ravel() for name in file.children("weights")])
+
+
+def pretrained(name):
+    """The folder of a real pretrained model; skips the test where it cannot be had."""
+    import pytest
+
+    from hmlc_cli.errors import HmlcError
+    from hmlc_cli.maple.hub import fetch_model
+
+    try:
+        return fetch_model(name)
+    except HmlcError as error:
+        pytest.skip(str(error))

@@ -1,5 +1,6 @@
 """What people call their columns, and how a flag picks some."""
 
+import logging
 import re
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -7,6 +8,8 @@ from functools import lru_cache
 from hmlc_cli.data.codes import TEST, TRAIN, VAL
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.matrix import fold, match
+
+log = logging.getLogger(__name__)
 
 SPLITS = {
     **dict.fromkeys(("train", "training", "trainval"), TRAIN),
@@ -68,3 +71,14 @@ def select_columns(names: list[str], spec: str, what: str) -> list[int]:
             raise HmlcError(f"{what} {item!r} matches no column; {have}")
         chosen.update(found)
     return sorted(chosen)
+
+
+def ignored_columns(names: list[str], spec: str | None, source: str) -> list[int]:
+    """The columns of --ignore-columns, which serves all of a command's files, so that one may lack some."""
+    ignored = []
+    for item in [spec] if spec and spec in names else filter(None, (spec or "").split(",")):
+        try:
+            ignored += select_columns(names, item, "")
+        except HmlcError:
+            log.info("%s has no column %r to ignore", source, item)
+    return ignored

@@ -40,7 +40,7 @@ def read_libsvm(source: Source, options: ReadOptions) -> tuple[Matrix, Matrix]:
     with open_text(source) as stream:
         for number, raw in enumerate(stream, 1):
             line = raw.partition("#")[0].strip()
-            if not line and (raw[0] != " " or "#" in raw):  # scikit-learn writes an empty row as one space
+            if not line and raw != " \n":  # scikit-learn writes an empty row as one space
                 continue
             if not which and not declared and (declared := _SIZES.fullmatch(line)):
                 continue

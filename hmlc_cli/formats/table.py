@@ -13,7 +13,7 @@ from hmlc_cli.formats.source import Spec, open_source
 from hmlc_cli.formats.text import open_text
 from hmlc_cli.formats.xlsx import sheet_rows
 
-SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _LEAST_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 25, 50_000
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = "\t;,|"  # by priority: a decimal comma is common, a semicolon in a number is not
 _INVISIBLE = " \t\n\r\xa0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff\x1a"
@@ -45,7 +45,9 @@ class Table:
         self._first_line = 1
         self.delimiter = "\t" if self.is_sheet else self._find_delimiter(delimiter)
         with closing(self._rows_from(self._first_line)) as rows:
-            head = list(islice(rows, SAMPLE_ROWS))
+            head = list(islice(rows, _LEAST_SAMPLE_ROWS))
+            longest = max((len(row.cells) for row in head), default=1)
+            head += islice(rows, min(_SAMPLE_ROWS - len(head), _SAMPLE_CELLS // longest))
         if not head:
             raise HmlcError(f"{self.name} is empty")
         self.width = max(len(r.cells) for r in head) if self.is_sheet else _usual(len(r.cells) for r in head)

@@ -99,6 +99,22 @@ def test_npy_reads_back_with_its_lists_of_names(hmlc, form):
     )
 
 
+@pytest.mark.parametrize("flags", ["tsv", "csv --long", "jsonl", "npz", "npy"])
+def test_score_gives_exported_files_the_same_result(hmlc, flags):
+    random = np.random.default_rng(0)
+    data = make(AWKWARD, AWKWARD[:9], random.integers(-1, 2, (23, 9)), random.random((23, 9)).round(1))
+    data.set_codes("truth", data.labels())
+    data.save("in.h5")
+    suffix, *rest = flags.split()
+    for what in ("scores", "truth"):
+        hmlc("export", "in.h5", "--what", what, "-o", f"{what}.{suffix}", *rest)
+    direct = json.loads(hmlc("score", "in.h5", "--rows", "all", "--format", "json").stdout)
+    exported = json.loads(
+        hmlc("score", f"scores.{suffix}", "--truth", f"truth.{suffix}", "--format", "json").stdout
+    )
+    assert exported["all"] == pytest.approx(direct["all"])
+
+
 def test_every_float32_survives_as_text(hmlc):
     bits = np.random.default_rng(0).integers(0, 2**32, (5000, 4), dtype=np.uint32).view(np.float32)
     scores = np.where(np.isnan(bits), np.float32("inf"), bits)

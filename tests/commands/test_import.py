@@ -83,6 +83,21 @@ def test_tables_share_their_nominal_values(run):
     )
 
 
+def test_one_file_as_both_features_and_labels_leaks_no_label(run):
+    arguments = (
+        "--features",
+        "t",
+        "--labels",
+        "t",
+        "--label-columns",
+        "cat",
+        "--ignore-columns",
+        "age,other",
+    )
+    data = run(*arguments, t="size,age,cat\n1.5,7,1\n2.5,8,0\n")
+    assert (data.read_strings("feature_names"), data.classes) == (["size"], ["cat"])
+
+
 def test_libsvm_parts_share_their_columns(run):
     data = run("a", "--test-table", "b", a="10 1:1\n2 2:2\n", b="3 2:4 4:5\n")
     assert (data.classes, data.truth().tolist()) == (["2", "3", "10"], [[0, 0, 1], [1, 0, 0], [0, 1, 0]])

@@ -91,6 +91,8 @@ def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progr
 def _read_parts(inputs: Inputs, options: ReadOptions) -> list[Part]:
     parts = []
     for split, files in ((TRAIN, inputs.train), (VAL, inputs.val), (TEST, inputs.test)):
+        if files.features and files.features == files.labels:  # so that no label becomes a feature
+            files = Files(table=files.labels)
         labels, features = read_dataset(files.table, options) if files.table else (None, None)
         if files.labels:
             labels = read_labels(files.labels, options)

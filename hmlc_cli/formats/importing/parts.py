@@ -40,7 +40,7 @@ class Part:
     def splits(self) -> NDArray[np.uint8]:
         """Each row's split: that of the part, or for the main part what a column says."""
         for matrix in self.matrices:
-            if matrix.split is not None and self.split == TRAIN:
+            if matrix.split is not None and matrix.split.any() and self.split == TRAIN:
                 log.info("%s says which rows are train, val and test", matrix.source)
                 return matrix.split
         return np.full(len(self), self.split, np.uint8)
@@ -50,6 +50,15 @@ def pair(split: int, labels: Matrix | None, features: Matrix | None, options: Re
     """Match labels with features, by id where both have ids, and else by position."""
     if labels is None or features is None:
         return Part(split, labels, features)
+    if (
+        labels.names
+        and set(labels.names) <= set(features.names or ())
+        and not all(map(is_integer, labels.names))
+    ):
+        log.warning(
+            "%s has a feature named after every class; if those are the labels, pass --ignore-columns",
+            features.source,
+        )
     features = _with_ids_from(labels, features)
     if labels.ids is None or features.ids is None:
         return Part(split, *_by_position(labels, features))

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.headings import LIKELY_ID, SPLIT_WORD, SPLITS, SURE_ID, select_columns, words
+from hmlc_cli.formats.headings import (
+    LIKELY_ID,
+    SPLIT_WORD,
+    SPLITS,
+    SURE_ID,
+    ignored_columns,
+    select_columns,
+    words,
+)
 from hmlc_cli.formats.matrix import fold, repeats
 from hmlc_cli.formats.numbers import Numbers, find_decimal, is_integer
 from hmlc_cli.formats.options import ReadOptions, Role
@@ -31,7 +39,7 @@ class Columns:
         self.table, self.role, self.options = table, role, options
         self.known = set(map(fold, chain(options.classes or (), options.known_classes)))
         seen = {cell for row in table.sample for cell in row.cells[:50]}
-        self.values = Numbers(options.decimal or find_decimal(seen))
+        self.values = Numbers(options.decimal or (None if table.is_sheet else find_decimal(seen)))
         header, rows = split_header(table, role, self.values, self.known, options.header)
         self.header, self.header_line = (header.cells, header.line) if header else (None, 0)
         self.width = len(self.header) if self.header else table.width
@@ -47,7 +55,7 @@ class Columns:
         padded = ((row.cells + [""] * self.width)[: self.width] for row in self.rows)
         self.cells: list[tuple[str, ...]] = list(zip(*padded, strict=True))
         self._words = [words(name) for name in self.header or ()]
-        ignored = set(self.select(options.ignore_columns, "--ignore-columns"))
+        ignored = set(ignored_columns(self.header or [""] * self.width, options.ignore_columns, table.name))
         self.free = [c for c in range(self.width) if c not in ignored and not self._is_padding(c)]
         self.id: int | None = None
         self.split = next(filter(self._holds_splits, self.named(SPLIT_WORD)), None)
@@ -107,6 +115,8 @@ class Columns:
             )
         if len(found) > 1:
             raise HmlcError(f"{self.table.name}: --id-column names {len(found)} columns; name one")
+        if set(found).intersection(spare or ()) and self.options.label_columns:
+            raise HmlcError(f"{self.table.name}: --id-column is one of --label-columns; choose another")
         self.id = found[0] if found else None
         self.free = [c for c in self.free if c != self.id and not self._is_row_counter(c)]
 

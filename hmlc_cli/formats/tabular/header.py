@@ -97,7 +97,7 @@ def _is_header(
     numeric = [c for c, cells in enumerate(under) if any(cells) and values.mostly(cells)]
     if words_on_top := sum(not values.holds(first[c]) for c in numeric):
         # One word among numbers is a slip in a row of data, and so is one beside an id that comes again.
-        recurs = any(first[c] in under[c] for c in range(len(first)) if c not in numeric and first[c])
+        recurs = any(first[c] in under[c] for c in set(range(len(first))).difference(numeric) if first[c])
         return 2 * words_on_top >= len(numeric) and not (recurs and words_on_top == 1)
     if not first[0] and all(under[0]) and all(first[1:]):
         return True

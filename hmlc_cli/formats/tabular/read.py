@@ -46,7 +46,7 @@ def read_combined(source: Source, options: ReadOptions) -> tuple[Matrix, Matrix 
     listed = set(map(fold, options.classes or ())) if columns.header else set()
     chosen = columns.select(options.label_columns, "--label-columns")
     chosen = chosen or [c for c in columns.free if fold(columns.name(c)) in listed]
-    columns.find_id(chosen)
+    columns.find_id(chosen or columns.named(CLASS_WORD))
     if not chosen:
         numbers = [c for c in columns.free if columns.is_number(c)]
         binary = [c for c in numbers if columns.is_label(c)]

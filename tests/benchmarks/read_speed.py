@@ -1,0 +1,72 @@
+"""Time and peak memory of reading large score and label files, beside NumPy's own readers.
+
+    python tests/benchmarks/read_speed.py [ROWS]
+
+Each reading runs in a fresh process, start-up included. The default 100,000 x 500 needs 1.3 GB in $TMPDIR.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+CLASSES = 500
+LONG_LINES_PER_ROW = 50
+
+WRITE = """
+import h5py, numpy as np
+from hmlc_cli.formats.exporting.select import best_pairs
+from hmlc_cli.formats.exporting.write import TextWriter
+from hmlc_cli.formats.matrix import Matrix
+
+values = np.random.default_rng(0).random(({rows}, {classes}), dtype=np.float32)
+names = [f"row{{i}}" for i in range({rows})], [f"GO:{{i:07}}" for i in range({classes})]
+scores = Matrix(values, "scores", *names)
+np.save("scores.npy", values)
+with h5py.File("scores.h5", "w") as file:
+    file["out"] = values
+with open("scores.csv", "w") as file:
+    TextWriter(file, "csv").wide(scores, "scores")
+with open("labels.csv", "w") as file:
+    TextWriter(file, "csv").wide(Matrix((values > 0.9).astype(np.int8), "labels", *names), "labels")
+with open("long.tsv", "w") as file:
+    TextWriter(file, "tsv").long(scores, best_pairs(scores, {top}, None), "scores")
+"""
+OURS = "from hmlc_cli.formats.read import read_{0}; read_{0}({1!r})"
+WIDE = "import numpy as np; np.loadtxt({!r}, {!r}, delimiter=',', skiprows=1, usecols=range(1, 501))"
+LONG = (
+    "import numpy as np; t = np.loadtxt('long.tsv', 'S10,S10,f8', skiprows=1); "
+    "(a, i), (b, j) = (np.unique(t[f], return_inverse=True) for f in ('f0', 'f1')); "
+    "m = np.full((len(a), len(b)), np.nan); m[i, j] = t['f2']"
+)
+CASES = [
+    ("scores", "scores.npy", "import numpy as np; np.load('scores.npy')"),
+    ("scores", "scores.h5", "import h5py; h5py.File('scores.h5')['out'][()]"),
+    ("scores", "scores.csv", WIDE.format("scores.csv", "f8")),
+    ("labels", "labels.csv", WIDE.format("labels.csv", "i1")),
+    ("scores", "long.tsv", LONG),
+]
+
+
+def measure(program, folder):
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-c", program], cwd=folder)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, program
+    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    return f"{wall:6.2f} s wall {cpu:6.2f} s CPU {usage.ru_maxrss / 1024:5.0f} MiB"
+
+
+def main(rows=100_000):
+    with tempfile.TemporaryDirectory() as folder:
+        program = WRITE.format(rows=rows, classes=CLASSES, top=LONG_LINES_PER_ROW)
+        print(f"{rows:,} x {CLASSES}; long.tsv has {rows * LONG_LINES_PER_ROW:,} lines")
+        print("writing all five files:", measure(program, folder))
+        for role, name, peer in CASES:
+            ours, theirs = measure(OURS.format(role, name), folder), measure(peer, folder)
+            print(f"{name:11} hmlc {ours} | NumPy or h5py {theirs}", flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

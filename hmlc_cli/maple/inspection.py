@@ -58,7 +58,7 @@ def token_attention(
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Scores (rows x classes), and each label token's attention (rows x classes x patch rows x columns).
 
-    Attention is the mean over the heads of the last block. What goes to other tokens than patches is left out.
+    Attention is the mean over the heads of the last block. Only the patches' share of it is kept.
     """
     vit, count = model.encoder.vit, model.encoder.token_count
     attention = vit.blocks[-1].attn

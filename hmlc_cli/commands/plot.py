@@ -1,0 +1,193 @@
+"""`hmlc plot`."""
+
+import difflib
+import os
+from typing import Annotated, Literal, cast, get_args
+
+import typer
+
+from hmlc_cli.commands.common import console
+from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Output, Seed, finite
+from hmlc_cli.commands.common.streams import check_binary_output
+from hmlc_cli.commands.compare import _items
+from hmlc_cli.errors import UsageError
+from hmlc_cli.files import atomic_output
+
+Format = Literal["png", "svg", "pdf"]
+
+
+def _all_finite(values: list[float] | None) -> list[float] | None:
+    for value in values or ():
+        finite(value)
+    return values
+
+
+def command(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FIGURE] [INPUT]...", help="A figure's name, then its inputs; - or none reads stdin."
+        ),
+    ] = None,
+    output: Output = "-",
+    form: Annotated[
+        Format | None, typer.Option("--format", help="Default: the suffix of -o, else png.")
+    ] = None,
+    dpi: Annotated[int, typer.Option(min=20, max=1200, metavar="N", help="Pixels per inch.")] = 150,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading above the figure.")] = None,
+    name: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="What to call an input. Give one for each.")
+    ] = None,
+    x: Annotated[
+        str | None,
+        typer.Option("--x", metavar="TAG", help="metric: the tag along x. convergence, training: seconds."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TAG,TAG", help="metric: a line for each. Default: all that vary, but the seed."
+        ),
+    ] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="A,B",
+            help="metric: as in compare. training: keys of metrics.jsonl. "
+            "hierarchy: auprc (the default), roc_auc, precision, recall, f1 or prevalence.",
+        ),
+    ] = None,
+    truth: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The true labels. Default: each data file's /truth.")
+    ] = None,
+    hierarchy: HierarchyOption = None,
+    rows: Annotated[
+        Literal["test", "val", "train", "all"] | None,
+        typer.Option(help="The rows to grade or show. Default: the test rows, if there are any."),
+    ] = None,
+    cells: Annotated[
+        Literal["all", "hidden"] | None, typer.Option(help="Grade all cells, or those that `hmlc mask` hid.")
+    ] = None,
+    threshold: Annotated[
+        list[float] | None,
+        typer.Option(
+            metavar="T",
+            callback=_all_finite,
+            help="The least probability that predicts a class: once, or for each input. Default: 0.5.",
+        ),
+    ] = None,
+    depth: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="pr, hierarchy: stop at this level.")
+    ] = None,
+    top: Annotated[
+        int | None,
+        typer.Option(min=1, max=500, metavar="K", help="Labels per image, or leaves in a confusion matrix."),
+    ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", metavar="ID", help="Use this row's image. Repeatable.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=500, metavar="N", help="How many images.")] = None,
+    pick: Annotated[
+        Literal["random", "best", "worst"] | None,
+        typer.Option(help="images: choose at random (the default), or by each row's AP."),
+    ] = None,
+    classes: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="attention: the label tokens to show.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="embeddings, attention: a model from train-maple.")
+    ] = None,
+    projection: Annotated[
+        Literal["tsne", "pca"] | None, typer.Option(help="embeddings: how to reach the plane. Default: tsne.")
+    ] = None,
+    image_root: ImageRoot = None,
+    seed: Seed = 0,
+) -> None:
+    """Draw a figure as PNG, SVG or PDF, with no display.
+
+    Predictions are matched and graded as `hmlc score` does, and may be any model's, with --truth. Without
+    FIGURE, score results give metric, a run folder training, predictions pr, and other files hierarchy.
+
+    \b
+    Figures:
+      metric       Tagged score results: a metric against a tag, with standard deviations.
+      convergence  Solved data files: the objective, the duality gap and the step.
+      training     Run folders of train-maple: losses, validation AUPRC and learning rate.
+      pr           Predictions: precision against recall, for each level and the leaves.
+      hierarchy    A hierarchy, or predictions: the tree, coloured by each class's score.
+      confusion    A baseline's and a model's predictions: leaf confusions and their difference.
+      images       A data file with images and scores: each image with its ranked labels.
+      embeddings   Images and --model: the class embeddings at four stages of MAPLE.
+      attention    Images and --model: where each label token looks.
+
+    A confusion is a pair of a missed true leaf and a wrongly predicted leaf in one row, as in Table 7 of the
+    MAPLE paper; the totals also go to stderr. They depend on --threshold, since a model that predicts nothing
+    has none. The stages of embeddings are the trained label tokens, and their means over the images after the
+    transformer, the graph layers and the gate. The paper's Figure 6 differs: it starts from random vectors,
+    and projects with UMAP.
+
+    Examples:
+      hmlc example digits | hmlc knn-graph -o graph.h5
+      for missing in 0.5 0.9; do for seed in 1 2; do
+        hmlc mask graph.h5 --missing $missing --seed $seed | hmlc solve-mlmg |
+          hmlc score --format json --tag missing=$missing --tag seed=$seed
+      done; done | hmlc plot metric --x missing --metrics ap -o ap.pdf
+      hmlc solve-mlmg graph.h5 --check-every 1 -o ml-mg.h5
+      hmlc solve-mlmg graph.h5 --no-hierarchy -o ml-pgd.h5
+      hmlc plot convergence ml-mg.h5 -o convergence.svg
+      hmlc plot pr ml-pgd.h5 ml-mg.h5 --name ML-PGD --name ML-MG -o pr.png
+      hmlc plot hierarchy ml-mg.h5 --metrics f1 -o classes.png
+      hmlc plot confusion ml-pgd.h5 ml-mg.h5 -o confusion.png
+      hmlc plot images ml-mg.h5 --pick worst -o worst.png
+      hmlc plot training run1 -o training.png
+      hmlc plot embeddings aid.h5 --model model.h5 -o embeddings.png
+      hmlc plot attention aid.h5 --model model.h5 --limit 4 -o attention.png
+    """
+    form = form or _format_of(output)
+    check_binary_output(output)
+    from hmlc_cli.plots.canvas import add_title, house_style, save
+    from hmlc_cli.workflows.plotting.choose import FIGURES, make_figure
+    from hmlc_cli.workflows.plotting.request import Request
+
+    inputs = list(arguments or ())
+    kind = inputs.pop(0) if inputs and inputs[0] in FIGURES else None
+    if inputs and not kind and not os.path.exists(inputs[0]):
+        for close in difflib.get_close_matches(inputs[0], FIGURES, n=1, cutoff=0.75):
+            raise UsageError(f"there is no figure or file {inputs[0]!r}; did you mean {close!r}?")
+    with house_style(), console.progress("plotting") as progress:
+        request = Request(
+            inputs or ["-"],
+            name=name or (),
+            x=x,
+            by=_items(by),
+            metrics=_items(metrics),
+            truth=truth,
+            hierarchy=hierarchy,
+            rows=rows,
+            cells=cells,
+            threshold=threshold or (),
+            depth=depth,
+            top=top,
+            id=ids or (),
+            limit=limit,
+            pick=pick,
+            classes=classes or (),
+            model=model,
+            projection=projection,
+            image_root=image_root,
+            seed=seed,
+            progress=progress,
+        )
+        figure = make_figure(request, kind)
+        if title:
+            add_title(figure, title)
+        with atomic_output(output) as file:
+            save(figure, file, form, dpi)
+
+
+def _format_of(output: str) -> Format:
+    suffix = os.path.splitext(output)[1].lower().removeprefix(".") or "png"
+    if suffix not in get_args(Format):
+        raise UsageError(
+            f"{output}: cannot tell the format; end the name in .png, .svg or .pdf, or give --format"
+        )
+    return cast(Format, suffix)

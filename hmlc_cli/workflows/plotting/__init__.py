@@ -1,0 +1,1 @@
+"""`hmlc plot`: from files to the arrays that each figure shows."""

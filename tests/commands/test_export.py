@@ -102,7 +102,7 @@ def test_npy_reads_back_with_its_lists_of_names(hmlc, form):
 @pytest.mark.parametrize("flags", ["tsv", "csv --long", "jsonl", "npz", "npy"])
 def test_score_gives_exported_files_the_same_result(hmlc, flags):
     random = np.random.default_rng(0)
-    data = make(AWKWARD, AWKWARD[:9], random.integers(-1, 2, (23, 9)), random.random((23, 9)).round(1))
+    data = make(AWKWARD, AWKWARD[:9], random.integers(-1, 2, (23, 9)), random.random((23, 9)))
     data.set_codes("truth", data.labels())
     data.save("in.h5")
     suffix, *rest = flags.split()

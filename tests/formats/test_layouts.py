@@ -112,6 +112,11 @@ def test_a_class_column_sorted_by_class_is_not_taken_for_one_binary_label(tmp_pa
     assert read_labels(path).values.sum(axis=0).tolist() == [150, 150, 150]
 
 
+def test_a_column_of_labels_among_other_facts(tmp_path):
+    text = "Image Index,Finding Labels,Visit,Patient ID\na1,cat|dog,0,7\na2,bird,1,8\na3,cat,0,9\n"
+    assert positives(read_labels(save(tmp_path, text))) == PETS
+
+
 def test_categories(tmp_path):
     text = "file,breed,species,class_id\nx,Maine Coon,cat,7\ny,pug,dog,3\n"
     assert positives(read_labels(save(tmp_path, text))) == {"x": {"Maine Coon", "cat"}, "y": {"pug", "dog"}}

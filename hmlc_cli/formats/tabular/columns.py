@@ -186,7 +186,7 @@ class Columns:
         ]
         likely = [c for c in self.named(LIKELY_ID) if self._words[c] and self._may_be_id(c)]
         if named := [c for c in sure + likely if c in free]:
-            return sorted(named, key=lambda c: (self._words[c] != "id", not self.is_unique(c)))
+            return sorted(named, key=lambda c: (self._words[c] != "id", not self.is_unique(c), c))
         if len(free) > 1 and (self._is_row_counter(free[0]) or self._is_numeric_id(free[0], free[1:])):
             return free
         texts = [c for c in free if not self.is_number(c) and not self.is_class(c)]

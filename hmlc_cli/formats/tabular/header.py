@@ -25,23 +25,25 @@ def split_header(
     rows = table.sample[_count_full_titles(table.sample, values) :]
     first = _uncommented(rows[0].cells, table.width)
     below = [row.cells for row in rows[1 : 1 + _ROWS_JUDGED]]
-    lacks_corner = bool(below) and all(len(cells) == len(first) + 1 for cells in below)
-    if stated is False or not (
-        stated or _is_header(first, [cells[lacks_corner:] for cells in below], role, values, known)
-    ):
+    has_header = stated
+    if stated is not False and _lacks_corner(first, below, values):
+        first, has_header = ["", *first], True
+    elif stated is None:
+        has_header = _is_header(first, below, role, values, known)
+    if not has_header:
         comment = table.titles[-1] if table.titles and stated is None else Row(0, [""])
         if comment.cells[0] == "#" and len(comment.cells) == table.width + 1:
             return Row(comment.line, comment.cells[1:]), rows
         return None, _short_first_rows(table) + rows
     if not below:
         raise HmlcError(f"{table.name} has a header but no rows; if that line is data, pass --no-header")
-    if (
-        lacks_corner
-        and not SURE_ID.fullmatch(words(first[0]))
-        and all(c[-1] and values.holds(c[-1]) for c in below)
-    ):
-        first = ["", *first]  # R writes nothing above its row names
     return Row(rows[0].line, first), rows[1:]
+
+
+def _lacks_corner(first: list[str], below: list[list[str]], values: Numbers) -> bool:
+    """R writes nothing above its row names, so its header is one cell short."""
+    longer = all(len(cells) == len(first) + 1 and cells[-1] and values.holds(cells[-1]) for cells in below)
+    return bool(below) and longer and not names_id(first[0]) and not any(map(values.holds, first))
 
 
 def _uncommented(cells: list[str], width: int) -> list[str]:
@@ -52,20 +54,18 @@ def _uncommented(cells: list[str], width: int) -> list[str]:
 
 
 def _count_full_titles(rows: list[Row], values: Numbers) -> int:
-    """Titles as wide as the table show only by a better header below them."""
+    """Titles of several cells show only by a better header below them."""
     wordy = list(
         takewhile(lambda row: not any(cell and values.holds(cell) for cell in row.cells), rows[:_MOST_TITLES])
     )
     for count, row in enumerate(wordy[: len(rows) - 1]):
         if any(SURE_ID.fullmatch(words(cell)) and not _has_digit(cell) for cell in row.cells[:2]):
             return count
-    if (
-        1 < len(wordy) < min(len(rows), _MOST_TITLES)
-        and all(wordy[-1].cells[1:])
-        and not all(wordy[0].cells[1:])
-    ):
-        return len(wordy) - 1  # merged cells that group the columns
-    return 0
+    if not 1 < len(wordy) < min(len(rows), _MOST_TITLES):
+        return 0
+    title, header, data = wordy[0].cells, wordy[-1].cells, rows[len(wordy)].cells
+    fuller = sum(map(bool, title[1:])) < sum(map(bool, header[1:])) == len(data) - 1
+    return len(wordy) - 1 if fuller and values.mostly(data[1:]) else 0
 
 
 def _short_first_rows(table: Table) -> list[Row]:
@@ -88,17 +88,16 @@ def _is_header(
     texts_below = {cell for cells in below for cell in cells}
     if first[0] == "id":
         return True
-    if below and _is_like(first[0], below[0][0]):
-        return False
+    like_data = bool(below) and _is_like(first[0], below[0][0])
     if any(_is_usual_heading(name) and fold(name) not in known and name not in texts_below for name in first):
-        return True
+        return not like_data
     if not below:
         return False
     numeric = [c for c, cells in enumerate(under) if any(cells) and values.mostly(cells)]
     if words_on_top := sum(not values.holds(first[c]) for c in numeric):
-        # One word among numbers is a slip in a row of data, and so is one beside an id that comes again.
-        recurs = any(first[c] in under[c] for c in set(range(len(first))).difference(numeric) if first[c])
-        return 2 * words_on_top >= len(numeric) and not (recurs and words_on_top == 1)
+        # One word is a slip in a row of data if the row's text is like that of the others.
+        like_data |= any(first[c] in under[c] for c in set(range(len(first))).difference(numeric) if first[c])
+        return 2 * words_on_top + (0 in numeric) > len(numeric) and not (like_data and words_on_top == 1)
     if not first[0] and all(under[0]) and all(first[1:]):
         return True
     if numeric:
@@ -125,12 +124,15 @@ def _is_like(corner: str, below: str) -> bool:
 
 
 def _numbers_its_columns(top: list[str], under: Sequence[list[str]], role: Role, values: Numbers) -> bool:
-    """Whether distinct whole numbers stand above cells of another kind, as in pandas's default header."""
-    if len(set(top)) < len(top) or len(top) < 2 or not all(map(is_integer, top)):
+    """Whether distinct numbers stand above cells of another kind, as in pandas's default header."""
+    if len(set(top)) < len(top) or len(top) < 2:
         return False
     rest = {cell for cells in under[1:] for cell in cells}
-    if role == "labels":
-        return not all(map(values.is_code, top[1:])) and all(map(values.is_code, rest))
+    if role == "labels":  # class codes, such as 111 or 1.2; a single one may be a slip
+        strange = sum(not values.is_code(cell) for cell in top)
+        return (strange > 1 or top in (["0", "1", "2"], ["1", "2"])) and all(map(values.is_code, rest))
+    if not all(map(is_integer, top)):
+        return False
     counts_up = int(top[0]) <= 1 and list(map(int, top)) == list(range(int(top[0]), int(top[0]) + len(top)))
     if role == "scores" and len(top) > 2 and counts_up and all(map(values.is_code, rest)):
         return True

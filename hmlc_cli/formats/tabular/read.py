@@ -36,8 +36,9 @@ def read_table(source: Source, role: Role, options: ReadOptions) -> Matrix:
         raise HmlcError(f"{source.name} has no column of numbers; check --delimiter, or try --layout list")
     if not columns.header:
         return read_wide(columns, columns.free)  # which names the first cell that is text
-    columns.note_ignored(texts)
-    return read_wide(columns, numbers)
+    remarks = [c for c in texts if not any(map(str.isdigit, columns.cells[c]))]  # the rest hold slips
+    columns.note_ignored(remarks)
+    return read_wide(columns, sorted(set(columns.free).difference(remarks)))
 
 
 def read_combined(source: Source, options: ReadOptions) -> tuple[Matrix, Matrix | None]:
@@ -92,7 +93,9 @@ def _is_list(columns: Columns, numbers: list[int], texts: list[int]) -> bool:
     if _numbers_classes(columns, filled):
         return True
     if columns.header:  # categories, beside numbers that are not labels, such as their codes
-        return bool(texts) and columns.role == "labels" and not any(map(columns.is_label, filled))
+        binary = [c for c in filled if columns.is_label(c)]
+        is_named = binary != filled and not set(texts).isdisjoint(columns.named(CLASS_WORD))
+        return bool(texts) and columns.role == "labels" and (is_named or not binary)
     whole = all(cell.isdigit() for c in filled for cell in columns.cells[c] if cell)
     return whole and not all(map(columns.is_label, filled)) and (bool(texts) or columns.is_ragged)
 

@@ -93,6 +93,10 @@ def command(
     classes: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="attention: the label tokens to show.")
     ] = None,
+    maps: Annotated[
+        Literal["tokens", "head"] | None,
+        typer.Option(help="attention: the label tokens' (the default), or an attentive head's."),
+    ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="FILE", help="embeddings, attention: a model from train-maple.")
     ] = None,
@@ -104,8 +108,9 @@ def command(
 ) -> None:
     """Draw a figure as PNG, SVG or PDF, with no display.
 
-    Predictions are matched and graded as `hmlc score` does, and may be any model's, with --truth. Without
-    FIGURE, score results give metric, a run folder training, predictions pr, and other files hierarchy.
+    Predictions are matched and graded as `hmlc score` does, and may be any model's, with --truth. A file
+    that needs the flags of `hmlc score` to be read goes through `hmlc import --scores` first. Without FIGURE,
+    score results give metric, a run folder training, predictions pr, and other files hierarchy.
 
     \b
     Figures:
@@ -113,7 +118,7 @@ def command(
       convergence  Solved data files: the objective, the duality gap and the step.
       training     Run folders of train-maple: losses, validation AUPRC and learning rate.
       pr           Predictions: precision against recall, for each level and the leaves.
-      hierarchy    A hierarchy, or predictions: the tree, coloured by each class's score.
+      hierarchy    A hierarchy, predictions or --per-class results: the tree, coloured by score.
       confusion    A baseline's and a model's predictions: leaf confusions and their difference.
       images       A data file with images and scores: each image with its ranked labels.
       embeddings   Images and --model: the class embeddings at four stages of MAPLE.
@@ -123,7 +128,8 @@ def command(
     MAPLE paper; the totals also go to stderr. They depend on --threshold, since a model that predicts nothing
     has none. The stages of embeddings are the trained label tokens, and their means over the images after the
     transformer, the graph layers and the gate. The paper's Figure 6 differs: it starts from random vectors,
-    and projects with UMAP.
+    and projects with UMAP. After a short training all label tokens attend almost alike, and --maps head says
+    more about each class.
 
     Examples:
       hmlc example digits | hmlc knn-graph -o graph.h5
@@ -171,6 +177,7 @@ def command(
             limit=limit,
             pick=pick,
             classes=classes or (),
+            maps=maps,
             model=model,
             projection=projection,
             image_root=image_root,

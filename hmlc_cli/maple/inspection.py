@@ -75,6 +75,24 @@ def token_attention(
     return model.scores(logits), torch.stack(maps).unflatten(2, vit.patch_embed.grid_size).numpy()
 
 
+@torch.no_grad()
+def head_attention(
+    model: Maple, source: ImageSource, rows: Sequence[int]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The same for the weights with which an attentive head pools each class's evidence over the patches."""
+    maps: list[Tensor] = []
+
+    def keep(inputs: tuple[Any, ...], _: Tensor) -> None:
+        # With each patch as an image of its own, the logits differ only by that patch's evidence.
+        encoded, *others = inputs
+        alone = model.head.forward(encoded._replace(patches=encoded.patches.transpose(0, 1)), *others)
+        maps.append(alone.softmax(dim=0).T)
+
+    logits = torch.cat(list(_watched(model, source, rows, {model.head: keep})))
+    grid = model.encoder.vit.patch_embed.grid_size
+    return model.scores(logits), torch.stack(maps).unflatten(2, grid).numpy()
+
+
 def _watched(
     model: Maple, source: ImageSource, rows: Sequence[int], watchers: dict[nn.Module, Callable[..., None]]
 ) -> Iterator[Tensor]:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hmlc_cli.plots.canvas import COLOURS, GREY, MARKERS, grid
 from hmlc_cli.plots.text import label, width
 
-PANEL = (4.0, 3.2)
+PANEL = (4.6, 3.4)
 MOST_MARKED_POINTS = 30
 _DASHES = ("-", "--", "-.", ":")
 
@@ -53,13 +53,22 @@ def draw_lines(panels: Sequence[Panel], caption: str = "") -> Figure:
             ax.legend(*zip(*noted, strict=True), fontsize=8, handlelength=1.2, frameon=True, edgecolor="none")
         _frame(ax, panel)
     if len(names) > 1:
-        texts = [label(name, 60) for name in names]
-        columns = max(1, int(figure.get_figwidth() / (0.7 + max(width(text, 9) for text in texts))))
-        figure.set_figheight(figure.get_figheight() + 0.2 * np.ceil(len(names) / columns))
-        figure.legend([handles[name] for name in names], texts, loc="outside lower center", ncols=columns)
+        _add_legend(figure, [handles[name] for name in names], [label(name, 60) for name in names])
     if caption:
         figure.suptitle(label(caption, int(15 * figure.get_figwidth())), fontsize=8, color=GREY)
     return figure
+
+
+def _add_legend(figure: Figure, handles: list[Any], texts: list[str]) -> None:
+    """Beside a lone panel, else below. The figure grows, so that the panels keep their size."""
+    entry = 0.6 + max(width(text, 9) for text in texts)
+    if len(figure.axes) == 1 and len(texts) <= 16:
+        figure.set_figwidth(figure.get_figwidth() + entry)
+        figure.legend(handles, texts, loc="outside right center")
+        return
+    columns = max(1, int(figure.get_figwidth() / entry))
+    figure.set_figheight(figure.get_figheight() + 0.2 * np.ceil(len(texts) / columns))
+    figure.legend(handles, texts, loc="outside lower center", ncols=columns)
 
 
 def _draw(ax: Axes, panel: Panel, line: Line, index: int) -> Any:
@@ -85,6 +94,9 @@ def _frame(ax: Axes, panel: Panel) -> None:
     ax.set(xlabel=label(panel.x_label), ylabel=label(panel.y_label), title=label(panel.title))
     ax.grid(True)
     ax.set_axisbelow(True)
+    if not any(np.isfinite(line.y).any() for line in panel.lines):
+        ax.text(0.5, 0.5, "undefined", transform=ax.transAxes, ha="center", color=GREY)
+        ax.set_yticks([])
     for name, level in panel.levels:
         ax.axhline(level, color=GREY, linestyle=":", linewidth=1)
         place = ax.get_yaxis_transform()
@@ -108,7 +120,7 @@ def _set_ticks(ax: Axes, ticks: dict[float, str]) -> None:
         spaced = np.log(places)
     else:
         spaced = places
-    room = 0.8 * PANEL[0] * np.diff(np.sort(spaced)).min() / np.ptp(spaced) if len(places) > 1 else np.inf
+    room = 0.85 * PANEL[0] * np.diff(np.sort(spaced)).min() / np.ptp(spaced) if len(places) > 1 else np.inf
     if room < 0.08:
         return
     crowded = max(width(text, 9) for text in texts) > room

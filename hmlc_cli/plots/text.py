@@ -14,11 +14,11 @@ _DIRECTION_MARKS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI
 def label(text: str, most: int = 48) -> str:
     """`text` on one line of at most `most` characters, for matplotlib to show literally.
 
-    It is cut in the middle, because paths and numbered names differ at their ends.
+    A phrase is cut at its end, but a path or a numbered name in the middle, since those differ at their ends.
     """
     text = "".join(map(_showable, text))
     if len(text) > most:
-        tail = (most - 1) // 3
+        tail = 0 if text.count(" ") > 1 and text[-1].isalpha() else (most - 1) // 3
         text = f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
     return text.replace("$", r"\$")
 

@@ -93,6 +93,8 @@ def _text(hierarchy: Hierarchy, entry: Entry) -> str:
     if entry.repeated:
         return f"{name}, continued"
     main = _main_parent(hierarchy, entry.node)
+    if entry.depth > MOST_INDENTS:
+        name += f", level {entry.depth + 1}"
     others = [hierarchy.names[parent] for parent in hierarchy.parents[entry.node] if parent != main]
     return f"{name} (also under {label(', '.join(others), 30)})" if others else name
 

@@ -4,7 +4,7 @@ import torch
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.maple.inspection import class_embeddings, restore_with_tokens, token_attention
+from hmlc_cli.maple.inspection import class_embeddings, head_attention, restore_with_tokens, token_attention
 from hmlc_cli.maple.pixels import load_pixels
 from hmlc_cli.maple.sources import image_source
 from tests.man.formats import undocumented
@@ -43,13 +43,35 @@ def test_attention_is_the_softmax_of_queries_and_keys(opened):
     np.testing.assert_allclose(scores, expected_scores, atol=2e-3)
 
 
+def test_the_head_attends_to_the_colour_that_it_names(opened):
+    model, source, pixels = opened
+    maps = head_attention(model, source, [3, 5])[1]
+    np.testing.assert_allclose(maps.sum(axis=(2, 3)), 1, atol=1e-5)
+    checked = 0
+    for image, its_maps in zip(pixels.numpy(), maps, strict=True):
+        for name, colour in toys.COLOURS.items():
+            patches = (image[:, ::4, ::4] == np.reshape(colour, (3, 1, 1))).all(axis=0)
+            if patches.any():
+                assert patches.flat[its_maps[model.hierarchy.index[name]].argmax()]
+                checked += 1
+    assert checked >= 2
+
+
 def test_the_figures_of_a_model(hmlc, model_file, shapes, tmp_path):
     def drawn(*arguments):
         hmlc("plot", *arguments, "-o", "f.svg")
         return (tmp_path / "f.svg").read_text()
 
     assert drawn("embeddings", shapes, "--model", model_file).count(">yellow<") == 4
-    chosen = drawn(shapes.parent / "images" / "03.png", "--model", model_file, "--classes", "red,cool")
+    chosen = drawn(
+        shapes.parent / "images" / "03.png",
+        "--model",
+        model_file,
+        "--classes",
+        "red,cool",
+        "--maps",
+        "head",
+    )
     assert ">cool<" in chosen and ">blue<" not in chosen
     assert ">warm<" in drawn(model_file)
 

@@ -58,8 +58,9 @@ def test_each_format_takes_any_name_and_is_reproducible(form, start):
     assert content.startswith(start) and content == saved(FIGURES["tree"], form)
 
 
-def test_a_long_name_keeps_both_ends():
+def test_a_long_name_keeps_what_tells_it_apart():
     assert label("experiments/first/run17.h5", 19) == "experiments/…n17.h5"
+    assert label("Sport and leisure facilities", 18) == "Sport and leisure…"
 
 
 def test_another_font_supplies_what_the_usual_one_lacks():

@@ -15,7 +15,6 @@ from hmlc_cli.formats.text import open_text
 from hmlc_cli.maple.sources import names_images
 from hmlc_cli.workflows.plotting import classes, confusions, inside, precision, rankings, runs, traces
 from hmlc_cli.workflows.plotting.request import Request
-from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS
 
 _GRADING = ("truth", "hierarchy", "rows", "cells")
 _IMAGES = ("rows", "id", "limit", "image_root")
@@ -28,7 +27,7 @@ FIGURES: dict[str, tuple[Callable[[Request], Figure], tuple[str, ...]]] = {
     "confusion": (confusions.confusion_figure, (*_GRADING, "name", "threshold", "top")),
     "images": (rankings.images_figure, (*_IMAGES, "pick", "top")),
     "embeddings": (inside.embeddings_figure, (*_IMAGES, "model", "projection")),
-    "attention": (inside.attention_figure, (*_IMAGES, "model", "classes", "top")),
+    "attention": (inside.attention_figure, (*_IMAGES, "model", "classes", "maps", "top")),
 }
 _ALWAYS = ("inputs", "seed", "progress")
 
@@ -71,11 +70,10 @@ def _usual_figure(request: Request) -> str:
             return "images" if file.has("scores") and file.has("images") else "hierarchy"
     if first.kind != "text":
         return "pr"
-    with open_text(first) as text:
-        start = text.read(200).lstrip("[{ \r\n")
-    if start.startswith(('"all"', "\t".join(TSV_COLUMNS))):
+    if runs.holds_results(first):
         return "metric"
-    return "training" if start.startswith('"epoch"') else "hierarchy"
+    with open_text(first) as text:
+        return "training" if '"epoch"' in text.readline(200) else "hierarchy"
 
 
 def _is_run(folder: str | os.PathLike[str]) -> bool:

@@ -15,10 +15,12 @@ from hmlc_cli.formats.read import is_data_file
 from hmlc_cli.formats.source import Source
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.metrics.decisions import confusion
-from hmlc_cli.metrics.ranking import class_areas, ratio
+from hmlc_cli.metrics.ranking import class_areas, mean_defined, ratio
 from hmlc_cli.plots.tree import draw_tree
+from hmlc_cli.workflows.comparing.results import read_runs
 from hmlc_cli.workflows.plotting.graded import Graded, grade
 from hmlc_cli.workflows.plotting.request import Request
+from hmlc_cli.workflows.plotting.runs import holds_results
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +31,17 @@ DECISIONS = ("precision", "recall", "f1")
 
 def hierarchy_figure(request: Request) -> Figure:
     """An outline of the input's hierarchy; the input may be a hierarchy itself."""
-    hierarchy = _without_scores(request)
+    first, metric = request.inputs[0], ",".join(request.metrics) or AREAS[0]
+    if metric not in (*AREAS, *DECISIONS, "prevalence"):
+        raise UsageError(f"--metrics {metric}: give one of {', '.join((*AREAS, *DECISIONS))} or prevalence")
     values, name = None, ""
-    if hierarchy is None:
+    hierarchy: Hierarchy | None
+    if isinstance(first, Source) and holds_results(first):
+        hierarchy, values, name = _from_results(request, metric)
+    elif (hierarchy := _without_scores(request)) is None:
         model = grade(request)[0]
         hierarchy = model.problem.hierarchy
-        values, name = _class_values(model, ",".join(request.metrics) or AREAS[0])
+        values, name = _class_values(model, metric)
     elif request.metrics:
         raise HmlcError(f"--metrics needs scores, and {request.names()[0]} has none; give predictions")
     if not len(hierarchy):
@@ -44,13 +51,33 @@ def hierarchy_figure(request: Request) -> Figure:
     return draw_tree(shown, None if values is None else values[kept], name)
 
 
+def _from_results(request: Request, metric: str) -> tuple[Hierarchy, NDArray[np.float64], str]:
+    """Each class's mean over the results of `hmlc score --per-class`, which do not hold the edges."""
+    if request.hierarchy is None or request.truth or request.rows or request.cells or request.threshold:
+        raise UsageError("score results are graded already: give --hierarchy, and no flag that grades")
+    runs = read_runs(request.inputs)
+    groups = dict.fromkeys(group for run in runs for group, _ in run.values if group.startswith("class:"))
+    names, hierarchy = [group.removeprefix("class:") for group in groups], load_hierarchy(request.hierarchy)
+    if not any(name in hierarchy.index for name in names):
+        raise HmlcError(f"{runs[0].file} has no class of {request.hierarchy}; use `hmlc score --per-class`")
+    values = [mean_defined(np.array([run.values.get((g, metric), np.nan) for run in runs])) for g in groups]
+    name = metric if len(runs) == 1 else f"mean {metric} of {len(runs)} runs"
+    return hierarchy.over(names), np.array(values), name
+
+
 def _without_scores(request: Request) -> Hierarchy | None:
     """The hierarchy of an input that has nothing to grade."""
     spec = request.only_input()
     if request.truth is not None:
         return None
     if not (isinstance(spec, Source) and is_data_file(spec)):
-        return load_hierarchy(spec)
+        if request.hierarchy is not None:
+            raise UsageError("give predictions their truth with --truth FILE, or a hierarchy by itself")
+        try:
+            return load_hierarchy(spec)
+        except HmlcError as error:
+            hint = "it was read as a hierarchy; if it holds predictions, give --truth FILE"
+            raise HmlcError(f"{str(error).splitlines()[0]}\n{hint}") from None
     with Container.open(spec.plain_path) as file:
         if file.has("scores") and (file.has("truth") or file.has("labels")):
             return None
@@ -68,9 +95,7 @@ def _class_values(model: Graded, metric: str) -> tuple[NDArray[np.float64], str]
     counts = confusion(truth, scores, model.cut)
     if metric in DECISIONS:
         return getattr(counts, metric), f"{metric} at {model.threshold:g} on {model.scope}"
-    if metric == "prevalence":
-        return ratio(counts.positives, counts.known), f"{metric} in {model.scope}"
-    raise UsageError(f"--metrics {metric}: give one of {', '.join((*AREAS, *DECISIONS))} or prevalence")
+    return ratio(counts.positives, counts.known), f"{metric} in {model.scope}"
 
 
 def _upper_classes(hierarchy: Hierarchy, depth: int | None) -> NDArray[np.intp]:

@@ -27,7 +27,7 @@ def confusion_figure(request: Request) -> Figure:
     found = [_count(model, leaves) for model in models]
     titles = [
         f"{model.name}\n{counted(counts.total, 'confusion')} at threshold {model.threshold:g}\n"
-        f"{counts.missed:,} leaves missed, {counts.wrong:,} wrong"
+        f"{counted(counts.missed, 'leaf', 'leaves')} missed, {counts.wrong:,} wrong"
         for model, counts in zip(models, found, strict=True)
     ]
     if len(found) == 2:
@@ -50,9 +50,9 @@ def _count(model: Graded, leaves: list[str]) -> LeafConfusions:
     columns = np.array([problem.hierarchy.index[name] for name in leaves])
     truth, scores = (Selection(matrix, None, columns) for matrix in (problem.truth, problem.scores))
     counts = leaf_confusions(truth, scores, model.cut)
-    if counts.missed > 10 * max(counts.wrong, 1):
+    if max(counts.missed, counts.wrong) > 10 * max(min(counts.missed, counts.wrong), 1):
         log.warning(
-            "%s predicts few leaves at %g, which keeps its confusions low; try a lower --threshold",
-            *(model.name, model.threshold),
+            "nearly all errors of %s are of one kind, which keeps its confusions low; try a %s --threshold",
+            *(model.name, "lower" if counts.missed > counts.wrong else "higher"),
         )
     return counts

@@ -31,6 +31,10 @@ if TYPE_CHECKING:
 STAGES = ("(a) label tokens", "(b) after the transformer", "(c) after the graph layers", "(d) after fusion")
 USUAL_IMAGES = 32
 MAPS_OF_ONE_IMAGE, MAPS_OF_SEVERAL = 35, 5
+MAP_CAPTIONS = {
+    "tokens": "each label token's attention in the last block, averaged over heads",
+    "head": "the weights with which the attentive head pools patches",
+}
 
 
 def embeddings_figure(request: Request) -> Figure:
@@ -54,8 +58,13 @@ def embeddings_figure(request: Request) -> Figure:
 def attention_figure(request: Request) -> Figure:
     """The maps of the classes that --classes names, else of those that score highest."""
     with _opened(request) as (model, data, source):
-        from hmlc_cli.maple.inspection import token_attention
+        from hmlc_cli.maple.inspection import head_attention, token_attention
 
+        kind = request.maps or "tokens"
+        if kind == "head" and model.settings.head != "attentive":
+            raise HmlcError(
+                f"--maps head needs a model trained with --head attentive, and {request.model} is not"
+            )
         hierarchy = model.hierarchy
         # A name may hold a comma, so a whole value is tried first.
         wanted = [
@@ -69,7 +78,9 @@ def attention_figure(request: Request) -> Figure:
             )
         rows = sample_rows(candidate_rows(data, request), request, 1 if data.n_classes else 6)
         images = thumbnails(source, rows)
-        scores, weights = token_attention(model, source, rows.tolist())
+        scores, weights = (head_attention if kind == "head" else token_attention)(
+            model, source, rows.tolist()
+        )
         truth = take(known_truth(data), rows, match(hierarchy.names, data.classes), UNKNOWN)
     top = request.top or len(wanted) or (MAPS_OF_ONE_IMAGE if len(rows) == 1 else MAPS_OF_SEVERAL)
     cards, maps = [], []
@@ -84,9 +95,7 @@ def attention_figure(request: Request) -> Figure:
             ranked.sort(key=lambda item: not hierarchy.is_leaf[hierarchy.index[item.name]])
         cards.append(Card(data.ids[row], images[at], ranked[:top]))
         maps.append(weights[at, [hierarchy.index[item.name] for item in ranked[:top]]])
-    return draw_attention(
-        cards, maps, "attention in the last block, averaged over heads; each map has its own scale"
-    )
+    return draw_attention(cards, maps, f"{MAP_CAPTIONS[kind]}; each map has its own scale")
 
 
 @contextmanager
@@ -94,7 +103,7 @@ def _opened(request: Request) -> Iterator[tuple[Maple, DataFile, ImageSource]]:
     if request.model is None:
         raise UsageError("this figure runs a model on images: give a data file or images, and --model FILE")
     require_extra()
-    from hmlc_cli.maple.inference import Runtime, _source_for
+    from hmlc_cli.maple.inference import Runtime, source_for
     from hmlc_cli.maple.inspection import restore_with_tokens
 
     paths = [str(spec) for spec in request.inputs if not isinstance(spec, Source) and names_images(str(spec))]
@@ -104,7 +113,7 @@ def _opened(request: Request) -> Iterator[tuple[Maple, DataFile, ImageSource]]:
         ModelFile.open(request.model) as file,
     ):
         model = restore_with_tokens(file)
-        yield model, data, _source_for(file, model, data, Runtime(image_root=request.image_root))
+        yield model, data, source_for(file, model, data, Runtime(image_root=request.image_root))
 
 
 def _directions(vectors: NDArray) -> NDArray[np.float64]:

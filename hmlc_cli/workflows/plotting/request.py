@@ -29,6 +29,7 @@ class Request:
     limit: int | None = None
     pick: Literal["random", "best", "worst"] | None = None
     classes: Sequence[str] = ()
+    maps: Literal["tokens", "head"] | None = None
     model: str | None = None
     projection: Literal["tsne", "pca"] | None = None
     image_root: str | None = None

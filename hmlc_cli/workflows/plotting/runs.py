@@ -1,15 +1,19 @@
 """A metric against a tag, such as the missing rate or the shots, from tagged score results."""
 
 import math
+import re
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from hmlc_cli.errors import HmlcError
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.source import Source
+from hmlc_cli.formats.text import open_text
 from hmlc_cli.plots.lines import Line, Panel, draw_lines
 from hmlc_cli.workflows.comparing.results import Run, read_runs
 from hmlc_cli.workflows.comparing.summary import REPEAT_TAGS, Row, ordered, summarise
 from hmlc_cli.workflows.plotting.request import Request
+from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS
 
 USUAL_AXES = ("missing", "shots")
 
@@ -20,10 +24,11 @@ def metric_figure(request: Request) -> Figure:
     varying = _varying_tags(runs)
     x = request.x or _choose_x(runs, varying)
     by = [tag for tag in request.by or varying if tag != x]
-    # An untagged run has no place along x; if all are untagged, `summarise` lists the tags.
-    if x != "file" and 0 < (untagged := sum(x not in run.tags for run in runs)) < len(runs):
+    if x != "file" and (untagged := sum(x not in run.tags for run in runs)):
+        tags = listing(dict.fromkeys(tag for run in runs for tag in run.tags), 10) or "none"
         raise HmlcError(
-            f"{untagged} of {len(runs)} results lack the tag {x!r}; add it with `score --tag`, or use --x"
+            f"{untagged} of {len(runs)} results lack the tag {x!r}; add it with `hmlc score --tag`, "
+            f"or give --x one of theirs: {tags}"
         )
     summary = summarise(runs, [*by, x], request.metrics)
     places = _places([key[0] for key in ordered(list(dict.fromkeys(row.key[-1:] for row in summary.rows)))])
@@ -44,6 +49,15 @@ def metric_figure(request: Request) -> Figure:
     count = str(most) if fewest == most else f"{fewest} to {most}"
     over = f" ({', '.join(summary.averaged_over)})" if summary.averaged_over else ""
     return draw_lines(panels, f"mean ± standard deviation of {count} runs{over}" if most > 1 else "")
+
+
+def holds_results(source: Source) -> bool:
+    """Whether a file starts as the output of `hmlc score` does."""
+    if source.kind != "text":
+        return False
+    with open_text(source) as text:
+        start = text.read(200).lstrip()
+    return bool(re.match(r'[\[{\s]+"all"', start)) or start.startswith("\t".join(TSV_COLUMNS))
 
 
 def _varying_tags(runs: Sequence[Run]) -> list[str]:

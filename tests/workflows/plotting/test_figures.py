@@ -118,6 +118,15 @@ def test_each_class_shows_its_own_score(scored):
     assert values == {name: f"{value:.2f}" for name, value in zip(hierarchy.names, expected, strict=True)}
 
 
+def test_per_class_results_are_averaged_over_runs():
+    results = [
+        {"all": {}, "per_class": {"sea": {"f1": f1}, "Marine waters": {"f1": None}}} for f1 in (0.2, 0.5)
+    ]
+    Path("runs.json").write_text(json.dumps(results))
+    shown = texts(figure("hierarchy", "runs.json", hierarchy="aid", metrics=["f1"]).axes[0])
+    assert shown == ["\N{EN DASH}", "Marine waters", "0.35", "sea"]
+
+
 def test_a_large_hierarchy_is_cut_at_a_level(monkeypatch):
     monkeypatch.setattr(classes, "MOST_CLASSES", 20)
     assert len(texts(figure(None, "aid").axes[0])) == 4 + 9

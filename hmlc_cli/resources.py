@@ -33,8 +33,8 @@ def limit_threads(threads: int | None) -> None:
     global _chosen_threads
     _chosen_threads = threads or default_threads()
     variables = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"]
-    if "numba" not in sys.modules:  # numba refuses a change once it has started
-        variables.append("NUMBA_NUM_THREADS")
+    # NumPy and SciPy each have a BLAS whose idle threads would otherwise spin against the other's.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     os.environ.update(dict.fromkeys(variables, str(_chosen_threads)))
     if "numpy" in sys.modules:  # too late for the variables
         from threadpoolctl import threadpool_limits

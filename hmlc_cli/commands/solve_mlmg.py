@@ -1,15 +1,18 @@
 """`hmlc solve-mlmg`."""
 
+import os
+import shlex
 from typing import Annotated, Any, Literal
 
 import typer
 
-from hmlc_cli.commands.common import console
+from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Refit, Rename, Seed, finite
-from hmlc_cli.commands.common.streams import edit_data
+from hmlc_cli.commands.common.streams import check_binary_output, edit_data, write_file
 from hmlc_cli.errors import UsageError, counted
 
 STOPPED_SHORT = 3
+CHOSEN = ("beta", "gamma", "fill", "calibration", "ensemble")
 
 
 def _weight(text: str) -> Any:
@@ -31,11 +34,50 @@ def command(
     no_hierarchy: Annotated[
         bool, typer.Option("--no-hierarchy", help="Drop the parent >= child constraints (ML-PGD).")
     ] = False,
+    fill: Annotated[
+        bool, typer.Option("--fill", help="Solve as if after complete-labels, leaving /labels as it is.")
+    ] = False,
     refit: Refit = False,
+    prior: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Pull towards these scores: any file that score reads.")
+    ] = None,
+    ensemble: Annotated[
+        bool,
+        typer.Option("--ensemble", help="Pull towards a prior learned from the features, as --auto does."),
+    ] = False,
+    prior_weight: Annotated[float, _weight("Weight of the squared distance to the prior.")] = 1.0,
+    calibration: Annotated[
+        Literal["none", "degree", "max"],
+        typer.Option(
+            help="Rescale each row: to undo the effect of its degree, or so that its best class is 1."
+        ),
+    ] = "none",
+    auto: Annotated[
+        bool,
+        typer.Option(
+            "--auto", help="Build the graph, learn a prior and choose the settings. Implies --refit."
+        ),
+    ] = False,
+    tune: Annotated[
+        bool, typer.Option("--tune", help="Choose beta and gamma from the paper's grid.")
+    ] = False,
+    metric: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B",
+            help="What --auto and --tune maximise: the mean of some of ap, auprc, auprc_macro, roc_auc.",
+        ),
+    ] = "ap,auprc",
+    save_model: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Also write a model, with which predict labels new rows."),
+    ] = None,
     method: Annotated[
         Literal["fast", "admm"], typer.Option(help="The solver; admm is the paper's.")
     ] = "fast",
-    tol: Annotated[float, _weight("Stop at a duality gap of TOL x (beta + gamma) per cell.")] = 1e-6,
+    tol: Annotated[
+        float, _weight("Stop at a duality gap of TOL x (beta + gamma + prior weight) per cell.")
+    ] = 1e-6,
     max_iter: Annotated[
         int | None, _count("Most iterations. Default: 3000 for fast, 5000 for admm, 20 as printed.")
     ] = None,
@@ -65,31 +107,94 @@ def command(
     stops on a certificate: the duality gap bounds how far the objective is from the optimum. Run knn-graph
     first. complete-labels before it gives the paper's "Filling" variants.
 
+    --auto needs only features and labels, and usually gives the best scores. It and --tune hold out known cells,
+    show what they tried, and print the command that repeats the winner; a setting that you give is kept fixed.
+
     Exit status 3 means that the solver stopped short of --tol; the feasible result is still written.
 
     Examples:
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --beta 1 --gamma 0.1 | hmlc score
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --no-hierarchy -o ml-pgd.h5
+      hmlc example digits | hmlc mask --missing 0.6 | hmlc solve-mlmg --auto --save-model model.h5 | hmlc score
     """
-    if method != "admm" and (schedule, rho, pgd_steps, step_reuse) != ("balanced", None, 5, 1):
-        raise UsageError("--schedule, --rho, --pgd-steps and --step-reuse need --method admm")
-    if rho == 0:
-        raise UsageError("--rho must be above 0")
+    _check_usage(method, rho, prior, ensemble, auto, tune, save_model, output, source)
     from hmlc_cli.mlmg.admm import AdmmSettings
-    from hmlc_cli.mlmg.solve import ModelSettings, SolverSettings, solve_file
+    from hmlc_cli.mlmg.solve import ModelSettings, SolverSettings
+    from hmlc_cli.workflows.mlmg.recipe import Recipe
+    from hmlc_cli.workflows.mlmg.run import solve_file
 
-    model = ModelSettings(beta, gamma, positive_weight, negative_weight, class_neighbors, not no_hierarchy)
+    weights = (beta, gamma, positive_weight, negative_weight)
+    model = ModelSettings(*weights, class_neighbors, not no_hierarchy, prior_weight, fill, calibration)
+    recipe, refit = Recipe(model, ensemble=ensemble), refit or auto
     admm = AdmmSettings(schedule, rho, pgd_steps, step_reuse)
     solver = SolverSettings(method, tol, max_iter, start, seed, check_every, admm)
-    with edit_data(source, output, hierarchy, rename) as data, console.progress("solving") as progress:
-        solution = solve_file(data, model, solver, refit, progress)
-        summary = (
-            f"{counted(solution.iterations, 'iteration')}, {solution.seconds:.2f} s, gap {solution.gap:.2g}"
-        )
-        if solution.converged:
-            console.log.info("solved: %s", summary)
-        else:
-            allowed = data.attrs("solver")["allowed_gap"]
-            console.log.warning("stopped short of gap %.2g: %s; raise --max-iter or --tol", allowed, summary)
-    if not solution.converged:
+    with edit_data(source, output, hierarchy, rename) as data:
+        given_prior = choice = None
+        if save_model:
+            from hmlc_cli.workflows.mlmg.model import check_saveable, make_model
+
+            check_binary_output(save_model)
+            if not auto:
+                check_saveable(data)
+        if prior:
+            from hmlc_cli.workflows.mlmg.prior import read_prior
+
+            given_prior = read_prior(prior, data)
+        if auto or tune:
+            from hmlc_cli.workflows.mlmg.choose import Search, choose_settings
+
+            fixed = history.given(*CHOSEN)
+            search = Search(auto, [name.strip() for name in metric.split(",")], fixed, seed)
+            choice = choose_settings(data, recipe, search, refit, given_prior, console.progress)
+            recipe = choice.recipe
+            history.resolve(refit=refit, **{name: recipe.get(name) for name in CHOSEN})
+        outcome = solve_file(data, recipe, solver, refit, given_prior, console.progress)
+        if choice:
+            repeat = recipe.commands(refit, seed) + (f" --prior {shlex.quote(prior)}" if prior else "")
+            choice.store(data, repeat)
+            console.log.info("to repeat without the search: %s", repeat)
+        if save_model:
+            write_file(make_model(data, outcome), save_model)
+        _report(outcome, tol)
+    if not outcome.solution.converged:
         raise typer.Exit(STOPPED_SHORT)
+
+
+def _check_usage(
+    method: str,
+    rho: float | None,
+    prior: str | None,
+    ensemble: bool,
+    auto: bool,
+    tune: bool,
+    save_model: str | None,
+    output: str,
+    source: str,
+) -> None:
+    faults = {
+        "--schedule, --rho, --pgd-steps and --step-reuse need --method admm": method != "admm"
+        and history.given("schedule", "rho", "pgd_steps", "step_reuse"),
+        "--rho must be above 0": rho == 0,
+        "give --prior or --ensemble, not both": prior and ensemble,
+        "--prior-weight needs --prior, --ensemble or --auto": history.given("prior_weight")
+        and not (prior or ensemble or auto),
+        "--auto includes --tune; give one of them": auto and tune,
+        "--metric needs --auto or --tune": history.given("metric") and not (auto or tune),
+        "a saved model cannot compute --prior for new rows; use --ensemble or --auto": save_model and prior,
+        "--save-model and the output must go to different places": save_model
+        and os.path.realpath(save_model) == os.path.realpath(output),
+        "the data file and --prior cannot both be stdin": prior == "-" == source,
+    }
+    for message, found in faults.items():
+        if found:
+            raise UsageError(message)
+
+
+def _report(outcome: Any, tol: float) -> None:
+    solution = outcome.solution
+    summary = f"{counted(solution.iterations, 'iteration')}, {solution.seconds:.2f} s, gap {solution.gap:.2g}"
+    if solution.converged:
+        console.log.info("solved: %s", summary)
+    else:
+        allowed = outcome.problem.allowed_gap(tol)
+        console.log.warning("stopped short of gap %.2g: %s; raise --max-iter or --tol", allowed, summary)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 
 # "none" infers only the derived classes, "up" also the ancestors of positives, and "both" also the
@@ -47,7 +48,7 @@ def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], compl
             for parent, child in hierarchy.edges_upward[::-1].tolist():
                 by_class[child, (by_class[parent] == NEGATIVE) & (by_class[child] == UNKNOWN)] = NEGATIVE
             _infer_upward(by_class, parents, hierarchy, derived, True)
-        changed = by_class.T != values[rows]
+        changed = values[rows] != by_class.T
         origin[rows][changed] = np.where(values[rows][changed] == UNKNOWN, OVER_UNKNOWN, OVER_NEGATIVE)
         values[rows] = by_class.T
     return Labels(values, origin)
@@ -69,15 +70,40 @@ def stored_matrices(data: DataFile) -> list[Matrix]:
     return [matrix for matrix in ORIGIN_OF if data.has(matrix)]
 
 
+def _retract(data: DataFile, values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray[np.int8]:
+    values[origin == OVER_UNKNOWN] = UNKNOWN
+    values[(origin == OVER_NEGATIVE) & (values == POSITIVE)] = NEGATIVE
+    values[:, data.derived() & ~data.hierarchy().is_leaf] = UNKNOWN
+    return values
+
+
+def given_training_labels(data: DataFile, refit: bool = False) -> NDArray[np.int8]:
+    """`data.training_labels` with all inference undone."""
+    return _retract(data, data.training_labels(refit), data.origin())
+
+
+def with_inference(data: DataFile, given: NDArray[np.int8], completion: Completion) -> NDArray[np.int8]:
+    """Some given labels, and what the file's hierarchy infers from them."""
+    return infer(
+        Labels(given, np.zeros(given.shape, np.uint8)), data.hierarchy(), data.derived(), completion
+    ).values
+
+
+def require_known(labels: NDArray[np.int8], data: DataFile) -> None:
+    """Refuse training labels that are all unknown."""
+    if labels.size == 0 or labels.max() == UNKNOWN:
+        raise HmlcError(
+            f"{data.name} has no known label in a training row, so there is nothing to learn from; "
+            "hide fewer labels, or add --refit to use the validation rows"
+        )
+
+
 def read_given(data: DataFile, matrix: Matrix) -> Labels:
     """/labels or /truth with all inference undone: what the input gave, less what has been hidden."""
-    values = (data.labels() if matrix == "labels" else data.truth()).copy()
     origin = data.origin(ORIGIN_OF[matrix]).copy()
-    over_unknown, over_negative = origin == OVER_UNKNOWN, origin == OVER_NEGATIVE
-    values[over_unknown] = UNKNOWN
-    values[over_negative & (values == POSITIVE)] = NEGATIVE
-    values[:, data.derived() & ~data.hierarchy().is_leaf] = UNKNOWN
-    origin[over_unknown | over_negative] = GIVEN
+    values = _retract(data, (data.labels() if matrix == "labels" else data.truth()).copy(), origin)
+    over_unknown = origin == OVER_UNKNOWN
+    origin[over_unknown | (origin == OVER_NEGATIVE)] = GIVEN
     if matrix == "labels" and data.has("truth") and over_unknown[:, ~data.derived()].any():
         # Inference overwrote the mark of any hidden cell that it filled; only hiding loses a given value.
         was_given = (data.truth() != UNKNOWN) & (data.origin("truth_origin") != OVER_UNKNOWN)

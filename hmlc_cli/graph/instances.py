@@ -10,6 +10,7 @@ from scipy import sparse
 
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.records import store_record
 from hmlc_cli.data.shards import Joined, Shard, make_shard
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, ExactSearch, Neighbors
@@ -129,10 +130,12 @@ def finish_shards(joined: Joined) -> None:
 
 def store_graph(data: DataFile, found: Found, scaling: Scaling) -> None:
     widths = bandwidths(found.neighbors, found.settings.bandwidth_neighbor)
-    weights = instance_weights(found.neighbors.nearest(found.settings.k), widths)
+    nearest = found.neighbors.nearest(found.settings.k)
+    weights = instance_weights(nearest, widths)
     data.update(PATH, weights, asdict(found.settings) | {"recall": found.recall})
     data.put(f"{PATH}/bandwidths", widths)
-    scaling.store(data, f"{PATH}/scaling")
+    data.put(f"{PATH}/reach", nearest.distances.max(axis=1, initial=0))
+    store_record(data, f"{PATH}/scaling", scaling)
     if isolated := np.count_nonzero(np.diff(weights.indptr) == 0):
         log.info("no neighbour is near enough to %s; another --scale may help", counted(isolated, "row"))
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.container import Container
 from hmlc_cli.errors import HmlcError, counted
 
 Features = NDArray[np.float32] | sparse.csr_array
@@ -54,18 +53,6 @@ class Scaling:
         if isinstance(features, sparse.csr_array):
             return self._apply_dense(features.toarray()) if self.shift.any() else self._apply_sparse(features)
         return features if self.method == "none" and self.fill is None else self._apply_dense(features)
-
-    def store(self, file: Container, path: str) -> None:
-        file.put(path, None, {"method": self.method})
-        for name in ("shift", "factor", "fill"):
-            if getattr(self, name) is not None:
-                file.put(f"{path}/{name}", getattr(self, name))
-
-    @classmethod
-    def load(cls, file: Container, path: str) -> Scaling:
-        shift, factor = file.read(f"{path}/shift"), file.read(f"{path}/factor")
-        fill = file.read(f"{path}/fill") if file.has(f"{path}/fill") else None
-        return cls(file.attrs(path)["method"], shift, factor, fill)
 
     def _apply_dense(self, features: NDArray) -> NDArray[np.float32]:
         scaled = np.empty(features.shape, dtype=np.float32)

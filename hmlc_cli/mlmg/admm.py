@@ -43,7 +43,7 @@ class _Lagrangian:
 
     def __init__(self, problem: Problem) -> None:
         self.instance_term = 2 * problem.beta * _laplacian(problem.instance_affinity)
-        self.instance_term += 2 * problem.pull * sparse.eye_array(len(problem.labels))
+        self.instance_term += sparse.diags_array(2 * problem.row_pulls)
         self.class_term = 2 * problem.gamma * _laplacian(problem.class_affinity)
         edges = problem.hierarchy.edges_upward
         self.phi = sparse.csr_array(
@@ -53,7 +53,7 @@ class _Lagrangian:
         self.linear = np.where(problem.labels == NEGATIVE, float(problem.negative_weight), 0.0)
         self.linear[problem.labels == POSITIVE] = -problem.positive_weight
         if problem.prior is not None:
-            self.linear -= 2 * problem.pull * problem.prior.astype(np.float64)
+            self.linear -= 2 * problem.pull * np.nan_to_num(problem.prior).astype(np.float64)
 
         self.rho = math.nan
 

@@ -33,12 +33,12 @@ class Arrays(NamedTuple):
     class_neighbors: NDArray[np.int32]
     class_weights: NDArray[np.float64]
     edges: NDArray[np.int32]  # deepest child first
-    prior: NDArray[np.float32]  # no rows if there is none
+    prior: NDArray[np.float32]  # read only in rows with a pull
+    pulls: NDArray[np.float64]
     beta: float
     gamma: float
     positive_weight: float
     negative_weight: float
-    pull: float
 
 
 @kernel
@@ -90,7 +90,7 @@ def _gradient(p: Arrays, z: NDArray, tile: int, rows: NDArray, values: NDArray, 
     real = gradient.dtype.type
     m = z.shape[1]
     labels, prior = p.labels, p.prior
-    positive, negative, pull = real(p.positive_weight), real(p.negative_weight), real(2 * p.pull)
+    positive, negative = real(p.positive_weight), real(p.negative_weight)
     for lane in range(LANES):
         i, row = p.tiles[tile, lane], rows[lane]
         if i < 0:
@@ -102,6 +102,7 @@ def _gradient(p: Arrays, z: NDArray, tile: int, rows: NDArray, values: NDArray, 
         for c in range(m):
             label = labels[i, c]
             row[c] = own * z[i, c] + (-positive if label > 0 else negative if label == 0 else real(0))
+        pull = real(2 * p.pulls[i])
         if pull > 0:
             for c in range(m):
                 row[c] += pull * (real(z[i, c]) - prior[i, c])
@@ -235,9 +236,10 @@ def certify(
                 label = labels[i, c]
                 weight = p.positive_weight if label > 0 else -p.negative_weight if label == 0 else 0.0
                 twice_objective -= weight * z[i, c]
-            if p.pull > 0:
+            pull = p.pulls[i]
+            if pull > 0:
                 for c in range(m):
-                    twice_objective += 2 * p.pull * prior[i, c] * (np.float64(prior[i, c]) - z[i, c])
+                    twice_objective += 2 * pull * prior[i, c] * (np.float64(prior[i, c]) - z[i, c])
         for c in range(m):
             for lane in range(g.shape[1]):
                 twice_objective += g[c, lane] * values[c, lane]
@@ -260,7 +262,9 @@ def load() -> None:
     z, multipliers, sums = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32), np.empty((0, 0))
     graph = (np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
     table = np.empty((0, 0), np.int32)
-    arrays = Arrays(table, np.empty((0, 0), np.int8), *graph, *graph, table, z, 0.0, 0.0, 0.0, 0.0, 0.0)
+    arrays = Arrays(
+        table, np.empty((0, 0), np.int8), *graph, *graph, table, z, np.empty(0), 0.0, 0.0, 0.0, 0.0
+    )
     colour_greedily(*graph[:2])
     sweep(0, 0, arrays, z, z, multipliers, 0.0, 0, 0.0, sums)
     extrapolate(0, 0, z, z, 0.0)

@@ -25,7 +25,8 @@ class Problem:
     -<Ybar, Z> + beta tr(Z' L_X Z) + gamma tr(Z L_C Z') + prior_weight |Z - prior|^2
 
     Ybar is `positive_weight` at a positive label, minus `negative_weight` at a negative, and 0 at an unknown.
-    L_X and L_C are the normalised Laplacians of `instance_graph` and `class_graph`.
+    L_X and L_C are the normalised Laplacians of `instance_graph` and `class_graph`. A row of NaN in
+    `prior` is left out of its term.
     """
 
     labels: NDArray[np.int8]
@@ -60,6 +61,15 @@ class Problem:
         """The weight of the prior, or 0 without one."""
         return 0.0 if self.prior is None else self.prior_weight
 
+    @cached_property
+    def row_pulls(self) -> NDArray[np.float64]:
+        if self.prior is None:
+            return np.zeros(len(self.labels))
+        lacking = np.isnan(self.prior[:, 0])
+        if not np.isfinite(self.prior.sum(axis=1, dtype=np.float64)[~lacking]).all():
+            raise HmlcError("the prior has a value that is not finite")
+        return np.where(lacking, 0, float(self.prior_weight))
+
     @property
     def smoothness(self) -> float:
         return self.beta + self.gamma + self.pull
@@ -83,7 +93,7 @@ class Problem:
             noise = np.random.default_rng(seed).random(z.shape, dtype=np.float32)
             np.copyto(z, noise, where=(self.labels == UNKNOWN) & self._reached())
         elif self.prior is not None and self.pull:
-            np.clip(self.prior, 0, 1, out=z, where=self.labels == UNKNOWN)
+            np.clip(self.prior, 0, 1, out=z, where=(self.labels == UNKNOWN) & (self.row_pulls > 0)[:, None])
         return z
 
     def row_components(self) -> NDArray[np.int32]:
@@ -95,7 +105,7 @@ class Problem:
         return connected_components(self.instance_affinity, connection="strong")[1]
 
     def _reached(self) -> NDArray[np.bool_]:
-        """The cells that a positive label can reach. The rest have no unique answer, and are left at 0."""
+        """The cells that a positive label or the prior can reach. The rest have no unique answer, and are left at 0."""
         from scipy.sparse.csgraph import connected_components
 
         edges = self.hierarchy.edges
@@ -105,6 +115,7 @@ class Problem:
         reached = np.zeros((of_row.max() + 1, of_class.max() + 1), dtype=bool)
         rows, classes = np.nonzero(self.labels == POSITIVE)
         reached[of_row[rows], of_class[classes]] = True
+        reached[of_row[self.row_pulls > 0]] = True
         return reached[of_row][:, of_class]
 
 

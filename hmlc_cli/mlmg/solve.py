@@ -1,4 +1,4 @@
-"""Posing, solving and storing the ML-MG problem of a data file."""
+"""Posing the ML-MG problem from labels and settings, checking it, and solving it."""
 
 import logging
 from dataclasses import dataclass, field
@@ -10,11 +10,11 @@ from scipy import sparse
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.graph.instances import read_graph
+from hmlc_cli.errors import counted, listing
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.mlmg.admm import AdmmSettings, solve_admm
+from hmlc_cli.mlmg.calibration import Calibration, calibrate
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem, Solution, Start
 from hmlc_cli.progress import Progress, silent
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """What decides the optimum."""
+    """What decides the scores."""
 
     beta: float = 1.0
     gamma: float = 0.1
@@ -34,6 +34,8 @@ class ModelSettings:
     class_neighbors: int = 10
     use_hierarchy: bool = True
     prior_weight: float = 1.0
+    fill: bool = False  # make the ancestors of positives positive first
+    calibration: Calibration = "none"
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ def pose(
     prior: NDArray[np.float32] | None = None,
 ) -> Problem:
     """The problem for some training labels, with the class graph built from them."""
+    if settings.fill:
+        labels = np.where(hierarchy.propagate_max(labels) == POSITIVE, np.int8(POSITIVE), labels)
     return Problem(
         labels,
         graph,
@@ -80,23 +84,12 @@ def solve(problem: Problem, settings: SolverSettings | None = None, progress: Pr
     return solve_fast(problem, start, *limits, progress)
 
 
-def solve_file(
-    data: DataFile,
-    model: ModelSettings | None = None,
-    solver: SolverSettings | None = None,
-    refit: bool = False,
-    progress: Progress = silent,
-) -> Solution:
-    """Solve for a file's labels and graph, and write /scores, /graph/classes and /solver."""
-    model, solver = model or ModelSettings(), solver or SolverSettings()
-    data.require("labels")
-    data.require("graph/instances")
-    check_memory(data, solver)
-    problem = pose(data.training_labels(refit), read_graph(data), data.hierarchy(), model)
-    check_labels(problem, data)
-    solution = solve(problem, solver, progress)
-    store_solution(data, problem, solution, solver, refit)
-    return solution
+def calibrated(
+    problem: Problem, z: NDArray[np.float32], settings: ModelSettings, rows: NDArray | slice = slice(None)
+) -> NDArray[np.float32]:
+    """The scores of some rows of a solution."""
+    inflow = problem.instance_affinity.sum(axis=1)[rows]
+    return calibrate(z[rows], settings.calibration, inflow, problem.beta, problem.row_pulls[rows])
 
 
 def check_memory(data: DataFile, solver: SolverSettings, with_prior: bool = False) -> None:
@@ -112,11 +105,6 @@ def check_memory(data: DataFile, solver: SolverSettings, with_prior: bool = Fals
 def check_labels(problem: Problem, data: DataFile) -> None:
     """Say where the labels leave the answer meaningless or arbitrary."""
     labels = problem.labels
-    if labels.size == 0 or labels.max() == UNKNOWN:
-        raise HmlcError(
-            f"{data.name} has no known label in a training row, so there is nothing to learn from; "
-            "hide fewer labels, or add --refit to use the validation rows"
-        )
     if labels.min() != UNKNOWN:
         log.warning(
             "there is no unknown cell to fill, and a known negative stays near 0; "
@@ -140,20 +128,3 @@ def check_labels(problem: Problem, data: DataFile) -> None:
             counted(len(stranded), "row"),
             listing(data.ids[row] for row in stranded),
         )
-
-
-def store_solution(
-    data: DataFile, problem: Problem, solution: Solution, solver: SolverSettings, refit: bool
-) -> None:
-    data.set_scores(solution.z, "solve-mlmg", problem.labels, refit)
-    data.put("graph/classes", problem.class_graph)
-    attrs = {
-        name: getattr(solution, name) for name in ("objective", "gap", "iterations", "seconds", "converged")
-    }
-    attrs |= {
-        name: getattr(problem, name) for name in ("beta", "gamma", "positive_weight", "negative_weight")
-    }
-    attrs |= {"method": solver.method, "tol": solver.tol, "allowed_gap": problem.allowed_gap(solver.tol)}
-    data.put("solver", None, attrs | {"prior_weight": problem.pull, "edges": len(problem.hierarchy.edges)})
-    for name, values in vars(solution.trace).items():
-        data.put(f"solver/trace/{name}", np.array(values))

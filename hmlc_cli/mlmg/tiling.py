@@ -40,11 +40,11 @@ class Tiling:
             *_parts(problem.class_affinity),
             np.ascontiguousarray(problem.hierarchy.edges_upward),
             np.require(prior, np.float32, "CW"),
+            problem.row_pulls,
             float(problem.beta),
             float(problem.gamma),
             float(problem.positive_weight),
             float(problem.negative_weight),
-            float(problem.pull),
         )
         self.tile_cells = LANES * problem.labels.shape[1]
         self._threads = thread_count()

@@ -50,7 +50,13 @@ def _predict_maple(model: ModelFile, data: DataFile, rows: NDArray, options: Opt
     return predict_images(model, data, rows, runtime, Path(options.cache_dir) if options.cache_dir else None)
 
 
-PREDICTORS: dict[str, Predictor] = {"maple": _predict_maple}
+def _predict_mlmg(model: ModelFile, data: DataFile, rows: NDArray, options: Options) -> tuple[NDArray, dict]:
+    from hmlc_cli.workflows.mlmg.model import predict_rows
+
+    return predict_rows(model, data, rows, options.progress)
+
+
+PREDICTORS: dict[str, Predictor] = {"maple": _predict_maple, "mlmg": _predict_mlmg}
 
 
 def adopt_classes(data: DataFile, model: ModelFile) -> None:

@@ -20,6 +20,11 @@ def resolve(**values: Any) -> None:
     _running["resolved"].update(values)
 
 
+def given(*names: str) -> list[str]:
+    """Those of the named parameters that the user set, even if to the default."""
+    return [name for name in names if _running["context"].get_parameter_source(name).name != "DEFAULT"]
+
+
 def line() -> str:
     """The running command with every option spelled out, as a shell line that ends with the version."""
     context = _running["context"]

@@ -1,0 +1,123 @@
+"""The prior that `solve-mlmg --ensemble` learns: kernel ridge, a forest and label structure, stacked.
+
+Every member gives held-out predictions for the rows that it was fitted on, in closed form or out of bag, so the
+later stages train on honest inputs without any refitting.
+"""
+
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.linalg import inv
+
+from hmlc_cli.baselines.closure import OwnLabels, close
+from hmlc_cli.baselines.forest import Forest, fit_forest
+from hmlc_cli.baselines.kernel import KernelRidge, choose_kernels, fit_kernel, scalings_for
+from hmlc_cli.baselines.stacker import Stacker, fit_stacker
+from hmlc_cli.baselines.targets import Targets, principal_axes
+from hmlc_cli.data.codes import POSITIVE, UNKNOWN
+from hmlc_cli.graph.scaling import Features, Scaling
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.progress import Progress, silent
+from hmlc_cli.resources import require_memory
+
+log = logging.getLogger(__name__)
+
+KERNELS = 2
+PROFILE_COLUMNS = 300
+EVIDENCE_RIDGE = 20.0
+MOST_EVIDENCE_CLASSES = 6_000
+STEPS = KERNELS + 4
+
+
+@dataclass
+class Ensemble:
+    kernels: list[KernelRidge]  # on the features, best first
+    forest: Forest
+    profile_axes: NDArray[np.float32]
+    refiner: KernelRidge  # on the first kernel's predictions, so that rows with like labels share them
+    stacker: Stacker
+    learned: NDArray[np.bool_]  # the classes that have labels of their own
+    influence: sparse.csr_array
+
+    def predict(self, features: Features, hierarchy: Hierarchy) -> NDArray[np.float32]:
+        """Coherent probabilities for rows with no known label."""
+        scores = [kernel.predict(features) for kernel in self.kernels]
+        refined = self.refiner.predict(_profiles(scores[0], self.profile_axes))
+        own = self.stacker.predict([refined, *scores, self.forest.predict(features)])
+        return hierarchy.propagate_max(close(own * self.learned, self.influence))
+
+
+def fit_ensemble(
+    features: Features,
+    given: NDArray[np.int8],
+    hierarchy: Hierarchy,
+    derived: NDArray[np.bool_],
+    seed: int = 0,
+    progress: Progress = silent,
+) -> tuple[Ensemble, NDArray[np.float32]]:
+    """The ensemble, and a probability for every cell; `given` holds no label that was inferred.
+
+    Unknown cells of a partly labelled row are predicted from the row's known labels too.
+    """
+    require_memory(56.0 * given.size, f"the ensemble for {len(given):,} rows x {given.shape[1]:,} classes")
+    labelled = given.max(axis=1) != UNKNOWN
+    points, own = features[np.flatnonzero(labelled)], OwnLabels(given[labelled], hierarchy, derived)
+    targets = Targets.of(own.values)
+    learned = ~own.derived | (targets.mean > 0)
+
+    progress(0, STEPS)
+    scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
+    kernels, scores = [], []
+    for choice in choose_kernels(points, targets, scalings, KERNELS, seed):
+        progress(1 + len(kernels), STEPS)
+        log.debug("kernel: %s, gamma %.3g, ridge %g", choice.scaling.method, choice.gamma, choice.ridge)
+        kernel, held_out = fit_kernel(points, targets, choice, seed)
+        kernels.append(kernel)
+        scores.append(held_out)
+    progress(KERNELS + 1, STEPS)
+    forest, out_of_bag = fit_forest(points, targets, seed)
+    progress(KERNELS + 2, STEPS)
+    # A class with few known cells is predicted noisily, so it weighs less in a row's profile.
+    trust = np.sqrt(targets.known_rate)
+    axes = trust[:, None] * principal_axes(scores[0] * trust, PROFILE_COLUMNS, seed)
+    profiles = _profiles(scores[0], axes)
+    (choice,) = choose_kernels(profiles, targets, [Scaling.fit(profiles, "none")], 1, seed)
+    refiner, refined = fit_kernel(profiles, targets, choice, seed)
+    scores = [refined, *scores, out_of_bag]
+    progress(KERNELS + 3, STEPS)
+    stacker = fit_stacker(scores, own.values, learned, seed)
+
+    known = (own.values == POSITIVE).astype(np.float32)
+    influence = sparse.eye_array(len(hierarchy), format="csr", dtype=np.float32)
+    if own.partial.any():
+        guess = stacker.predict(scores)
+        influence = own.influence(guess)
+        if len(hierarchy) <= MOST_EVIDENCE_CLASSES and (own.values[:, own.partial] != UNKNOWN).any():
+            scores.append(_from_other_labels(targets))
+            guess = fit_stacker(scores, own.values, own.partial, seed).predict(scores)
+        np.maximum(known, guess, out=known, where=(given[labelled] == UNKNOWN) & own.partial)
+    ensemble = Ensemble(kernels, forest, axes, refiner, stacker, learned, influence)
+    prior = np.empty(given.shape, dtype=np.float32)
+    prior[labelled] = hierarchy.propagate_max(close(known, influence))
+    if not labelled.all():
+        prior[~labelled] = ensemble.predict(features[np.flatnonzero(~labelled)], hierarchy)
+    return ensemble, prior
+
+
+def _profiles(scores: NDArray[np.float32], axes: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Predictions as directions: which classes a row leans to, whatever its confidence."""
+    projected = scores @ axes
+    return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), np.float32(1e-12))
+
+
+def _from_other_labels(targets: Targets) -> NDArray[np.float32]:
+    """Each cell predicted by ridge regression on its row's other cells, fitted without that row."""
+    x = targets.centred
+    precision = inv((x.T @ x).astype(np.float64) + EVIDENCE_RIDGE * np.eye(x.shape[1])).astype(np.float32)
+    mapped = x @ precision
+    residuals = mapped / precision.diagonal()
+    leverage = np.einsum("ij,ij->i", mapped, x)[:, None] - mapped * residuals
+    return (x - residuals / (1 - leverage)) / targets.known_rate + targets.mean

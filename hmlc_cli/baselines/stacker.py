@@ -1,0 +1,99 @@
+"""A small network, shared by all classes, that turns several models' scores for a cell into a probability."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+from threadpoolctl import threadpool_limits
+
+from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
+
+HIDDEN_UNITS = 12
+MOST_CELLS = 60_000  # of each sign, to train on
+DECAY = 2.0  # against a loss summed over cells, so that few labels give a nearly linear model
+ITERATIONS = 150
+BLOCK_CELLS = 1 << 16
+
+
+@dataclass
+class Stacker:
+    frequency: NDArray[np.float32]
+    known_rate: NDArray[np.float32]
+    centre: NDArray[np.float32]
+    spread: NDArray[np.float32]
+    parameters: NDArray[np.float32]
+
+    def predict(self, scores: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        n, m = scores[0].shape
+        result = np.empty((n, m), dtype=np.float32)
+        step = max(BLOCK_CELLS // m, 1)
+        for start in range(0, n, step):
+            parts = [values[start : start + step] for values in scores]
+            inputs = _inputs(parts, self.frequency, self.known_rate).reshape(len(self.centre), -1)
+            logits = _forward(self.parameters, (inputs - self.centre[:, None]) / self.spread[:, None])[0]
+            result[start : start + step] = expit(logits).reshape(-1, m)
+        return result
+
+
+def fit_stacker(
+    scores: Sequence[NDArray[np.float32]], labels: NDArray[np.int8], classes: NDArray[np.bool_], seed: int
+) -> Stacker:
+    """Fit held-out `scores` to the known cells of `classes`."""
+    random = np.random.default_rng(seed)
+    known = np.count_nonzero(labels != UNKNOWN, axis=0)
+    positives = np.count_nonzero(labels == POSITIVE, axis=0)
+    overall = (positives.sum() + 1) / (known.sum() + 2)
+    frequency = ((positives + 0.5) / (known + 0.5 + np.maximum(0.5 / overall - 0.5, 0.5))).astype(np.float32)
+    known_rate = (np.maximum(known, 1) / len(labels)).astype(np.float32)
+
+    # Easy negatives are thinned out; an offset in the logit undoes the bias of that.
+    positive, negative = (labels == POSITIVE) & classes, (labels == NEGATIVE) & classes
+    hardness = np.clip(scores[0], 0, 1) + np.float32(0.2) * frequency + np.float32(1e-4)
+    keep_negative = np.minimum(hardness * np.float32(MOST_CELLS / max(hardness[negative].sum(), 1e-9)), 1)
+    keep_positive = min(MOST_CELLS / max(np.count_nonzero(positive), 1), 1)
+    draws = random.random(labels.shape, dtype=np.float32)
+    cells = np.nonzero((positive & (draws < keep_positive)) | (negative & (draws < keep_negative)))
+    offset = np.log(np.float32(keep_positive) / keep_negative[cells])
+    wanted = labels[cells].astype(np.float32)
+
+    inputs = _inputs([values[cells] for values in scores], frequency[cells[1]], known_rate[cells[1]])
+    centre, spread = inputs.mean(axis=1), np.maximum(inputs.std(axis=1), np.float32(0.05))
+    inputs = (inputs - centre[:, None]) / spread[:, None]
+    start = np.zeros((HIDDEN_UNITS + 1, len(inputs) + 2))
+    start[1:] = 0.3 * random.normal(size=start[1:].shape)
+    start[1:, -1] *= 0.1
+
+    def loss(flat: NDArray) -> tuple[float, NDArray]:
+        parameters = flat.reshape(start.shape).astype(np.float32)
+        logits, hidden = _forward(parameters, inputs)
+        logits += offset
+        slope = expit(logits) - wanted
+        back = np.vstack([slope, parameters[1:, -1:] * (1 - hidden * hidden) * slope])
+        gradient = np.column_stack([back @ inputs.T, back.sum(axis=1), [0, *(hidden @ slope)]])
+        decayed = flat.reshape(start.shape).copy()
+        decayed[0, -2] = 0  # the output's bias is free
+        total = (np.logaddexp(np.float32(0), logits) - wanted * logits).sum(dtype=np.float64)
+        return (total + DECAY / 2 * np.square(decayed).sum()) / len(wanted), (
+            gradient + DECAY * decayed
+        ).ravel() / len(wanted)
+
+    with threadpool_limits(1):  # the products are too small to share, and waiting threads spin
+        found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
+    return Stacker(frequency, known_rate, centre, spread, found.reshape(start.shape).astype(np.float32))
+
+
+def _inputs(scores: Sequence[NDArray], frequency: NDArray, known_rate: NDArray) -> NDArray[np.float32]:
+    """Each score as it is and on a scale that resolves its class's small values, then the class's statistics."""
+    unit = 0.1 * frequency + np.float32(0.002)
+    rows = [part for values in scores for part in (np.clip(values, -0.5, 1.5), np.arcsinh(values / unit))]
+    return np.stack(np.broadcast_arrays(*rows, np.log(frequency / (1 - frequency)), np.log(known_rate)))
+
+
+def _forward(parameters: NDArray[np.float32], inputs: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
+    """A row of `parameters` is a unit's weights, bias and output weight. Unit 0 is linear, with weight 1."""
+    sums = parameters[:, :-2] @ inputs + parameters[:, -2:-1]
+    hidden = np.tanh(sums[1:])
+    return sums[0] + parameters[1:, -1] @ hidden, hidden

@@ -1,0 +1,57 @@
+"""`hmlc baseline`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from hmlc_cli.commands.common import console
+from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Refit, Rename, Seed, finite
+from hmlc_cli.commands.common.streams import edit_data
+from hmlc_cli.errors import UsageError
+
+
+def command(
+    source: Input = "-",
+    output: Output = "-",
+    method: Annotated[
+        Literal["frequency", "linear", "svm", "kernel", "forest"], typer.Option(help="The model.")
+    ] = "kernel",
+    scale: Annotated[
+        Literal["none", "minmax", "standard", "l2", "hellinger"] | None,
+        typer.Option(help="Default: standard for linear, minmax for svm, the best for kernel."),
+    ] = None,
+    c: Annotated[
+        float | None,
+        typer.Option(
+            "-C",
+            min=1e-12,
+            callback=finite,
+            metavar="X",
+            help="Inverse penalty. Default: 1 for svm, chosen on held-out rows for linear.",
+        ),
+    ] = None,
+    refit: Refit = False,
+    hierarchy: HierarchyOption = None,
+    rename: Rename = None,
+    seed: Seed = 0,
+) -> None:
+    """Score every row with a simple supervised model.
+
+    frequency gives each class's share of positives. linear is logistic regression. svm is the ML-MG paper's
+    baseline, one Gaussian SVM per class. kernel is Gaussian kernel ridge regression, tuned by leave-one-out
+    error, in a low-rank form above 12,000 labelled rows. forest is extremely randomised trees.
+
+    All train on the known cells only, and fill missing features with their means. They do not enforce the
+    hierarchy: put complete-labels before and cohere after, or give the result to solve-mlmg --prior.
+
+    Examples:
+      hmlc example digits | hmlc mask --missing 0.6 | hmlc baseline --method kernel | hmlc score
+    """
+    if c is not None and method not in ("linear", "svm"):
+        raise UsageError("-C is for --method linear and svm")
+    if scale is not None and method in ("frequency", "forest"):
+        raise UsageError(f"--scale has no effect on --method {method}")
+    from hmlc_cli.baselines.fit import BaselineSettings, fit_baseline
+
+    with edit_data(source, output, hierarchy, rename) as data, console.progress("fitting") as progress:
+        fit_baseline(data, BaselineSettings(method, scale, c, refit, seed), progress)

@@ -1,0 +1,27 @@
+"""Rescaling each row of Z so that rows compare with one another. No row's ranking changes."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Calibration = Literal["none", "degree", "max"]
+
+
+def calibrate(
+    z: NDArray[np.float32], kind: Calibration, inflow: NDArray, beta: float, pull: NDArray | float
+) -> NDArray[np.float32]:
+    """`degree` undoes the growth of scores with a row's degree; `max` makes each row's best class 1.
+
+    `inflow` is each row's summed normalised graph weights, and `pull` the weight of its prior.
+    """
+    if kind == "none":
+        return z
+    if kind == "max":
+        return z / np.maximum(z.max(axis=1, keepdims=True), np.float32(1e-20))
+    gain = np.where(inflow > 0, 1 + (inflow - 1) * beta / np.maximum(beta + pull, 1e-300), 1).astype(
+        np.float32
+    )[:, None]
+    # The odds are divided, which leaves 0 and 1 in place. Each step is monotone, so rounding breaks no edge.
+    with np.errstate(divide="ignore", over="ignore"):
+        return 1 / (1 + np.maximum(gain, np.float32(1e-20)) * (1 / z - 1))

@@ -1,0 +1,1 @@
+"""ML-MG on a data file: priors, the search for settings, and saved models."""

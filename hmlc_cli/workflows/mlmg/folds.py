@@ -1,0 +1,81 @@
+"""Known cells set aside to judge settings by, in the pattern of the cells that are to be filled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.baselines.closure import OwnLabels
+from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, UNKNOWN, VAL
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import given_training_labels
+from hmlc_cli.data.stratify import stratify
+
+FOLDS = 5
+ENOUGH_ROWS = 800  # no further fold is run once this many rows have been held out
+MOST_JUDGED_ROWS = 5000
+FEWEST_ROWS = 10
+
+
+@dataclass
+class Fold:
+    given: NDArray[np.int8]  # all that may be fitted
+    rows: NDArray[np.intp]
+    answers: NDArray[np.int8]  # for `rows`; unknown in the cells that are not judged
+
+
+def make_folds(data: DataFile, refit: bool, seed: int, validation_only: bool = False) -> list[Fold]:
+    """The validation rows if they have labels, then, unless those are enough, folds of the known cells.
+
+    Only classes whose known cells can be trusted are judged (see `OwnLabels.settled`). The list is empty where
+    there is too little to hold out.
+    """
+    random = np.random.default_rng(seed)
+    given = given_training_labels(data, refit=True)
+    labelled = np.flatnonzero(given.max(axis=1) != UNKNOWN)
+    own = OwnLabels(given[labelled], data.hierarchy(), data.derived())
+    answers = np.where(own.settled(), own.values, np.int8(UNKNOWN))
+    validation = data.split()[labelled] == VAL
+
+    def fold(held: NDArray[np.bool_], judged: NDArray[np.int8]) -> Fold:
+        """Hide some cells of the labelled rows."""
+        remaining = given.copy()
+        remaining[labelled] = np.where(held, UNKNOWN, given[labelled])
+        rows = np.sort(random.permutation(np.flatnonzero(judged.max(axis=1) != UNKNOWN))[:MOST_JUDGED_ROWS])
+        return Fold(remaining, labelled[rows], judged[rows])
+
+    def row_fold(rows: NDArray[np.bool_]) -> Fold:
+        return fold(rows[:, None], np.where(rows[:, None], answers, np.int8(UNKNOWN)))
+
+    def cell_fold(held: NDArray[np.bool_]) -> Fold:
+        judged = held | (own.positive_only & (answers == NEGATIVE))
+        return fold(held, np.where(judged, answers, np.int8(UNKNOWN)))
+
+    folds = [row_fold(validation)] if validation.any() else []
+    if validation_only or (folds and not refit):
+        return _usable(folds)
+    pool = np.flatnonzero(~validation)
+    if _fills_whole_rows(data, given, labelled, own):
+        sizes = [len(part) for part in np.array_split(pool, FOLDS)]
+        part = np.full(len(labelled), -1)
+        part[pool] = stratify(answers[pool] == POSITIVE, sizes, random)
+        candidates = (row_fold(part == number) for number in range(FOLDS))
+    else:
+        part = random.integers(FOLDS, size=answers.shape, dtype=np.uint8)
+        hideable = (given[labelled] != UNKNOWN) & own.partial
+        folds, candidates = [], (cell_fold(hideable & (part == number)) for number in range(FOLDS))
+    while len(pool) >= FEWEST_ROWS and sum(len(done.rows) for done in folds) < ENOUGH_ROWS:
+        if (following := next(candidates, None)) is None:
+            break
+        folds.append(following)
+    return _usable(folds)
+
+
+def _usable(folds: list[Fold]) -> list[Fold]:
+    return [fold for fold in folds if (fold.answers == POSITIVE).any() and (fold.given == POSITIVE).any()]
+
+
+def _fills_whole_rows(data: DataFile, given: NDArray[np.int8], labelled: NDArray, own: OwnLabels) -> bool:
+    scattered = np.count_nonzero(given[labelled][:, own.partial] == UNKNOWN)
+    in_empty_rows = (len(given) - len(labelled)) * np.count_nonzero(~own.derived)
+    return in_empty_rows >= scattered or (bool((data.split() == TEST).any()) and not own.positive_only)

@@ -1,0 +1,107 @@
+"""Another model's scores as a prior: matched by id and name, and refused if they would leak hidden labels."""
+
+import logging
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from hmlc_cli.data.codes import HIDDEN, SPLIT_NAMES, TEST, UNKNOWN
+from hmlc_cli.data.datafile import DataFile, fingerprint
+from hmlc_cli.data.labels import given_training_labels, with_inference
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.formats.matrix import Matrix, match, orient, take
+from hmlc_cli.formats.options import ReadOptions
+from hmlc_cli.formats.read import read_scores
+from hmlc_cli.formats.source import Spec, open_source
+from hmlc_cli.workflows.scoring.inputs import open_data
+from hmlc_cli.workflows.scoring.scale import find_scale
+
+log = logging.getLogger(__name__)
+
+MOST_OVERSHOOT = 3  # a regression onto 0/1 labels may pass 1, but not by more
+
+
+@dataclass
+class Prior:
+    values: NDArray[np.float32]  # in the data file's order; a row of NaN has no prior
+    name: str
+    fitted_splits: list[str] | None  # None if the scores are not ours
+
+
+def read_prior(spec: Spec, data: DataFile) -> Prior:
+    """Scores in any form that `hmlc score` reads, as probabilities for the rows and classes of `data`."""
+    source = open_source(spec)
+    with ExitStack() as closing:
+        ours = open_data(source, "scores", closing)
+        if ours is None:
+            matrix = read_scores(source, ReadOptions(known_classes=data.classes))
+            return Prior(_aligned(matrix, data), source.name, None)
+        fitted = np.atleast_1d(ours.attrs("scores").get("fitted_splits", [])).tolist()
+        if fitted:
+            fitted = _check_for_leaks(ours, data, fitted)
+        matrix = Matrix(ours.scores(), ours.name, ours.ids, ours.classes, oriented=True)
+        return Prior(_aligned(matrix, data), source.name, fitted)
+
+
+def _aligned(matrix: Matrix, data: DataFile) -> NDArray[np.float32]:
+    given = [name for name, derived in zip(data.classes, data.derived(), strict=True) if not derived]
+    unnamed = data.classes if matrix.names or data.n_classes in matrix.shape else given
+    matrix = orient(matrix, data.ids, unnamed)
+    rows, columns = match(data.ids, matrix.ids or data.ids), match(data.classes, matrix.names or unnamed)
+    hierarchy = data.hierarchy()
+    lacking = [data.classes[c] for c in np.flatnonzero((columns < 0) & hierarchy.is_leaf)]
+    if lacking and not (matrix.listed and (columns >= 0).any()):
+        raise HmlcError(
+            f"{matrix.source} has no scores for {counted(len(lacking), 'class')} of {data.name}: "
+            f"{listing(lacking)}; its classes are {listing(matrix.names or ())}"
+        )
+    values = take(matrix.values.astype(np.float32, copy=False), rows, columns, np.nan)
+    scored = ~np.isnan(values).all(axis=1)
+    if not scored.any():
+        raise HmlcError(f"{matrix.source} has scores for no row of {data.name} ({listing(data.ids, 3)})")
+    if not scored.all():
+        log.info("%s has no scores for %s, which get no pull", matrix.source, counted((~scored).sum(), "row"))
+    scale = find_scale(np.where(np.isnan(values), -np.inf, values), None)
+    if scale == "logits":
+        log.info("%s has scores well below 0, so they are taken as logits", matrix.source)
+        values = expit(values)
+    elif np.nanmax(values) > MOST_OVERSHOOT:
+        raise HmlcError(
+            f"{matrix.source} has scores up to {np.nanmax(values):g}; a prior needs probabilities or logits"
+        )
+    values = np.clip(values, 0, 1)
+    values[scored] = np.nan_to_num(np.where(columns < 0, hierarchy.propagate_max(values), values)[scored])
+    return values
+
+
+def _fits(digest: object, data: DataFile, refit: bool) -> bool:
+    """Whether the file's training labels, completed or not, are those with this fingerprint."""
+    if not data.has("labels"):
+        return False
+    given = given_training_labels(data, refit)
+    variants = (with_inference(data, given, kind) for kind in ("none", "up"))
+    return digest == fingerprint(data.training_labels(refit)) or digest in map(fingerprint, variants)
+
+
+def _check_for_leaks(prior: DataFile, data: DataFile, fitted: list[str]) -> list[str]:
+    """Refuse a prior that saw labels which `data` withholds, and return the splits of `data` that it saw."""
+    digest, refit = prior.attrs("scores").get("labels_fingerprint"), "val" in fitted
+    if "test" not in fitted and _fits(digest, data, refit):
+        return fitted
+    rows, columns = match(data.ids, prior.ids), match(data.classes, prior.classes)
+    seen_rows = np.isin(prior.split(), [code for code, name in enumerate(SPLIT_NAMES) if name in fitted])
+    certain = "test" not in fitted and _fits(digest, prior, refit)
+    visible = (
+        prior.training_labels(refit) != UNKNOWN if certain else np.ones((prior.n_rows, prior.n_classes), bool)
+    )
+    seen = take(visible & seen_rows[:, None], rows, columns, False)
+    withheld = ((data.origin() == HIDDEN) & (data.labels() == UNKNOWN)) | (data.split() == TEST)[:, None]
+    if leaks := np.count_nonzero(seen & withheld):
+        raise HmlcError(
+            f"{prior.name} {'was' if certain else 'may have been'} fitted on {counted(leaks, 'label')} that "
+            f"{data.name} hides or holds out for testing\nfit the prior again, after mask and split"
+        )
+    return [SPLIT_NAMES[code] for code in np.unique(data.split()[seen.any(axis=1)])]

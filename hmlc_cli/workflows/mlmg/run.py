@@ -1,0 +1,93 @@
+"""Solving a data file: find the prior, solve, and store the result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import given_training_labels, require_known
+from hmlc_cli.graph.instances import build_graph, read_graph
+from hmlc_cli.graph.scaling import check_features
+from hmlc_cli.mlmg.problem import Problem, Solution
+from hmlc_cli.mlmg.solve import (
+    ModelSettings,
+    SolverSettings,
+    calibrated,
+    check_labels,
+    check_memory,
+    pose,
+    solve,
+)
+from hmlc_cli.progress import Progress, Stages, no_stages
+from hmlc_cli.workflows.mlmg.recipe import Recipe
+
+if TYPE_CHECKING:
+    from hmlc_cli.baselines.ensemble import Ensemble
+    from hmlc_cli.workflows.mlmg.prior import Prior
+
+
+@dataclass
+class Outcome:
+    recipe: Recipe
+    problem: Problem
+    solution: Solution
+    ensemble: Ensemble | None
+
+
+def solve_file(
+    data: DataFile,
+    recipe: Recipe | None = None,
+    solver: SolverSettings | None = None,
+    refit: bool = False,
+    prior: Prior | None = None,
+    stages: Stages = no_stages,
+) -> Outcome:
+    """Solve for a file's labels, and write /scores, /graph/classes and /solver."""
+    recipe, solver = recipe or Recipe(ModelSettings()), solver or SolverSettings()
+    data.require("labels")
+    if recipe.graph is not None:
+        with stages("building the graph") as progress:
+            build_graph(data, recipe.graph, progress=progress)
+    data.require("graph/instances")
+    check_memory(data, solver, recipe.ensemble or prior is not None)
+    labels = data.training_labels(refit)
+    require_known(labels, data)
+    ensemble, values = None, prior.values if prior else None
+    if recipe.ensemble:
+        with stages("learning the prior") as progress:
+            ensemble, values = learn_prior(data, given_training_labels(data, refit), solver.seed, progress)
+    problem = pose(labels, read_graph(data), data.hierarchy(), recipe.model, values)
+    check_labels(problem, data)
+    with stages("solving") as progress:
+        solution = solve(problem, solver, progress)
+
+    # What the prior was fitted on has reached these scores too.
+    saw_validation = refit or (prior is not None and "val" in (prior.fitted_splits or ()))
+    fitted = labels if saw_validation == refit else data.training_labels(refit=True)
+    data.set_scores(calibrated(problem, solution.z, recipe.model), "solve-mlmg", fitted, saw_validation)
+    data.put("graph/classes", problem.class_graph)
+    attrs = {
+        name: getattr(solution, name) for name in ("objective", "gap", "iterations", "seconds", "converged")
+    }
+    attrs |= {"method": solver.method, "tol": solver.tol, "allowed_gap": problem.allowed_gap(solver.tol)}
+    attrs |= vars(recipe.model) | {"prior_weight": problem.pull, "ensemble": recipe.ensemble}
+    data.put("solver", None, attrs)
+    for name, series in vars(solution.trace).items():
+        data.put(f"solver/trace/{name}", np.array(series))
+    if recipe.model.calibration != "none":
+        data.put("solver/z", solution.z)
+    return Outcome(recipe, problem, solution, ensemble)
+
+
+def learn_prior(
+    data: DataFile, given: NDArray[np.int8], seed: int, progress: Progress
+) -> tuple[Ensemble, NDArray[np.float32]]:
+    from hmlc_cli.baselines.ensemble import fit_ensemble
+
+    features = data.features()
+    check_features(features, data.ids, data.name, "none", impute=True)
+    return fit_ensemble(features, given, data.hierarchy(), data.derived(), seed, progress)

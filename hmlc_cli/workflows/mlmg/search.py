@@ -1,0 +1,59 @@
+"""The two searches: the paper's grid of beta and gamma, and one setting at a time for all the rest."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from hmlc_cli.progress import Progress
+from hmlc_cli.workflows.mlmg.recipe import Recipe
+from hmlc_cli.workflows.mlmg.trials import Judge, Trial
+
+PAPER_GRID = {"beta": (0.1, 1.0, 5.0, 10.0, 50.0), "gamma": (0.0, 0.01, 0.1, 1.0, 10.0)}
+# A prior of weight 1 carries most of the signal, so the graph terms beside it are smaller.
+PRIOR_GRID = {"beta": (0.01, 0.1, 0.3, 1.0, 3.0), "gamma": (0.0, 0.01, 0.1)}
+PRIOR_START = {"beta": 0.1, "gamma": 0.01, "k": 5, "fill": True, "calibration": "degree"}
+PLAIN_START = {"beta": 1.0, "gamma": 0.1, "k": 20, "fill": True, "calibration": "degree"}
+NEIGHBORS = (5, 10, 20, 40)
+SEARCHED = ("ensemble", "scale", "k", "beta", "gamma", "fill", "calibration")
+
+
+def grid_search(judge: Judge, start: Recipe, fixed: Collection[str], progress: Progress) -> Recipe:
+    """The best of the paper's grid, walked back and forth so that each solve starts near its answer."""
+    betas, gammas = ((start.get(name),) if name in fixed else PAPER_GRID[name] for name in ("beta", "gamma"))
+    pairs = [(beta, gamma) for i, gamma in enumerate(gammas) for beta in betas[:: -1 if i % 2 else 1]]
+    trials = []
+    for beta, gamma in pairs:
+        progress(len(trials), len(pairs))
+        trials.append(judge.trial(start.changed(beta=beta, gamma=gamma)))
+    return max(trials, key=lambda trial: trial.value).recipe
+
+
+def starting_from(recipe: Recipe, values: Mapping[str, object], fixed: Collection[str]) -> Recipe:
+    return recipe.changed(**{name: value for name, value in values.items() if name not in fixed})
+
+
+def coordinate_search(
+    judge: Judge, start: Recipe, scalings: Sequence[str], fixed: Collection[str], progress: Progress
+) -> Recipe:
+    """From `start`, which has a prior, change one setting at a time wherever that is clearly better."""
+    best = judge.trial(start)
+
+    def consider(recipes: Sequence[Recipe]) -> Trial:
+        trials = []
+        for recipe in recipes:
+            progress(len(judge.trials), None)
+            trials.append(judge.trial(recipe))
+        return max(
+            (trial for trial in trials if trial.clearly_beats(best)), key=lambda t: t.value, default=best
+        )
+
+    if start.ensemble and "ensemble" not in fixed:
+        best = consider([starting_from(start, PLAIN_START | {"ensemble": False}, fixed)])
+    grid = PRIOR_GRID if best.recipe.ensemble == start.ensemble else PAPER_GRID
+    choices: dict[str, Sequence[object]] = {"beta": grid["beta"], "scale": scalings, "k": NEIGHBORS}
+    choices |= {"gamma": grid["gamma"], "fill": (True, False), "calibration": ("none", "degree", "max")}
+    weighed_on = best.recipe.graph
+    for name, values in choices.items():
+        if name not in fixed:
+            best = consider([best.recipe.changed(**{name: value}) for value in values])
+    if best.recipe.graph != weighed_on and "beta" not in fixed:  # a better graph may deserve more weight
+        best = consider([best.recipe.changed(beta=value) for value in grid["beta"]])
+    return best.recipe

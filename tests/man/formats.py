@@ -6,6 +6,9 @@ import h5py
 
 from man import generate
 
+# The pages describe these as a whole, by the group that holds them.
+DETAILS = re.compile(r"/(indptr|indices|data)$|^(weights|solver/search|graph/scaling|ensemble/\w+)/")
+
 
 def undocumented(file, *pages):
     """The paths and attributes of an HDF5 file that no page names."""
@@ -13,8 +16,8 @@ def undocumented(file, *pages):
     with h5py.File(file) as root:
         paths = []
         root.visit(paths.append)
-        names = {name for path in ["/", *paths] for name in root[path].attrs}
-    paths = [path for path in paths if not re.search(r"/(indptr|indices|data)$|^weights/", path)]
-    return [path for path in paths if not re.search(f"`/{path}[`/]", text)] + [
-        name for name in names if not re.search(f"`{name}[` ]", text)
-    ]
+        paths = [path for path in paths if not DETAILS.search(path)]
+        owners = ["/", *(path for path in paths if not path.startswith("ensemble/"))]
+        names = {name for path in owners for name in root[path].attrs}
+    lacking = [path for path in paths if not re.search(f"`/{path}[`/]", text)]
+    return lacking + [name for name in names if not re.search(f"`{name}[` ]", text)]

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO, cast
+from typing import IO, BinaryIO, cast
 
 from hmlc_cli.errors import HmlcError, UsageError
 
@@ -15,6 +15,7 @@ StrPath = str | os.PathLike[str]
 
 SPOOL_IN_MEMORY = 64 << 20
 COPY_BLOCK = 1 << 20
+NO_INPUT = "no input: name a file, or pipe one in"
 
 
 def input_name(path: StrPath) -> str:
@@ -22,28 +23,45 @@ def input_name(path: StrPath) -> str:
     return "stdin" if path == "-" else os.fspath(path)
 
 
-def open_seekable(path: StrPath) -> BinaryIO:
-    """Open a file, a pipe or ``-`` (stdin) for random access, spooling what cannot seek."""
+def open_seekable(path: StrPath, named: bool = False) -> BinaryIO:
+    """Open a file, a pipe or ``-`` (stdin) for random access, spooling what cannot seek.
+
+    With `named`, the result's `name` is a path that can be opened again for as long as the result is open.
+    """
     name = input_name(path)
+    if path == "-" and sys.stdin is None:
+        raise UsageError(NO_INPUT)
     try:
         stream = open(sys.stdin.fileno(), "rb", closefd=False) if path == "-" else open(path, "rb")  # noqa: SIM115
+    except IsADirectoryError:
+        raise HmlcError(f"{name} is a folder; name a file") from None
     except OSError as error:
-        raise HmlcError(f"{name}: cannot read: {error.strerror}") from None
+        raise HmlcError(f"{name}: {error.strerror}") from None
     if stream.isatty():
         stream.close()
-        raise UsageError("no input: name a file, or pipe one in")
+        raise UsageError(NO_INPUT)
     seekable: BinaryIO = stream
-    if not (stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and stream.tell() == 0):
-        seekable = _spool()
-        with stream, _blaming_spool(name):
-            shutil.copyfileobj(stream, seekable, COPY_BLOCK)
-            seekable.flush()
+    is_file = stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and stream.tell() == 0
+    if not is_file or (named and path == "-"):
+        with stream:
+            seekable = spooled(stream, name, named)
     if seekable.seek(0, os.SEEK_END) == 0:
         seekable.close()
         cause = "the previous command wrote nothing" if path == "-" else "whatever made it wrote nothing"
         raise HmlcError(f"{name} is empty: {cause}")
     seekable.seek(0)
     return seekable
+
+
+def spooled(stream: IO[bytes], name: str, named: bool = False) -> BinaryIO:
+    """A seekable copy of a stream, gone once closed. It is in $TMPDIR if `named` or large, else in memory."""
+    with _blaming_spool(name):
+        copy = cast(BinaryIO, tempfile.NamedTemporaryFile(prefix="hmlc-")) if named else _spool()  # noqa: SIM115
+    while block := stream.read(COPY_BLOCK):
+        with _blaming_spool(name):
+            copy.write(block)
+            copy.flush()
+    return copy
 
 
 def open_stdout() -> BinaryIO:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from hmlc_cli.commands.common.options import Output
+from hmlc_cli.commands.common.options import Output, check_inputs, split_commas
 from hmlc_cli.commands.common.streams import text_output
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import check_writable
@@ -116,8 +116,7 @@ def command(
     ):
         if is_given and form not in forms:
             raise UsageError(f"{flag} goes with --from {' or '.join(forms)}")
-    if [source, keep, senses].count("-") > 1:
-        raise UsageError("only one of INPUT, --keep and --senses can be stdin; name the others as files")
+    check_inputs(source, keep, senses)
     check_writable(output)
 
     from hmlc_cli.formats.hierarchies.convert import convert_taxonomy, keep_listed, link_vocabulary
@@ -129,7 +128,7 @@ def command(
             source, senses, wordnet, shared_by or (2 if add_ancestors else None), phrase_heads
         )
     else:
-        chosen = [column.strip() for column in columns.split(",")] if columns else []
+        chosen = split_commas([columns or ""])
         hierarchy = convert_taxonomy(source, form, chosen, header, separator, names or "short")
     if keep is not None:
         hierarchy = keep_listed(hierarchy, keep)

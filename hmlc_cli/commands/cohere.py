@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from hmlc_cli.commands.common import console, reading
-from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, parse_pairs
+from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, check_inputs, parse_renames
 from hmlc_cli.commands.common.streams import check_binary_output, write_file
-from hmlc_cli.errors import UsageError
 
 
 def command(
@@ -49,29 +48,13 @@ def command(
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --no-hierarchy | hmlc cohere | hmlc score
     """
     from hmlc_cli.formats.hierarchies.load import load_hierarchy
-    from hmlc_cli.formats.options import ReadOptions
-    from hmlc_cli.formats.read import read_names
     from hmlc_cli.workflows.cohere import cohere_file
 
     check_binary_output(output)
-    if [source, hierarchy, classes].count("-") > 1:
-        raise UsageError("only one input can be stdin; name the others as files")
-    if rename and hierarchy is None:
-        raise UsageError("--rename matches classes to --hierarchy, which was not given")
-    options = ReadOptions(
-        classes=None if classes is None else read_names(classes),
-        first_index=first_index,
-        orientation=orientation,
-        layout=layout,
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        separator=separator,
-        id_column=id_column,
-        label_columns=label_columns,
-        ignore_columns=ignore_columns,
-    )
+    check_inputs(source, hierarchy, classes)
+    renames = parse_renames(rename, hierarchy)
+    options = reading.read_options(locals())
     given = None if hierarchy is None else load_hierarchy(hierarchy)
     with ExitStack() as closing, console.progress("projecting") as progress:
-        data = cohere_file(source, given, parse_pairs(rename, "--rename"), options, method, closing, progress)
+        data = cohere_file(source, given, renames, options, method, closing, progress)
         write_file(data, output)

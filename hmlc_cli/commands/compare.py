@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from hmlc_cli.commands.common import console
-from hmlc_cli.commands.common.options import Output, parse_pairs
+from hmlc_cli.commands.common.options import Output, parse_pairs, split_commas
 from hmlc_cli.commands.common.results import write_json, write_tsv
 from hmlc_cli.commands.common.streams import text_output
 from hmlc_cli.errors import UsageError
@@ -74,15 +74,15 @@ def command(
 
     if form in ("tsv", "json") and (columns or percent or digits is not None):
         raise UsageError(f"--columns, --digits and --percent shape a table for readers, not --format {form}")
-    grouping = _items(by)
+    grouping = split_commas(by)
     if columns and grouping:
         grouping.append(columns)
     summary = summarise(
         read_runs(files or ["-"]),
         grouping,
-        _items(metrics),
+        split_commas(metrics),
         parse_pairs(reference, "--reference"),
-        _items(pair),
+        split_commas(pair),
         test,
     )
     with text_output(output) as stream:
@@ -94,5 +94,4 @@ def command(
             stream.write(table(summary, Style(form, columns, digits, percent), console.printable))
 
 
-def _items(values: list[str] | None) -> list[str]:
-    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+_items = split_commas  # until commands/plot.py imports it from common.options

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from hmlc_cli.commands.common import console, reading
-from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, parse_pairs
+from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, check_inputs, parse_renames
 from hmlc_cli.commands.common.streams import check_binary_output, write_file
 from hmlc_cli.errors import UsageError
 
@@ -82,8 +82,7 @@ def command(
     )
     if not any((*given, images, scores)):
         table = "-"
-    if [table, *given[1:], scores, classes, hierarchy, ids, val_ids, test_ids, label_xml].count("-") > 1:
-        raise UsageError("only one input can be stdin (-); name the others as files")
+    check_inputs(table, *given[1:], scores, classes, hierarchy, ids, val_ids, test_ids, label_xml)
     if table and labels and labels.lower().endswith(".xml"):  # Mulan calls it the labels file
         label_xml, labels = labels, None
     if classes and classes.lower().endswith(".xml"):
@@ -99,33 +98,15 @@ def command(
             )
     if (bands or pack) and images is None:
         raise UsageError("--bands and --pack apply to --images, which was not given")
-    if rename and hierarchy is None:
-        raise UsageError("--rename matches classes to --hierarchy, which was not given")
+    renames = parse_renames(rename, hierarchy)
     if not any((table, val_table, test_table, labels, val_labels, test_labels, images, scores, classes)):
         raise UsageError("features alone have no classes; add --labels, or --classes for unlabelled rows")
     check_binary_output(output)
 
     from hmlc_cli.formats.hierarchies.load import load_hierarchy
     from hmlc_cli.formats.importing.build import Files, Inputs, import_data
-    from hmlc_cli.formats.options import ReadOptions
-    from hmlc_cli.formats.read import read_names
 
-    options = ReadOptions(
-        zeros=zeros,
-        minus_one=minus_one,
-        orientation=orientation,
-        layout=layout,
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        separator=separator,
-        id_column=id_column,
-        label_columns=label_columns,
-        ignore_columns=ignore_columns,
-        label_xml=label_xml,
-        first_index=first_index,
-        classes=read_names(classes) if classes else None,
-    )
+    options = reading.read_options(locals())
     inputs = Inputs(
         train=Files(table, features, labels),
         val=Files(val_table, val_features, val_labels),
@@ -138,7 +119,7 @@ def command(
         bands=_bands(bands) if bands else None,
         pack=pack,
         hierarchy=load_hierarchy(hierarchy) if hierarchy else None,
-        renames=parse_pairs(rename, "--rename"),
+        renames=renames,
     )
     with console.progress("reading images") as progress:
         data = import_data(inputs, options, progress)

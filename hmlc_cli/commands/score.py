@@ -6,7 +6,15 @@ from typing import Annotated, Literal
 import typer
 
 from hmlc_cli.commands.common import console, reading
-from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, Seed, finite, parse_pairs
+from hmlc_cli.commands.common.options import (
+    HierarchyOption,
+    Output,
+    Rename,
+    Seed,
+    check_inputs,
+    finite,
+    parse_pairs,
+)
 from hmlc_cli.commands.common.results import write_json, write_tsv
 from hmlc_cli.commands.common.streams import text_output
 from hmlc_cli.errors import UsageError
@@ -126,16 +134,13 @@ def command(
       hmlc score solved.h5 --format json --tag method=mlmg -o result.json
     """
     from hmlc_cli.formats.hierarchies.load import load_hierarchy
-    from hmlc_cli.formats.options import DEFAULTS, ReadOptions
-    from hmlc_cli.formats.read import read_names
     from hmlc_cli.workflows.scoring.inputs import Files
     from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, table, tsv_rows
     from hmlc_cli.workflows.scoring.report import score
     from hmlc_cli.workflows.scoring.settings import Settings
 
     check_writable(output)
-    if [source, truth, hierarchy, classes, train_labels, information].count("-") > 1:
-        raise UsageError("only one input can be stdin; name the others as files")
+    check_inputs(source, truth, hierarchy, classes, train_labels, information)
     tags = parse_pairs(tag, "--tag")
     if form == "tsv" and (clashing := [key for key in tags if key.lower() in TSV_COLUMNS]):
         raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
@@ -157,33 +162,16 @@ def command(
         seed=seed,
         tags=tags,
     )
-    tables = ReadOptions(
-        layout=layout,
-        header=header,
-        delimiter=delimiter,
-        decimal=decimal,
-        separator=separator,
-        id_column=id_column,
-        label_columns=label_columns,
-        ignore_columns=ignore_columns,
-    )
-    names = None if classes is None else read_names(classes)
-    for_predictions, for_truth = (
-        replace(
-            DEFAULTS if only_for == other else tables,
-            classes=names,
-            first_index=first_index,
-            label_xml=label_xml,
-        )
-        for other in ("truth", "predictions")
-    )
+    options = reading.read_options(locals())
+    for_predictions = options.without_layout() if only_for == "truth" else options
+    for_truth = options.without_layout() if only_for == "predictions" else options
     files = Files(
         source,
         truth,
         train_labels,
         None if hierarchy is None else load_hierarchy(hierarchy),
-        replace(for_predictions, orientation=orientation),
-        replace(for_truth, orientation=truth_orientation, zeros=zeros, minus_one=minus_one),
+        replace(for_predictions, zeros="negative", minus_one=None),
+        replace(for_truth, orientation=truth_orientation),
     )
     with console.progress("scoring") as progress:
         result = score(files, settings, progress)

@@ -14,6 +14,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.spelling import other_names, refuse_positions, respelled, words
 
 log = logging.getLogger(__name__)
 
@@ -44,15 +45,17 @@ def match_hierarchy(
     if repeated := [name for name, count in Counter(classes).items() if count > 1]:
         raise HmlcError(f"--rename would give two classes the name {listing(repeated)}")
 
+    refuse_positions(classes, hierarchy, renames.values())
     found = _find(classes, hierarchy)
-    hierarchy = hierarchy.renamed({hierarchy.names[node]: name for name, node in found.items()})
+    hierarchy = respelled(hierarchy, {hierarchy.names[node]: name for name, node in found.items()})
     needed = hierarchy.with_ancestors(found.values())
     matched = set(found.values())
     lacking = [name for name in classes if name not in found]
     spare = [name for i, name in enumerate(hierarchy.names) if hierarchy.is_leaf[i] and i not in matched]
     refuse_misspellings([name for name in lacking if renames.get(name) != name], spare)
     if lacking:
-        log.info(
+        log.log(
+            logging.INFO if found else logging.WARNING,
             "the hierarchy lacks %s, kept as singletons: %s%s",
             counted(len(lacking), "class"),
             listing(lacking),
@@ -70,12 +73,10 @@ def match_hierarchy(
 def attach_hierarchy(data: DataFile, hierarchy: Hierarchy, renames: Mapping[str, str] | None = None) -> None:
     """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels."""
     kept = np.flatnonzero(~data.derived())
-    matched = match_hierarchy([data.classes[i] for i in kept], hierarchy, renames)
-    if (
-        data.has("hierarchy")
-        and sorted(matched.pairs()) == sorted(data.hierarchy().pairs())
-        and (set(matched.names) == set(data.classes))
-    ):
+    names = [data.classes[i] for i in kept]
+    matched = match_hierarchy(names, hierarchy, renames)
+    same_classes = matched.names[: len(kept)] == names and set(matched.names) == set(data.classes)
+    if same_classes and data.has("hierarchy") and sorted(matched.pairs()) == sorted(data.hierarchy().pairs()):
         return
     completion = completion_of(data)
     given = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
@@ -88,22 +89,13 @@ def attach_hierarchy(data: DataFile, hierarchy: Hierarchy, renames: Mapping[str,
         store_inferred(data, matrix, Labels(values, origin), completion)
 
 
-def _words(name: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", name.casefold())).strip()
-
-
 def _find(classes: Sequence[str], hierarchy: Hierarchy) -> dict[str, int]:
     """Each class's node, by the strictest kind of match that names one free node."""
     found = {name: hierarchy.index[name] for name in classes if name in hierarchy.index}
     if len(found) == len(classes):
         return found
-    others = [
-        (other, hierarchy.index[name])
-        for name, about in hierarchy.info.items()
-        for other in (*about.aliases, about.code)
-        if other is not None
-    ]
-    for spell, spellings in ((str, others), (_words, list(hierarchy.index.items())), (_words, others)):
+    others = [(other, hierarchy.index[name]) for other, name in other_names(hierarchy)]
+    for spell, spellings in ((str, others), (words, list(hierarchy.index.items())), (words, others)):
         nodes: dict[str, set[int]] = {}
         for spelling, node in spellings:
             nodes.setdefault(spell(spelling), set()).add(node)
@@ -127,12 +119,12 @@ def _find(classes: Sequence[str], hierarchy: Hierarchy) -> dict[str, int]:
 def _alike(name: str, others: Sequence[str]) -> str | None:
     """The one of `others` that `name` may misspell or shorten. Different numbers mean different classes."""
     numbers = re.findall(r"\d+", name)
-    spellings = {_words(other): other for other in others if re.findall(r"\d+", other) == numbers}
-    if close := difflib.get_close_matches(_words(name), spellings, n=1, cutoff=0.8):
+    spellings = {words(other): other for other in others if re.findall(r"\d+", other) == numbers}
+    if close := difflib.get_close_matches(words(name), spellings, n=1, cutoff=0.8):
         return spellings[close[0]]
-    words = set(_words(name).split())
+    own = set(words(name).split())
     for spelling, other in spellings.items():
-        if words and (words <= set(spelling.split()) or words >= set(spelling.split())):
+        if own and (own <= set(spelling.split()) or own >= set(spelling.split())):
             return other
     return None
 

@@ -6,3 +6,6 @@ GIVEN, OVER_UNKNOWN, OVER_NEGATIVE, HIDDEN = 0, 1, 2, 3
 
 TRAIN, VAL, TEST = 0, 1, 2
 SPLIT_NAMES = ("train", "val", "test")
+
+# Attributes of labels whose source named only the most specific classes, and left the rest to follow.
+IMPLIED = {"ancestors": "implied"}

@@ -55,6 +55,9 @@ class Container:
         container._closer = weakref.finalize(container, _close, container._source, stream)
         try:
             container.root_attrs = container._source_attrs("/")
+            for key in container.root_attrs.keys() & {"format", "format_version"}:
+                if np.shape(value := container.root_attrs[key]) == (1,):  # R and MATLAB have no scalars
+                    container.root_attrs[key] = plain(value[0])
             container._check_format()
             container.validate()
         except BaseException:

@@ -83,6 +83,10 @@ class DataFile(Container):
         for path in SHAPES:
             if self.has(path):
                 self._check_shape(path, self.shape(path))
+        if self.has("feature_names") and self.has("features"):
+            columns = self.shape("features")[1]
+            if self.shape("feature_names") != (columns,):
+                raise self.error("feature_names", f"must name each of the {columns} columns of /features")
 
     @property
     def n_rows(self) -> int:
@@ -135,7 +139,8 @@ class DataFile(Container):
 
     def scores(self, rows: slice | None = None) -> NDArray:
         self.require("scores")
-        return self.read("scores", rows)
+        values = self.read("scores", rows)
+        return values.astype(np.result_type(values.dtype, np.float32), copy=False)
 
     def hierarchy(self, described: bool = False) -> Hierarchy:
         """The hierarchy over `classes`, in their order; all singletons if the file has none.

@@ -4,11 +4,13 @@ import logging
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import TRAIN, UNKNOWN
+from hmlc_cli.data.codes import IMPLIED, POSITIVE, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import BLOCK_ROWS, completion_of, keep_truth, read_given, store_inferred
 from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.hierarchy.dag import Hierarchy
 
 log = logging.getLogger(__name__)
 
@@ -40,5 +42,32 @@ def mask_labels(
             block = chosen[start : start + BLOCK_ROWS]
             block &= random.random(block.shape) < missing
     log.info("hid %s of %s", f"{np.count_nonzero(chosen):,}", counted(candidates, "known training cell"))
+    if IMPLIED.items() <= data.attrs("labels").items():
+        count = _add_telling_ancestors(chosen, given.values, data.hierarchy())
+        log.info("hid %s of the classes above them, which followed from those", counted(count, "cell"))
     given.hide(chosen)
     store_inferred(data, "labels", given, completion)
+
+
+def _add_telling_ancestors(hidden: NDArray[np.bool_], labels: NDArray[np.int8], hierarchy: Hierarchy) -> int:
+    """Add to `hidden` the ancestors whose value rests on a hidden cell, and count them.
+
+    An ancestor stays if a visible positive implies it, or if it is a row's most specific label.
+    """
+
+    def below(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        own, found = cells.T.copy(), np.zeros(cells.shape[::-1], dtype=bool)
+        for parent, child in hierarchy.edges_upward.tolist():
+            found[parent] |= own[child] | found[child]
+        return found.T
+
+    count = 0
+    for start in range(0, len(labels), BLOCK_ROWS):
+        values, block = labels[start : start + BLOCK_ROWS], hidden[start : start + BLOCK_ROWS]
+        positive = values == POSITIVE
+        named = positive & ~below(positive)
+        stays = named | below(named & ~block)
+        telling = below(block) & ~stays & ~block & (values != UNKNOWN)
+        block |= telling
+        count += np.count_nonzero(telling)
+    return count

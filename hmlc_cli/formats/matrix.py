@@ -6,7 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,6 +41,7 @@ class Matrix:
     oriented: bool = False  # the format or a flag says which axis holds the instances
     hierarchy: Hierarchy | None = None  # carried by the file
     split: NDArray[np.uint8] | None = None  # 0 train, 1 validation, 2 test
+    inference: Mapping[str, str] | None = None  # attributes for /labels: what follows from the hierarchy
 
     @property
     def shape(self) -> tuple[int, int]:

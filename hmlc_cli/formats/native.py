@@ -1,11 +1,20 @@
 """Our own data file as a source of labels, scores, features or names."""
 
-from hmlc_cli.data.codes import UNKNOWN
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from hmlc_cli.data.codes import HIDDEN, IMPLIED, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import Matrix as LabelPath
+from hmlc_cli.data.labels import read_given
 from hmlc_cli.formats.codes import refuse_stray_nan
 from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
+
+log = logging.getLogger(__name__)
 
 
 def open_data_file(source: Source) -> DataFile:
@@ -25,7 +34,7 @@ def matrix_of(data: DataFile, path: str) -> Matrix:
         data.ids,
         names,
         oriented=True,
-        hierarchy=data.hierarchy(described=True) if data.has("hierarchy") and path != "features" else None,
+        hierarchy=data.hierarchy() if data.has("hierarchy") and path != "features" else None,
         split=data.split() if data.has("split") else None,
     )
 
@@ -36,13 +45,38 @@ def native_path(source: Source, role: Role) -> str | None:
     return part if part in ("", role) or (part, role) == ("truth", "labels") else None
 
 
+def given_labels(data: DataFile, path: LabelPath) -> Matrix:
+    """/labels or /truth as they were given: without the derived classes, and with all inference undone."""
+    kept = np.flatnonzero(~data.derived())
+    return Matrix(
+        read_given(data, path).values[:, kept],
+        data.name,
+        data.ids,
+        [data.classes[column] for column in kept],
+        oriented=True,
+        split=data.split(),
+        inference={key: value for key, value in data.attrs(path).items() if key in ("completion", *IMPLIED)},
+    )
+
+
 def read_native(source: Source, role: Role, options: ReadOptions) -> Matrix:
     """Labels come from /truth where there is one, unless ``file.h5:/labels`` asks."""
     with open_data_file(source) as data:
-        default = "truth" if role == "labels" and data.has("truth") else role
-        matrix = matrix_of(data, native_path(source, role) or default)
-    if role == "labels" and options.zeros == "unknown":
-        matrix.values[matrix.values == 0] = UNKNOWN
+        if role == "labels":
+            return _read_labels(data, native_path(source, role) or None, options)
+        matrix = matrix_of(data, role)
     if role == "scores":
         refuse_stray_nan(matrix.values, matrix.place)
     return matrix
+
+
+def _read_labels(data: DataFile, part: str | None, options: ReadOptions) -> Matrix:
+    from_truth = part == "truth" or (part is None and data.has("truth"))
+    if from_truth and part is None and (data.origin() == HIDDEN).any():
+        log.warning(
+            "%s: read /truth, which has the hidden labels too; FILE:/labels reads the rest", data.name
+        )
+    matrix = given_labels(data, "truth" if from_truth else "labels")
+    if options.zeros == "unknown":
+        matrix.values[matrix.values == 0] = UNKNOWN
+    return replace(matrix, hierarchy=data.hierarchy(described=True)) if data.has("hierarchy") else matrix

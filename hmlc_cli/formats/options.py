@@ -37,5 +37,10 @@ class ReadOptions:
         """The code for a pair that a long table or a label list leaves out."""
         return NEGATIVE if self.zeros == "negative" else UNKNOWN
 
+    def without_layout(self) -> "ReadOptions":
+        """These options less the ones that describe one table, from `layout` to `ignore_columns`."""
+        kept = ("zeros", "minus_one", "orientation", "label_xml", "first_index", "classes", "known_classes")
+        return ReadOptions(**{name: getattr(self, name) for name in kept})
+
 
 DEFAULTS = ReadOptions()

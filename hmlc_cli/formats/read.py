@@ -142,6 +142,11 @@ def _has_features(source: Source, form: str) -> bool:
             return bool(re.search(r'"(features|embedding)"\s*:\s*[\[{]', stream.read(1 << 20)))
     if form not in ("hdf5", "npz", "mat") or source.part:
         return False
+    if is_data_file(source):
+        from hmlc_cli.formats.native import open_data_file
+
+        with open_data_file(source) as data:
+            return data.has("features")
     return has_usual_member(source, "features")
 
 

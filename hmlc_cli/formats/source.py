@@ -4,9 +4,6 @@ import bz2
 import gzip
 import lzma
 import os
-import shutil
-import sys
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -17,6 +14,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.files import open_seekable, spooled
 
 Kind = Literal["text", "hdf5", "npy", "npz", "mat", "xlsx", "tagprop"]
 
@@ -68,7 +66,7 @@ class Source:
         if self._decompressor is None:
             return self.path
         with self.open() as stream:
-            self._spools.append(_spool(stream, self.name))
+            self._spools.append(spooled(stream, self.name, named=True))
         return Path(self._spools[-1].name)
 
     @cached_property
@@ -93,7 +91,8 @@ class Source:
 
     def damaged(self, cause: object) -> HmlcError:
         """The error for a file that its own library cannot read."""
-        return HmlcError(f"{self.name} is damaged or cut short ({cause}); copy or write it again")
+        reason = str(cause).strip().partition("\n")[0]
+        return HmlcError(f"{self.name} is damaged or cut short ({reason}); copy or write it again")
 
     @cached_property
     def _decompressor(self) -> Callable[..., Any] | None:
@@ -125,21 +124,11 @@ def open_source(spec: Spec) -> Source:
         return spec
     name = os.fspath(spec)
     path, part = _split_part(name)
-    if path == "-":
-        if sys.stdin is None or sys.stdin.isatty():
-            raise HmlcError("stdin is a terminal; name a file or pipe one in")
-        return _from_pipe(sys.stdin.buffer, "stdin", part)
-    if os.path.isdir(path):
-        raise HmlcError(f"{name} is a folder; name a file")
-    try:
-        with open(path, "rb") as stream:
-            if not os.path.isfile(path):
-                return _from_pipe(stream, name, part)
-            if not stream.read(1):
-                raise HmlcError(f"{name} is empty")
-    except OSError as error:
-        raise HmlcError(f"{name}: {error.strerror}") from error
-    return Source(name, Path(path), part)
+    stream = open_seekable(path, named=True)
+    if stream.name == path:
+        stream.close()
+        return Source(name, Path(path), part)
+    return Source("stdin" if path == "-" else name, Path(stream.name), part, [stream])
 
 
 def _split_part(name: str) -> tuple[str, str | None]:
@@ -149,24 +138,3 @@ def _split_part(name: str) -> tuple[str, str | None]:
     if path == "-" or os.path.exists(path):
         return path, name[len(path) + 1 :] or None
     return name, None
-
-
-def _from_pipe(stream: IO[bytes], name: str, part: str | None) -> Source:
-    spool = _spool(stream, name)
-    if not spool.tell():
-        raise HmlcError(f"{name} is empty: the previous command wrote nothing")
-    return Source(name, Path(spool.name), part, [spool])
-
-
-def _spool(stream: IO[bytes], name: str) -> IO[bytes]:
-    try:
-        spool = tempfile.NamedTemporaryFile(prefix="hmlc-")  # noqa: SIM115 - its Source closes it
-        shutil.copyfileobj(stream, spool, 1 << 20)
-        spool.flush()
-    except OSError as error:
-        if not error.strerror:
-            raise
-        raise HmlcError(
-            f"cannot copy {name} to {tempfile.gettempdir()}: {error.strerror}; point TMPDIR elsewhere"
-        ) from error
-    return spool

@@ -7,10 +7,10 @@ import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.spelling import respelled
 
 log = logging.getLogger(__name__)
 
@@ -71,14 +71,10 @@ def _rebuild(
         [hierarchy.names[n] for n in hierarchy.with_ancestors([*same.values(), *under.values()])]
     )
     spelling = {hierarchy.names[node]: label for label, node in same.items()}
-    for name, label in spelling.items():
-        if name != label:
-            about = kept.info.get(name, ClassInfo())
-            aliases = (*(alias for alias in about.aliases if alias != label), name)
-            kept.info[name] = replace(about, aliases=aliases)
     # A label that is placed elsewhere may share its name with one of the ancestors kept.
-    spelling |= {name: f"{name} (taxonomy)" for name in under if name in kept.index and name not in spelling}
-    kept = kept.renamed(spelling)
+    clashing = {name: f"{name} (taxonomy)" for name in under if name in kept.index and name not in spelling}
+    kept = respelled(kept.renamed(clashing), spelling)
+    spelling |= clashing
     placed = [(spelling.get(hierarchy.names[n], hierarchy.names[n]), label) for label, n in under.items()]
     return Hierarchy.from_pairs(
         [*kept.pairs(), *placed], [*kept.names, *under, *lacking], kept.info, kept.name, kept.source

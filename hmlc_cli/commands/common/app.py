@@ -125,6 +125,13 @@ def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     console.start("hmlc", quiet=False, verbose=False)
     try:
+        return _status_of(arguments)
+    finally:
+        console.stop()
+
+
+def _status_of(arguments: Sequence[str]) -> int:
+    try:
         try:
             status = typer.main.get_command(app).main(arguments, "hmlc", standalone_mode=False)
         finally:

@@ -58,6 +58,13 @@ def start(program: str, quiet: bool, verbose: bool) -> None:
     log.setLevel(logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO)
 
 
+def stop() -> None:
+    """Hand the library's log back to the program that ran the command in its own process."""
+    log.removeHandler(_handler)
+    log.propagate = True
+    log.setLevel(logging.NOTSET)
+
+
 def error(message: str, program: str | None = None) -> None:
     """Report the exception being handled; --verbose adds its traceback."""
     if log.isEnabledFor(logging.DEBUG):

@@ -64,3 +64,21 @@ def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
             raise UsageError(f"{flag} {item!r} needs a name, = and a value")
         pairs[key] = value
     return pairs
+
+
+def split_commas(values: Sequence[str] | None) -> list[str]:
+    """The items of a repeatable A,B option."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def check_inputs(*inputs: str | None) -> None:
+    """Refuse to read stdin for more than one input."""
+    if inputs.count("-") > 1:
+        raise UsageError("only one input can be stdin (-); name the others as files")
+
+
+def parse_renames(rename: Sequence[str] | None, hierarchy: str | None) -> dict[str, str]:
+    """The values of --rename, where it serves only --hierarchy."""
+    if rename and hierarchy is None:
+        raise UsageError("--rename matches classes to --hierarchy, which was not given")
+    return parse_pairs(rename, "--rename")

@@ -1,8 +1,24 @@
 """The flags that settle what a user's file leaves ambiguous, for the commands that read such files."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+if TYPE_CHECKING:
+    from hmlc_cli.formats.options import ReadOptions
+
+
+def read_options(arguments: Mapping[str, Any]) -> "ReadOptions":
+    """Gather those of a command's arguments that are the flags below, and read the file of --classes."""
+    from hmlc_cli.formats.options import ReadOptions
+    from hmlc_cli.formats.read import read_names
+
+    flags = {field.name: arguments[field.name] for field in fields(ReadOptions) if field.name in arguments}
+    if flags.get("classes") is not None:
+        flags["classes"] = read_names(flags["classes"])
+    return ReadOptions(**flags)
 
 
 def _one_character(value: str | None) -> str | None:

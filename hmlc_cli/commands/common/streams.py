@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from hmlc_cli.commands.common import history
-from hmlc_cli.commands.common.options import parse_pairs
+from hmlc_cli.commands.common.options import check_inputs, parse_renames
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import atomic_output, check_writable, open_stdout
 
@@ -29,14 +29,13 @@ def check_binary_output(output: str) -> None:
 
 def attach(data: DataFile, hierarchy: str | None, rename: Sequence[str] | None) -> None:
     """Apply --hierarchy and --rename."""
+    renames = parse_renames(rename, hierarchy)
     if hierarchy is None:
-        if rename:
-            raise UsageError("--rename matches classes to --hierarchy, which was not given")
         return
     from hmlc_cli.data.attach import attach_hierarchy
     from hmlc_cli.formats.hierarchies.load import load_hierarchy
 
-    attach_hierarchy(data, load_hierarchy(hierarchy), parse_pairs(rename, "--rename"))
+    attach_hierarchy(data, load_hierarchy(hierarchy), renames)
 
 
 @contextmanager
@@ -46,8 +45,7 @@ def read_data(
     """Open a command's input data file, with any --hierarchy attached."""
     from hmlc_cli.data.datafile import DataFile
 
-    if source == "-" == hierarchy:
-        raise UsageError("the data file and --hierarchy cannot both be stdin; name one as a file")
+    check_inputs(source, hierarchy)
     with DataFile.open(source) as data:
         attach(data, hierarchy, rename)
         yield data

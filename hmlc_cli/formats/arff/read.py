@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import UNKNOWN
+from hmlc_cli.data.codes import IMPLIED, UNKNOWN
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats import codes
 from hmlc_cli.formats.arff.clus import read_clus_labels
@@ -126,7 +126,9 @@ def _labels(arff: Arff, chosen: list[int], name: str, options: ReadOptions, role
             values = np.where(unknown[:, None], np.float32("nan"), values)
         else:
             codes.settle(values, name, options)[unknown] = UNKNOWN
-        return Matrix(values, name, names=hierarchy.names, oriented=True, hierarchy=hierarchy)
+        return Matrix(
+            values, name, names=hierarchy.names, oriented=True, hierarchy=hierarchy, inference=IMPLIED
+        )
     names = [attribute.name for attribute in attributes]
     for i, attribute in enumerate(attributes):
         levels = _level_values(attribute) if attribute.kind == "nominal" else None

@@ -45,7 +45,11 @@ def every_pair(matrix: Matrix, skip_nan: bool) -> Iterator[Pairs]:
 def best_pairs(
     scores: Matrix, top: int | None, threshold: float | None, labels: NDArray[np.int8] | None = None
 ) -> Iterator[Pairs]:
-    """Each row's classes from the best down, ties in class order, less the positives of `labels`."""
+    """Each row's classes from the best down, less the positives of `labels`.
+
+    Ties go to the shallower class, then to class order, so that coherent scores never give a child alone.
+    """
+    levels = scores.hierarchy.levels if scores.hierarchy else np.ones(scores.shape[1])
     for start, block in blocks(scores):
         # In the scores' own precision, so that a score printed as 0.7 reaches the threshold 0.7.
         kept = ~np.isnan(block) if threshold is None else block >= block.dtype.type(threshold)
@@ -54,7 +58,7 @@ def best_pairs(
         if top is not None and top < block.shape[1]:
             kept &= block >= np.partition(np.where(kept, block, -np.inf), -top, axis=1)[:, -top, None]
         rows, columns = np.nonzero(kept)
-        order = np.lexsort((-block[kept], rows))
+        order = np.lexsort((levels[columns], -block[kept], rows))
         rows, columns = rows[order], columns[order]
         if top is not None:
             within = np.arange(len(rows)) - np.searchsorted(rows, rows) < top

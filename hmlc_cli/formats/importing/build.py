@@ -58,6 +58,9 @@ def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progr
     parts = _read_parts(inputs, options)
     labels = [part.labels for part in parts if part.labels is not None]
     classes = list(options.classes or (joining.find_classes(labels) if labels else ()))
+    if options.classes and labels and labels[0].hierarchy and labels[0].names:
+        derived = labels[0].hierarchy.index.keys() - set(labels[0].names)
+        classes = [name for name in classes if name not in derived]
     scores = None
     if inputs.scores is not None:
         scores = read_scores(
@@ -74,8 +77,9 @@ def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progr
     data.set_codes("split", split)
     if labels:
         truth = joining.stack_labels(parts, classes, options)
-        data.set_codes("truth", truth)
-        data.set_codes("labels", np.where((split == TEST)[:, None], np.int8(UNKNOWN), truth))
+        data.set_codes("truth", truth, labels[0].inference)
+        visible = np.where((split == TEST)[:, None], np.int8(UNKNOWN), truth)
+        data.set_codes("labels", visible, labels[0].inference)
     if features := joining.stack_features(parts):
         data.set_features(*features)
     if (hierarchy := inputs.hierarchy or _carried(labels)) is not None:

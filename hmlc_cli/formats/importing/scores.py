@@ -9,7 +9,8 @@ import numpy as np
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import Matrix, match, orient, take, unmatched
+from hmlc_cli.formats.matrix import Matrix, match, orient, repeats, take, unmatched
+from hmlc_cli.hierarchy.spelling import other_names, refuse_positions, unambiguous
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,12 @@ def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> No
     if scores.names is None:
         classes = given  # the order of the classes that a hierarchy adds is nothing a user could know
     else:
-        scores = replace(scores, names=[renames.get(name, name) for name in scores.names])
+        scores = replace(scores, names=_respell([renames.get(name, name) for name in scores.names], data))
     scores = orient(scores, ids, classes)
+    if scores.ids is None and ids != list(map(str, range(len(ids)))):
+        log.info(
+            "%s has no ids, so its rows are taken in the labels' order: %s", scores.source, listing(ids, 3)
+        )
     ids, classes = scores.ids or ids, scores.names or classes
     rows, columns = match(data.ids, ids), match(data.classes, classes)
     for noun, names, found in (("row", ids, rows), ("class", classes, columns)):
@@ -63,3 +68,14 @@ def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> No
     if (rows < 0).any():
         log.info("%s has no scores for %s", scores.source, counted(int((rows < 0).sum()), "row"))
     data.set_scores(values, "import")
+
+
+def _respell(names: list[str], data: DataFile) -> list[str]:
+    """Turn a class's alias or code into its name, where that is unambiguous."""
+    if set(names) <= set(data.classes):
+        return names
+    hierarchy = data.hierarchy(described=True)
+    refuse_positions(names, hierarchy, data.classes)
+    meanings = unambiguous(other_names(hierarchy))
+    spelled = [name if name in hierarchy.index else meanings.get(name, name) for name in names]
+    return names if repeats(spelled) else spelled

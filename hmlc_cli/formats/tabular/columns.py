@@ -30,6 +30,7 @@ from hmlc_cli.formats.vocabulary import TextColumn
 log = logging.getLogger(__name__)
 
 _ROW_COUNTERS = ("", "Unnamed: 0")  # what pandas calls the index that it writes
+_PLAIN_INTEGER = re.compile(r"0|[1-9]\d*")
 
 
 class Columns:
@@ -81,7 +82,7 @@ class Columns:
         return bool(self.header) and fold(self.name(column)) in self.known
 
     def is_number(self, column: int) -> bool:
-        return self.values.mostly(self.cells[column])
+        return self.values.mostly(self.cells[column]) and not self._holds_class_codes(column)
 
     def is_label(self, column: int) -> bool:
         """Whether the column holds label codes, but for a few slips, which will be errors."""
@@ -193,6 +194,15 @@ class Columns:
         if self.role == "features":  # text that repeats is a nominal feature
             return [c for c in texts if self.is_unique(c)]
         return sorted(texts, key=lambda c: c != free[0] and not self.is_unique(c))
+
+    def _holds_class_codes(self, column: int) -> bool:
+        """Whether the cells only look like numbers: they are another file's classes, such as 01 or 1.2."""
+        cells = list(filter(None, self.cells[column]))
+        return (
+            self.role != "features"
+            and all(fold(cell) in self.known for cell in cells)
+            and not all(_PLAIN_INTEGER.fullmatch(cell) or self.values.is_code(cell) for cell in cells)
+        )
 
     def _may_be_id(self, column: int) -> bool:
         """A class or a feature, too, may be called "image" or "index"."""

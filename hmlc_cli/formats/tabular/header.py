@@ -94,18 +94,32 @@ def _is_header(
     if not below:
         return False
     numeric = [c for c, cells in enumerate(under) if any(cells) and values.mostly(cells)]
+    if not first[0] and all(under[0]) and all(first[1:]):
+        return True
+    if role != "features" and _names_known_classes(first, under, numeric, values, known):
+        return True
     if words_on_top := sum(not values.holds(first[c]) for c in numeric):
         # One word is a slip in a row of data if the row's text is like that of the others.
         like_data |= any(first[c] in under[c] for c in set(range(len(first))).difference(numeric) if first[c])
         return 2 * words_on_top + (0 in numeric) > len(numeric) and not (like_data and words_on_top == 1)
-    if not first[0] and all(under[0]) and all(first[1:]):
-        return True
     if numeric:
         return _numbers_its_columns([first[c] for c in numeric], [under[c] for c in numeric], role, values)
     # All is text: "protein, function" above "P1, binding".
     classes = known or set(map(fold, texts_below))
     plain = len(first) > 1 and not any(map(_has_digit, first))
     return plain and all(map(_has_digit, under[0])) and classes.isdisjoint(map(fold, first))
+
+
+def _names_known_classes(
+    first: list[str], under: list[list[str]], numeric: list[int], values: Numbers, known: Set[str]
+) -> bool:
+    """Whether classes that look like numbers, such as 01 or 1.2, stand above labels or scores."""
+    columns = [c for c in numeric if c or fold(first[0]) in known]
+    top, rest = [first[c] for c in columns], {cell for c in columns for cell in under[c]}
+    if len(set(top)) < max(len(top), 2) or not known >= set(map(fold, top)) or all(map(values.is_code, top)):
+        return False
+    are_scores = not any(map(is_integer, rest - {"0", "1"})) and not known >= rest
+    return are_scores or all(map(values.is_code, rest))
 
 
 def _is_usual_heading(name: str) -> bool:

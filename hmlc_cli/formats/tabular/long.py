@@ -54,9 +54,9 @@ def _by_name(columns: Columns, free: list[int]) -> tuple[int, int, int] | None:
     def names_classes(column: int) -> bool:
         if not columns.is_number(column):
             return True
-        other_sign = (
-            columns.name(column) == "class" or not columns.is_unique(free[0]) or not columns.is_label(column)
-        )
+        if columns.name(column) == "class" and len(free) < 5:
+            return True
+        other_sign = not columns.is_unique(free[0]) or not columns.is_label(column)
         return other_sign and not any("." in cell for cell in columns.cells[column]) and len(free) < 5
 
     candidates = [c for c in columns.named(CLASS_WORD) if c != value and names_classes(c)]

@@ -10,10 +10,9 @@ import numpy as np
 
 from hmlc_cli.data.codes import NEGATIVE, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import read_given
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.formats.matrix import Matrix, orient
-from hmlc_cli.formats.native import open_data_file
+from hmlc_cli.formats.native import given_labels, open_data_file
 from hmlc_cli.formats.options import DEFAULTS, ReadOptions
 from hmlc_cli.formats.read import is_data_file, read_labels, read_scores
 from hmlc_cli.formats.source import Source, Spec, open_source
@@ -111,9 +110,7 @@ def _labels_of(data: DataFile, path: str, own_hierarchy: bool) -> Matrix:
     """/truth or /labels; for use under another hierarchy, without what the file's own implied."""
     if own_hierarchy or not data.has("hierarchy"):
         return _matrix_of(data, data.truth() if path == "truth" else data.labels())
-    given = np.flatnonzero(~data.derived())
-    values = read_given(data, "truth" if path == "truth" else "labels").values[:, given]
-    return replace(_matrix_of(data, values), names=[data.classes[column] for column in given])
+    return given_labels(data, "truth" if path == "truth" else "labels")
 
 
 def _training_rows(labels: Matrix) -> Matrix | None:

@@ -130,7 +130,7 @@ def _notes(result: Result) -> Iterator[str]:
         )
         yield f"A score of {conventions['threshold']:g}{logit} or more predicts a class."
     if any(name.startswith(("fmax", "smin")) for name in names):
-        yield f"Fmax and Smin try {conventions['fmax']}."
+        yield f"Fmax and Smin try {conventions['fmax']}; Fmax averages {conventions['fmax_averages']}."
     if "information" in conventions:
         yield f"Weights: {conventions['information']}."
     if "namespaces" in result:

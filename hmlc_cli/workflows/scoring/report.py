@@ -92,6 +92,8 @@ def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict
         "threshold": settings.threshold,
         "threshold_on_scores": on_scale(settings.threshold, problem.scale),
         "fmax": "thresholds 0.01 to 0.99" if settings.cafa else "every score as a threshold",
+        "fmax_averages": "precision over rows that predict something, recall over "
+        + ("all graded rows" if settings.cafa else "rows that have a positive"),
         "baseline": f"label frequency in {problem.reference_name}" if settings.baseline else None,
     }
     if settings.bootstrap:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.matrix import Matrix, fold
+from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.spelling import other_names, refuse_positions, unambiguous, words
 
 
 class Speller:
@@ -34,7 +34,7 @@ class Speller:
         def spell(name: str) -> str:
             if name in taken:
                 return name
-            near = loose.get(_words(name), name)  # "Bus" is not "bus" in a file that has both
+            near = loose.get(words(name), name)  # "Bus" is not "bus" in a file that has both
             return exact.get(name, name if near in taken else near)
 
         return list(map(spell, names))
@@ -42,6 +42,8 @@ class Speller:
     def columns(self, matrix: Matrix) -> Matrix:
         """The matrix with its classes respelled. Where a list names a class in two ways, the higher wins."""
         given = matrix.names or []
+        if self.hierarchy is not None:
+            refuse_positions(given, self.hierarchy, self.renames)
         names = self(given)
         repeated = [name for name, count in Counter(names).items() if count > 1]
         if not repeated:
@@ -62,21 +64,8 @@ class Speller:
     def _other_spellings(self) -> tuple[dict[str, str], dict[str, str]]:
         """The class of each alias and code, and of the bare words of those and of each name."""
         hierarchy = self.hierarchy or Hierarchy([])
-        others = [
-            (o, name) for name, about in hierarchy.info.items() for o in (*about.aliases, about.code) if o
-        ]
-        exact = _unambiguous(others)
-        loose = _unambiguous((_words(other), name) for other, name in others)
-        loose |= _unambiguous((_words(name), name) for name in hierarchy.names)
+        others = other_names(hierarchy)
+        exact = unambiguous(others)
+        loose = unambiguous((words(other), name) for other, name in others)
+        loose |= unambiguous((words(name), name) for name in hierarchy.names)
         return exact, loose
-
-
-def _words(name: str) -> str:
-    return re.sub(r"[ _-]+", " ", fold(name)).strip()
-
-
-def _unambiguous(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    meanings: dict[str, set[str]] = {}
-    for spelling, name in pairs:
-        meanings.setdefault(spelling, set()).add(name)
-    return {spelling: names.pop() for spelling, names in meanings.items() if len(names) == 1}

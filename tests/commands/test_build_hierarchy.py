@@ -62,7 +62,6 @@ def test_keep_takes_a_list_or_a_data_file(hmlc, tmp_path):
         ["aid", "--senses", "s.yaml"],
         ["aid", "--from", "edges", "--names", "merge"],
         ["aid", "--from", "edges", "--columns", "a"],
-        ["-", "--keep", "-"],
     ],
 )
 def test_wrong_usage(hmlc, arguments):
@@ -128,3 +127,7 @@ def test_wordnet_from_a_data_file_with_a_correction(hmlc, tmp_path):
         ("airplane", "f-16"),
     ]
     assert "kept as singletons: 'qqq'" in result.stderr
+
+
+def test_stdin_serves_one_input(hmlc):
+    assert "only one input can be stdin" in hmlc("build-hierarchy", "-", "--keep", "-", status=2).stderr

@@ -65,7 +65,7 @@ def test_other_files_are_refused(hmlc, tmp_path, attrs, message):
     "arguments, message",
     [
         ("solve-mlmg a.h5 -o out.h5", "run `hmlc knn-graph` first"),
-        ("knn-graph gone.h5 -o out.h5", "gone.h5: cannot read: No such file"),
+        ("knn-graph gone.h5 -o out.h5", "gone.h5: No such file"),
         ("knn-graph a.h5 -o gone/out.h5", "there is no folder"),
         ("knn-graph a.h5 -o .", "it names a folder"),
         ("mask a.h5 --missing 0.5 --hierarchy cycle.tsv -o out.h5", "cycle"),

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hmlc_cli.errors import HmlcError, UsageError, listing
+from hmlc_cli.formats.hierarchies.direction import doubt_direction
 from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     all_rows,
@@ -24,18 +24,28 @@ from hmlc_cli.hierarchy.codes import Entry, from_codes
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.document import assemble
 
-log = logging.getLogger(__name__)
-
 _PARENT_HEADINGS = (
     *(
         f"parent{kind}"
         for kind in ("", "s", " name", " label", " class", " category", " node", " id", " code")
     ),
-    *("superclass", "supercategory", "hypernym", "broader", "source", "from"),
+    *(
+        "superclass",
+        "supercategory",
+        "hypernym",
+        "broader",
+        "coarse",
+        "coarse label",
+        "coarse class",
+        "source",
+        "from",
+    ),
 )
 _CHILD_HEADINGS = (
     *(f"child{kind}" for kind in ("", "ren", " name", " label", " class", " category", " node")),
-    *("subclass", "subcategory", "hyponym", "narrower", *NAME_HEADINGS, "target", "to"),
+    *("subclass", "subcategory", "hyponym", "narrower", "fine", "fine label", "fine class"),
+    *NAME_HEADINGS,
+    *("target", "to"),
 )
 _CODE_HEADINGS = ("child id", "child code", "id", "code")
 _HEADINGS = frozenset([*_PARENT_HEADINGS, *_CHILD_HEADINGS, *_CODE_HEADINGS, "description", "index"])
@@ -84,15 +94,11 @@ def read_edges(source: Source, columns: Sequence[str] = (), header: bool | None 
             "leave a root's parent empty, or give the two classes different names"
         )
     names = [name for edge in edges for name in (edge.parent, edge.child) if name]
-    hierarchy = assemble(
-        [(e.parent, e.child) for e in edges if e.parent], names, _describe(edges), table.name
-    )
-    if not layout.first_row and not columns and _looks_upside_down(hierarchy):
-        log.warning(
-            "%s has no header, so it was read as parent, child, but it looks like child, parent; "
-            "if so, add that header",
-            table.name,
-        )
+    pairs = [(edge.parent, edge.child) for edge in edges if edge.parent]
+    hierarchy = assemble(pairs, names, _describe(edges), table.name)
+    titles = rows[layout.first_row - 1].cells if layout.first_row else []
+    if not columns and not any(heading(title).startswith("parent") for title in titles):
+        doubt_direction(hierarchy, table.name, "head its columns child and parent")
     return hierarchy
 
 
@@ -196,9 +202,3 @@ def _resolve_ids(edges: list[_Edge], table: Table) -> list[_Edge]:
     counts = Counter(names.values())
     names = {code: name if counts[name] == 1 else f"{name} ({code})" for code, name in names.items()}
     return [replace(e, parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in edges]
-
-
-def _looks_upside_down(hierarchy: Hierarchy) -> bool:
-    """Whether classes fan out upward, and hardly ever downward."""
-    upward = sum(len(parents) > 1 for parents in hierarchy.parents)
-    return upward > 1 and upward > 4 * sum(len(children) > 1 for children in hierarchy.children)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Iterator
+from typing import TypeGuard
 
 from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.formats.hierarchies.direction import doubt_direction
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import CLASS_FIELDS, assemble, from_classes, from_document
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
@@ -15,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _WRAPPER_KEYS = ("hierarchy", "taxonomy", "classes")
 _NAME_KEYS = ("name", "label", "LabelName", "id")
+_LINK_KEYS = ("parent", "parents", "supercategory", "target")
 _CHILDREN_KEYS = ("children", "Subcategory", "Part")
 
 
@@ -29,7 +32,36 @@ def read_yaml(text: str, source_name: str) -> Hierarchy:
         if _lists_parents(tree):
             return from_classes(tree, source_name)
         tree = _unwrap(tree, source_name)
-    return _read_nested(tree, source_name)
+    if (listed := _read_pairs(tree, source_name)) is not None:
+        doubt_direction(listed, source_name, "write each pair as [parent, child]")
+        return listed
+    if isinstance(tree, Block) and all(value and isinstance(value, str) for value in tree.values()):
+        child, count = Counter(map(str, tree.values())).most_common(1)[0] if tree else ("", 0)
+        if count > 1:
+            raise HmlcError(
+                f"{source_name} seems to give each class its parent, but nesting puts {child!r} below "
+                f"{count} classes\nwrite 'PARENT: [CHILD, CHILD]', or 'CHILD: {{parents: [PARENT]}}'"
+            )
+    hierarchy = _read_nested(tree, source_name)
+    doubt_direction(hierarchy, source_name, "nest children under their parents")
+    return hierarchy
+
+
+def _read_pairs(tree: Node, source_name: str) -> Hierarchy | None:
+    """A list of [parent, child] pairs, alone or as `edges` beside a list of `nodes`."""
+    nodes: Node = []
+    if isinstance(tree, Block) and tree.keys() <= {"edges", "nodes"}:
+        tree, nodes = tree.get("edges"), tree.get("nodes") or []
+    if not tree or not isinstance(tree, list) or not _are_names(nodes):
+        return None
+    pairs = [(pair[0], pair[1]) for pair in tree if _are_names(pair) and len(pair) == 2]
+    if len(pairs) < len(tree):
+        return None
+    return assemble(pairs, [*nodes, *(name for pair in pairs for name in pair)], {}, source_name)
+
+
+def _are_names(node: Node) -> TypeGuard[list[str]]:
+    return isinstance(node, list) and all(isinstance(name, str) and name.strip() for name in node)
 
 
 def _is_document(tree: Block) -> bool:
@@ -114,7 +146,7 @@ def _as_record(block: Block, is_listed: bool, source_name: str) -> tuple[str, No
     """Read `{name: animal, children: [...]}`, the layout of D3 and Open Images."""
     name = next((value for key in _NAME_KEYS if isinstance(value := block.get(key), str)), None)
     children = [block[key] for key in _CHILDREN_KEYS if key in block]
-    if is_listed and (key := next((k for k in ("parent", "parents", "supercategory") if k in block), None)):
+    if is_listed and (key := next((k for k in _LINK_KEYS if k in block), None)):
         raise HmlcError(
             f"{source_name}, line {block.lines[key]}: a list of records with {key!r} is not a nested "
             "hierarchy; save it as a table with the columns parent and child"

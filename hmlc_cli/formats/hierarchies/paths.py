@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 
 from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.hierarchies.direction import doubt_level_order
 from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     NUMBERED_LEVEL,
@@ -111,6 +112,8 @@ def _table_rows(
             f"{table.name}: has both several columns and {divider!r} within them; "
             "name the column of paths, or those of the levels, with --columns"
         )
+    if not columns:
+        doubt_level_order(wide, table.name)
     return levels
 
 

@@ -120,7 +120,7 @@ def test_equal_names_with_different_ids_are_different_classes(load):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,x\nb,x\nc,y\nd,y\n", "looks like child, parent"),
+        ("a,x\nb,x\nc,y\nd,y\n", "looks upside down"),
         ("parent,child\nanimal,cat\nAnimal.,dog\n", "'animal', 'Animal.' are different classes"),
         ("parent,child\nros\xe9,a\nrose\u0301,b\n", "are different classes"),
     ],

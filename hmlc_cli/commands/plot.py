@@ -7,9 +7,8 @@ from typing import Annotated, Literal, cast, get_args
 import typer
 
 from hmlc_cli.commands.common import console
-from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Output, Seed, finite
+from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Output, Seed, finite, split_commas
 from hmlc_cli.commands.common.streams import check_binary_output
-from hmlc_cli.commands.compare import _items
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import atomic_output
 
@@ -164,8 +163,8 @@ def command(
             inputs or ["-"],
             name=name or (),
             x=x,
-            by=_items(by),
-            metrics=_items(metrics),
+            by=split_commas(by),
+            metrics=split_commas(metrics),
             truth=truth,
             hierarchy=hierarchy,
             rows=rows,

@@ -26,7 +26,7 @@ GREY = "#767676"
 MOST_PIXELS = 1e8
 
 _STYLE = {
-    "font.family": FONT,
+    "font.family": [FONT, "sans-serif"],  # the second is for an SVG viewer that lacks the first
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,
@@ -68,7 +68,7 @@ def save(figure: Figure, file: BinaryIO, form: Format, dpi: int = 150) -> None:
     families, lacking = fonts_for(character for text in texts for character in text.get_text())
     if len(families) > 1:
         for text in texts:
-            text.set_fontfamily(families)
+            text.set_fontfamily([*families, "sans-serif"])
     if lacking and form != "svg":
         log.warning(
             "no installed font has %s, which will show as boxes; write SVG, or install one such as Noto Sans",

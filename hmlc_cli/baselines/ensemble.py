@@ -1,7 +1,6 @@
 """The prior that `solve-mlmg --ensemble` learns: kernel ridge, a forest and label structure, stacked.
 
-Every member gives held-out predictions for the rows that it was fitted on, in closed form or out of bag, so the
-later stages train on honest inputs without any refitting.
+The stacker trains on held-out predictions: in closed form, out of bag, or from folds.
 """
 
 import logging
@@ -15,8 +14,9 @@ from scipy.linalg import inv
 from hmlc_cli.baselines.closure import OwnLabels, close
 from hmlc_cli.baselines.forest import Forest, fit_forest
 from hmlc_cli.baselines.kernel import KernelRidge, choose_kernels, fit_kernel, scalings_for
+from hmlc_cli.baselines.refiner import Refiner, cross_predict, fit_refiner
 from hmlc_cli.baselines.stacker import Stacker, fit_stacker
-from hmlc_cli.baselines.targets import Targets, principal_axes
+from hmlc_cli.baselines.targets import Targets
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
 from hmlc_cli.graph.scaling import Features, Scaling
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -26,7 +26,6 @@ from hmlc_cli.resources import require_memory
 log = logging.getLogger(__name__)
 
 KERNELS = 2
-PROFILE_COLUMNS = 300
 EVIDENCE_RIDGE = 20.0
 MOST_EVIDENCE_CLASSES = 6_000
 STEPS = KERNELS + 4
@@ -36,8 +35,7 @@ STEPS = KERNELS + 4
 class Ensemble:
     kernels: list[KernelRidge]  # on the features, best first
     forest: Forest
-    profile_axes: NDArray[np.float32]
-    refiner: KernelRidge  # on the first kernel's predictions, so that rows with like labels share them
+    refiner: Refiner
     stacker: Stacker
     learned: NDArray[np.bool_]  # the classes that have labels of their own
     influence: sparse.csr_array
@@ -45,7 +43,7 @@ class Ensemble:
     def predict(self, features: Features, hierarchy: Hierarchy) -> NDArray[np.float32]:
         """Coherent probabilities for rows with no known label."""
         scores = [kernel.predict(features) for kernel in self.kernels]
-        refined = self.refiner.predict(_profiles(scores[0], self.profile_axes))
+        refined = self.refiner.predict(scores[0])
         own = self.stacker.predict([refined, *scores, self.forest.predict(features)])
         return hierarchy.propagate_max(close(own * self.learned, self.influence))
 
@@ -71,7 +69,8 @@ def fit_ensemble(
     progress(0, STEPS)
     scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
     kernels, scores = [], []
-    for choice in choose_kernels(points, targets, scalings, KERNELS, seed):
+    choices = choose_kernels(points, targets, scalings, KERNELS, seed)
+    for choice in choices:
         progress(1 + len(kernels), STEPS)
         log.debug("kernel: %s, gamma %.3g, ridge %g", choice.scaling.method, choice.gamma, choice.ridge)
         kernel, held_out = fit_kernel(points, targets, choice, seed)
@@ -80,15 +79,17 @@ def fit_ensemble(
     progress(KERNELS + 1, STEPS)
     forest, out_of_bag = fit_forest(points, targets, seed)
     progress(KERNELS + 2, STEPS)
-    # A class with few known cells is predicted noisily, so it weighs less in a row's profile.
-    trust = np.sqrt(targets.known_rate)
-    axes = trust[:, None] * principal_axes(scores[0] * trust, PROFILE_COLUMNS, seed)
-    profiles = _profiles(scores[0], axes)
-    (choice,) = choose_kernels(profiles, targets, [Scaling.fit(profiles, "none")], 1, seed)
-    refiner, refined = fit_kernel(profiles, targets, choice, seed)
+    refiner, refined = fit_refiner(scores[0], targets, seed)
+    honest, folded = cross_predict(points, own.values, choices[0], seed)
     scores = [refined, *scores, out_of_bag]
     progress(KERNELS + 3, STEPS)
-    stacker = fit_stacker(scores, own.values, learned, seed)
+
+    def stack(classes: NDArray[np.bool_]) -> Stacker:
+        return fit_stacker(
+            [folded, *(values[honest] for values in scores[1:])], own.values, honest, classes, seed
+        )
+
+    stacker = stack(learned)
 
     known = (own.values == POSITIVE).astype(np.float32)
     influence = sparse.eye_array(len(hierarchy), format="csr", dtype=np.float32)
@@ -97,20 +98,14 @@ def fit_ensemble(
         influence = own.influence(guess)
         if len(hierarchy) <= MOST_EVIDENCE_CLASSES and (own.values[:, own.partial] != UNKNOWN).any():
             scores.append(_from_other_labels(targets))
-            guess = fit_stacker(scores, own.values, own.partial, seed).predict(scores)
+            guess = stack(own.partial).predict(scores)
         np.maximum(known, guess, out=known, where=(given[labelled] == UNKNOWN) & own.partial)
-    ensemble = Ensemble(kernels, forest, axes, refiner, stacker, learned, influence)
+    ensemble = Ensemble(kernels, forest, refiner, stacker, learned, influence)
     prior = np.empty(given.shape, dtype=np.float32)
     prior[labelled] = hierarchy.propagate_max(close(known, influence))
     if not labelled.all():
         prior[~labelled] = ensemble.predict(features[np.flatnonzero(~labelled)], hierarchy)
     return ensemble, prior
-
-
-def _profiles(scores: NDArray[np.float32], axes: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Predictions as directions: which classes a row leans to, whatever its confidence."""
-    projected = scores @ axes
-    return projected / np.maximum(np.linalg.norm(projected, axis=1, keepdims=True), np.float32(1e-12))
 
 
 def _from_other_labels(targets: Targets) -> NDArray[np.float32]:

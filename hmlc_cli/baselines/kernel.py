@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.linalg import eigh, lapack
+from threadpoolctl import threadpool_limits
 
 from hmlc_cli.baselines.targets import Targets
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, stored_values
@@ -58,10 +59,11 @@ def choose_kernels(
 ) -> list[Choice]:
     """The best width and ridge for each of the `count` best scalings, by leave-one-out error on a sample."""
     rows = np.sort(np.random.default_rng(seed).permutation(features.shape[0])[:SEARCH_ROWS])
-    wanted = targets.sketch(rows, SEARCH_COLUMNS, seed)
-    searches = [_Search(scaling, features[rows], wanted) for scaling in scalings]
-    searches.sort(key=lambda search: search.error(*search.start))
-    return sorted((search.descend() for search in searches[:count]), key=lambda choice: choice.error)
+    with threadpool_limits(1):  # on a busy node, threads make these small factorisations ten times slower
+        wanted = targets.sketch(rows, SEARCH_COLUMNS, seed)
+        searches = [_Search(scaling, features[rows], wanted) for scaling in scalings]
+        searches.sort(key=lambda search: search.error(*search.start))
+        return sorted((search.descend() for search in searches[:count]), key=lambda choice: choice.error)
 
 
 def fit_kernel(
@@ -108,6 +110,12 @@ def squared_distances(queries: Features, points: Features) -> NDArray[np.float32
     return np.maximum(result, 0, out=result)
 
 
+def typical_distance(squared: NDArray[np.float32]) -> float:
+    """The median of some of the squared distances that are not 0."""
+    apart = squared[::10][squared[::10] > 0]
+    return float(np.median(apart)) if apart.size else 1.0
+
+
 class _Search:
     """Steepest descent over the grid of widths and ridges, for one scaling."""
 
@@ -119,8 +127,7 @@ class _Search:
         with np.errstate(over="ignore", invalid="ignore"):
             self.distances = squared_distances(points, points)
         np.fill_diagonal(self.distances, 0)
-        apart = self.distances[::10][self.distances[::10] > 0]
-        self.typical = float(np.median(apart)) if apart.size else 1.0
+        self.typical = typical_distance(self.distances)
         self.error = cache(self._error)
 
     def _error(self, sharpness: int, ridge: int) -> float:

@@ -15,6 +15,8 @@ HIDDEN_UNITS = 12
 MOST_CELLS = 60_000  # of each sign, to train on
 DECAY = 2.0  # against a loss summed over cells, so that few labels give a nearly linear model
 ITERATIONS = 150
+FEWEST_POSITIVES = 3
+TRUSTED_POSITIVES = 50
 BLOCK_CELLS = 1 << 16
 
 
@@ -25,6 +27,7 @@ class Stacker:
     centre: NDArray[np.float32]
     spread: NDArray[np.float32]
     parameters: NDArray[np.float32]
+    trust: float  # the rest of the weight goes to the plain mean of the scores
 
     def predict(self, scores: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
         n, m = scores[0].shape
@@ -35,13 +38,19 @@ class Stacker:
             inputs = _inputs(parts, self.frequency, self.known_rate).reshape(len(self.centre), -1)
             logits = _forward(self.parameters, (inputs - self.centre[:, None]) / self.spread[:, None])[0]
             result[start : start + step] = expit(logits).reshape(-1, m)
+        if self.trust < 1:
+            result += np.float32(1 - self.trust) * (np.clip(np.mean(scores, axis=0), 0, 1) - result)
         return result
 
 
 def fit_stacker(
-    scores: Sequence[NDArray[np.float32]], labels: NDArray[np.int8], classes: NDArray[np.bool_], seed: int
+    scores: Sequence[NDArray[np.float32]],
+    labels: NDArray[np.int8],
+    rows: NDArray,
+    classes: NDArray[np.bool_],
+    seed: int,
 ) -> Stacker:
-    """Fit held-out `scores` to the known cells of `classes`."""
+    """Fit held-out `scores`, which are for some `rows` of `labels`, to the known cells of `classes`."""
     random = np.random.default_rng(seed)
     known = np.count_nonzero(labels != UNKNOWN, axis=0)
     positives = np.count_nonzero(labels == POSITIVE, axis=0)
@@ -50,6 +59,7 @@ def fit_stacker(
     known_rate = (np.maximum(known, 1) / len(labels)).astype(np.float32)
 
     # Easy negatives are thinned out; an offset in the logit undoes the bias of that.
+    labels = labels[rows]
     positive, negative = (labels == POSITIVE) & classes, (labels == NEGATIVE) & classes
     hardness = np.clip(scores[0], 0, 1) + np.float32(0.2) * frequency + np.float32(1e-4)
     keep_negative = np.minimum(hardness * np.float32(MOST_CELLS / max(hardness[negative].sum(), 1e-9)), 1)
@@ -82,7 +92,11 @@ def fit_stacker(
 
     with threadpool_limits(1):  # the products are too small to share, and waiting threads spin
         found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
-    return Stacker(frequency, known_rate, centre, spread, found.reshape(start.shape).astype(np.float32))
+    # Holding out one of a class's few positives leaves it scored lowest, which teaches the wrong lesson.
+    trust = min(float(positives[classes & (positives >= FEWEST_POSITIVES)].sum()) / TRUSTED_POSITIVES, 1.0)
+    return Stacker(
+        frequency, known_rate, centre, spread, found.reshape(start.shape).astype(np.float32), trust
+    )
 
 
 def _inputs(scores: Sequence[NDArray], frequency: NDArray, known_rate: NDArray) -> NDArray[np.float32]:

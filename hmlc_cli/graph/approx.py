@@ -33,7 +33,7 @@ class ApproximateSearch:
         order = random.permutation(self.n)
         width = d + d % 2  # each code covers two columns
         self.index = faiss.IndexIVFPQFastScan(faiss.IndexFlatL2(width), width, self.cells, width // 2, 4)
-        self.index.by_residual = True
+        self.index.by_residual = False  # residual codes need a new look-up table for every cell probed
         for clustering in (self.index.cp, self.index.pq.cp):
             clustering.seed, clustering.min_points_per_centroid = int(random.integers(2**31)), 1
         faiss.omp_set_num_threads(1)

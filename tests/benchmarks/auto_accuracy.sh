@@ -1,0 +1,89 @@
+#!/usr/bin/env bash
+# What `solve-mlmg --auto` reaches with its defaults.
+# Usage: auto_accuracy.sh [clus] [corel5k] [tags] [new-rows]   (default: all). Results are kept in $RESULTS.
+source "$(dirname "$0")/common.sh"
+
+clus() {
+  local name files
+  for name in cellcycle_FUN cellcycle_GO ImCLEF07A Enron church_FUN; do
+    case $name in
+      ImCLEF07A) files=("$DATA/clus/${name}_Train.arff" --test-table "$DATA/clus/${name}_Test.arff") ;;
+      Enron) files=("$DATA/clus/Enron_corr_trainvalid.arff" --test-table "$DATA/clus/Enron_corr_test.arff") ;;
+      *) files=("$DATA/clus/$name.train.arff" --val-table "$DATA/clus/$name.valid.arff"
+                --test-table "$DATA/clus/$name.test.arff") ;;
+    esac
+    # C-HMCNN's published figures leave out the roots of the Gene Ontology.
+    local exclude=()
+    [[ $name == *_GO ]] && exclude=(--exclude GO0003674,GO0005575,GO0008150)
+    hmlc import "${files[@]}" -o data.h5
+    timed "$name" hmlc solve-mlmg data.h5 --auto -o solved.h5
+    hmlc score solved.h5 "${exclude[@]}" --metrics ap,auprc --format json --tag data="$name" -o "clus-$name.json"
+  done
+  hmlc compare clus-*.json --by data --metrics auprc,ap
+}
+
+corel5k() {
+  local missing seed
+  import_corel5k -o data.h5
+  for missing in 0 0.6 0.95; do
+    for seed in $(masks $missing); do
+      hmlc mask data.h5 --missing $missing --seed "$seed" -o masked.h5
+      timed "Corel5k $missing" hmlc solve-mlmg masked.h5 --auto -o solved.h5
+      hmlc score solved.h5 --metrics ap,auprc --format json --tag missing=$missing --tag seed="$seed" \
+        -o "corel5k-$missing-$seed.json"
+    done
+  done
+  hmlc compare corel5k-*.json --by missing --metrics ap,auprc
+}
+
+# Delete 30% of the training tags, and rank the deleted ones among each row's unknown cells.
+tags() {
+  import_corel5k | hmlc mask --missing 0.3 --among all --seed 1 -o masked.h5
+  python - <<'PYTHON'
+import h5py
+import numpy as np
+
+with h5py.File("masked.h5") as file:
+    train = file["split"][()] == 0
+    kept = file["labels"][()][train] == 1
+    np.save("kept.npy", kept.astype(np.int8))
+    np.save("deleted.npy", np.where(kept, -1, file["truth"][()][train]))
+PYTHON
+  local names=(--classes "$DATA/corel5k/corel5k_dictionary.txt") method
+  hmlc import --features "$DATA/corel5k/fileTrain.mat" --labels kept.npy "${names[@]}" --zeros unknown \
+    --hierarchy "$DATA/corel5k/edges.tsv" -o data.h5
+  for method in auto frequency kernel forest linear svm; do
+    if [[ $method == auto ]]; then hmlc solve-mlmg data.h5 --auto; else hmlc baseline data.h5 --method $method; fi |
+      hmlc export --format npy -o scores.npy
+    # With no hierarchy, only the deleted tags themselves count, not their ancestors.
+    hmlc score scores.npy --truth deleted.npy --minus-one unknown "${names[@]}" --metrics ap,auprc --format json \
+      --tag method=$method -o "tags-$method.json"
+  done
+  hmlc compare tags-*.json --by method --metrics ap,auprc
+}
+
+# The test rows inside the graph, against a saved model that has never seen them.
+new-rows() {
+  local missing how options
+  import_corel5k -o all.h5
+  hmlc import --features "$DATA/corel5k/fileTrain.mat" --labels "$DATA/corel5k/corel5k_train_annot.hvecs" \
+    --classes "$DATA/corel5k/corel5k_dictionary.txt" --hierarchy "$DATA/corel5k/edges.tsv" -o train.h5
+  for missing in 0 0.95; do
+    for how in plain ensemble; do
+      options=()
+      [[ $how == ensemble ]] && options=(--ensemble --beta 0.3 --gamma 0.01 --fill --calibration degree)
+      hmlc mask all.h5 --missing $missing --seed 1 | hmlc knn-graph --scale hellinger |
+        hmlc solve-mlmg "${options[@]}" -o in-graph.h5
+      hmlc mask train.h5 --missing $missing --seed 1 | hmlc knn-graph --scale hellinger |
+        hmlc solve-mlmg "${options[@]}" --save-model model.h5 -o /dev/null
+      hmlc predict all.h5 --model model.h5 -o new.h5
+      for rows in in-graph new; do
+        hmlc score $rows.h5 --metrics ap --format json --tag missing=$missing --tag solve=$how --tag rows=$rows \
+          -o "new-rows-$missing-$how-$rows.json"
+      done
+    done
+  done
+  hmlc compare new-rows-*.json --by missing,solve,rows --metrics ap
+}
+
+for part in ${*:-clus corel5k tags new-rows}; do "$part"; done

@@ -92,6 +92,3 @@ def command(
             write_tsv(stream, tsv_rows(summary))
         else:
             stream.write(table(summary, Style(form, columns, digits, percent), console.printable))
-
-
-_items = split_commas  # until commands/plot.py imports it from common.options

@@ -142,6 +142,11 @@ class DataFile(Container):
         values = self.read("scores", rows)
         return values.astype(np.result_type(values.dtype, np.float32), copy=False)
 
+    def fitted_splits(self) -> list[int]:
+        """The splits whose labels /scores records as fitted."""
+        fitted = np.atleast_1d(self.attrs("scores").get("fitted_splits", [])).tolist()
+        return [code for code, name in enumerate(SPLIT_NAMES) if name in fitted or code in fitted]
+
     def hierarchy(self, described: bool = False) -> Hierarchy:
         """The hierarchy over `classes`, in their order; all singletons if the file has none.
 

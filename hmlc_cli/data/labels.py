@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.datafile import DataFile, fingerprint
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 
@@ -89,6 +89,16 @@ def with_inference(data: DataFile, given: NDArray[np.int8], completion: Completi
     ).values
 
 
+def has_fingerprint(data: DataFile, digest: object, refit: bool) -> bool:
+    """Whether the file's training labels, completed or not, are those with this fingerprint."""
+    if not data.has("labels"):
+        return False
+    if digest == fingerprint(data.training_labels(refit)):
+        return True
+    given = given_training_labels(data, refit)
+    return any(digest == fingerprint(with_inference(data, given, kind)) for kind in ("none", "up"))
+
+
 def require_known(labels: NDArray[np.int8], data: DataFile) -> None:
     """Refuse training labels that are all unknown."""
     if labels.size == 0 or labels.max() == UNKNOWN:
@@ -132,7 +142,8 @@ def store_inferred(data: DataFile, matrix: Matrix, given: Labels, completion: Co
     result = infer(given, data.hierarchy(), derived, completion)
     data.set_codes(matrix, result.values, {} if completion == "none" else {"completion": completion})
     # The truth's derived classes can be undone without a record.
-    if result.origin.any(axis=0)[slice(None) if matrix == "labels" else ~derived].any():
+    inferred = result.origin.max(axis=0, initial=GIVEN) != GIVEN
+    if (inferred if matrix == "labels" else inferred & ~derived).any():
         data.set_codes(ORIGIN_OF[matrix], result.origin)
     else:
         data.drop(ORIGIN_OF[matrix])

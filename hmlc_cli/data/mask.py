@@ -32,7 +32,7 @@ def mask_labels(
     chosen[data.split() != TRAIN] = False
     if among == "leaves":
         chosen[:, ~data.hierarchy().is_leaf] = False
-    candidates = np.count_nonzero(chosen)
+    candidates = int(np.count_nonzero(chosen))
     random = np.random.default_rng(seed)
     if unit == "rows":
         rows = random.permutation(np.flatnonzero(chosen.any(axis=1)))
@@ -69,5 +69,5 @@ def _add_telling_ancestors(hidden: NDArray[np.bool_], labels: NDArray[np.int8], 
         stays = named | below(named & ~block)
         telling = below(block) & ~stays & ~block & (values != UNKNOWN)
         block |= telling
-        count += np.count_nonzero(telling)
+        count += int(np.count_nonzero(telling))
     return count

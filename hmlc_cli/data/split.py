@@ -30,7 +30,7 @@ def split_rows(data: DataFile, test: float | None = None, val: float | None = No
     asked = {code: share for code, share in ((VAL, val), (TEST, test)) if share is not None}
     split[np.isin(split, list(asked))] = TRAIN
     pool = np.flatnonzero((split == TRAIN) & labelled)
-    sizes = [_size(share, np.count_nonzero(labelled)) for share in asked.values()]
+    sizes = [_size(share, int(labelled.sum())) for share in asked.values()]
     if sum(sizes) >= len(pool):
         raise HmlcError(
             f"{data.name}: setting {counted(sum(sizes), 'row')} aside leaves none of the {len(pool):,} "
@@ -56,7 +56,7 @@ def keep_shots(data: DataFile, shots: int, seed: int = 0) -> None:
     given = read_given(data, "labels")
     given.hide((visible != UNKNOWN) & ~kept[:, None])
     store_inferred(data, "labels", given, completion)
-    log.info("kept the labels of %s", counted(np.count_nonzero(kept), "training row"))
+    log.info("kept the labels of %s", counted(int(kept.sum()), "training row"))
 
 
 def _draw_shots(data: DataFile, positives: NDArray[np.bool_], shots: int, seed: int) -> NDArray[np.bool_]:

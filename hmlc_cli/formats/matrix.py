@@ -41,6 +41,7 @@ class Matrix:
     oriented: bool = False  # the format or a flag says which axis holds the instances
     hierarchy: Hierarchy | None = None  # carried by the file
     split: NDArray[np.uint8] | None = None  # 0 train, 1 validation, 2 test
+    fitted: NDArray[np.bool_] | None = None  # the rows whose labels our own scores were fitted on
     inference: Mapping[str, str] | None = None  # attributes for /labels: what follows from the hierarchy
 
     @property

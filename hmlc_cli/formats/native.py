@@ -65,9 +65,10 @@ def read_native(source: Source, role: Role, options: ReadOptions) -> Matrix:
         if role == "labels":
             return _read_labels(data, native_path(source, role) or None, options)
         matrix = matrix_of(data, role)
-    if role == "scores":
+        if role == "features":
+            return matrix
         refuse_stray_nan(matrix.values, matrix.place)
-    return matrix
+        return replace(matrix, fitted=np.isin(data.split(), data.fitted_splits()))
 
 
 def _read_labels(data: DataFile, part: str | None, options: ReadOptions) -> Matrix:

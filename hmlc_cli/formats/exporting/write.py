@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,4 +125,5 @@ def write_array(matrix: Matrix, role: str, form: str, stream: BinaryIO) -> None:
         np.lib.format.write_array(stream, values, allow_pickle=False)
         return
     names = {"ids": matrix.ids, "feature_names" if role == "features" else "classes": matrix.names}
-    np.savez(stream, **{role: values}, **{key: np.array(value, str) for key, value in names.items() if value})
+    arrays: dict[str, Any] = {key: np.array(value, str) for key, value in names.items() if value}
+    np.savez(stream, **{role: values}, **arrays)

@@ -51,7 +51,7 @@ def _read_pairs(tree: Node, source_name: str) -> Hierarchy | None:
     """A list of [parent, child] pairs, alone or as `edges` beside a list of `nodes`."""
     nodes: Node = []
     if isinstance(tree, Block) and tree.keys() <= {"edges", "nodes"}:
-        tree, nodes = tree.get("edges"), tree.get("nodes") or []
+        nodes, tree = tree.get("nodes") or [], tree.get("edges")
     if not tree or not isinstance(tree, list) or not _are_names(nodes):
         return None
     pairs = [(pair[0], pair[1]) for pair in tree if _are_names(pair) and len(pair) == 2]

@@ -175,7 +175,7 @@ def stack_labels(parts: Sequence[Part], classes: Sequence[str], options: ReadOpt
 
 def _report_classes(labels: Matrix, classes: Sequence[str], columns: NDArray, options: ReadOptions) -> None:
     names = labels.names or []
-    lacking = [classes[i] for i in np.flatnonzero(columns < 0)]
+    lacking = [classes[i] for i in np.flatnonzero(columns < 0).tolist()]
     extra = [names[i] for i in unmatched(columns, len(names))]
     if lacking and options.classes is not None and (not labels.listed or len(extra) == len(names) > 0):
         others = f" (it has {listing(extra)})" if extra else ""

@@ -1,12 +1,12 @@
 """Another program's predictions as a data file's /scores."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from hmlc_cli.data.codes import TEST
+from hmlc_cli.data.codes import SPLIT_NAMES, TEST
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import Matrix, match, orient, repeats, take, unmatched
@@ -61,13 +61,18 @@ def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> No
     values = take(scores.values, rows, columns, np.nan).clip(-largest, largest).astype(np.float32, copy=False)
     if scores.listed:
         lowest = np.fmin.reduce(values, axis=None)
-        last = np.float32(0) if not lowest < 0 else max(-largest, 2 * float(lowest))
+        last = 0.0 if not lowest < 0 else max(-float(largest), 2 * float(lowest))
         values[np.isnan(values) & (rows >= 0)[:, None] & ((columns >= 0) | hierarchy.is_leaf)] = last
     if (columns < 0).any():
         values[:, columns < 0] = hierarchy.propagate_max(values)[:, columns < 0]
     if (rows < 0).any():
         log.info("%s has no scores for %s", scores.source, counted(int((rows < 0).sum()), "row"))
-    data.set_scores(values, "import")
+    fitted: Iterable[int] = (
+        [] if scores.fitted is None else np.unique(data.split()[(rows >= 0) & scores.fitted[rows]])
+    )
+    data.update(
+        "scores", values, {"method": "import", "fitted_splits": [SPLIT_NAMES[code] for code in fitted]}
+    )
 
 
 def _respell(names: list[str], data: DataFile) -> list[str]:

@@ -42,7 +42,8 @@ class Columns:
         seen = {cell for row in table.sample for cell in row.cells[:50]}
         self.values = Numbers(options.decimal or (None if table.is_sheet else find_decimal(seen)))
         header, rows = split_header(table, role, self.values, self.known, options.header)
-        self.header, self.header_line = (header.cells, header.line) if header else (None, 0)
+        self.header: list[str] | None = header.cells if header else None
+        self.header_line = header.line if header else 0
         self.width = len(self.header) if self.header else table.width
         self.rows = [
             row

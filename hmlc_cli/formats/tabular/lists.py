@@ -27,6 +27,7 @@ def read_lists(columns: Columns, chosen: list[int]) -> Matrix:
         _read_open_ended(columns, chosen) if open_ended or not chosen else _read_regular(columns, chosen)
     )
     ids = columns.ids(read, unique=False)
+    rows: NDArray
     if ids is not None:
         rows, count = ids.codes, len(ids.words)
     elif open_ended:  # with nothing else to mark it, a row with no labels is a blank line

@@ -11,7 +11,7 @@ from typing import Any
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats.source import Spec, open_source
-from hmlc_cli.formats.table import Table
+from hmlc_cli.formats.table import Table, is_remark
 from hmlc_cli.formats.text import read_text
 from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, groups_of
 from hmlc_cli.workflows.scoring.measures import spell_metric
@@ -90,7 +90,7 @@ def _from_table(table: Table) -> list[Run]:
     for line, cells in table.rows(1):
         if set(TSV_COLUMNS) <= {cell.lower() for cell in cells}:
             header, fresh = [cell.lower() if cell.lower() in TSV_COLUMNS else cell for cell in cells], True
-        elif header:
+        elif header and (len(cells) == len(header) or not is_remark(cells)):
             try:
                 row = dict(zip(header, cells, strict=True))
                 value, baseline = _number(row["value"]), _number(row["baseline"])

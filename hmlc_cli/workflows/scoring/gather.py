@@ -33,8 +33,8 @@ def closed_labels(
     for block in row_slices(len(rows), max(len(hierarchy), matrix.shape[1])):
         given = take(matrix.values, rows[block], columns, lacking)
         result[block] = infer(Labels(given, np.zeros(given.shape, np.uint8)), hierarchy, derived, "up").values
-        added += np.count_nonzero(result[block] == POSITIVE) - np.count_nonzero(given == POSITIVE)
-    return result, int(added)
+        added += int(np.count_nonzero(result[block] == POSITIVE) - np.count_nonzero(given == POSITIVE))
+    return result, added
 
 
 def gathered_scores(

@@ -48,7 +48,12 @@ class Grader:
             for name in wanted[group.path]:
                 metric = measure(name)
                 columns = None if metric.by_class else group.columns.tobytes()
-                key = (metric.survey, id(group.rows), columns, uses_grid(name) and self._over_empty(group))
+                key: Hashable = (
+                    metric.survey,
+                    id(group.rows),
+                    columns,
+                    uses_grid(name) and self._over_empty(group),
+                )
                 if key not in passes:
                     passes[key] = (metric.survey, self.view(group, metric.by_class, sample))
                 readings.append((group, name, metric, key))

@@ -35,7 +35,8 @@ def class_information(problem: Problem, path: str | None) -> tuple[NDArray[np.fl
 
 def _read_weights(path: str) -> tuple[str, dict[str, float]]:
     """A class and its weight on each line, as in CAFA's IA.txt, under an optional header."""
-    table, weights = Table(path), {}
+    table = Table(path)
+    weights: dict[str, float] = {}
     for position, (line, cells) in enumerate(table.rows()):
         cells = [cell for cell in cells if cell]
         try:

@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import HIDDEN, SPLIT_NAMES, TEST, UNKNOWN, VAL
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import has_fingerprint
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import match, take, unmatched
 from hmlc_cli.workflows.scoring.gather import row_slices, unpredicted
@@ -89,33 +91,51 @@ def plan_rows(
 def fitted_cells(
     predictions: Side, plan: RowPlan, truth: NDArray[np.int8], classes: list[str], speller: Speller
 ) -> int:
-    """How many graded cells the scores were fitted on, as far as a data file records it."""
+    """How many graded cells the scores were fitted on, as far as a data file records it.
+
+    Where /labels cannot say what was fitted, every cell of a fitted split counts: in the test rows, and if a
+    model was trained on other labels than the file shows.
+    """
     data = predictions.data
-    if data is None or not data.has("labels"):
+    if data is None or not (splits := data.fitted_splits()):
         return 0
-    fitted = np.atleast_1d(data.attrs("scores").get("fitted_splits", [])).tolist()
-    splits = [code for code, name in enumerate(SPLIT_NAMES) if name in fitted or code in fitted]
-    rows = np.flatnonzero((plan.in_predictions >= 0) & np.isin(data.split()[plan.in_predictions], splits))
+    split = data.split()[plan.in_predictions]
+    rows = np.flatnonzero((plan.in_predictions >= 0) & np.isin(split, splits))
     if not len(rows):
         return 0
-    labels, columns, count = data.labels(), match(classes, speller(data.classes)), 0
+    unsure = (split == TEST) | _fitted_elsewhere(data)
+    labels = data.labels() if data.has("labels") else np.zeros((data.n_rows, data.n_classes), np.int8)
+    columns, count = match(classes, speller(data.classes)), 0
     for block in row_slices(len(rows), data.n_classes):
-        seen = take(labels, plan.in_predictions[rows[block]], columns, UNKNOWN)
-        count += np.count_nonzero(np.minimum(seen, truth[rows[block]]) > UNKNOWN)
-    return int(count)
+        some = rows[block]
+        seen = (take(labels, plan.in_predictions[some], columns, UNKNOWN) > UNKNOWN) | unsure[some, None]
+        count += int(np.count_nonzero(seen & (truth[some] > UNKNOWN)))
+    return count
+
+
+def _fitted_elsewhere(data: DataFile) -> bool:
+    attrs = data.attrs("scores")
+    if not {"model", "labels_fingerprint"} <= attrs.keys():
+        return False
+    return not any(has_fingerprint(data, attrs["labels_fingerprint"], refit) for refit in (False, True))
 
 
 def refuse_fitted(count: int, predictions: Side, settings: Settings) -> None:
     """Grading fitted labels measures memory, not skill: do it only when --rows asks."""
     if not count:
         return
-    fitted = f"the scores in {predictions.matrix.source} were fitted on {count:,} of the graded labels"
+    data = predictions.data
+    unsure = data is not None and (TEST in data.fitted_splits() or _fitted_elsewhere(data))
+    most = "up to " if unsure else ""
+    fitted = f"the scores in {predictions.matrix.source} were fitted on {most}{count:,} of the graded labels"
     if settings.rows is not None:
         log.warning("%s, so the figures overstate how well they generalise", fitted)
         return
     split = predictions.matrix.split
     remedy = "hold some out first with `hmlc split` or `hmlc mask`"
-    if split is not None and (split == VAL).any():
+    if unsure:
+        remedy = "fit the model again on this file, after `hmlc split` and `hmlc mask`"
+    elif split is not None and (split == VAL).any():
         remedy = "grade the validation rows with --rows val"
     raise HmlcError(f"{fitted}\n{remedy}, or insist with --rows all")
 

@@ -187,3 +187,10 @@ def test_bad_files_are_named(hmlc, text, message):
     Path("bad.json").write_text(text)
     error = hmlc("compare", "bad.json", status=1).stderr
     assert "bad.json" in error and message in error
+
+
+def test_an_undefined_value_is_left_out_aloud(hmlc):
+    write("r.jsonl", [result(value, seed=seed) for seed, value in enumerate((0.25, None, 0.75))])
+    done = hmlc("compare", "r.jsonl", "--metrics", "ap", "--format", "tsv")
+    assert "ap is undefined in 1 result" in done.stderr
+    assert next(csv.DictReader(io.StringIO(done.stdout), delimiter="\t"))["ap_mean"] == "0.5"

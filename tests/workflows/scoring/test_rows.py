@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
+from tests.data.samples import random_data
 from tests.workflows.scoring.files import CLASSES, metrics_of, result_of, write_data, write_wide
 
 SPLIT = np.uint8(np.arange(30) % 3)
@@ -93,3 +94,17 @@ def test_asking_for_what_is_not_there(hmlc, case):
 def test_truth_with_no_negative_is_called_out(hmlc, case):
     write_data("d.h5", case, truth=2 * case.truth - 1)
     assert "any ranking is perfect" in hmlc("score", "d.h5").stderr
+
+
+@pytest.mark.parametrize("step", [("mask", "--missing", 0.5), ("split", "--test", 0.3)])
+def test_a_model_is_not_graded_on_labels_that_were_held_out_after_it_was_fitted(hmlc, step):
+    random_data().save("all.h5")
+    hmlc("knn-graph", "all.h5", "-o", "all.h5")
+    hmlc(*step, "all.h5", "-o", "held.h5")
+    for name in ("all", "held"):
+        hmlc("solve-mlmg", f"{name}.h5", "--save-model", "model.h5", "-o", f"{name}-solved.h5")
+        hmlc("predict", "held.h5", "--model", "model.h5", "-o", f"by-{name}.h5")
+    assert "were fitted on up to" in hmlc("score", "by-all.h5", status=1).stderr
+    assert "fitted" not in hmlc("score", "by-held.h5").stderr
+    hmlc("import", "--labels", "held.h5", "--scores", "all-solved.h5", "-o", "imported.h5")
+    assert "were fitted on" in hmlc("score", "imported.h5", status=1).stderr

@@ -1,8 +1,43 @@
-"""Hierarchical multi-label classification with missing labels."""
+"""Hierarchical multi-label classification with missing labels.
 
+`__all__` is the public Python API, which man/python.md describes. Each name is imported at its first use.
+"""
+
+import importlib
 import logging
+from typing import Any
 
 __version__ = "0.1.0"
 
+_EXPORTS = {
+    "errors": ["HmlcError"],
+    "hierarchy.dag": ["Hierarchy"],
+    "formats.hierarchies.load": ["load_hierarchy"],
+    "data.datafile": ["DataFile"],
+    "data.attach": ["attach_hierarchy"],
+    "data.complete": ["complete_labels"],
+    "data.mask": ["mask_labels"],
+    "data.split": ["split_rows", "keep_shots"],
+    "graph.instances": ["GraphSettings", "build_graph"],
+    "mlmg.problem": ["Problem", "Solution"],
+    "mlmg.solve": ["ModelSettings", "SolverSettings", "solve"],
+    "workflows.mlmg.recipe": ["Recipe"],
+    "workflows.mlmg.run": ["solve_file"],
+    "workflows.cohere": ["cohere"],
+    "metrics.ranking": ["ap", "auprc", "auprc_macro"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_MODULE_OF)
+
 # Library code reports through logging; the command line attaches the handler that prints.
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,7 @@
 """The error that the library raises for bad input, and help with wording it."""
 
 from collections.abc import Iterable
+from typing import SupportsInt
 
 
 class HmlcError(ValueError):
@@ -21,8 +22,8 @@ def listing(names: Iterable[object], most: int = 5) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
+def counted(number: SupportsInt, noun: str, plural: str | None = None) -> str:
     """A number with its noun: ``1 row``, ``1,200 rows``, ``2 classes``."""
-    if number == 1:
+    if int(number) == 1:
         return f"1 {noun}"
-    return f"{number:,} {plural or noun + ('es' if noun.endswith('s') else 's')}"
+    return f"{int(number):,} {plural or noun + ('es' if noun.endswith('s') else 's')}"

@@ -16,7 +16,7 @@ PSEUDO_COUNT = 5
 
 
 class OwnLabels:
-    """Given labels of labelled rows, completed from those children that have no unknown cell at or below them.
+    """Given labels of labelled rows, completed from the children with no unknown cell at or below them.
 
     Data with no negative at all is taken as tags: an unknown cell counts as negative.
     """

@@ -68,7 +68,8 @@ def fit_ensemble(
 
     progress(0, STEPS)
     scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
-    kernels, scores = [], []
+    kernels: list[KernelRidge] = []
+    scores = []
     choices = choose_kernels(points, targets, scalings, KERNELS, seed)
     for choice in choices:
         progress(1 + len(kernels), STEPS)

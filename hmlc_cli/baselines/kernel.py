@@ -169,7 +169,7 @@ def _solve_exactly(kernel: NDArray[np.float32], wanted: NDArray, ridge: float) -
         factor, failed = lapack.spotrf(kernel.T, lower=True, overwrite_a=True, clean=False)
         if not failed:
             break
-        # Rounding outweighed the ridge. The other triangle is intact, so restore from it and try a larger one.
+        # Rounding outweighed the ridge. Restore from the other triangle, and try a larger one.
         for row in range(len(kernel)):
             kernel[row, row:] = kernel[row:, row]
         ridge *= 10

@@ -1,4 +1,4 @@
-"""A second kernel ridge on the first one's predictions, so that rows which lean to the same classes share labels."""
+"""Kernel ridge on another model's predictions, so that rows which lean to like classes share labels."""
 
 from dataclasses import dataclass
 
@@ -29,8 +29,8 @@ def fit_refiner(
 ) -> tuple[Refiner, NDArray[np.float32]]:
     """Fit to the first model's held-out predictions.
 
-    The leave-one-out result is honest only for unknown cells: a row's labels are in the other rows' inputs, and
-    can be read back from there. For known cells, see `cross_predict`.
+    The leave-one-out result is honest only for unknown cells: a row's labels are in the other rows' inputs,
+    and can be read back from there. For known cells, see `cross_predict`.
     """
     # A class with few known cells is predicted noisily, so it weighs less in a row's profile.
     trust = np.sqrt(targets.known_rate)

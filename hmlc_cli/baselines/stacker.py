@@ -63,7 +63,7 @@ def fit_stacker(
     positive, negative = (labels == POSITIVE) & classes, (labels == NEGATIVE) & classes
     hardness = np.clip(scores[0], 0, 1) + np.float32(0.2) * frequency + np.float32(1e-4)
     keep_negative = np.minimum(hardness * np.float32(MOST_CELLS / max(hardness[negative].sum(), 1e-9)), 1)
-    keep_positive = min(MOST_CELLS / max(np.count_nonzero(positive), 1), 1)
+    keep_positive = min(MOST_CELLS / max(int(positive.sum()), 1), 1)
     draws = random.random(labels.shape, dtype=np.float32)
     cells = np.nonzero((positive & (draws < keep_positive)) | (negative & (draws < keep_negative)))
     offset = np.log(np.float32(keep_positive) / keep_negative[cells])
@@ -100,7 +100,7 @@ def fit_stacker(
 
 
 def _inputs(scores: Sequence[NDArray], frequency: NDArray, known_rate: NDArray) -> NDArray[np.float32]:
-    """Each score as it is and on a scale that resolves its class's small values, then the class's statistics."""
+    """Each score, as it is and on a scale that resolves small values, then the class's statistics."""
     unit = 0.1 * frequency + np.float32(0.002)
     rows = [part for values in scores for part in (np.clip(values, -0.5, 1.5), np.arcsinh(values / unit))]
     return np.stack(np.broadcast_arrays(*rows, np.log(frequency / (1 - frequency)), np.log(known_rate)))

@@ -19,7 +19,7 @@ NEVER = 20.0  # the margin of a class that is known with only one sign
 def svm_scores(
     features: Features, labels: NDArray[np.int8], scaling: Scaling, c: float, progress: Progress = silent
 ) -> NDArray[np.float32]:
-    """The sigmoid of each margin, with scikit-learn's default Gaussian kernel, computed once for all classes."""
+    """The sigmoid of each margin, with scikit-learn's default Gaussian kernel, computed only once."""
     rows = np.flatnonzero(labels.max(axis=1) != UNKNOWN)
     points, labels = scaling.apply(features[rows]), labels[rows]
     n, m = labels.shape

@@ -42,10 +42,10 @@ def command(
 ) -> None:
     """Join each row to its nearest neighbours in feature space.
 
-    Writes /graph/instances, the weights W_X of the ML-MG paper: exp(-d^2 / (e_i e_j)) between two rows of which
-    either is among the other's K nearest, where e is a row's bandwidth. The graph uses no labels, so one graph
-    serves every mask and split. Approximate search reports its recall, measured against exact search on a
-    sample.
+    Writes /graph/instances, the weights W_X of the ML-MG paper: exp(-d^2 / (e_i e_j)) between two rows of
+    which either is among the other's K nearest, where e is a row's bandwidth. The graph uses no labels, so
+    one graph serves every mask and split. Approximate search reports its recall, measured against exact
+    search on a sample.
 
     The ML-MG authors' code scales each feature to its range, which is --scale minmax. For histograms, try
     hellinger.

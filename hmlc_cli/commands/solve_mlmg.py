@@ -43,7 +43,9 @@ def command(
     ] = None,
     ensemble: Annotated[
         bool,
-        typer.Option("--ensemble", help="Pull towards a prior learned from the features, as --auto does."),
+        typer.Option(
+            "--ensemble", help="Pull towards a prior learned from the features, averaged with any --prior."
+        ),
     ] = False,
     prior_weight: Annotated[float, _weight("Weight of the squared distance to the prior.")] = 1.0,
     calibration: Annotated[
@@ -107,15 +109,16 @@ def command(
     stops on a certificate: the duality gap bounds how far the objective is from the optimum. Run knn-graph
     first. complete-labels before it gives the paper's "Filling" variants.
 
-    --auto needs only features and labels, and usually gives the best scores. It and --tune hold out known cells,
-    show what they tried, and print the command that repeats the winner; a setting that you give is kept fixed.
+    --auto needs only features and labels, and usually gives the best scores. It and --tune hold out known
+    cells, show what they tried, and print the command that repeats the winner. A setting that you give is
+    kept fixed.
 
     Exit status 3 means that the solver stopped short of --tol; the feasible result is still written.
 
     Examples:
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --beta 1 --gamma 0.1 | hmlc score
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --no-hierarchy -o ml-pgd.h5
-      hmlc example digits | hmlc mask --missing 0.6 | hmlc solve-mlmg --auto --save-model model.h5 | hmlc score
+      hmlc example digits | hmlc solve-mlmg --auto --save-model model.h5 | hmlc score
     """
     _check_usage(method, rho, prior, ensemble, auto, tune, save_model, output, source)
     from hmlc_cli.mlmg.admm import AdmmSettings
@@ -175,7 +178,6 @@ def _check_usage(
         "--schedule, --rho, --pgd-steps and --step-reuse need --method admm": method != "admm"
         and history.given("schedule", "rho", "pgd_steps", "step_reuse"),
         "--rho must be above 0": rho == 0,
-        "give --prior or --ensemble, not both": prior and ensemble,
         "--prior-weight needs --prior, --ensemble or --auto": history.given("prior_weight")
         and not (prior or ensemble or auto),
         "--auto includes --tune; give one of them": auto and tune,

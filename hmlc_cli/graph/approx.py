@@ -20,7 +20,7 @@ TRAINING_ROWS_PER_CELL = 40
 
 
 class ApproximateSearch:
-    """An inverted file over 4-bit product codes, with its effort raised until a sample reaches `target` recall.
+    """An inverted file of 4-bit product codes, its effort raised until a sample reaches `target` recall.
 
     Faiss runs on one thread and on fixed blocks of rows, so neither threads nor shards change the result.
     """
@@ -75,7 +75,8 @@ class ApproximateSearch:
         return np.pad(points, ((0, 0), (0, points.shape[1] % 2)))
 
     def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:
-        settings = faiss.SearchParametersIVF(nprobe=probes)
+        settings = faiss.SearchParametersIVF()
+        settings.nprobe = probes
         return self.exact.rank(
             rows, self.index.search(self._padded(rows), candidates, params=settings)[1], self.k
         )

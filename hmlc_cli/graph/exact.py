@@ -101,7 +101,7 @@ class ExactSearch:
         for start in range(0, self.points.shape[0], width):
             # A squared distance is at least the query's norm plus its entry in this tile.
             tile = (centred * -2) @ self.centred[start : start + width].T
-            tile = tile.toarray() if sparse.issparse(tile) else tile
+            tile = tile.toarray() if isinstance(tile, sparse.sparray) else tile
             tile += self.norms[start : start + width]
             if own is not None:
                 inside = np.flatnonzero((own >= start) & (own < start + width))
@@ -139,7 +139,7 @@ class ExactSearch:
 
 
 class _Best:
-    """The k nearest points so far for each query, as sorted keys: the squared distance's bits, then the index."""
+    """Each query's k nearest points so far, as sorted keys: the squared distance's bits, then the index."""
 
     NONE = np.uint64(0x7F800000FFFFFFFF)  # infinitely far, index -1
 

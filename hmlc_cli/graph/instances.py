@@ -68,12 +68,11 @@ def find_neighbors(
     n, d = points.shape
     rows = rows or slice(0, n)
     count = min(max(settings.k, settings.bandwidth_neighbor), n - 1)
-    is_sparse = isinstance(points, sparse.csr_array)
-    large = n * n * (d + 32) > MOST_EXACT_WORK and not is_sparse and device is None
+    large = n * n * (d + 32) > MOST_EXACT_WORK and not sparse.issparse(points) and device is None
     approx = (
         settings.method == "approx" or (settings.method == "auto" and large)
     ) and n >= FEWEST_APPROX_ROWS
-    if is_sparse and (approx or device or points.nnz > 0.1 * n * d):
+    if isinstance(points, sparse.csr_array) and (approx or device or points.nnz > 0.1 * n * d):
         require_memory(8.0 * n * d, f"a dense copy of {n:,} x {d:,} sparse features")
         points = points.toarray()
     exact = ExactSearch(points)

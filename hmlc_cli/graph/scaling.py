@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from hmlc_cli.errors import HmlcError, counted
 
-Features = NDArray[np.float32] | sparse.csr_array
+Features: TypeAlias = NDArray[np.float32] | sparse.csr_array
 ScaleMethod = Literal["none", "minmax", "standard", "l2", "hellinger"]
 
 BLOCK_CELLS = 1 << 18

@@ -61,7 +61,7 @@ def token_attention(
     Attention is the mean over the heads of the last block. Only the patches' share of it is kept.
     """
     vit, count = model.encoder.vit, model.encoder.token_count
-    attention = vit.blocks[-1].attn
+    attention: Any = vit.blocks[-1].attn
     maps: list[Tensor] = []
 
     def keep(_: Any, weights: Tensor) -> None:

@@ -24,4 +24,4 @@ def calibrate(
     )[:, None]
     # The odds are divided, which leaves 0 and 1 in place. Each step is monotone, so rounding breaks no edge.
     with np.errstate(divide="ignore", over="ignore"):
-        return 1 / (1 + np.maximum(gain, np.float32(1e-20)) * (1 / z - 1))
+        return np.reciprocal(1 + np.maximum(gain, np.float32(1e-20)) * (1 / z - 1), dtype=np.float32)

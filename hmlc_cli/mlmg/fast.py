@@ -27,7 +27,7 @@ def solve_fast(
     """Sweep until the duality gap is at most `problem.allowed_gap(tol)`. `start` is overwritten."""
     kernels.load()
     began = time.perf_counter()
-    z = np.require(problem.start() if start is None else start, np.float32, "CW")
+    z = np.require(problem.start() if start is None else start, np.float32, ["C", "W"])
     previous = z.copy()
     n, m = z.shape
     # The inverse of the largest curvature within one row.
@@ -51,7 +51,7 @@ def solve_fast(
             distance, alignment = sums.sum(axis=0).tolist()
             since_restart = 0 if alignment < 0 else since_restart + 1
 
-            # A certificate costs more than a sweep, so wait until the distance moved predicts that it will pass.
+            # A certificate costs more than a sweep, so wait until the distance moved predicts success.
             estimate = gap_per_distance * distance
             due = estimate <= allowed or sweep - last_check >= (check_every or 25) or sweep == last_sweep
             objective, gap = tiling.certify(z, multipliers, 1 / step) if due else (math.nan, math.nan)

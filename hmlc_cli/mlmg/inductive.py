@@ -1,7 +1,7 @@
 """Scores for rows that were not in the graph.
 
-A new row is joined to the solved rows as `knn-graph` would have joined it, and the objective is minimised over
-that row alone. With its neighbours held fixed, the graph term is a pull towards their weighted scores.
+A new row is joined to the solved rows as `knn-graph` would have joined it, and the objective is minimised
+over that row alone. With its neighbours held fixed, the graph term is a pull towards their weighted scores.
 """
 
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ class SolvedGraph:
             prior=target,
             prior_weight=pull,
         )
-        # Rows do not interact, and a gap this small keeps each row's result independent of the others in its batch.
+        # A gap this small keeps each row's result all but independent of the others in its batch.
         z = solve_fast(
             problem, tol=1e-7, max_iter=round(ROW_SWEEPS * (1 + self.gamma / (pull or 1)) ** 0.5)
         ).z

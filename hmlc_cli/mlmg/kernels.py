@@ -197,8 +197,8 @@ def sweep(
                 moved += abs(move)
                 aligned += move * (row[c] - previous[i, c])
                 z[i, c] = row[c]
-            distance += moved
-            alignment += aligned
+            distance += float(moved)
+            alignment += float(aligned)
         sums[tile, 0], sums[tile, 1] = distance, alignment
 
 

@@ -83,7 +83,7 @@ class Problem:
         return normalized(self.class_graph)
 
     def allowed_gap(self, tol: float) -> float:
-        """The gap at which to stop. It is not relative to the objective, which saturated positives dominate."""
+        """The gap to stop at. It is not relative to the objective, which saturated positives dominate."""
         return tol * self.smoothness * self.labels.size
 
     def start(self, kind: Start = "zero", seed: int = 0) -> NDArray[np.float32]:
@@ -105,7 +105,7 @@ class Problem:
         return connected_components(self.instance_affinity, connection="strong")[1]
 
     def _reached(self) -> NDArray[np.bool_]:
-        """The cells that a positive label or the prior can reach. The rest have no unique answer, and are left at 0."""
+        """The cells that a positive label or the prior reaches. The rest have no unique answer."""
         from scipy.sparse.csgraph import connected_components
 
         edges = self.hierarchy.edges

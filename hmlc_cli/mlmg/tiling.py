@@ -35,11 +35,11 @@ class Tiling:
         prior = np.empty((0, 0)) if problem.prior is None else problem.prior
         self.arrays = kernels.Arrays(
             self.tiles,
-            np.require(problem.labels, np.int8, "CW"),
+            np.require(problem.labels, np.int8, ["C", "W"]),
             *rows,
             *_parts(problem.class_affinity),
             np.ascontiguousarray(problem.hierarchy.edges_upward),
-            np.require(prior, np.float32, "CW"),
+            np.require(prior, np.float32, ["C", "W"]),
             problem.row_pulls,
             float(problem.beta),
             float(problem.gamma),
@@ -57,7 +57,7 @@ class Tiling:
         self._pool.shutdown()
 
     def run(self, kernel: Callable[..., None], first: int, last: int, cells: int, *arguments: Any) -> None:
-        """Call `kernel(start, stop, *arguments)` over a range of items of `cells` cells each, on all threads."""
+        """Call `kernel(start, stop, *arguments)` over items of `cells` cells each, on all threads."""
         count = last - first
         threads = max(min(self._threads, count, count * cells // CELLS_PER_THREAD), 1)
         *others, mine = pairwise(first + count * part // threads for part in range(threads + 1))

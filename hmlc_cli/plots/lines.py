@@ -124,5 +124,10 @@ def _set_ticks(ax: Axes, ticks: dict[float, str]) -> None:
     if room < 0.08:
         return
     crowded = max(width(text, 9) for text in texts) > room
-    slant = {"rotation": 45 if room > 0.2 else 90, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    slant: dict = {
+        "rotation": 45 if room > 0.2 else 90,
+        "ha": "right",
+        "va": "center",
+        "rotation_mode": "anchor",
+    }
     ax.set_xticks(places, texts, **(slant if crowded else {}))

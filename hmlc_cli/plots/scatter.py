@@ -44,7 +44,8 @@ def draw_embeddings(stages: Mapping[str, NDArray], hierarchy: Hierarchy, caption
         for index, name in enumerate(names):
             mine = groups == name
             handles[name] = ax.scatter(
-                *inches[mine].T,
+                inches[mine, 0],
+                inches[mine, 1],
                 s=np.where(hierarchy.is_leaf[mine], 18, 55),
                 color="#b0b0b0" if name == OTHER else COLOURS[index % len(COLOURS)],
                 marker=MARKERS[index // len(COLOURS)],

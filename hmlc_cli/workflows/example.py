@@ -19,7 +19,7 @@ CHILDREN = {
     "looped": ["zero", "six", "eight", "nine"],
 }
 SOURCE = (
-    "Model-made groupings of the ten digits, by arithmetic and by shape. The digits and their labels are from "
+    "Model-made groupings of the ten digits, by arithmetic and by shape. The digits and labels are from "
     "Optical Recognition of Handwritten Digits (Alpaydin and Kaynak, 1998), as bundled with scikit-learn."
 )
 ROWS = {TRAIN: 1050, VAL: 150, TEST: 300}

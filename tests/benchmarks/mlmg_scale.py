@@ -89,7 +89,7 @@ def measure(case, folder):
     if case in REAL:
         shell(f"{REAL[case]} -o data.h5", folder)
     else:  # in another process, since a child's peak memory starts from its parent's
-        script = f"from tests.benchmarks.mlmg_scale import *; write_synthetic('{folder}/data.h5', *{SYNTHETIC[case]})"
+        script = f"from {__spec__.name} import *; write_synthetic('{folder}/data.h5', *{SYNTHETIC[case]})"
         subprocess.run([sys.executable, "-c", script], check=True)
     commands = [
         f"hmlc knn-graph data.h5 -q {GRAPH_OPTIONS.get(case, '')}",

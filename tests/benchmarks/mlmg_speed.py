@@ -1,4 +1,4 @@
-"""The solver, the graph and start-up against their peers, on Corel5k: python -m tests.benchmarks.mlmg_speed"""
+"""The solver, the graph and start-up beside their peers: python -m tests.benchmarks.mlmg_speed"""
 
 import compileall
 import sys
@@ -24,9 +24,10 @@ from tests.support import REPOSITORY, import_corel5k, shell
 SLICE_ROWS = 150
 SKLEARN_SCRIPT = """
 import h5py
-from sklearn.neighbors import kneighbors_graph, NearestNeighbors
+from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale
-NearestNeighbors(n_neighbors=20, algorithm="brute").fit(minmax_scale(h5py.File("data.h5")["features"][()])).kneighbors()
+points = minmax_scale(h5py.File("data.h5")["features"][()])
+NearestNeighbors(n_neighbors=20, algorithm="brute").fit(points).kneighbors()
 """
 
 
@@ -41,7 +42,7 @@ def fastest(function, repeats=5):
 
 
 def algorithm_1(problem, rounds=20, steps=5):
-    """The paper's Algorithm 1 in float32 NumPy, with a sparse L_X, BLAS for the class terms and few temporaries."""
+    """Algorithm 1 in float32 NumPy, with a sparse L_X, BLAS for the class terms and few temporaries."""
     labels = problem.labels
     ybar = np.where(labels == 1, 100, np.where(labels == 0, -1, 0)).astype(np.float32)
     b = (2 * problem.beta * laplacian(problem.instance_graph)).tocsr().astype(np.float32)
@@ -120,7 +121,7 @@ def main(folder):
         "2x",
     )
     print(
-        f"  test AP {ap(truth, solution.z):.3f} after {solution.iterations} sweeps; Algorithm 1 gives {ap(truth, z):.3f}"
+        f"  test AP {ap(truth, solution.z):.3f} in {solution.iterations} sweeps; the peer {ap(truth, z):.3f}"
     )
 
     rows = np.linspace(0, len(labels) - 1, SLICE_ROWS).astype(int)

@@ -164,6 +164,7 @@ def test_only_rows_that_a_prior_never_saw_may_judge_it(hmlc):
         "--refit"
         in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--tune", "-o", "b.h5", status=1).stderr
     )
+    assert "leaves it out" in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--auto", "-o", "b.h5").stderr
     hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "-o", "b.h5")
     assert "overstate" in hmlc("score", "b.h5", "--rows", "val").stderr
 
@@ -216,7 +217,7 @@ def test_a_model_matches_features_by_name_and_refuses_others(hmlc):
     "options",
     [
         "--auto --tune",
-        "--prior a.h5 --ensemble",
+        "--prior-weight 2",
         "--prior a.h5 --save-model m.h5",
         "--save-model b.h5",
         "--tune --metric f",

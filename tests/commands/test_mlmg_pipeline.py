@@ -109,7 +109,7 @@ def test_every_method_and_start_agrees(hmlc):
 
 
 def test_awkward_but_valid_input_is_solved_with_notes(hmlc):
-    # No hierarchy, duplicate rows, an outlier that ends up isolated, no negative and a class with no positive.
+    # No hierarchy, duplicate rows, an isolated outlier, no negative and a class with no positive.
     data = data_with([[1, -1]] * 3 + [[-1, -1]] * 10, ["a", "b"], [])
     data.set_features(np.array([0] * 9 + [1, 2, 3, 1e6])[:, None])
     data.save("a.h5")

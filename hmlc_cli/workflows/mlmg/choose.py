@@ -18,10 +18,10 @@ from hmlc_cli.progress import Stages, no_stages
 from hmlc_cli.resources import require_memory
 from hmlc_cli.workflows.columns import aligned
 from hmlc_cli.workflows.mlmg import search
-from hmlc_cli.workflows.mlmg.folds import make_folds
+from hmlc_cli.workflows.mlmg.folds import Fold, make_folds
 from hmlc_cli.workflows.mlmg.prior import Prior
 from hmlc_cli.workflows.mlmg.recipe import Recipe
-from hmlc_cli.workflows.mlmg.run import learn_prior
+from hmlc_cli.workflows.mlmg.run import joined_prior, learn_prior
 from hmlc_cli.workflows.mlmg.trials import Judge, Trial, check_metrics
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,10 @@ def choose_settings(
     check_metrics(how.metrics)
     data.require("features" if how.auto else "graph/instances")
     require_known(data.training_labels(refit), data)
-    folds = make_folds(data, refit, how.seed, validation_only=_may_know_training_labels(prior))
+    if how.auto:
+        start = Recipe(start.model, GraphSettings(scale="standard", impute=True, seed=how.seed), True)
+        start = search.starting_from(start, search.PRIOR_START, how.fixed)
+    folds, prior = _folds_for(data, prior, refit, how.seed, start.ensemble)
     cells = data.n_rows * data.n_classes
     require_memory(cells * (14.0 * len(folds) + 20), f"a search over {counted(cells, 'cell')}")
 
@@ -84,19 +87,9 @@ def choose_settings(
         return ensemble.kernels[0].scaling.method, values
 
     def prior_of(number: int, recipe: Recipe) -> NDArray[np.float32] | None:
-        return learned(number)[1] if recipe.ensemble else prior.values if prior else None
+        return joined_prior(learned(number)[1] if recipe.ensemble else None, prior)
 
-    if how.auto:
-        start = Recipe(
-            start.model, GraphSettings(scale="standard", impute=True, seed=how.seed), prior is None
-        )
-        start = search.starting_from(start, search.PRIOR_START, how.fixed)
     if not folds:
-        if prior is not None and _may_know_training_labels(prior):
-            raise HmlcError(
-                f"{prior.name} may have been fitted on the training labels, so only validation rows can judge it; "
-                "run `hmlc split --val 0.1` before fitting it, or set --beta and --gamma yourself"
-            )
         log.warning("too few known labels to hold any out, so nothing was searched")
         return Choice(start, [], (), how.metrics)
     scales = [learned(number)[0] for number in range(len(folds)) if start.ensemble]
@@ -105,7 +98,9 @@ def choose_settings(
     judge = Judge(data, folds, how.metrics, prior_of)
     with stages("trying settings") as progress:
         if how.auto:
-            best = search.coordinate_search(judge, start, scalings_for(data.features()), how.fixed, progress)
+            best = search.coordinate_search(
+                judge, start, prior is not None, scalings_for(data.features()), how.fixed, progress
+            )
         else:
             best = search.grid_search(judge, start, how.fixed, progress)
     choice = Choice(
@@ -116,12 +111,23 @@ def choose_settings(
     return choice
 
 
-def _may_know_training_labels(prior: Prior | None) -> bool:
-    if prior is not None and "val" in (prior.fitted_splits or ()):
+def _folds_for(
+    data: DataFile, prior: Prior | None, refit: bool, seed: int, ensemble: bool
+) -> tuple[list[Fold], Prior | None]:
+    """The folds, and the prior if they can judge it: it must not have seen their labels."""
+    if prior is None or prior.fitted_splits == []:
+        return make_folds(data, refit, seed), prior
+    if "val" not in (prior.fitted_splits or ()) and (
+        folds := make_folds(data, refit, seed, validation_only=True)
+    ):
+        return folds, prior
+    problem = f"no validation row with labels is new to {prior.name}, so nothing can judge it"
+    if not ensemble:
         raise HmlcError(
-            f"{prior.name} was fitted on the validation rows, so they cannot judge it; fit it without --refit"
+            f"{problem}\nfit it after `hmlc split --val` and without --refit, or set --beta and --gamma"
         )
-    return prior is not None and prior.fitted_splits != []
+    log.info("%s; the search leaves it out", problem)
+    return make_folds(data, refit, seed), None
 
 
 def _text(value: object) -> str:

@@ -27,8 +27,8 @@ class Fold:
 def make_folds(data: DataFile, refit: bool, seed: int, validation_only: bool = False) -> list[Fold]:
     """The validation rows if they have labels, then, unless those are enough, folds of the known cells.
 
-    Only classes whose known cells can be trusted are judged (see `OwnLabels.settled`). The list is empty where
-    there is too little to hold out.
+    Only classes whose known cells can be trusted are judged (see `OwnLabels.settled`). The list is empty
+    where there is too little to hold out.
     """
     random = np.random.default_rng(seed)
     given = given_training_labels(data, refit=True)
@@ -76,6 +76,6 @@ def _usable(folds: list[Fold]) -> list[Fold]:
 
 
 def _fills_whole_rows(data: DataFile, given: NDArray[np.int8], labelled: NDArray, own: OwnLabels) -> bool:
-    scattered = np.count_nonzero(given[labelled][:, own.partial] == UNKNOWN)
-    in_empty_rows = (len(given) - len(labelled)) * np.count_nonzero(~own.derived)
+    scattered = int((given[labelled][:, own.partial] == UNKNOWN).sum())
+    in_empty_rows = (len(given) - len(labelled)) * int((~own.derived).sum())
     return in_empty_rows >= scattered or (bool((data.split() == TEST).any()) and not own.positive_only)

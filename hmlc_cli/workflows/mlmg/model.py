@@ -106,7 +106,7 @@ def _features_for(model: ModelFile, data: DataFile, scaling: Scaling) -> Feature
         features = features[:, columns]
     if features.shape[1] != len(scaling.factor):
         raise HmlcError(
-            f"{data.name} has {counted(features.shape[1], 'feature')}, but {model.name} has {len(scaling.factor):,}"
+            f"{data.name} has {features.shape[1]} features, but {model.name} has {len(scaling.factor)}"
         )
     check_features(features, data.ids, data.name, scaling.method, scaling.fill is not None)
     return features

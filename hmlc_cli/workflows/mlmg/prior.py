@@ -77,7 +77,7 @@ def _aligned(matrix: Matrix, data: DataFile) -> NDArray[np.float32]:
     return values
 
 
-def _fits(digest: object, data: DataFile, refit: bool) -> bool:
+def _fits(digest: str, data: DataFile, refit: bool) -> bool:
     """Whether the file's training labels, completed or not, are those with this fingerprint."""
     if not data.has("labels"):
         return False
@@ -88,7 +88,7 @@ def _fits(digest: object, data: DataFile, refit: bool) -> bool:
 
 def _check_for_leaks(prior: DataFile, data: DataFile, fitted: list[str]) -> list[str]:
     """Refuse a prior that saw labels which `data` withholds, and return the splits of `data` that it saw."""
-    digest, refit = prior.attrs("scores").get("labels_fingerprint"), "val" in fitted
+    digest, refit = prior.attrs("scores").get("labels_fingerprint", ""), "val" in fitted
     if "test" not in fitted and _fits(digest, data, refit):
         return fitted
     rows, columns = match(data.ids, prior.ids), match(data.classes, prior.classes)

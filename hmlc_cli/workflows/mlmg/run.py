@@ -56,10 +56,11 @@ def solve_file(
     check_memory(data, solver, recipe.ensemble or prior is not None)
     labels = data.training_labels(refit)
     require_known(labels, data)
-    ensemble, values = None, prior.values if prior else None
+    ensemble = learned = None
     if recipe.ensemble:
         with stages("learning the prior") as progress:
-            ensemble, values = learn_prior(data, given_training_labels(data, refit), solver.seed, progress)
+            ensemble, learned = learn_prior(data, given_training_labels(data, refit), solver.seed, progress)
+    values = joined_prior(learned, prior)
     problem = pose(labels, read_graph(data), data.hierarchy(), recipe.model, values)
     check_labels(problem, data)
     with stages("solving") as progress:
@@ -81,6 +82,13 @@ def solve_file(
     if recipe.model.calibration != "none":
         data.put("solver/z", solution.z)
     return Outcome(recipe, problem, solution, ensemble)
+
+
+def joined_prior(learned: NDArray[np.float32] | None, given: Prior | None) -> NDArray[np.float32] | None:
+    """The ensemble's probabilities, another model's, or their mean in the rows that both have."""
+    if learned is None or given is None:
+        return learned if given is None else given.values
+    return np.where(np.isnan(given.values), learned, (learned + given.values) / 2)
 
 
 def learn_prior(

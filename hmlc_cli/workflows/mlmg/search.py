@@ -19,7 +19,7 @@ def grid_search(judge: Judge, start: Recipe, fixed: Collection[str], progress: P
     """The best of the paper's grid, walked back and forth so that each solve starts near its answer."""
     betas, gammas = ((start.get(name),) if name in fixed else PAPER_GRID[name] for name in ("beta", "gamma"))
     pairs = [(beta, gamma) for i, gamma in enumerate(gammas) for beta in betas[:: -1 if i % 2 else 1]]
-    trials = []
+    trials: list[Trial] = []
     for beta, gamma in pairs:
         progress(len(trials), len(pairs))
         trials.append(judge.trial(start.changed(beta=beta, gamma=gamma)))
@@ -31,9 +31,14 @@ def starting_from(recipe: Recipe, values: Mapping[str, object], fixed: Collectio
 
 
 def coordinate_search(
-    judge: Judge, start: Recipe, scalings: Sequence[str], fixed: Collection[str], progress: Progress
+    judge: Judge,
+    start: Recipe,
+    has_prior: bool,
+    scalings: Sequence[str],
+    fixed: Collection[str],
+    progress: Progress,
 ) -> Recipe:
-    """From `start`, which has a prior, change one setting at a time wherever that is clearly better."""
+    """From `start`, which has the ensemble, change one setting at a time wherever that is clearly better."""
     best = judge.trial(start)
 
     def consider(recipes: Sequence[Recipe]) -> Trial:
@@ -45,9 +50,10 @@ def coordinate_search(
             (trial for trial in trials if trial.clearly_beats(best)), key=lambda t: t.value, default=best
         )
 
-    if start.ensemble and "ensemble" not in fixed:
-        best = consider([starting_from(start, PLAIN_START | {"ensemble": False}, fixed)])
-    grid = PRIOR_GRID if best.recipe.ensemble == start.ensemble else PAPER_GRID
+    if "ensemble" not in fixed:
+        without = {"ensemble": False} | ({} if has_prior else PLAIN_START)
+        best = consider([starting_from(start, without, fixed)])
+    grid = PRIOR_GRID if best.recipe.ensemble or has_prior else PAPER_GRID
     choices: dict[str, Sequence[object]] = {"beta": grid["beta"], "scale": scalings, "k": NEIGHBORS}
     choices |= {"gamma": grid["gamma"], "fill": (True, False), "calibration": ("none", "degree", "max")}
     weighed_on = best.recipe.graph

@@ -61,7 +61,7 @@ def fit_baseline(data: DataFile, settings: BaselineSettings, progress: Progress 
         scores[:, biased] = close(own, influence)[:, biased]
     if not np.isfinite(scores).all():
         raise HmlcError(f"{data.name}: the features are too large to fit as they are; try --scale standard")
-    data.set_scores(scores, f"baseline-{settings.method}", visible, settings.refit)
+    data.set_scores(scores, f"baseline-{settings.method}", visible)
 
 
 def _scores(

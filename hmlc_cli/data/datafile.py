@@ -220,13 +220,12 @@ class DataFile(Container):
         self.put("hierarchy/derived", np.asarray(derived, dtype=bool))
         self.put("hierarchy/yaml", dump_hierarchy(hierarchy))
 
-    def set_scores(
-        self, scores: NDArray, method: str, fitted: NDArray[np.int8] | None = None, refit: bool = False
-    ) -> None:
-        """Store scores; `fitted` is the `training_labels(refit)` they came from, if from this file."""
+    def set_scores(self, scores: NDArray, method: str, fitted: NDArray[np.int8] | None = None) -> None:
+        """Store scores; `fitted` is the `training_labels` they came from, if from this file."""
         attrs: dict[str, Any] = {"method": method, "fitted_splits": []}
         if fitted is not None:
-            attrs["fitted_splits"] = list(SPLIT_NAMES[: 2 if refit else 1])
+            splits = np.unique(self.split()[fitted.max(axis=1) != UNKNOWN])
+            attrs["fitted_splits"] = [SPLIT_NAMES[code] for code in splits]
             attrs["labels_fingerprint"] = fingerprint(fitted)
         self.update("scores", scores.astype(np.float32, copy=False), attrs)
 

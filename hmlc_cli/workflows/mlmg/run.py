@@ -66,10 +66,9 @@ def solve_file(
     with stages("solving") as progress:
         solution = solve(problem, solver, progress)
 
-    # What the prior was fitted on has reached these scores too.
-    saw_validation = refit or (prior is not None and "val" in (prior.fitted_splits or ()))
-    fitted = labels if saw_validation == refit else data.training_labels(refit=True)
-    data.set_scores(calibrated(problem, solution.z, recipe.model), "solve-mlmg", fitted, saw_validation)
+    if prior is not None and "val" in (prior.fitted_splits or ()):  # they have reached these scores too
+        labels = data.training_labels(refit=True)
+    data.set_scores(calibrated(problem, solution.z, recipe.model), "solve-mlmg", labels)
     data.put("graph/classes", problem.class_graph)
     attrs = {
         name: getattr(solution, name) for name in ("objective", "gap", "iterations", "seconds", "converged")

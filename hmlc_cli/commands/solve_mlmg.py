@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from types import SimpleNamespace
 from typing import Annotated, Any, Literal
 
 import typer
@@ -12,6 +13,7 @@ from hmlc_cli.commands.common.streams import check_binary_output, edit_data, wri
 from hmlc_cli.errors import UsageError, counted
 
 STOPPED_SHORT = 3
+METRICS = "ap,auprc"
 CHOSEN = ("beta", "gamma", "fill", "calibration", "ensemble")
 
 
@@ -69,7 +71,7 @@ def command(
             metavar="A,B",
             help="What --auto and --tune maximise: the mean of some of ap, auprc, auprc_macro, roc_auc.",
         ),
-    ] = "ap,auprc",
+    ] = METRICS,
     save_model: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Also write a model, with which predict labels new rows."),
@@ -120,7 +122,7 @@ def command(
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --no-hierarchy -o ml-pgd.h5
       hmlc example digits | hmlc solve-mlmg --auto --save-model model.h5 | hmlc score
     """
-    _check_usage(method, rho, prior, ensemble, auto, tune, save_model, output, source)
+    _check_usage(SimpleNamespace(**locals()))
     from hmlc_cli.mlmg.admm import AdmmSettings
     from hmlc_cli.mlmg.solve import ModelSettings, SolverSettings
     from hmlc_cli.workflows.mlmg.recipe import Recipe
@@ -163,31 +165,30 @@ def command(
         raise typer.Exit(STOPPED_SHORT)
 
 
-def _check_usage(
-    method: str,
-    rho: float | None,
-    prior: str | None,
-    ensemble: bool,
-    auto: bool,
-    tune: bool,
-    save_model: str | None,
-    output: str,
-    source: str,
-) -> None:
-    faults = {
-        "--schedule, --rho, --pgd-steps and --step-reuse need --method admm": method != "admm"
-        and history.given("schedule", "rho", "pgd_steps", "step_reuse"),
-        "--rho must be above 0": rho == 0,
-        "--prior-weight needs --prior, --ensemble or --auto": history.given("prior_weight")
-        and not (prior or ensemble or auto),
-        "--auto includes --tune; give one of them": auto and tune,
-        "--metric needs --auto or --tune": history.given("metric") and not (auto or tune),
-        "a saved model cannot compute --prior for new rows; use --ensemble or --auto": save_model and prior,
-        "--save-model and the output must go to different places": save_model
-        and os.path.realpath(save_model) == os.path.realpath(output),
-        "the data file and --prior cannot both be stdin": prior == "-" == source,
-    }
-    for message, found in faults.items():
+def _check_usage(options: SimpleNamespace) -> None:
+    """A default value is never at fault, so that a line of /history can be run again."""
+    for_admm = (options.schedule, options.rho, options.pgd_steps, options.step_reuse) != (
+        "balanced",
+        None,
+        5,
+        1,
+    )
+    has_prior = options.prior or options.ensemble or options.auto
+    model_path = options.save_model and os.path.realpath(options.save_model)
+    faults = [
+        (for_admm and options.method != "admm", "--schedule, --rho and the step options need --method admm"),
+        (options.rho == 0, "--rho must be above 0"),
+        (options.prior_weight != 1 and not has_prior, "--prior-weight needs --prior, --ensemble or --auto"),
+        (options.auto and options.tune, "--auto includes --tune; give one of them"),
+        (options.metric != METRICS and not (options.auto or options.tune), "--metric needs --auto or --tune"),
+        (model_path and options.prior, "a saved model cannot compute --prior for new rows; use --ensemble"),
+        (
+            model_path == os.path.realpath(options.output),
+            "--save-model and the output must be different files",
+        ),
+        (options.prior == "-" == options.source, "the data file and --prior cannot both be stdin"),
+    ]
+    for found, message in faults:
         if found:
             raise UsageError(message)
 

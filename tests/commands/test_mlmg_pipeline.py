@@ -1,6 +1,7 @@
 """The ML-MG commands together, and the rules against label leaks across real pipes."""
 
 import json
+import shlex
 import shutil
 
 import h5py
@@ -106,6 +107,16 @@ def test_every_method_and_start_agrees(hmlc):
     for options in ("--start random", "--method admm", "--method admm --step-reuse 5 --start random"):
         hmlc("solve-mlmg", "a.h5", *options.split(), "-o", "b.h5")
         np.testing.assert_allclose(read("b.h5", "scores"), read("fast.h5", "scores"), atol=2e-3)
+
+
+@pytest.mark.usefixtures("graph_file")
+def test_the_lines_of_the_history_run_again_to_the_same_result(hmlc):
+    for step in ("split --test 0.2", "mask --missing 0.5", "knn-graph -k 5", "solve-mlmg --beta 2 --fill"):
+        hmlc(*step.split(), "b.h5" if "split" not in step else "a.h5", "-o", "b.h5")
+    scores = read("b.h5", "scores")
+    for line in read("b.h5", "history"):
+        hmlc(*shlex.split(line.decode(), comments=True)[1:], "-o", "b.h5")
+    np.testing.assert_array_equal(read("b.h5", "scores"), scores)
 
 
 def test_awkward_but_valid_input_is_solved_with_notes(hmlc):

@@ -8,6 +8,7 @@ from functools import lru_cache
 from hmlc_cli.data.codes import TEST, TRAIN, VAL
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.matrix import fold, match
+from hmlc_cli.formats.options import Role
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +27,12 @@ CLASS_WORD = re.compile(
     r"((true|predicted|pred|finding|go) )?(class(es)?|labels?|terms?|tags?|categor(y|ies)|concepts?|targets?"
     r"|annotations?|predictions?|predicted|variable|go)( ?(names?|ids?|index|list|\d+))?"
 )
+_OF_CLASSES = "( (labels?|class(es)?|tags?|terms?))?"
+TRUTH_WORD = re.compile(rf"(y |labels? |ground )?(true|truth|gold|actual|gt){_OF_CLASSES}")
+DECISION_WORD = re.compile(rf"(y |labels? )?(preds?|predicted|predictions?){_OF_CLASSES}")
+SCORE_WORD = re.compile(r"(y |pred |predicted )?(scores?|prob(s|a|ability|abilities)?|conf(idence)?|logits?)")
 VALUE_WORD = re.compile(
-    r"scores?|values?|prob(ability|a|s)?|conf(idence)?|logits?|pred(iction)?|label|truth|p|y"
+    rf"values?|label|p|y|(y |ground )?(true|truth)|actual|(y )?pred(iction)?|{SCORE_WORD.pattern}"
 )
 SPLIT_WORD = re.compile(r"split|set|subset|partition|fold")
 
@@ -41,6 +46,13 @@ def words(name: str) -> str:
 def names_id(name: str) -> bool:
     """Whether a heading may be that of the ids."""
     return bool(SURE_ID.fullmatch(words(name)) or LIKELY_ID.fullmatch(words(name)))
+
+
+def unfitness(name: str, role: Role) -> int:
+    """How far a heading is from `role`, 0 to 3, for a file that holds both the truth and predictions."""
+    kinds = ((0, TRUTH_WORD), (2, DECISION_WORD), (3, SCORE_WORD))
+    from_truth = next((rank for rank, pattern in kinds if pattern.fullmatch(words(name))), 1)
+    return 3 - from_truth if role == "scores" else from_truth
 
 
 def select_columns(names: list[str], spec: str, what: str) -> list[int]:

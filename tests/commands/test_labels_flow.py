@@ -154,3 +154,8 @@ def test_fmax_says_how_it_averages_and_an_empty_row_costs_a_perfect_model_nothin
     result = json.loads(hmlc("score", "a.h5", "--format", "json").stdout)
     assert result["all"]["fmax"] == 1
     assert result["conventions"]["fmax_averages"].endswith("recall over rows that have a positive")
+
+
+def test_predictions_that_are_the_truth_itself_get_a_warning(hmlc, write):
+    write(t_csv="id,cat,dog\na,1,0\nb,0,1\n", both_csv="id,cat,dog,p_cat,p_dog\na,1,0,.5,.5\nb,0,1,.2,.1\n")
+    assert "the predictions equal the truth" in hmlc("score", "both.csv", "--truth", "t.csv").stderr

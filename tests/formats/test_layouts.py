@@ -143,3 +143,52 @@ def test_categories(tmp_path):
 def test_errors(tmp_path, read, text, message):
     with pytest.raises(HmlcError, match=message):
         read(save(tmp_path, text))
+
+
+PAIRS = [("a", "cat", 1, 0.25), ("a", "dog", 0, 0.75), ("b", "cat", 0, 0.125), ("b", "dog", 1, 0.875)]
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("id,class,truth,score\n", "{0},{1},{2},{3}"),
+        ("id,label,score,y_true\n", "{0},{1},{3},{2}"),
+        ("id,class,label,pred,prob\n", "{0},{1},{2},{4},{3}"),
+        ("", '{{"id": "{0}", "class": "{1}", "label": {2}, "score": {3}}}'),
+        ("", '{{"id": "{0}", "class": "{1}", "score": {3}, "truth": {2}}}'),
+    ],
+)
+def test_pairs_with_both_truth_and_scores_give_each_reader_its_own(tmp_path, header, line):
+    path = save(tmp_path, header + "".join(line.format(*p, int(p[3] > 0.5)) + "\n" for p in PAIRS))
+    assert positives(read_labels(path)) == {"a": {"cat"}, "b": {"dog"}}
+    assert by_name(read_scores(path)) == {"a": {"cat": 0.25, "dog": 0.75}, "b": {"cat": 0.125, "dog": 0.875}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,true_labels,predicted_labels\na,cat,dog\nb,cat;dog,cat\n",
+        "id,y_pred,labels\na,dog,cat\nb,cat,cat;dog\n",
+        "id,prediction,gold\na,dog,cat\nb,cat,cat;dog\n",
+        '{"id": "a", "labels": ["cat"], "pred": ["dog"]}\n'
+        '{"id": "b", "labels": ["cat", "dog"], "pred": ["cat"]}',
+        '{"ids": ["a", "b"], "gold": [["cat"], ["cat", "dog"]], "predicted": [["dog"], ["cat"]]}',
+    ],
+)
+def test_lists_of_both_true_and_predicted_classes_are_kept_apart(tmp_path, text):
+    assert positives(read_labels(save(tmp_path, text))) == {"a": {"cat"}, "b": {"cat", "dog"}}
+    assert positives(read_scores(save(tmp_path, text))) == {"a": {"dog"}, "b": {"cat"}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,label,pred,confidence\na,cat,dog,0.75\nb,dog,dog,0.5\n",
+        "id,true_label,predicted_label,score\na,cat,dog,0.75\nb,dog,dog,0.5\n",
+        '{"id": "a", "label": "cat", "pred": "dog", "score": 0.75}\n'
+        '{"id": "b", "label": "dog", "pred": "dog", "score": 0.5}\n',
+    ],
+)
+def test_a_confidence_belongs_to_the_predicted_class(tmp_path, text):
+    assert positives(read_labels(save(tmp_path, text))) == {"a": {"cat"}, "b": {"dog"}}
+    assert by_name(read_scores(save(tmp_path, text))) == {"a": {"dog": 0.75}, "b": {"dog": 0.5}}

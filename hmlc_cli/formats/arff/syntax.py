@@ -99,7 +99,8 @@ def _content(stream: Iterator[str]) -> Iterator[_Line]:
 
 
 def _header(lines: Iterator[_Line], name: str) -> tuple[str, list[Attribute]]:
-    relation, attributes = "", []
+    relation = ""
+    attributes: list[Attribute] = []
     for number, line in lines:
         keyword = line.split(None, 1)[0].lower()
         if keyword == "@data" and attributes:
@@ -148,7 +149,7 @@ class _Rows:
                 with suppress(ValueError):
                     marked = [line.replace("?", "NaN") for _, line in batch]  # NumPy cannot read ?
                     converters = marked_texts if any("?" in line for _, line in batch) else texts
-                    block = np.loadtxt(marked, np.float64, None, ",", converters, ndmin=2)  # type: ignore[arg-type]
+                    block = np.loadtxt(marked, np.float64, None, ",", converters, ndmin=2)  # type: ignore[call-overload]
             if block is None or block.shape[1] != len(self.attributes):
                 block = np.zeros((len(batch), len(self.attributes)))
                 for row, (number, line) in zip(block, batch, strict=True):

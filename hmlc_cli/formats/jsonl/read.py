@@ -12,7 +12,7 @@ from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.binary.arrays import interpret
 from hmlc_cli.formats.codes import is_code
-from hmlc_cli.formats.headings import SPLITS, words
+from hmlc_cli.formats.headings import SCORE_WORD, SPLITS, words
 from hmlc_cli.formats.jsonl import records
 from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.numbers import Numbers
@@ -29,9 +29,9 @@ def read_json(source: Source, role: Role, options: ReadOptions) -> Matrix:
     if (first := next(found, None)) is None:
         raise HmlcError(f"{source.name} holds no records")
     id_key = records.find_id_key(first[1], options)
-    pair_keys = records.find_pair_keys(first[1], id_key) if id_key is not None else None
+    pair_keys = records.find_pair_keys(first[1], role, id_key) if id_key is not None else None
     key = None if pair_keys else records.find_content_key(first[1], id_key, role, options)
-    if key is not None and words(key) in records.SCORE_KEYS:
+    if key is not None and SCORE_WORD.fullmatch(words(key)):
         options = replace(options, layout=options.layout or "wide")
     rows, ids, splits = _Rows(source.name, role, options), [], []
     for place, record in chain([first], found):
@@ -45,7 +45,7 @@ def read_json(source: Source, role: Role, options: ReadOptions) -> Matrix:
             content = (
                 {str(record[pair_keys[0]]): record[pair_keys[1]]}
                 if pair_keys
-                else records.content_of(record, key)
+                else records.content_of(record, key, role)
             )
         except (LookupError, TypeError) as error:
             raise HmlcError(f"{place} has no {error}, as the first record or item has; add it") from None

@@ -6,19 +6,24 @@ from itertools import chain, islice
 from typing import Any
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.headings import CLASS_WORD, VALUE_WORD, names_id, words
+from hmlc_cli.formats.headings import (
+    CLASS_WORD,
+    DECISION_WORD,
+    SCORE_WORD,
+    TRUTH_WORD,
+    VALUE_WORD,
+    names_id,
+    unfitness,
+    words,
+)
+from hmlc_cli.formats.numbers import Numbers
 from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import REMARK_MARKS
 from hmlc_cli.formats.text import open_text
 
-SCORE_KEYS = ("scores", "probabilities", "probs", "logits", "y score")
 _LABEL_KEYS = ("labels", "label", "tags", "classes", "class", "terms", "categories", "targets", "target", "y")
-_KEYS = {
-    "labels": ("truth", "y true", *_LABEL_KEYS),
-    "scores": (*SCORE_KEYS, "predictions", "preds", "y pred", *_LABEL_KEYS),
-    "features": ("features", "embedding", "embeddings", "x", "vector"),
-}
+_FEATURE_KEYS = ("features", "embedding", "embeddings", "x", "vector")
 _MOST_PAIR_KEYS = 5  # in a larger object, "label" and "score" are more likely two of many classes
 
 
@@ -66,15 +71,32 @@ def find_content_key(record: Any, id_key: str | None, role: Role, options: ReadO
         return None
     if options.label_columns and role == "labels":
         return options.label_columns
-    by_words = {words(key): key for key in record if key != id_key}
-    usual = [by_words[key] for key in _KEYS[role] if key in by_words]
-    if sum(isinstance(record[key], int | float) for key in by_words.values()) > 1:
+    keys = [key for key in record if key != id_key]
+    usual = _usual_keys({key: record[key] for key in keys}, role)
+    if sum(isinstance(record[key], int | float) for key in keys) > 1:
         usual = [key for key in usual if not isinstance(record[key], int | float)]
-    nested = [key for key in by_words.values() if isinstance(record[key], list | dict)]
+    nested = [key for key in keys if isinstance(record[key], list | dict)]
     return next(iter(usual), nested[0] if len(nested) == 1 else None)
 
 
-def find_pair_keys(record: Any, id_key: str | None = None) -> tuple[Any, Any] | None:
+def _usual_keys(record: dict[str, Any], role: Role) -> list[str]:
+    """The keys that may hold what `role` asks for, the likeliest first."""
+    by_words = {words(key): key for key in record}
+    if role == "features":
+        return [by_words[key] for key in _FEATURE_KEYS if key in by_words]
+    patterns = (TRUTH_WORD,) if role == "labels" else (SCORE_WORD, DECISION_WORD)
+    sided = [
+        key
+        for name, key in by_words.items()
+        if any(pattern.fullmatch(name) for pattern in patterns)
+        and not (SCORE_WORD.fullmatch(name) and isinstance(record[key], int | float))
+    ]
+    return sorted(sided, key=lambda key: unfitness(key, role)) + [
+        by_words[key] for key in _LABEL_KEYS if key in by_words
+    ]
+
+
+def find_pair_keys(record: Any, role: Role, id_key: str | None = None) -> tuple[Any, Any] | None:
     """Where the class and the value are in ``{"class": "cat", "score": 0.9}`` or ``["cat", 0.9]``."""
     if isinstance(record, list):
         return (0, 1) if [isinstance(item, str) for item in record] == [True, False] else None
@@ -82,20 +104,30 @@ def find_pair_keys(record: Any, id_key: str | None = None) -> tuple[Any, Any] | 
         return None
     keys = [key for key, value in record.items() if key != id_key and not isinstance(value, list | dict)]
     names = [key for key in keys if key in ("feature", "name") or CLASS_WORD.fullmatch(words(key))]
-    name = next((key for key in names if isinstance(record[key], str) or key == "class"), None)
-    value = next((key for key in keys if key != name and VALUE_WORD.fullmatch(words(key))), None)
+    guesses = [key for key in keys if DECISION_WORD.fullmatch(words(key)) and _is_name(record[key])]
+    if guesses and role == "labels":  # the numbers then describe the predicted class
+        return None
+    name = next((key for key in guesses + names if isinstance(record[key], str) or key == "class"), None)
+    values = [key for key in keys if key != name and VALUE_WORD.fullmatch(words(key))]
+    values = [key for key in values if not _is_name(record[key])]
+    value = min(values, key=lambda key: unfitness(key, role), default=None)
     return None if name is None or value is None else (name, value)
 
 
-def content_of(record: Any, key: str | None) -> Any:
+def _is_name(value: Any) -> bool:
+    """Whether this is like ``"pred": "cat"``, which is no value of another key's class."""
+    return isinstance(value, str) and not Numbers().holds(value)
+
+
+def content_of(record: Any, key: str | None, role: Role) -> Any:
     """A row's content, with a list of pairs, or parallel lists of names and scores, made into an object."""
     content = record if key is None else record[key]
     if not isinstance(content, list) or not content:
         return content
-    if keys := find_pair_keys(content[0]):
+    if keys := find_pair_keys(content[0], role):
         return {str(item[keys[0]]): item[keys[1]] for item in content}
-    if key is not None and words(key) in SCORE_KEYS:
-        for names in map(record.get, _LABEL_KEYS):
+    if key is not None and SCORE_WORD.fullmatch(words(key)):
+        for names in map(record.get, _usual_keys(record, "scores")):
             if isinstance(names, list) and len(names) == len(content) and isinstance(names[0], str):
                 return dict(zip(names, content, strict=True))
     return content
@@ -124,7 +156,7 @@ def _as_records(document: Any, role: Role, name: str) -> list[Any]:
     if not isinstance(document, dict):
         return document
     id_key = next(filter(names_id, document), None)
-    key = next((key for usual in _KEYS[role] for key in document if words(key) == usual), None)
+    key = next(iter(_usual_keys(document, role)), None)
     if id_key is None and key is None:
         return [{"id": row_id, "y": value} for row_id, value in document.items()]
     ids, rows = document.get(id_key), document.get(key)

@@ -1,12 +1,15 @@
 """Tables with a line for each id, class and value."""
 
+import logging
 from dataclasses import replace
 
-from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.headings import CLASS_WORD, VALUE_WORD
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.headings import CLASS_WORD, DECISION_WORD, VALUE_WORD, unfitness
 from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.pairs import from_pairs
 from hmlc_cli.formats.tabular.columns import Columns
+
+log = logging.getLogger(__name__)
 
 _MOST_COLUMNS = 6  # in a wider table, "label" and "score" are more likely two of many classes
 
@@ -47,24 +50,34 @@ def find_long(columns: Columns) -> tuple[int, int, int] | None:
 
 def _by_name(columns: Columns, free: list[int]) -> tuple[int, int, int] | None:
     values = [c for c in columns.named(VALUE_WORD) if columns.is_number(c) and not columns.is_class(c)]
-    if not values:
-        return None
-    value = min(values, key=lambda c: columns.name(c).lower() == "label")  # which may also name the class
 
     def names_classes(column: int) -> bool:
-        if not columns.is_number(column):
-            return True
-        if columns.name(column) == "class" and len(free) < 5:
+        if not columns.is_number(column) or (columns.name(column) == "class" and len(free) - len(values) < 4):
             return True
         other_sign = not columns.is_unique(free[0]) or not columns.is_label(column)
         return other_sign and not any("." in cell for cell in columns.cells[column]) and len(free) < 5
 
-    candidates = [c for c in columns.named(CLASS_WORD) if c != value and names_classes(c)]
-    if not candidates:
+    def unfit(column: int) -> int:
+        return unfitness(columns.name(column), columns.role)
+
+    namers = list(filter(names_classes, columns.named(CLASS_WORD)))
+    guesses = [c for c in columns.named(DECISION_WORD) if not columns.is_number(c)]
+    if guesses and columns.role == "labels":  # the numbers then describe the predicted class
         return None
-    class_column = min(candidates, key=lambda c: (c == free[0], columns.is_number(c)))  # CAFA: target, term
-    columns.find_id([class_column, value])
+    namers += guesses
+    # "label" may be the value or name the class.
+    values = [c for c in values if set(namers) - {c}]
+    if not values:
+        return None
+    value = min(values, key=lambda c: (unfit(c), c in namers))
+    class_column = min(  # CAFA has "target, term"
+        set(namers) - {value}, key=lambda c: (c == free[0], columns.is_number(c), unfit(c), c)
+    )
+    columns.find_id([class_column, *values])
     rest = [c for c in free if c not in (class_column, value)]
+    if others := [c for c in values if c in rest]:
+        names = columns.name(value), listing(map(columns.name, others))
+        log.info("%s: took the %s from %r, not %s", columns.table.name, columns.role, *names)
     return rest[0] if columns.id is None else columns.id, class_column, value
 
 

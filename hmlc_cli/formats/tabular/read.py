@@ -3,7 +3,7 @@
 import re
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.headings import CLASS_WORD, words
+from hmlc_cli.formats.headings import CLASS_WORD, SCORE_WORD, unfitness, words
 from hmlc_cli.formats.matrix import Matrix, fold
 from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
@@ -117,7 +117,8 @@ def _list_columns(columns: Columns, texts: list[int]) -> list[int]:
     if not columns.header:
         return columns.free
     named = columns.named(CLASS_WORD)
-    chosen = [c for c in named if c in texts] or texts or named or columns.free
+    texts = _fittest(columns, texts)
+    chosen = [c for c in named if c in texts] or texts or _fittest(columns, named) or columns.free
     marks = {cell for c in chosen for cell in columns.cells[c] if cell}
     if not named and len(chosen) > 1 and len(marks) <= 2 and columns.options.layout is None:
         raise HmlcError(
@@ -126,3 +127,11 @@ def _list_columns(columns: Columns, texts: list[int]) -> list[int]:
         )
     columns.note_ignored([c for c in columns.free if c not in chosen])
     return chosen
+
+
+def _fittest(columns: Columns, candidates: list[int]) -> list[int]:
+    """Of "labels" beside "predicted labels", the columns that name the classes which the role asks for."""
+    naming = [c for c in candidates if not SCORE_WORD.fullmatch(words(columns.name(c)))] or candidates
+    ranks = [unfitness(columns.name(c), columns.role) for c in naming]
+    best = min(ranks, default=0)
+    return [c for c, rank in zip(naming, ranks, strict=True) if rank == best]

@@ -59,6 +59,13 @@ class Side:
 def name_both(predictions: Side, truth: Side, split_name: str | None) -> tuple[Side, Side]:
     """Both sides with one instance a row and with names on both axes, to be matched by name from here on."""
     ours, theirs = truth.matrix, predictions.matrix
+    if all(
+        _is_bare(matrix) and not matrix.oriented and len(matrix.values) < matrix.shape[1]
+        for matrix in (ours, theirs)
+    ):
+        log.info(
+            "neither file has names, so rows are taken for instances; if not, give --orientation columns"
+        )
     if not ours.oriented and (theirs.oriented or (_is_bare(ours) and not _is_bare(theirs))):
         truth = replace(truth, matrix=_turned(ours, predictions, split_name, "--truth-orientation"))
     else:

@@ -80,6 +80,13 @@ def align(inputs: Inputs, settings: Settings, zeros_unknown: bool) -> Problem:
         predictions.matrix, rows.in_predictions, classes.score_columns, classes.scores, graded, settings.cafa
     )
 
+    scale = find_scale(scores, settings.logits)
+    if scale == "labels" and ((scores > 0) == (labels == POSITIVE)).all(where=labels != UNKNOWN):
+        log.warning(
+            "the predictions equal the truth; if %s holds both, its labels were read, not its scores",
+            predictions.matrix.source,
+        )
+
     if inputs.training is None:
         reference, reference_name = closed, "the graded truth, for want of training labels"
     else:
@@ -95,7 +102,7 @@ def align(inputs: Inputs, settings: Settings, zeros_unknown: bool) -> Problem:
         truth=labels,
         whole_truth=whole,
         scores=scores,
-        scale=find_scale(scores, settings.logits),
+        scale=scale,
         hierarchy=hierarchy,
         levels=full.levels[graded],
         groups=_groups(full, graded, closed, settings.cafa),

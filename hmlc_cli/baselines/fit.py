@@ -11,6 +11,7 @@ from hmlc_cli.baselines.closure import OwnLabels, close
 from hmlc_cli.baselines.targets import Targets, frequency
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.implied import as_named
 from hmlc_cli.data.labels import require_known
 from hmlc_cli.data.stratify import stratify
 from hmlc_cli.errors import HmlcError
@@ -45,20 +46,22 @@ def fit_baseline(data: DataFile, settings: BaselineSettings, progress: Progress 
     if not (labels == NEGATIVE).any():
         log.info("there is no known negative, so the unknown cells of labelled rows count as negative")
         labels[labelled] = np.maximum(labels[labelled], NEGATIVE)
-    # A derived class is known more often where it is positive, which would bias a model of it, so it is
-    # scored from its descendants.
-    hierarchy = data.hierarchy()
+    # A class that follows from its descendants is known mostly where it is positive. So it is learned only
+    # from labels of its own, if it has any, and then raised by those descendants.
+    hierarchy, named = data.hierarchy(), as_named(data, labels)
     biased = data.derived() & ~hierarchy.is_leaf & (labels[labelled] == UNKNOWN).any(axis=0)
+    own = OwnLabels(named[labelled], hierarchy, biased)
+    raised = biased | (named != labels).any(axis=0)
+    labels[labelled] = np.where(raised, own.values, labels[labelled])
     if settings.method == "frequency":
         scores = np.tile(frequency(labels), (data.n_rows, 1))
     else:
         features = data.features()
         check_features(features, data.ids, data.name, settings.scale or "none", impute=True)
         scores = _scores(data, features, labels, settings, progress)
-    if biased.any():
-        own = np.where(biased, np.float32(0), np.clip(scores, 0, 1))
-        influence = OwnLabels(labels[labelled], hierarchy, biased).influence(own[labelled])
-        scores[:, biased] = close(own, influence)[:, biased]
+    if raised.any():
+        chances = np.where(biased & ~own.values.any(axis=0), np.float32(0), np.clip(scores, 0, 1))
+        scores[:, raised] = close(chances, own.influence(chances[labelled]))[:, raised]
     if not np.isfinite(scores).all():
         raise HmlcError(f"{data.name}: the features are too large to fit as they are; try --scale standard")
     data.set_scores(scores, f"baseline-{settings.method}", visible)

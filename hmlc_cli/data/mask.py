@@ -6,8 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import IMPLIED, POSITIVE, TRAIN, UNKNOWN
+from hmlc_cli.data.codes import POSITIVE, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.implied import any_below, has_implied_ancestors
 from hmlc_cli.data.labels import BLOCK_ROWS, completion_of, keep_truth, read_given, store_inferred
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -42,7 +43,7 @@ def mask_labels(
             block = chosen[start : start + BLOCK_ROWS]
             block &= random.random(block.shape) < missing
     log.info("hid %s of %s", f"{np.count_nonzero(chosen):,}", counted(candidates, "known training cell"))
-    if IMPLIED.items() <= data.attrs("labels").items():
+    if has_implied_ancestors(data):
         count = _add_telling_ancestors(chosen, given.values, data.hierarchy())
         log.info("hid %s of the classes above them, which followed from those", counted(count, "cell"))
     given.hide(chosen)
@@ -54,20 +55,13 @@ def _add_telling_ancestors(hidden: NDArray[np.bool_], labels: NDArray[np.int8], 
 
     An ancestor stays if a visible positive implies it, or if it is a row's most specific label.
     """
-
-    def below(cells: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        own, found = cells.T.copy(), np.zeros(cells.shape[::-1], dtype=bool)
-        for parent, child in hierarchy.edges_upward.tolist():
-            found[parent] |= own[child] | found[child]
-        return found.T
-
     count = 0
     for start in range(0, len(labels), BLOCK_ROWS):
         values, block = labels[start : start + BLOCK_ROWS], hidden[start : start + BLOCK_ROWS]
         positive = values == POSITIVE
-        named = positive & ~below(positive)
-        stays = named | below(named & ~block)
-        telling = below(block) & ~stays & ~block & (values != UNKNOWN)
+        named = positive & ~any_below(positive, hierarchy)
+        stays = named | any_below(named & ~block, hierarchy)
+        telling = any_below(block, hierarchy) & ~stays & ~block & (values != UNKNOWN)
         block |= telling
         count += int(np.count_nonzero(telling))
     return count

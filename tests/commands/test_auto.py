@@ -124,6 +124,21 @@ def test_forgotten_tags_are_found(hmlc):
     assert auto > kernel + 0.1 > frequency + 0.2
 
 
+@pytest.mark.parametrize("command", ["baseline --method frequency", "baseline", "solve-mlmg --auto"])
+def test_ancestors_hidden_with_their_leaves_are_not_overrated(hmlc, command):
+    random = np.random.default_rng(0)
+    names = random.choice(["a", "a/x", "a/y", "a/z", "b"], size=600, p=[0.05, 0.05, 0.05, 0.05, 0.8])
+    header = "@relation r\n@attribute f numeric\n@attribute class hierarchical a,a/x,a/y,a/z,b\n@data\n"
+    with open("clus.arff", "w") as file:
+        file.write(header + "".join(f"{random.random()},{name}\n" for name in names))
+    hmlc("import", "clus.arff", "-o", "b.h5")
+    for step in ("split --test 0.2", "mask --missing 0.6", command):
+        hmlc(*step.split(), "b.h5", "-o", "b.h5")
+    known = read("b.h5", "labels")[:, 0]
+    assert known[known != -1].mean() > 0.5
+    assert read("b.h5", "scores")[read("b.h5", "split") == 2, 0].mean() == pytest.approx(0.2, abs=0.07)
+
+
 def test_auto_on_a_handful_of_rows_solves_without_searching(hmlc):
     data = data_with([[1, 0], [0, 1], [-1, -1], [-1, -1]], ["a", "b"], [])
     data.set_features(np.array([[0, 1], [5, np.nan], [0.1, 1], [5, 1]]))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from hmlc_cli.baselines.closure import OwnLabels
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.implied import as_named
 from hmlc_cli.data.labels import given_training_labels
 from hmlc_cli.data.stratify import stratify
 
@@ -31,7 +32,7 @@ def make_folds(data: DataFile, refit: bool, seed: int, validation_only: bool = F
     where there is too little to hold out.
     """
     random = np.random.default_rng(seed)
-    given = given_training_labels(data, refit=True)
+    given = as_named(data, given_training_labels(data, refit=True))
     labelled = np.flatnonzero(given.max(axis=1) != UNKNOWN)
     own = OwnLabels(given[labelled], data.hierarchy(), data.derived())
     answers = np.where(own.settled(), own.values, np.int8(UNKNOWN))

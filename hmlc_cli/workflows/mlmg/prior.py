@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from hmlc_cli.data.codes import HIDDEN, SPLIT_NAMES, TEST, UNKNOWN
-from hmlc_cli.data.datafile import DataFile, fingerprint
-from hmlc_cli.data.labels import given_training_labels, with_inference
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import has_fingerprint
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import Matrix, match, orient, take
 from hmlc_cli.formats.options import ReadOptions
@@ -39,7 +39,7 @@ def read_prior(spec: Spec, data: DataFile) -> Prior:
         if ours is None:
             matrix = read_scores(source, ReadOptions(known_classes=data.classes))
             return Prior(_aligned(matrix, data), source.name, None)
-        fitted = np.atleast_1d(ours.attrs("scores").get("fitted_splits", [])).tolist()
+        fitted = [SPLIT_NAMES[code] for code in ours.fitted_splits()]
         if fitted:
             fitted = _check_for_leaks(ours, data, fitted)
         matrix = Matrix(ours.scores(), ours.name, ours.ids, ours.classes, oriented=True)
@@ -77,23 +77,14 @@ def _aligned(matrix: Matrix, data: DataFile) -> NDArray[np.float32]:
     return values
 
 
-def _fits(digest: str, data: DataFile, refit: bool) -> bool:
-    """Whether the file's training labels, completed or not, are those with this fingerprint."""
-    if not data.has("labels"):
-        return False
-    given = given_training_labels(data, refit)
-    variants = (with_inference(data, given, kind) for kind in ("none", "up"))
-    return digest == fingerprint(data.training_labels(refit)) or digest in map(fingerprint, variants)
-
-
 def _check_for_leaks(prior: DataFile, data: DataFile, fitted: list[str]) -> list[str]:
     """Refuse a prior that saw labels which `data` withholds, and return the splits of `data` that it saw."""
     digest, refit = prior.attrs("scores").get("labels_fingerprint", ""), "val" in fitted
-    if "test" not in fitted and _fits(digest, data, refit):
+    if "test" not in fitted and has_fingerprint(data, digest, refit):
         return fitted
     rows, columns = match(data.ids, prior.ids), match(data.classes, prior.classes)
-    seen_rows = np.isin(prior.split(), [code for code, name in enumerate(SPLIT_NAMES) if name in fitted])
-    certain = "test" not in fitted and _fits(digest, prior, refit)
+    seen_rows = np.isin(prior.split(), prior.fitted_splits())
+    certain = "test" not in fitted and has_fingerprint(prior, digest, refit)
     visible = (
         prior.training_labels(refit) != UNKNOWN if certain else np.ones((prior.n_rows, prior.n_classes), bool)
     )

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.implied import as_named
 from hmlc_cli.data.labels import given_training_labels, require_known
 from hmlc_cli.graph.instances import build_graph, read_graph
 from hmlc_cli.graph.scaling import check_features
@@ -59,7 +60,9 @@ def solve_file(
     ensemble = learned = None
     if recipe.ensemble:
         with stages("learning the prior") as progress:
-            ensemble, learned = learn_prior(data, given_training_labels(data, refit), solver.seed, progress)
+            ensemble, learned = learn_prior(
+                data, as_named(data, given_training_labels(data, refit)), solver.seed, progress
+            )
     values = joined_prior(learned, prior)
     problem = pose(labels, read_graph(data), data.hierarchy(), recipe.model, values)
     check_labels(problem, data)

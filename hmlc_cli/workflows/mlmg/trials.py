@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.implied import as_implied
 from hmlc_cli.data.labels import completion_of, with_inference
 from hmlc_cli.errors import UsageError, listing
 from hmlc_cli.graph.exact import Neighbors
@@ -64,7 +65,9 @@ class Judge:
     ) -> None:
         self.data, self.folds, self.metrics, self.prior_of = data, folds, metrics, prior_of
         self.hierarchy = data.hierarchy()
-        self.labels = [with_inference(data, fold.given, completion_of(data)) for fold in folds]
+        self.labels = [
+            with_inference(data, as_implied(data, fold.given), completion_of(data)) for fold in folds
+        ]
         self.answers = np.vstack([fold.answers for fold in folds])
         self.trials: dict[Recipe, Trial] = {}
         self._starts: dict[tuple[int, bool], NDArray[np.float32]] = {}

@@ -1,0 +1,49 @@
+"""Labels whose source named only each row's most specific classes, once some are hidden.
+
+`mask` then also hides the ancestors that rested on a hidden cell, so an ancestor is known mostly where it is
+positive. Learners need the labels as they were named, in which cells are missing at random.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.codes import IMPLIED, NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.hierarchy.dag import Hierarchy
+
+
+def has_implied_ancestors(data: DataFile) -> bool:
+    return IMPLIED.items() <= data.attrs("labels").items()
+
+
+def any_below(cells: NDArray[np.bool_], hierarchy: Hierarchy) -> NDArray[np.bool_]:
+    """For each cell, whether one of its class's descendants is set in that row."""
+    own, found = cells.T.copy(), np.zeros(cells.shape[::-1], dtype=bool)
+    for parent, child in hierarchy.edges_upward.tolist():
+        found[parent] |= own[child] | found[child]
+    return found.T
+
+
+def as_named(data: DataFile, labels: NDArray[np.int8]) -> NDArray[np.int8]:
+    """An ancestor is positive only where its row names it. Other labels are returned as they are."""
+    labelled = labels.max(axis=1, keepdims=True) != UNKNOWN
+    if (
+        not has_implied_ancestors(data)
+        or not ((labels == UNKNOWN) & labelled).any()
+        or not (labels == NEGATIVE).any()
+    ):
+        return labels
+    hierarchy = data.hierarchy()
+    followed = any_below(labels == POSITIVE, hierarchy) | (
+        (labels == UNKNOWN) & any_below(labels == UNKNOWN, hierarchy)
+    )
+    return np.where(followed & labelled, np.int8(NEGATIVE), labels)
+
+
+def as_implied(data: DataFile, named: NDArray[np.int8]) -> NDArray[np.int8]:
+    """The inverse of `as_named`."""
+    if not has_implied_ancestors(data):
+        return named
+    hierarchy = data.hierarchy()
+    labels = np.where(any_below(named == UNKNOWN, hierarchy), np.int8(UNKNOWN), named)
+    return np.where(hierarchy.propagate_max(named) == POSITIVE, np.int8(POSITIVE), labels)

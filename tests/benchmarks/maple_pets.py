@@ -29,7 +29,7 @@ def main():
     folder = Path(sys.argv[1])
     folder.mkdir(exist_ok=True)
     source = f"hmlc import --images {PETS}/images --labels {PETS}/classification.csv --hierarchy pets"
-    step(folder, "import", f"{source} | hmlc split --test 0.4 -o pets.h5")
+    step(folder, "import", f"{source} | hmlc split --test 0.5 -o pets.h5")
     print("label frequency:", leaf_auprc(folder, "frequency", "hmlc baseline pets.h5 --method frequency"))
     for name in sys.argv[2:] or RUNS:
         run = step(folder, name, f"hmlc train-maple pets.h5 {RUNS[name]} --run-dir {name} -o {name}.h5")

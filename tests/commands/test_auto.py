@@ -179,7 +179,10 @@ def test_only_rows_that_a_prior_never_saw_may_judge_it(hmlc):
         "--refit"
         in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--tune", "-o", "b.h5", status=1).stderr
     )
-    assert "leaves it out" in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--auto", "-o", "b.h5").stderr
+    assert (
+        "nothing was searched"
+        in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--auto", "-o", "b.h5").stderr
+    )
     hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "-o", "b.h5")
     assert "overstate" in hmlc("score", "b.h5", "--rows", "val").stderr
 

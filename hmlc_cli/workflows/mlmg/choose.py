@@ -76,7 +76,12 @@ def choose_settings(
     if how.auto:
         start = Recipe(start.model, GraphSettings(scale="standard", impute=True, seed=how.seed), True)
         start = search.starting_from(start, search.PRIOR_START, how.fixed)
-    folds, prior = _folds_for(data, prior, refit, how.seed, start.ensemble)
+    folds, obstacle = _folds_for(data, prior, refit, how.seed)
+    if not folds:
+        if not how.auto:
+            raise HmlcError(f"{obstacle}\nset --beta and --gamma yourself")
+        log.warning("nothing was searched: %s", obstacle)
+        return Choice(start, [], (), how.metrics)
     cells = data.n_rows * data.n_classes
     require_memory(cells * (14.0 * len(folds) + 20), f"a search over {counted(cells, 'cell')}")
 
@@ -89,9 +94,6 @@ def choose_settings(
     def prior_of(number: int, recipe: Recipe) -> NDArray[np.float32] | None:
         return joined_prior(learned(number)[1] if recipe.ensemble else None, prior)
 
-    if not folds:
-        log.warning("too few known labels to hold any out, so nothing was searched")
-        return Choice(start, [], (), how.metrics)
     scales = [learned(number)[0] for number in range(len(folds)) if start.ensemble]
     if how.auto and scales:
         start = start.changed(scale=max(scales, key=scales.count))
@@ -111,23 +113,13 @@ def choose_settings(
     return choice
 
 
-def _folds_for(
-    data: DataFile, prior: Prior | None, refit: bool, seed: int, ensemble: bool
-) -> tuple[list[Fold], Prior | None]:
-    """The folds, and the prior if they can judge it: it must not have seen their labels."""
+def _folds_for(data: DataFile, prior: Prior | None, refit: bool, seed: int) -> tuple[list[Fold], str]:
+    """Folds whose labels the prior has not seen, and the reason if there are none."""
     if prior is None or prior.fitted_splits == []:
-        return make_folds(data, refit, seed), prior
-    if "val" not in (prior.fitted_splits or ()) and (
-        folds := make_folds(data, refit, seed, validation_only=True)
-    ):
-        return folds, prior
-    problem = f"no validation row with labels is new to {prior.name}, so nothing can judge it"
-    if not ensemble:
-        raise HmlcError(
-            f"{problem}\nfit it after `hmlc split --val` and without --refit, or set --beta and --gamma"
-        )
-    log.info("%s; the search leaves it out", problem)
-    return make_folds(data, refit, seed), None
+        return make_folds(data, refit, seed), "there are too few known labels to hold any out"
+    unseen = "val" not in (prior.fitted_splits or ())
+    folds = make_folds(data, refit, seed, validation_only=True) if unseen else []
+    return folds, f"only labelled validation rows can judge {prior.name}, if it was fitted without --refit"
 
 
 def _text(value: object) -> str:

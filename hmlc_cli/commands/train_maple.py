@@ -76,7 +76,7 @@ def command(
     weight_decay: Annotated[float | None, _option("RATE", "AdamW's.")] = None,
     precision: Precision = None,
     teacher: Annotated[
-        str | None, _option("FILE", "A data file whose /scores are soft targets for unknown training cells.")
+        str | None, _option("FILE", "Another model's scores, as soft targets for unknown training cells.")
     ] = None,
     teacher_weight: Annotated[float | None, _option("W", "Of a soft target, where a label weighs 1.")] = None,
     refit: Annotated[
@@ -120,12 +120,11 @@ def command(
         with on_stop_signals(interrupt):
             _train(given)
     except Interrupted:
-        log.warning("interrupted, with all progress saved; run the same command again to resume")
+        log.warning("interrupted; run the same command again to resume")
         raise typer.Exit(INTERRUPTED) from None
 
 
 def _train(given: dict[str, Any]) -> None:
-    from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.maple import launch
     from hmlc_cli.maple.job import describe_job, prepare_job
     from hmlc_cli.maple.placement import place
@@ -140,7 +139,14 @@ def _train(given: dict[str, Any]) -> None:
     settings = resolve_settings(given["config"], flags, placement.has_gpu)
     with ExitStack() as stack:
         data = stack.enter_context(read_data(given["source"], given["hierarchy"], given["rename"]))
-        teacher = stack.enter_context(DataFile.open(given["teacher"])) if given["teacher"] else None
+        teacher = None
+        if given["teacher"]:
+            from hmlc_cli.workflows.mlmg.prior import read_prior
+
+            scores = read_prior(given["teacher"], data)
+            teacher = scores.values
+            if "val" in (scores.fitted_splits or ()) and not settings.refit:
+                log.warning("%s was fitted on the validation rows, so their figures will be too good", scores.name)
         progress = stack.enter_context(console.progress("training"))
         job = prepare_job(data, settings, given["image_root"], teacher, progress)
         folder = RunFolder(Path(given["run_dir"])) if given["run_dir"] else RunFolder.beside(output, job)

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import timm
 import torch
@@ -34,9 +34,9 @@ class BackboneSpec:
 
 def build_vit(spec: BackboneSpec) -> VisionTransformer:
     """The architecture alone, for weights that the caller loads next."""
-    arguments = dict(spec.arguments, num_classes=0, weight_init="skip")
+    arguments: dict[str, Any] = spec.arguments | {"num_classes": 0, "weight_init": "skip"}
     if spec.architecture:
-        return timm.create_model(spec.architecture, pretrained=False, **arguments)
+        return cast(VisionTransformer, timm.create_model(spec.architecture, pretrained=False, **arguments))
     arguments["norm_layer"] = partial(torch.nn.LayerNorm, eps=arguments.pop("norm_eps"))
     arguments["mlp_layer"] = SwiGLUPacked if arguments.pop("swiglu") else Mlp
     return VisionTransformer(**arguments)
@@ -98,7 +98,7 @@ def _load_timm(
     if type(outline) is not VisionTransformer or outline.cls_token is None:
         raise _not_a_vit(architecture)
     # The checkpoint's own classifier is loaded too, since timm stops checking keys when asked to drop it.
-    loaded = timm.create_model(f"local-dir:{folder}", pretrained=True, img_size=image_size)
+    loaded: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, img_size=image_size)
     loaded.reset_classifier(0)
     arguments = {**config.get("model_args", {}), "img_size": image_size, "global_pool": loaded.global_pool}
     processor = loaded.pretrained_cfg

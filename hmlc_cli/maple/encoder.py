@@ -43,7 +43,7 @@ class Encoder(nn.Module):
         self.frozen_blocks = 0 if trained_blocks is None else max(0, len(vit.blocks) - trained_blocks)
         self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(-1, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(-1, 1, 1), persistent=False)
-        vit.attn_pool = None
+        vit.attn_pool = None  # type: ignore[assignment]
         vit.requires_grad_(not self.frozen_blocks)
         for module in (vit.blocks[self.frozen_blocks :], vit.norm, vit.fc_norm):
             module.requires_grad_(True)
@@ -83,7 +83,7 @@ class Encoder(nn.Module):
                 mask[:count, count:] = False
         for block in self.vit.blocks[self.frozen_blocks :]:
             tokens = block(tokens) if mask is None else block(tokens, attn_mask=mask)
-        tokens = self.vit.fc_norm(self.vit.norm(tokens))  # a timm ViT has one or the other
+        tokens = self.vit.fc_norm(self.vit.norm(tokens)).float()  # a timm ViT has one or the other
         return Encoded(tokens[:, 0], tokens[:, self.vit.num_prefix_tokens : count], tokens[:, count:])
 
     def frozen_digest(self) -> str:
@@ -95,5 +95,5 @@ class Encoder(nn.Module):
         for name, weight in self.vit.named_parameters():
             if not weight.requires_grad:
                 digest.update(name.encode())
-                digest.update(weight.cpu().contiguous().numpy())
+                digest.update(weight.cpu().contiguous().numpy().data)
         return digest.hexdigest()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -36,7 +38,8 @@ class GraphRefiner(nn.Module):
     edges: Tensor
 
     def __init__(self, edges: Tensor, width: int, kind: str, layers: int, dropout: float) -> None:
-        from torch_geometric.nn import GATConv, GCNConv, SAGEConv  # slow to import, and --flat needs none
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of its own use of torch
+            from torch_geometric.nn import GATConv, GCNConv, SAGEConv  # slow, and --flat needs none
 
         super().__init__()
         convolution = {"sage": SAGEConv, "gcn": GCNConv, "gat": GATConv}[kind]

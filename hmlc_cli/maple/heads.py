@@ -9,7 +9,7 @@ from hmlc_cli.maple.encoder import Encoded
 
 # Adam moves each weight at the same rate, so a logit moves in proportion to its number of inputs. Dividing
 # by the width keeps the balance of the three terms, and the learning rate, valid for any backbone.
-DESCRIPTOR_GAIN, NODE_GAIN, PATCH_GAIN = 20, 115, 384
+DESCRIPTOR_GAIN, NODE_GAIN, PATCH_GAIN = 40, 115, 384
 LONE_DESCRIPTOR_GAIN = 100  # where no patch term shares the work
 
 
@@ -66,7 +66,7 @@ class ClassHead(nn.Module):
     def forward(self, encoded: Encoded, descriptor: Tensor, nodes: Tensor | None) -> Tensor:
         descriptor_gain = DESCRIPTOR_GAIN if self.on_patches is not None else LONE_DESCRIPTOR_GAIN
         logits = self.bias + descriptor @ self.on_descriptor * (descriptor_gain / self.width)
-        if nodes is not None:
+        if nodes is not None and self.on_nodes is not None:
             logits = logits + (nodes * self.on_nodes).sum(dim=2) * (NODE_GAIN / self.width)
         if self.on_patches is not None:
             patches = (encoded.patches - self.patch_moments[0]) / self.patch_moments[1]

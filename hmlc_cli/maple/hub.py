@@ -9,7 +9,7 @@ from pathlib import Path
 from hmlc_cli.errors import HmlcError
 
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.py"]
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 
 
@@ -46,12 +46,13 @@ def fetch_model(name: str) -> Path:
     path = Path(name).expanduser()
     if path.exists():
         return path
-    if "/" in name:
-        _refuse_missing_path(name, "model")
-        return _snapshot(_without_scheme(name), _has_weights, f"model {name!r}", name)
-    import timm
+    _refuse_missing_path(name, "model")
+    repository = _without_scheme(name)
+    if "/" not in repository:
+        import timm
 
-    return backbone_folder(name) if timm.is_model(name) else text_model_folder(name)
+        repository = _timm_repository(name) if timm.is_model(name) else f"sentence-transformers/{name}"
+    return _snapshot(repository, _has_weights, f"model {name!r}", name, complete=True)
 
 
 def _without_scheme(name: str) -> str:
@@ -86,29 +87,35 @@ def _timm_repository(name: str) -> str:
     return config.hf_hub_id
 
 
-def _snapshot(repository: str, is_whole: Callable[[Path], bool], what: str, flag: str) -> Path:
-    """Prefer the cache, so that a node without a network never waits for one."""
+def _snapshot(
+    repository: str, is_whole: Callable[[Path], bool], what: str, flag: str, complete: bool = False
+) -> Path:
+    """Prefer the cache, so that a node without a network never waits for one.
+
+    `complete` asks the hub first, which finishes a download that was cut short.
+    """
     from huggingface_hub import constants, snapshot_download, try_to_load_from_cache
     from huggingface_hub.utils import disable_progress_bars
 
-    cause = "it has no PyTorch weights"
+    cause, cached = "it has no PyTorch weights", None
     try:
         for name in ("config.json", "modules.json"):
-            cached = try_to_load_from_cache(repository, name)
-            if isinstance(cached, str) and is_whole(Path(cached).parent):
-                return Path(cached).parent
+            file = try_to_load_from_cache(repository, name)
+            if isinstance(file, str) and is_whole(Path(file).parent):
+                cached = Path(file).parent
+        if cached and not complete:
+            return cached
         if not os.isatty(2):
             disable_progress_bars()
         for weights in ("*.safetensors", "*pytorch_model*.bin"):
-            folder = Path(
-                snapshot_download(
-                    repository, allow_patterns=[*_SMALL_FILES, weights], ignore_patterns=_OTHER_RUNTIMES
-                )
-            )
+            wanted = [*_SMALL_FILES, weights]
+            folder = Path(snapshot_download(repository, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES))
             if is_whole(folder):
                 return folder
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _cause(error)
+    if cached:
+        return cached
     raise HmlcError(
         f"{what} is not in the cache ({constants.HF_HUB_CACHE}) and cannot be downloaded: {cause}.\n"
         f"Check the name, run `hmlc fetch {flag}` where there is a network (same HF_HOME), or give a folder."

@@ -59,7 +59,7 @@ def predict_images(
 ) -> Result:
     """Probabilities of the model's classes, before they are made coherent."""
     model = restore_model(file)
-    source = _source_for(file, model, data, runtime)
+    source = source_for(file, model, data, runtime)
     attrs = {"method": f"{KIND}-flat" if model.settings.flat else KIND, **_fitted(file, data, source)}
     digests = dict(zip(rows.tolist(), check_images(source, runtime.progress, rows.tolist()), strict=True))
     load = _pixel_loader(source, model.encoder)
@@ -90,14 +90,14 @@ def embed_with_backbone(settings: Settings, data: DataFile, rows: NDArray, runti
 def embed_with_model(file: ModelFile, data: DataFile, rows: NDArray, runtime: Runtime) -> Result:
     """The same from a trained model's encoder."""
     model = restore_model(file)
-    source = _source_for(file, model, data, runtime)
+    source = source_for(file, model, data, runtime)
     attrs = {"model": file.root_attrs.get("digest"), **_fitted(file, data, source)}
     check_images(source, runtime.progress, rows.tolist())
     load = _pixel_loader(source, model.encoder)
     return _run(model, Maple.describe, load, rows, 2 * model.encoder.width, runtime, source), attrs
 
 
-def _source_for(file: ModelFile, model: Maple, data: DataFile, runtime: Runtime) -> ImageSource:
+def source_for(file: ModelFile, model: Maple, data: DataFile, runtime: Runtime) -> ImageSource:
     """The images, read as the model's training images were unless the data file chooses its own bands."""
     source = image_source(data, runtime.image_root, model.settings.white_level)
     trained_on = tuple(np.ravel(file.attrs("preprocessing").get("bands", ())).tolist()) or None
@@ -139,8 +139,8 @@ def _run(
     """Deal the batches out to one thread and one copy of the network per device."""
     require_memory(4 * len(rows) * width, f"the result for {counted(len(rows), 'image')}")
     result = np.empty((len(rows), width), dtype=np.float32)
-    devices = [torch.device(name) for name in runtime.devices]
-    replicas = [network, *(copy.deepcopy(network) for _ in devices[1:])]
+    devices: list[torch.device] = [torch.device(name) for name in runtime.devices]
+    replicas: list[Network] = [network, *(copy.deepcopy(network) for _ in devices[1:])]
     batches = in_batches(range(len(rows)), runtime.batch_size or forward_batch_size(devices[0]))
     precision, done, abandoned = runtime.chosen_precision(), [0] * len(devices), Event()
 

@@ -19,7 +19,7 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.hub import WEIGHT_FILES, backbone_folder
 from hmlc_cli.maple.settings import Settings
 from hmlc_cli.maple.sources import image_source, row_key
-from hmlc_cli.maple.targets import Outputs, close_upward, teacher_scores, weigh
+from hmlc_cli.maple.targets import Outputs, close_upward, weigh
 from hmlc_cli.progress import Progress, silent
 
 log = logging.getLogger(__name__)
@@ -55,16 +55,22 @@ def prepare_job(
     data: DataFile,
     settings: Settings,
     image_root: str | None = None,
-    teacher: DataFile | None = None,
+    teacher: NDArray[np.float32] | None = None,
     progress: Progress = silent,
 ) -> Job:
-    """Choose the rows, decode each of their images once, and fix the schedule. Never reads /truth."""
+    """Choose the rows, decode each of their images once, and fix the schedule. Never reads /truth.
+
+    `teacher` holds a probability, or NaN, for each cell of `data`.
+    """
     source = image_source(data, image_root, settings.white_level)
     hierarchy = data.hierarchy(described=True)
     outputs = Outputs.of(hierarchy, settings.flat)
     labels, split = close_upward(data.labels(), hierarchy), data.split()
     fitting = np.flatnonzero(split <= (VAL if settings.refit else TRAIN))
-    soft = None if teacher is None else teacher_scores(teacher, [data.ids[row] for row in fitting], hierarchy)
+    soft = None if teacher is None else np.ascontiguousarray(teacher[fitting], dtype=np.float32)
+
+    if soft is not None and np.isnan(soft).all():
+        raise HmlcError("the teacher has no scores for the training rows; predict with --rows all")
 
     def examples(rows: NDArray[np.int64], soft: NDArray[np.float32] | None) -> Examples:
         targets, weights = (
@@ -75,7 +81,8 @@ def prepare_job(
 
     train = examples(fitting, soft)
     validation = examples(np.flatnonzero((split == VAL) & (not settings.refit)), None)
-    _check_labels(data, labels[fitting][:, outputs.classes], soft is not None)
+    if soft is None:
+        _check_labels(data, labels[fitting][:, outputs.classes])
     if not settings.flat and not len(hierarchy.edges):
         log.warning(
             "%s has no hierarchy, so the graph layers have no edges; give --hierarchy or --flat", data.name
@@ -119,8 +126,8 @@ def describe_job(job: Job) -> str:
     )
 
 
-def _check_labels(data: DataFile, labels: NDArray[np.int8], taught: bool) -> None:
-    if not (labels != UNKNOWN).any() and not taught:
+def _check_labels(data: DataFile, labels: NDArray[np.int8]) -> None:
+    if not (labels != UNKNOWN).any():
         raise HmlcError(
             f"{data.name} has no training row with a known label; check `hmlc split` and `hmlc mask`"
         )
@@ -128,7 +135,7 @@ def _check_labels(data: DataFile, labels: NDArray[np.int8], taught: bool) -> Non
         (POSITIVE, "positive", "check the label table"),
         (NEGATIVE, "negative", "import with --zeros negative, or give --teacher"),
     ):
-        if not taught and not (labels == code).any():
+        if not (labels == code).any():
             raise HmlcError(
                 f"{data.name} has no {name} training label, so there is nothing to learn; {remedy}"
             )

@@ -33,7 +33,7 @@ def row_losses(
 
 def probabilities(logits: Tensor, single: Levels) -> Tensor:
     """A softmax over each single-label level, and a sigmoid elsewhere."""
-    logits = logits.float()
+    logits = logits.double()  # in float32, the last digit would depend on a row's place in the batch
     result = logits.sigmoid()
     for level in single:
         result[:, level] = logits[:, level].softmax(dim=1)

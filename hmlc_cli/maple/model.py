@@ -18,6 +18,9 @@ from hmlc_cli.maple.randomness import RowNoise
 from hmlc_cli.maple.settings import Settings
 from hmlc_cli.maple.targets import Outputs
 
+# What a block keeps for the backward pass, in tokens' widths: 7 around attention and 9 around the MLP.
+ACTIVATIONS_PER_BLOCK = 16
+
 
 class Maple(nn.Module):
     """Label tokens in a ViT, refined over the hierarchy, fused with the image's descriptor, and read out.
@@ -61,7 +64,9 @@ class Maple(nn.Module):
         nodes = (
             None if self.settings.flat else self.gate(self.refiner(encoded.label_tokens, noise), descriptor)
         )
-        return self.head(encoded, descriptor, nodes)
+        # Half-precision logits would tie scores that differ.
+        with torch.autocast(tokens.device.type, enabled=False):
+            return self.head(encoded, descriptor, None if nodes is None else nodes.float())
 
     def tokens(self, inputs: Tensor) -> Tensor:
         return (self.encoder.lower(inputs) if inputs.dtype == torch.uint8 else inputs).float()
@@ -70,6 +75,16 @@ class Maple(nn.Module):
         """The trained encoder's class token and mean patch."""
         label_tokens = None if self.settings.flat else self.label_tokens()
         return self.encoder.upper(self.encoder.lower(pixels), label_tokens).descriptor
+
+    def training_bytes(self, rows: int) -> int:
+        """The least memory for a float32 step on this many rows: weights, AdamW's state and activations."""
+        encoder = self.encoder
+        weights = sum(weight.numel() * (4 if weight.requires_grad else 1) for weight in self.parameters())
+        tokens = encoder.token_count * self.settings.patch_share + (
+            0 if self.settings.flat else len(self.hierarchy)
+        )
+        blocks = len(encoder.vit.blocks) - encoder.frozen_blocks
+        return 4 * (weights + int(rows * tokens * encoder.width * blocks * ACTIVATIONS_PER_BLOCK))
 
     def losses(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         """One loss per row."""

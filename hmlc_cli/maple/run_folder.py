@@ -48,7 +48,7 @@ class RunFolder:
         """A folder with a checkpoint belongs to the run that wrote it."""
         if not self.checkpoint.exists():
             return
-        settings, data = self._read("settings.yaml"), self._read("data.yaml")
+        settings, data = self._read("settings.yaml"), self._read("digests.yaml")
         changes = [
             f"{name} was {settings.get(name)}, now {value}"
             for name, value in asdict(job.settings).items()
@@ -78,7 +78,7 @@ class RunFolder:
             for unfinished in self.path.glob(f".{self.checkpoint.name}.*.tmp"):
                 unfinished.unlink()
             self._write("settings.yaml", yaml.safe_dump(asdict(job.settings), sort_keys=False))
-            self._write("data.yaml", yaml.safe_dump(job.identity, sort_keys=False))
+            self._write("digests.yaml", yaml.safe_dump(job.identity, sort_keys=False))
             try:
                 yield lock.fileno()
             except HmlcError:

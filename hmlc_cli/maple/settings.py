@@ -58,7 +58,7 @@ class Settings:
     def scheduled(self, rows: int) -> Settings:
         """With the schedule fixed for this many training rows."""
         # Steps grow with the root of the rows: few labels need many passes, and many labels need few.
-        epochs = self.epochs or min(40, max(3, round(180 / math.sqrt(rows))))
+        epochs = self.epochs or min(40, max(3, round(150 / math.sqrt(rows))))
         warmup = epochs / 15 if self.warmup_epochs is None else self.warmup_epochs
         return replace(self, epochs=epochs, warmup_epochs=warmup)
 

@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 
 
@@ -43,32 +41,6 @@ class Outputs:
 def close_upward(labels: NDArray[np.int8], hierarchy: Hierarchy) -> NDArray[np.int8]:
     """The labels with every ancestor of a positive made positive."""
     return np.where(hierarchy.propagate_max(labels == POSITIVE), np.int8(POSITIVE), labels)
-
-
-def teacher_scores(teacher: DataFile, ids: list[str], hierarchy: Hierarchy) -> NDArray[np.float32]:
-    """A teacher's /scores for these rows and classes, matched by name; NaN where it has none."""
-    row_of = {name: row for row, name in enumerate(teacher.ids)}
-    rows = np.array([(row, row_of[name]) for row, name in enumerate(ids) if name in row_of]).reshape(-1, 2)
-    columns = np.array(
-        [(hierarchy.index[name], i) for i, name in enumerate(teacher.classes) if name in hierarchy.index]
-    )
-    if not len(rows) or not len(columns):
-        what, theirs, ours = (
-            ("class", teacher.classes, hierarchy.names) if len(rows) else ("id", teacher.ids, ids)
-        )
-        raise HmlcError(
-            f"{teacher.name} shares no {what} with the training rows: it has {listing(theirs, 3)}, "
-            f"and they have {listing(ours, 3)}; give --teacher scores for the same data"
-        )
-    scores = np.full((len(ids), len(hierarchy)), np.nan, dtype=np.float32)
-    scores[np.ix_(rows[:, 0], columns[:, 0])] = teacher.scores()[np.ix_(rows[:, 1], columns[:, 1])]
-    if len(outside := np.argwhere((scores < 0) | (scores > 1))):
-        row, column = outside[0]
-        raise HmlcError(
-            f"{teacher.name}: /scores holds {scores[row, column]:g} at row {ids[row]!r}, class "
-            f"{hierarchy.names[column]!r}; a teacher's scores must be probabilities, from 0 to 1"
-        )
-    return scores
 
 
 def weigh(

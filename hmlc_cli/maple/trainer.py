@@ -32,7 +32,7 @@ from hmlc_cli.maple.ranks import Ranks
 from hmlc_cli.maple.run_folder import RunFolder
 from hmlc_cli.maple.validation import DEFAULT_THRESHOLD, merit, validate
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.resources import thread_count
+from hmlc_cli.resources import require_memory, thread_count
 
 log = logging.getLogger(__name__)
 
@@ -66,6 +66,10 @@ class Trainer:
         self.model = (
             Maple(vit, spec, self.settings, job.hierarchy, prompts, job.single).to(self.device).eval()
         )
+        if self.device.type == "cpu":
+            rows = math.ceil(min(self.settings.batch_size, len(job.train)) / self.ranks.count)
+            needed = self.ranks.local_count * self.model.training_bytes(rows)
+            require_memory(needed, f"training with --batch-size {self.settings.batch_size}")
         self.optimizer = Optimizer(self.model, self.steps_per_epoch, self.precision)
         self.cache = None
         if self.settings.caches and self.model.encoder.frozen_blocks:

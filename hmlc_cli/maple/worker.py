@@ -25,6 +25,8 @@ from hmlc_cli.maple.trainer import Trainer
 from hmlc_cli.progress import silent
 from hmlc_cli.resources import limit_threads
 
+log = logging.getLogger("hmlc_cli")
+
 _LONGEST_TEXT = 600  # so that an event is one atomic write to the pipe
 
 
@@ -45,6 +47,7 @@ def _watch_for_stop() -> Callable[[], bool]:
     def await_launcher() -> None:
         os.read(0, 1)
         requests.append(0)
+        log.info("stopping after this step, to save a checkpoint")
 
     threading.Thread(target=await_launcher, daemon=True).start()
     for number in STOP_SIGNALS:
@@ -59,7 +62,6 @@ def _work(order: Order) -> None:
     ranks = Ranks.join(order.placement.devices)
     _send("started")
     speaks = order.placement.node_rank == ranks.local_rank == 0
-    log = logging.getLogger("hmlc_cli")
     log.addHandler(_Relay())
     log.setLevel(logging.DEBUG if speaks else logging.WARNING)
     identity = (order.job.settings, order.job.identity)

@@ -158,6 +158,14 @@ def test_a_run_folder_refuses_changes_and_names_them(hmlc, tmp_path, shapes, bac
     assert "the images changed" in refusal(shapes, "--image-root=moved")
 
 
+def test_a_teacher_must_not_have_seen_hidden_labels(hmlc, shapes, backbone, model_file):
+    hmlc("predict", shapes, "--model", model_file, "--rows", "all", "-o", "teacher.h5")
+    hmlc("mask", shapes, "--missing", 0.5, "-o", "masked.h5")
+    options = [*flags(backbone), "--teacher=teacher.h5", "--dry-run"]
+    hmlc("train-maple", shapes, *options)
+    assert "hides or holds out" in hmlc("train-maple", "masked.h5", *options, status=1).stderr
+
+
 def test_labels_with_nothing_to_learn(hmlc, shapes, backbone):
     hmlc("mask", shapes, "--missing", 1, "-o", "masked.h5")
     assert (

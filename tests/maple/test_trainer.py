@@ -14,6 +14,7 @@ from hmlc_cli.maple.interruption import Interrupted
 from hmlc_cli.maple.run_folder import RunFolder
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.trainer import Trainer
+from hmlc_cli.workflows.mlmg.prior import read_prior
 from tests.maple.toys import make_job, train, weights
 
 SENTENCES = np.random.default_rng(0).normal(size=(6, 10)).astype(np.float32)
@@ -115,16 +116,20 @@ def test_a_teacher_labels_unlabelled_training_rows(tmp_path, shapes, backbone):
     data = DataFile.open(shapes)
     teacher = DataFile.create(data.ids[::-1], data.classes[::-1])
     teacher.set_scores(0.1 + 0.8 * data.truth()[::-1, ::-1], "oracle")
+    teacher.save(tmp_path / "teacher.h5")
     data.set_codes("labels", np.where(np.arange(40)[:, None] < 3, data.labels(), -1))
     assert len(make_job(data, backbone).train) == 3
-    job = make_job(data, backbone, teacher)
+    job = make_job(data, backbone, read_prior(tmp_path / "teacher.h5", data).values)
     assert job.train.rows.tolist() == list(range(26))
     np.testing.assert_allclose(job.train.targets[3:], 0.1 + 0.8 * data.truth()[3:26], rtol=1e-6)
     assert job.train.weights.mean(axis=1).tolist() == [1] * 3 + [0.5] * 23
     assert np.isfinite(weights(train(job, tmp_path))).all()
-    teacher.set_scores(teacher.scores() * 2, "oracle")
-    with pytest.raises(HmlcError, match="must be probabilities"):
-        make_job(data, backbone, teacher)
+
+
+def test_a_step_that_cannot_fit_is_refused_up_front(tmp_path, shapes, backbone, monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "100")
+    with pytest.raises(HmlcError, match=r"--batch-size 26 needs 5\d\d\.\d MB"):
+        train(make_job(shapes, backbone, preset="paper", image_size=224, batch_size=26), tmp_path)
 
 
 def test_divergence_is_an_error(tmp_path, shapes, backbone):

@@ -36,27 +36,27 @@ corel5k() {
   hmlc compare corel5k-*.json --by missing --metrics ap,auprc
 }
 
-# Delete 30% of the training tags, and rank the deleted ones among each row's unknown cells.
+# Delete 30% of the training tags, and rank the deleted ones among each row's unknown cells. A cell that a kept
+# tag implies is no discovery, and an ancestor of a deleted tag is no mistake, so neither is graded.
 tags() {
   import_corel5k | hmlc mask --missing 0.3 --among all --seed 1 -o masked.h5
   python - <<'PYTHON'
-import h5py
 import numpy as np
+from hmlc_cli import DataFile
 
-with h5py.File("masked.h5") as file:
-    train = file["split"][()] == 0
-    kept = file["labels"][()][train] == 1
+with DataFile.open("masked.h5") as data:
+    train, closed = data.split() == 0, data.hierarchy().propagate_max
+    kept, tags = data.labels()[train] == 1, data.truth()[train] == 1
     np.save("kept.npy", kept.astype(np.int8))
-    np.save("deleted.npy", np.where(kept, -1, file["truth"][()][train]))
+    np.save("deleted.npy", np.where(tags & ~closed(kept), 1, np.where(closed(tags), -1, 0)))
 PYTHON
   local names=(--classes "$DATA/corel5k/corel5k_dictionary.txt") method
   hmlc import --features "$DATA/corel5k/fileTrain.mat" --labels kept.npy "${names[@]}" --zeros unknown \
     --hierarchy "$DATA/corel5k/edges.tsv" -o data.h5
   for method in auto frequency kernel forest linear svm; do
     if [[ $method == auto ]]; then hmlc solve-mlmg data.h5 --auto; else hmlc baseline data.h5 --method $method; fi |
-      hmlc export --format npy -o scores.npy
-    # With no hierarchy, only the deleted tags themselves count, not their ancestors.
-    hmlc score scores.npy --truth deleted.npy --minus-one unknown "${names[@]}" --metrics ap,auprc --format json \
+      hmlc export --format npy -o $method.npy
+    hmlc score $method.npy --truth deleted.npy --minus-one unknown "${names[@]}" --metrics ap,auprc --format json \
       --tag method=$method -o "tags-$method.json"
   done
   hmlc compare tags-*.json --by method --metrics ap,auprc

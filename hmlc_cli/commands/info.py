@@ -26,9 +26,9 @@ def command(
 ) -> None:
     """Summarise an hmlc file or a hierarchy.
 
-    For a data file: its size, split, label counts, graphs, solver result and history. For a hierarchy, by path
-    or shipped name: its tree and statistics, where a singleton counts as neither a root nor a leaf. With no
-    input on a terminal, it lists the shipped hierarchies.
+    For a data file: its size, split, label counts, graphs, solver result and history. For a hierarchy, by
+    path or shipped name: its tree and statistics, where a singleton counts as neither a root nor a leaf.
+    With no input on a terminal, it lists the shipped hierarchies.
 
     Examples:
       hmlc example digits | hmlc info --tree

@@ -146,7 +146,9 @@ def _train(given: dict[str, Any]) -> None:
             scores = read_prior(given["teacher"], data)
             teacher = scores.values
             if "val" in (scores.fitted_splits or ()) and not settings.refit:
-                log.warning("%s was fitted on the validation rows, so their figures will be too good", scores.name)
+                log.warning(
+                    "%s was fitted on the validation rows, so their figures will be too good", scores.name
+                )
         progress = stack.enter_context(console.progress("training"))
         job = prepare_job(data, settings, given["image_root"], teacher, progress)
         folder = RunFolder(Path(given["run_dir"])) if given["run_dir"] else RunFolder.beside(output, job)

@@ -163,7 +163,9 @@ class Hierarchy:
                 if waiting[child] == 0:
                     ready.append(child)
         if len(ready) < len(self):
-            raise HmlcError(f"the hierarchy has a cycle: {self._show_cycle(waiting)}; remove one of its edges")
+            raise HmlcError(
+                f"the hierarchy has a cycle: {self._show_cycle(waiting)}; remove one of its edges"
+            )
         return np.array(levels, dtype=np.int32)
 
     def _show_cycle(self, waiting: list[int]) -> str:

@@ -109,7 +109,9 @@ def _snapshot(
             disable_progress_bars()
         for weights in ("*.safetensors", "*pytorch_model*.bin"):
             wanted = [*_SMALL_FILES, weights]
-            folder = Path(snapshot_download(repository, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES))
+            folder = Path(
+                snapshot_download(repository, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES)
+            )
             if is_whole(folder):
                 return folder
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own

@@ -140,7 +140,7 @@ def _run(
     require_memory(4 * len(rows) * width, f"the result for {counted(len(rows), 'image')}")
     result = np.empty((len(rows), width), dtype=np.float32)
     devices: list[torch.device] = [torch.device(name) for name in runtime.devices]
-    replicas: list[Network] = [network, *(copy.deepcopy(network) for _ in devices[1:])]
+    replicas: list[Network] = [network] + [copy.deepcopy(network) for _ in devices[1:]]
     batches = in_batches(range(len(rows)), runtime.batch_size or forward_batch_size(devices[0]))
     precision, done, abandoned = runtime.chosen_precision(), [0] * len(devices), Event()
 

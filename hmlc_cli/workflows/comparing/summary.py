@@ -122,7 +122,9 @@ def _places(metrics: Sequence[str], runs: Sequence[Run]) -> dict[str, tuple[str,
         if lacking:
             log.warning("%s is absent from some results, in %s", given, listing(lacking))
         if 0 < (undefined := sum(not math.isfinite(run.values.get(place, 0)) for run in runs)) < len(runs):
-            log.warning("%s is undefined in %s, which its mean leaves out", given, counted(undefined, "result"))
+            log.warning(
+                "%s is undefined in %s, which its mean leaves out", given, counted(undefined, "result")
+            )
         places[".".join(place).removeprefix("all.")] = place
     return places
 

@@ -15,7 +15,7 @@ from hmlc_cli.commands.common.images import (
     WhiteLevel,
     open_data_or_images,
 )
-from hmlc_cli.commands.common.options import ImageRoot, Output, ShardOption
+from hmlc_cli.commands.common.options import ImageRoot, Output, ShardOption, check_inputs
 from hmlc_cli.commands.common.streams import check_binary_output, write_file
 from hmlc_cli.errors import UsageError
 
@@ -56,6 +56,7 @@ def command(
         raise UsageError("--model fixes --backbone, --image-size and --white-level; leave them out")
     settings = resolve_settings(None, reading | {"preset": "fast"}, has_gpu=False)
     part = None if shard is None else Shard.parse(shard)
+    check_inputs(model, *(sources or ["-"]))
     check_binary_output(output)
     with open_data_or_images(sources) as data:
         data.require("images")

@@ -13,9 +13,15 @@ from hmlc_cli.commands.common.images import (
     Precision,
     open_data_or_images,
 )
-from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Output, Rename, ShardOption
+from hmlc_cli.commands.common.options import (
+    HierarchyOption,
+    ImageRoot,
+    Output,
+    Rename,
+    ShardOption,
+    check_inputs,
+)
 from hmlc_cli.commands.common.streams import attach, check_binary_output, write_file
-from hmlc_cli.errors import UsageError
 
 
 def command(
@@ -50,10 +56,7 @@ def command(
     from hmlc_cli.data.shards import Shard
     from hmlc_cli.workflows import prediction
 
-    if [model, hierarchy, *(sources or ["-"])].count("-") > 1:
-        raise UsageError(
-            "only one of the data, --model and --hierarchy can be stdin; name the others as files"
-        )
+    check_inputs(model, hierarchy, *(sources or ["-"]))
     part = None if shard is None else Shard.parse(shard)
     check_binary_output(output)
     with open_data_or_images(sources) as data, ModelFile.open(model) as trained:

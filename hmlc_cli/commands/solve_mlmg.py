@@ -8,7 +8,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hmlc_cli.commands.common import console, history
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Refit, Rename, Seed, finite
+from hmlc_cli.commands.common.options import (
+    HierarchyOption,
+    Input,
+    Output,
+    Refit,
+    Rename,
+    Seed,
+    check_inputs,
+    finite,
+)
 from hmlc_cli.commands.common.streams import check_binary_output, edit_data, write_file
 from hmlc_cli.errors import UsageError, counted
 
@@ -123,6 +132,7 @@ def command(
       hmlc example digits | hmlc solve-mlmg --auto --save-model model.h5 | hmlc score
     """
     _check_usage(SimpleNamespace(**locals()))
+    check_inputs(source, prior, hierarchy)
     from hmlc_cli.mlmg.admm import AdmmSettings
     from hmlc_cli.mlmg.solve import ModelSettings, SolverSettings
     from hmlc_cli.workflows.mlmg.recipe import Recipe
@@ -186,7 +196,6 @@ def _check_usage(options: SimpleNamespace) -> None:
             model_path == os.path.realpath(options.output),
             "--save-model and the output must be different files",
         ),
-        (options.prior == "-" == options.source, "the data file and --prior cannot both be stdin"),
     ]
     for found, message in faults:
         if found:

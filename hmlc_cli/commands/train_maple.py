@@ -11,7 +11,7 @@ import typer
 
 from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.images import Backbone, CacheDir, Device, ImageSize, Precision, WhiteLevel
-from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Input, Output, Rename
+from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Input, Output, Rename, check_inputs
 from hmlc_cli.commands.common.streams import check_binary_output, read_data, write_file
 
 log = logging.getLogger(__name__)
@@ -132,6 +132,7 @@ def _train(given: dict[str, Any]) -> None:
     from hmlc_cli.maple.settings import Settings, resolve_settings
 
     output = given["output"]
+    check_inputs(*(given[name] for name in ("source", "hierarchy", "config", "teacher")))
     if not given["dry_run"]:
         check_binary_output(output)
     placement = place(*(given[name] for name in ("device", "nproc", "nodes", "node_rank", "rendezvous")))

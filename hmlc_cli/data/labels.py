@@ -65,6 +65,11 @@ def _infer_upward(
             by_class[parent, children.max(axis=0) == POSITIVE] = POSITIVE
 
 
+def close_upward(labels: NDArray[np.int8], hierarchy: Hierarchy) -> NDArray[np.int8]:
+    """The labels with every ancestor of a positive made positive, and no other change."""
+    return np.where(hierarchy.propagate_max(labels == POSITIVE), np.int8(POSITIVE), labels)
+
+
 def stored_matrices(data: DataFile) -> list[Matrix]:
     """Those of /labels and /truth that the file has."""
     return [matrix for matrix in ORIGIN_OF if data.has(matrix)]

@@ -33,11 +33,11 @@ def read_name_list(source: Source, what: What) -> list[str]:
             else [0]
         )
         for c in numbered[:1]:
-            if c != column and all(is_integer(_cell(row, c)) for row in body):
+            if c != column and all(is_integer(row.cell(c)) for row in body):
                 body.sort(key=lambda row: int(row.cells[numbered[0]]))
     lines: dict[str, int] = {}
     for row in body:
-        if not (name := _cell(row, column)):
+        if not (name := row.cell(column)):
             raise HmlcError(
                 f"{table.place(row.line)} has no name in column {column + 1}; add one or remove the row"
             )
@@ -82,7 +82,7 @@ def _has_columns(table: Table, what: What) -> bool:
 def _find_column(rows: list[Row], source: Source, what: What) -> tuple[int, bool]:
     """The column of names, and whether the first row is a header."""
     top, titles = rows[0].cells, [words(cell) for cell in rows[0].cells]
-    filled = [c for c in range(len(top)) if any(_cell(row, c) for row in rows[:50])]
+    filled = [c for c in range(len(top)) if any(row.cell(c) for row in rows[:50])]
     if len(filled) == 1:
         title = titles[filled[0]]
         in_table = source.suffix in (".csv", ".tsv", ".xlsx") and title in _LONE_TABLE_HEADERS
@@ -90,7 +90,7 @@ def _find_column(rows: list[Row], source: Source, what: What) -> tuple[int, bool
             what == "ids" and SURE_ID.fullmatch(title)
         )
     values = Numbers()
-    numeric = [c for c in filled if all(values.holds(_cell(row, c)) for row in rows[1:50])]
+    numeric = [c for c in filled if all(values.holds(row.cell(c)) for row in rows[1:50])]
     named = [
         c
         for pattern in (SURE_ID if what == "ids" else CLASS_WORD, LIKELY_ID)
@@ -106,7 +106,3 @@ def _find_column(rows: list[Row], source: Source, what: What) -> tuple[int, bool
             c for c in named + filled if c == filled[0] or c not in numeric or titles[c] == "id"
         ), has_header
     return next((c for c in named + filled if c not in numeric), filled[0]), has_header
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""

@@ -30,6 +30,10 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
+    def cell(self, column: int | None) -> str:
+        """One cell; empty where the row is short or the table has no such column."""
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
 
 class Table:
     """A delimited text file or a sheet.

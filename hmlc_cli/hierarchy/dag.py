@@ -140,6 +140,17 @@ class Hierarchy:
         }
         return Hierarchy.from_pairs(pairs, names, info, self.name, self.source)
 
+    def among(self, kept: NDArray[np.intp]) -> Hierarchy:
+        """The hierarchy on some of its classes, in class order, with edges that pass over those left out."""
+        if len(kept) == len(self):
+            return self
+        position = {node: i for i, node in enumerate(kept.tolist())}
+        above: list[set[int]] = [set() for _ in self.names]  # each class's nearest kept ancestors
+        for parent, child in self.edges_upward[::-1].tolist():
+            above[child] |= {parent} if parent in position else above[parent]
+        edges = [(position[parent], i) for node, i in position.items() for parent in sorted(above[node])]
+        return Hierarchy([self.names[node] for node in position], edges)
+
     def renamed(self, new_names: Mapping[str, str]) -> Hierarchy:
         """The same hierarchy with some classes spelled differently."""
 

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile, fingerprint
+from hmlc_cli.data.labels import close_upward
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.formats.images.source import ImageSource, check_images
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.hub import WEIGHT_FILES, backbone_folder
 from hmlc_cli.maple.settings import Settings
 from hmlc_cli.maple.sources import image_source, row_key
-from hmlc_cli.maple.targets import Outputs, close_upward, weigh
+from hmlc_cli.maple.targets import Outputs, weigh
 from hmlc_cli.progress import Progress, silent
 
 log = logging.getLogger(__name__)

@@ -38,11 +38,6 @@ class Outputs:
         return single
 
 
-def close_upward(labels: NDArray[np.int8], hierarchy: Hierarchy) -> NDArray[np.int8]:
-    """The labels with every ancestor of a positive made positive."""
-    return np.where(hierarchy.propagate_max(labels == POSITIVE), np.int8(POSITIVE), labels)
-
-
 def weigh(
     labels: NDArray[np.int8], hierarchy: Hierarchy, soft: NDArray[np.float32] | None, soft_weight: float
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

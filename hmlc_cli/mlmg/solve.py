@@ -10,6 +10,7 @@ from scipy import sparse
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import close_upward
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -60,7 +61,7 @@ def pose(
 ) -> Problem:
     """The problem for some training labels, with the class graph built from them."""
     if settings.fill:
-        labels = np.where(hierarchy.propagate_max(labels) == POSITIVE, np.int8(POSITIVE), labels)
+        labels = close_upward(labels, hierarchy)
     return Problem(
         labels,
         graph,

@@ -21,7 +21,6 @@ from hmlc_cli.formats.source import Spec, open_source
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.metrics.coherence import violations
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.workflows.scoring.classes import among
 from hmlc_cli.workflows.scoring.gather import gathered_scores, unpredicted
 from hmlc_cli.workflows.scoring.inputs import open_data
 from hmlc_cli.workflows.scoring.spelling import Speller
@@ -102,10 +101,10 @@ def cohere(
         lowest, highest = values.min(where=~infinite, initial=0), values.max(where=~infinite, initial=1)
         log.info("absent and infinite scores count as %g and %g in the projection", lowest, highest)
         bounded = np.clip(values, lowest, highest)
-        projected = project(bounded, among(hierarchy, columns), progress)
+        projected = project(bounded, hierarchy.among(columns), progress)
         np.copyto(projected, values, where=infinite & (projected == bounded))
     else:
-        projected = project(values, among(hierarchy, columns), progress)
+        projected = project(values, hierarchy.among(columns), progress)
         if values is scores:
             return projected
     result = np.full(scores.shape, -np.inf, dtype=projected.dtype)

@@ -171,3 +171,10 @@ def test_light_commands_stay_light(tmp_path, arguments, heavy):
 
 def test_control_characters_are_spelled_out():
     assert printable("[bold]é\x1b[2J\n") == "[bold]é\\x1b[2J\\n"
+
+
+@pytest.mark.parametrize(
+    "line", ["solve-mlmg --prior -", "solve-mlmg data.h5 --prior - --hierarchy -", "predict --model -"]
+)
+def test_two_inputs_cannot_share_stdin(hmlc, line):
+    assert "only one input can be stdin" in hmlc(*line.split(), status=2).stderr

@@ -1,0 +1,1 @@
+"""Hierarchies and taxonomies in the forms that people have them."""

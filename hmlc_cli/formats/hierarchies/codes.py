@@ -6,15 +6,14 @@ import re
 from collections.abc import Sequence
 
 from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.formats.headings import words
 from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     all_rows,
     bounded_text,
-    cell,
     choose_columns,
     content_lines,
     find_column,
-    heading,
     top_rows,
 )
 from hmlc_cli.formats.source import Source
@@ -77,7 +76,7 @@ def _table_entries(table: Table, columns: Sequence[str], header: bool | None) ->
         if name is None or name == code:
             name = int(code == 0)
     about = None if description == name else description
-    return [Entry(r.line, cell(r, code), cell(r, name) or None, cell(r, about) or None) for r in rows]
+    return [Entry(r.line, r.cell(code), r.cell(name) or None, r.cell(about) or None) for r in rows]
 
 
 def _code_column(header: Row, rows: list[Row], width: int) -> int:
@@ -85,7 +84,7 @@ def _code_column(header: Row, rows: list[Row], width: int) -> int:
     headed = [column for column, text in enumerate(header.cells) if _is_code_heading(text)]
     return max(
         headed or range(width),
-        key=lambda column: len({t for r in rows if _CODE.fullmatch(t := cell(r, column))}),
+        key=lambda column: len({t for r in rows if _CODE.fullmatch(t := r.cell(column))}),
     )
 
 
@@ -99,4 +98,4 @@ def _is_header(row: Row, width: int) -> bool:
 
 
 def _is_code_heading(text: str) -> bool:
-    return bool(re.fullmatch(r"(\w+ )?codes?( \d+)?|icd ?\d*( code)?", heading(text)))
+    return bool(re.fullmatch(r"(\w+ )?codes?( \d+)?|icd ?\d*( code)?", words(text)))

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hmlc_cli.errors import HmlcError, UsageError, listing
+from hmlc_cli.formats.headings import words
 from hmlc_cli.formats.hierarchies.direction import doubt_direction
 from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     all_rows,
-    cell,
     choose_columns,
     find_column,
-    heading,
     names_levels,
     top_rows,
 )
@@ -97,7 +96,7 @@ def read_edges(source: Source, columns: Sequence[str] = (), header: bool | None 
     pairs = [(edge.parent, edge.child) for edge in edges if edge.parent]
     hierarchy = assemble(pairs, names, _describe(edges), table.name)
     titles = rows[layout.first_row - 1].cells if layout.first_row else []
-    if not columns and not any(heading(title).startswith("parent") for title in titles):
+    if not columns and not any(words(title).startswith("parent") for title in titles):
         doubt_direction(hierarchy, table.name, "head its columns child and parent")
     return hierarchy
 
@@ -114,13 +113,13 @@ def _find_layout(table: Table, rows: list[Row], columns: Sequence[str], header: 
     for position, row in [] if header is False else top_rows(table, rows):
         above = find_column(row, _PARENT_HEADINGS)
         below = find_column(row, _CHILD_HEADINGS + _CODE_HEADINGS)
-        if above is not None and below is None and heading(row.cells[above]) == "parent" and table.width == 2:
+        if above is not None and below is None and words(row.cells[above]) == "parent" and table.width == 2:
             below = 1 - above
         if above is not None and below is not None:
             return _headed_layout(rows, position, above, below)
     body = rows[1:] if header else rows
-    has_kinds = all(heading(cell(row, 2)) in _KINDS and not any(row.cells[3:]) for row in body)
-    is_unknown_header = names_levels(rows[0]) or all(heading(text) in _HEADINGS for text in rows[0].cells)
+    has_kinds = all(words(row.cell(2)) in _KINDS and not any(row.cells[3:]) for row in body)
+    is_unknown_header = names_levels(rows[0]) or all(words(text) in _HEADINGS for text in rows[0].cells)
     if table.width < 2 or not has_kinds or (header is None and is_unknown_header):
         raise HmlcError(
             f"{table.place(rows[0].line)}: expected the columns parent and child, but found "
@@ -135,25 +134,25 @@ def _headed_layout(rows: list[Row], position: int, parent: int, child: int) -> _
     code = find_column(header, _CODE_HEADINGS)
     kind = find_column(header, ("relation", "relationship"))
     other = find_column(header, ("kind", "type"))  # as often says something else, such as "leaf"
-    if kind is None and all(heading(cell(row, other)) in _KINDS for row in rows[position + 1 :]):
+    if kind is None and all(words(row.cell(other)) in _KINDS for row in rows[position + 1 :]):
         kind = other
     description = find_column(header, ("description", "definition"))
     return _Layout(parent, child, position + 1, None if code in (parent, child) else code, kind, description)
 
 
 def _read_edge(table: Table, row: Row, layout: _Layout) -> _Edge:
-    parent, child = cell(row, layout.parent), cell(row, layout.child)
-    if not child and (not parent or cell(row, layout.code)):
+    parent, child = row.cell(layout.parent), row.cell(layout.child)
+    if not child and (not parent or row.cell(layout.code)):
         raise HmlcError(f"{table.place(row.line)}: this row names no class; fill it in or remove it")
-    kind = heading(cell(row, layout.kind))
+    kind = words(row.cell(layout.kind))
     if kind not in _KINDS:
         raise HmlcError(
-            f"{table.place(row.line)}: the relation {cell(row, layout.kind)!r} does not make a parent; "
+            f"{table.place(row.line)}: the relation {row.cell(layout.kind)!r} does not make a parent; "
             "keep only is_a and part_of rows"
         )
     if not child:  # a class on its own
         parent, child = "", parent
-    return _Edge(row.line, parent, child, cell(row, layout.code), _KINDS[kind], cell(row, layout.description))
+    return _Edge(row.line, parent, child, row.cell(layout.code), _KINDS[kind], row.cell(layout.description))
 
 
 def _describe(edges: list[_Edge]) -> dict[str, ClassInfo]:

@@ -7,17 +7,16 @@ import re
 from collections.abc import Sequence
 
 from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.headings import words
 from hmlc_cli.formats.hierarchies.direction import doubt_level_order
 from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     NUMBERED_LEVEL,
     all_rows,
     bounded_text,
-    cell,
     choose_columns,
     content_lines,
     find_column,
-    heading,
     names_levels,
     top_rows,
 )
@@ -72,7 +71,7 @@ def _path_lines(source: Source, header: bool | None, separator: str | None) -> l
     tables = sum(bool(re.search(r"[,;]\S" if paths else "[,;]", text)) for text in texts)
     if separator not in (",", ";", "\t") and (any("\t" in text for text in texts) or 2 * tables > paths):
         return None
-    is_headed = header or (header is None and bool(rows) and heading(texts[0]) in _PATH_HEADINGS)
+    is_headed = header or (header is None and bool(rows) and words(texts[0]) in _PATH_HEADINGS)
     return rows[int(is_headed) :]
 
 
@@ -93,7 +92,7 @@ def _table_rows(
         if not chosen:
             chosen = _level_columns(above)
             log.info(
-                "%s: reading, from the top, %s", table.name, listing((cell(above, c) for c in chosen), 10)
+                "%s: reading, from the top, %s", table.name, listing((above.cell(c) for c in chosen), 10)
             )
     elif (
         header is None and len(rows) > 3 and {*rows[0].cells}.isdisjoint(c for r in rows[1:] for c in r.cells)
@@ -101,7 +100,7 @@ def _table_rows(
         log.warning("%s: read as a path; if it is a header, add --header", table.place(rows[0].line))
     levels = []
     for row in rows:
-        cells = [cell(row, column) for column in chosen] if chosen else list(row.cells)
+        cells = [row.cell(column) for column in chosen] if chosen else list(row.cells)
         while len(cells) > 1 and cells[-1] in _BLANKS:
             cells.pop()
         levels.append(Row(row.line, cells))
@@ -130,11 +129,11 @@ def _level_columns(header: Row) -> list[int]:
     if len(numbered := _numbered_levels(header)) > 1:
         label = find_column(header, ("leaf", *NAME_HEADINGS))
         return numbered if label is None else [*numbered, label]
-    return [c for c, text in enumerate(header.cells) if heading(text) not in ("", "id", "index", "code")]
+    return [c for c, text in enumerate(header.cells) if words(text) not in ("", "id", "index", "code")]
 
 
 def _numbered_levels(header: Row) -> list[int]:
-    found = [(NUMBERED_LEVEL.fullmatch(heading(text)), column) for column, text in enumerate(header.cells)]
+    found = [(NUMBERED_LEVEL.fullmatch(words(text)), column) for column, text in enumerate(header.cells)]
     return [column for _, column in sorted((int(level[1]), column) for level, column in found if level)]
 
 

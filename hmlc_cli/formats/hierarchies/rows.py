@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.formats.headings import words
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import Row, Table
 from hmlc_cli.formats.text import open_text
@@ -58,32 +59,22 @@ def top_rows(table: Table, rows: Sequence[Row]) -> list[tuple[int, Row]]:
     return list(enumerate(rows[: len(table.titles) + 1]))
 
 
-def cell(row: Row, column: int | None) -> str:
-    """One cell; empty where the row is short or the table has no such column."""
-    return row.cells[column] if column is not None and column < len(row.cells) else ""
-
-
-def heading(text: str) -> str:
-    """A heading in plain lower-case words: `ParentID` and `parent_id` are both 'parent id'."""
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
-
-
 def find_column(header: Row, headings: Iterable[str]) -> int | None:
     """The column with the first of these headings that the header has."""
-    found = [heading(text) for text in header.cells]
+    found = [words(text) for text in header.cells]
     return next((found.index(wanted) for wanted in headings if wanted in found), None)
 
 
 def names_levels(row: Row) -> bool:
     """Whether a row reads as the headings of levels, such as `level 1, level 2` or `genus, species`."""
-    cells = [heading(text) for text in row.cells if text]
+    cells = [words(text) for text in row.cells if text]
     return 2 * sum(bool(_RANK.fullmatch(text)) for text in cells) > len(cells)
 
 
 def choose_columns(table: Table, rows: Sequence[Row], wanted: Sequence[str]) -> tuple[list[int], int | None]:
     """Resolve `--columns`, as headings or numbers from 1. Headings also give the header's position."""
     for position, row in top_rows(table, rows):
-        columns = [find_column(row, [heading(name)]) for name in wanted]
+        columns = [find_column(row, [words(name)]) for name in wanted]
         if None not in columns and not all(name.isdecimal() for name in wanted):
             return [column for column in columns if column is not None], position
     width = max(len(row.cells) for row in rows)

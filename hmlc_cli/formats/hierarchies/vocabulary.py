@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import TRAIN, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import read_given
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats.hierarchies.load import detect_form, open_hierarchy
@@ -17,11 +16,11 @@ from hmlc_cli.formats.hierarchies.rows import (
     NAME_HEADINGS,
     all_rows,
     bounded_text,
-    cell,
     check_size,
     find_column,
     top_rows,
 )
+from hmlc_cli.formats.native import open_data_file
 from hmlc_cli.formats.read import is_data_file, read_names
 from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.formats.table import Row, Table
@@ -44,7 +43,7 @@ def read_vocabulary(spec: Spec) -> tuple[list[str], NDArray[np.int8] | None]:
     source = open_source(spec)
     if source.part or not is_data_file(source):
         return read_names(source), None
-    with DataFile.from_stream(open(source.plain_path, "rb"), source.name) as data:
+    with open_data_file(source) as data:
         given = ~data.derived()
         classes = [name for name, is_given in zip(data.classes, given, strict=True) if is_given]
         if not data.has("labels"):
@@ -120,7 +119,7 @@ def _headed_pairs(table: Table, value_headings: Sequence[str]) -> list[_Pair]:
 
 
 def _pairs(rows: Sequence[Row], key: int, value: int) -> list[_Pair]:
-    return [(row.line, cell(row, key), cell(row, value)) for row in rows]
+    return [(row.line, row.cell(key), row.cell(value)) for row in rows]
 
 
 def _yaml_pairs(tree: Node, complaint: str) -> list[_Pair]:

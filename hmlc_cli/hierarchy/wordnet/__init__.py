@@ -1,0 +1,1 @@
+"""Building a hierarchy for class names from WordNet."""

@@ -52,7 +52,7 @@ def plan_classes(predictions: Matrix, truth: Matrix, speller: Speller, settings:
         )
     kept = ~_excluded(settings.exclude, graded, speller)
     missing = kept & ~covered
-    missing[kept] &= among(graded, np.flatnonzero(kept)).is_leaf
+    missing[kept] &= graded.among(np.flatnonzero(kept)).is_leaf
     placed = hierarchy.index if hierarchy else {}
     unused = [name for name in names if name not in listed and name not in placed] if truth.listed else extra
     _report_missing(
@@ -79,18 +79,6 @@ def plan_classes(predictions: Matrix, truth: Matrix, speller: Speller, settings:
     if not kept.any():
         raise HmlcError("no class is left to grade; exclude fewer")
     return ClassPlan(graded, scored, columns, np.flatnonzero(kept), counts)
-
-
-def among(hierarchy: Hierarchy, kept: NDArray[np.intp]) -> Hierarchy:
-    """The hierarchy on some of its classes, with edges that pass over those left out."""
-    if len(kept) == len(hierarchy):
-        return hierarchy
-    position = {node: i for i, node in enumerate(kept.tolist())}
-    above: list[set[int]] = [set() for _ in hierarchy.names]  # each class's nearest kept ancestors
-    for parent, child in hierarchy.edges_upward[::-1].tolist():
-        above[child] |= {parent} if parent in position else above[parent]
-    edges = [(position[parent], i) for node, i in position.items() for parent in sorted(above[node])]
-    return Hierarchy([hierarchy.names[node] for node in position], edges)
 
 
 def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa: bool) -> Hierarchy:

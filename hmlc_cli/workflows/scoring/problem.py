@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.workflows.scoring.classes import among, plan_classes
+from hmlc_cli.workflows.scoring.classes import plan_classes
 from hmlc_cli.workflows.scoring.gather import closed_labels, gathered_scores
 from hmlc_cli.workflows.scoring.inputs import Inputs
 from hmlc_cli.workflows.scoring.rows import fitted_cells, plan_rows, refuse_fitted
@@ -66,7 +66,7 @@ def align(inputs: Inputs, settings: Settings, zeros_unknown: bool) -> Problem:
     truth = replace(inputs.truth, matrix=speller.columns(inputs.truth.matrix))
     classes = plan_classes(predictions.matrix, truth.matrix, speller, settings)
     full, graded = classes.truth, classes.graded
-    hierarchy = among(full, graded)
+    hierarchy = full.among(graded)
     rows = plan_rows(predictions, truth, hierarchy.names, speller, settings)
 
     absent = UNKNOWN if zeros_unknown else NEGATIVE

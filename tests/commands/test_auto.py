@@ -124,7 +124,10 @@ def test_forgotten_tags_are_found(hmlc):
     assert auto > kernel + 0.1 > frequency + 0.2
 
 
-@pytest.mark.parametrize("command", ["baseline --method frequency", "baseline", "solve-mlmg --auto"])
+# The feature is noise, so a free search would choose among equals, and only the prior is a probability.
+@pytest.mark.parametrize(
+    "command", ["baseline --method frequency", "baseline", "solve-mlmg --auto --ensemble --beta 0.01"]
+)
 def test_ancestors_hidden_with_their_leaves_are_not_overrated(hmlc, command):
     random = np.random.default_rng(0)
     names = random.choice(["a", "a/x", "a/y", "a/z", "b"], size=600, p=[0.05, 0.05, 0.05, 0.05, 0.8])

@@ -50,6 +50,8 @@ class KernelRidge:
 
 def scalings_for(features: Features) -> list[ScaleMethod]:
     """The ways to scale that these features allow."""
+    if features.shape[1] == 1:  # scaling a row by its length would leave only the sign
+        return ["standard", "none"]
     histograms: list[ScaleMethod] = [] if (stored_values(features) < 0).any() else ["hellinger"]
     return ["standard", "minmax", "l2", "none", *histograms]
 

@@ -124,7 +124,7 @@ def test_forgotten_tags_are_found(hmlc):
     assert auto > kernel + 0.1 > frequency + 0.2
 
 
-# The feature is noise, so a free search would choose among equals, and only the prior is a probability.
+# The feature is noise, so a free search could drop the prior, which alone gives probabilities.
 @pytest.mark.parametrize(
     "command", ["baseline --method frequency", "baseline", "solve-mlmg --auto --ensemble --beta 0.01"]
 )

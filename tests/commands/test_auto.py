@@ -130,7 +130,7 @@ def test_forgotten_tags_are_found(hmlc):
 )
 def test_ancestors_hidden_with_their_leaves_are_not_overrated(hmlc, command):
     random = np.random.default_rng(0)
-    names = random.choice(["a", "a/x", "a/y", "a/z", "b"], size=600, p=[0.05, 0.05, 0.05, 0.05, 0.8])
+    names = random.choice(["a", "a/x", "a/y", "a/z", "b"], size=2000, p=[0.05, 0.05, 0.05, 0.05, 0.8])
     header = "@relation r\n@attribute f numeric\n@attribute class hierarchical a,a/x,a/y,a/z,b\n@data\n"
     with open("clus.arff", "w") as file:
         file.write(header + "".join(f"{random.random()},{name}\n" for name in names))

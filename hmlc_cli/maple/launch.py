@@ -104,6 +104,7 @@ class _Session:
         self.command, self.variables, self.progress = command, variables, progress
         self.events: dict[str, Any] = {}  # the first of each kind
         self.killed_by: str | None = None
+        self.dismissed: set[str] = set()  # the processes that torchrun itself ended, after another's failure
         self.last_complaint = ""
         self.signals: list[int] = []
 
@@ -113,6 +114,8 @@ class _Session:
             # A scheduler signals every process of a job, and torchrun would then kill its workers within
             # 30 s, saved or not. It inherits these signals blocked, and the workers unblock them.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+            # `_stop` ends torchrun with SIGHUP, which under nohup it would inherit as ignored.
+            hangup = signal.signal(signal.SIGHUP, lambda *_: None)
             try:
                 self.process = subprocess.Popen(
                     self.command,
@@ -124,6 +127,7 @@ class _Session:
                     start_new_session=True,
                 )
             finally:
+                signal.signal(signal.SIGHUP, hangup)
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             with self.process:
                 if self.signals:
@@ -145,8 +149,11 @@ class _Session:
         text, mark, event = line.partition(EVENT_MARK)
         if text:
             log.debug("%s", text)
-            if found := re.search(r"failed \(exitcode: -(\d+)\)", text):
-                self.killed_by = signal.Signals(int(found[1])).name
+            if found := re.search(r"Sending process (\d+) closing signal", text):
+                self.dismissed.add(found[1])
+            elif found := re.search(r"Signal \d+ \((\w+)\) received by PID (\d+)", text):
+                if found[2] not in self.dismissed:
+                    self.killed_by = found[1]
             elif re.match(r"[\w.]+(Error|Exception): \S", text):
                 self.last_complaint = text
         if mark:

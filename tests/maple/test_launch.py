@@ -192,14 +192,20 @@ def test_sigkill_during_a_save_leaves_the_previous_checkpoint(start, tmp_path, s
 def test_one_dead_rank_ends_the_job(start, tmp_path, shapes):
     process = start(shapes, "--nproc=2", "--run-dir=run", settings=LONG | {"epochs": 100_000})
     wait_until(lambda: epochs(tmp_path / "run"), process)
-    os.kill(*processes(tmp_path, having="RANK=1"), signal.SIGKILL)
+    # torchrun is held back until both ranks have ended, so that it names the survivor's failure first.
+    (victim,) = processes(tmp_path, having="RANK=1")
+    torchrun = int(Path(f"/proc/{victim}/stat").read_text().rpartition(")")[2].split()[1])
+    os.kill(torchrun, signal.SIGSTOP)
+    os.kill(victim, signal.SIGKILL)
+    wait_until(lambda: not processes(tmp_path, having="RANK=0"))
+    os.kill(torchrun, signal.SIGCONT)
     out, err = finish(process, 1)
     assert out == b"" and "killed by SIGKILL" in err and "Traceback" not in err
 
 
-def test_a_node_that_waits_for_the_others_can_be_stopped(start, tmp_path, shapes):
+def test_a_node_that_waits_for_the_others_can_be_stopped_even_under_nohup(start, tmp_path, shapes):
     slurm = {"SLURM_STEP_NUM_NODES": "2", "SLURM_NODEID": "0", "SLURM_STEP_NODELIST": "localhost"}
-    process = start(shapes, env=slurm)
+    process = start(shapes, env=slurm, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
     wait_until(lambda: len(processes(tmp_path)) > 1, process)
     process.terminate()
     finish(process, 75)

@@ -24,6 +24,9 @@ def command(
     impute: Annotated[
         Literal["mean"] | None, typer.Option(help="Fill missing values with their column's mean.")
     ] = None,
+    balance: Annotated[
+        bool, typer.Option("--balance", help="Rescale the weights so that each row's sum to about 1.")
+    ] = False,
     method: Annotated[
         Literal["auto", "exact", "approx"],
         typer.Option(
@@ -48,7 +51,8 @@ def command(
     search on a sample.
 
     The ML-MG authors' code scales each feature to its range, which is --scale minmax. For histograms, try
-    hellinger.
+    hellinger. --balance stops scores from growing with a row's number of neighbours, which helps metrics
+    that pool the rows, such as auprc.
 
     Examples:
       hmlc example digits | hmlc knn-graph -k 10 --scale l2 -o graph.h5
@@ -59,7 +63,7 @@ def command(
     from hmlc_cli.graph.instances import GraphSettings, build_graph, build_shard
 
     part = Shard.parse(shard) if shard else None
-    settings = GraphSettings(k, bandwidth_neighbor, scale, impute is not None, method, recall, seed)
+    settings = GraphSettings(k, bandwidth_neighbor, scale, impute is not None, method, recall, seed, balance)
     accelerator = None if device == "cpu" else device
     check_binary_output(output)
     with read_data(source) as data, console.progress("searching") as progress:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.data.container import Container
@@ -15,7 +16,7 @@ from hmlc_cli.data.shards import Joined, Shard, make_shard
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, ExactSearch, Neighbors
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, check_features, stored_values
-from hmlc_cli.graph.weights import bandwidths, instance_weights
+from hmlc_cli.graph.weights import balancing_factors, bandwidths, instance_weights, rescaled
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory, thread_count
 
@@ -35,6 +36,7 @@ class GraphSettings:
     method: Literal["auto", "exact", "approx"] = "auto"
     target_recall: float = 0.97
     seed: int = 0
+    balance: bool = False
 
     @classmethod
     def from_attrs(cls, attrs: dict[str, Any]) -> "GraphSettings":
@@ -127,13 +129,22 @@ def finish_shards(joined: Joined) -> None:
     store_graph(joined.data, Found(Neighbors(**joined.arrays), settings, joined.attrs["recall"]), scaling)
 
 
-def store_graph(data: DataFile, found: Found, scaling: Scaling) -> None:
-    widths = bandwidths(found.neighbors, found.settings.bandwidth_neighbor)
-    nearest = found.neighbors.nearest(found.settings.k)
+def weigh(neighbors: Neighbors, settings: GraphSettings) -> tuple[sparse.csr_array, dict[str, NDArray]]:
+    """W_X, and what joining a new row to it takes."""
+    widths, nearest = bandwidths(neighbors, settings.bandwidth_neighbor), neighbors.nearest(settings.k)
     weights = instance_weights(nearest, widths)
+    per_row = {"bandwidths": widths, "reach": nearest.distances.max(axis=1, initial=0)}
+    if settings.balance:
+        per_row["factors"] = balancing_factors(weights)
+        weights = rescaled(weights, per_row["factors"])
+    return weights, per_row
+
+
+def store_graph(data: DataFile, found: Found, scaling: Scaling) -> None:
+    weights, per_row = weigh(found.neighbors, found.settings)
     data.update(PATH, weights, asdict(found.settings) | {"recall": found.recall})
-    data.put(f"{PATH}/bandwidths", widths)
-    data.put(f"{PATH}/reach", nearest.distances.max(axis=1, initial=0))
+    for name, values in per_row.items():
+        data.put(f"{PATH}/{name}", values)
     store_record(data, f"{PATH}/scaling", scaling)
     if isolated := np.count_nonzero(np.diff(weights.indptr) == 0):
         log.info("no neighbour is near enough to %s; another --scale may help", counted(isolated, "row"))

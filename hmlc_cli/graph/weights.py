@@ -7,6 +7,8 @@ from scipy import sparse
 from hmlc_cli.data.codes import POSITIVE
 from hmlc_cli.graph.exact import Neighbors
 
+BALANCING_ROUNDS = 30
+
 
 def bandwidths(neighbors: Neighbors, bandwidth_neighbor: int) -> NDArray[np.float64]:
     """Each point's distance to its h-th neighbour (epsilon in section 3.3).
@@ -40,6 +42,27 @@ def instance_weights(neighbors: Neighbors, widths: NDArray[np.float64]) -> spars
     """W_X: two points are joined where either is among the other's neighbours."""
     directed = kernel_weights(neighbors, widths, widths)
     return directed.maximum(directed.T).tocsr()
+
+
+def balancing_factors(weights: sparse.csr_array) -> NDArray[np.float64]:
+    """The s for which the rows of diag(s) W diag(s) sum to about 1, by symmetric Sinkhorn iteration.
+
+    Some graphs, such as a star, have no exact answer, so the number of rounds is fixed.
+    """
+    precise, factors = weights.astype(np.float64), np.ones(weights.shape[0])
+    for _ in range(BALANCING_ROUNDS):
+        degree = factors * (precise @ factors)
+        factors /= np.sqrt(np.where(degree > 0, degree, 1))
+    return factors
+
+
+def rescaled(weights: sparse.csr_array, factors: NDArray[np.float64]) -> sparse.csr_array:
+    """diag(factors) W diag(factors), exactly symmetric if W is."""
+    result = weights.copy()
+    products = np.repeat(factors, np.diff(result.indptr)) * factors[result.indices]
+    np.multiply(result.data, products, out=result.data, casting="same_kind")
+    result.eliminate_zeros()
+    return result
 
 
 def class_weights(labels: NDArray[np.int8], neighbors: int = 10) -> sparse.csr_array:

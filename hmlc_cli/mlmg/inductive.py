@@ -41,6 +41,7 @@ class SolvedGraph:
     prior_weight: float
     use_hierarchy: bool
     calibration: Calibration
+    factors: NDArray[np.float64] | None  # those that balanced the graph
 
     def neighbors(self, features: Features, progress: Progress = silent) -> Neighbors:
         count = min(max(SEARCHED_PER_NEIGHBOR * self.k, self.bandwidth_neighbor), len(self.z))
@@ -81,6 +82,11 @@ class SolvedGraph:
         joined = (np.arange(found.indices.shape[1]) < self.k) | (found.distances < self.reach[found.indices])
         linked = Neighbors(found.indices, np.where(joined, found.distances, np.inf))
         weights = kernel_weights(linked, widths, self.bandwidths).astype(np.float64)
+        if self.factors is not None:
+            weights.data *= self.factors[weights.indices]
         own = np.repeat(weights.sum(axis=1), np.diff(weights.indptr))
-        weights.data /= np.sqrt(own * (self.degrees[weights.indices] + weights.data))
+        if self.factors is None:
+            weights.data /= np.sqrt(own * (self.degrees[weights.indices] + weights.data))
+        else:  # balanced, the new row's weights sum to 1, and its neighbours' degrees stay as they are
+            weights.data /= own * np.sqrt(np.maximum(self.degrees[weights.indices], 1))
         return weights

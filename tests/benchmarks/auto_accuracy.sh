@@ -64,17 +64,19 @@ PYTHON
 
 # The test rows inside the graph, against a saved model that has never seen them.
 new-rows() {
-  local missing how options
+  local missing how options graph
   import_corel5k -o all.h5
   hmlc import --features "$DATA/corel5k/fileTrain.mat" --labels "$DATA/corel5k/corel5k_train_annot.hvecs" \
     --classes "$DATA/corel5k/corel5k_dictionary.txt" --hierarchy "$DATA/corel5k/edges.tsv" -o train.h5
   for missing in 0 0.95; do
     for how in plain ensemble; do
-      options=()
-      [[ $how == ensemble ]] && options=(--ensemble --beta 0.3 --gamma 0.01 --fill --calibration degree)
-      hmlc mask all.h5 --missing $missing --seed 1 | hmlc knn-graph --scale hellinger |
+      options=() graph=(--scale hellinger)
+      if [[ $how == ensemble ]]; then
+        options=(--ensemble --beta 0.3 --gamma 0.01 --fill --calibration degree) graph+=(--balance)
+      fi
+      hmlc mask all.h5 --missing $missing --seed 1 | hmlc knn-graph "${graph[@]}" |
         hmlc solve-mlmg "${options[@]}" -o in-graph.h5
-      hmlc mask train.h5 --missing $missing --seed 1 | hmlc knn-graph --scale hellinger |
+      hmlc mask train.h5 --missing $missing --seed 1 | hmlc knn-graph "${graph[@]}" |
         hmlc solve-mlmg "${options[@]}" --save-model model.h5 -o /dev/null
       hmlc predict all.h5 --model model.h5 -o new.h5
       for rows in in-graph new; do

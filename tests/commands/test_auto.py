@@ -108,6 +108,21 @@ def test_no_fold_can_see_what_it_is_judged_on(test_rows):
         assert (fold.given[fold.rows] == -1).all() == test_rows
 
 
+def test_a_balanced_graph_leaves_an_even_prior_even(hmlc):
+    data = data_with(np.r_[[[1, 0]], -np.ones((199, 2))], ["a", "b"], [])
+    data.set_features(np.random.default_rng(0).normal(size=(200, 8)))
+    data.save("b.h5")
+    np.save("even.npy", np.full((200, 2), 0.5))
+    spreads = []
+    for flags in (["--balance"], []):
+        hmlc("knn-graph", "b.h5", *flags, "-o", "b.h5")
+        with h5py.File("b.h5") as file:
+            assert ("graph/instances/factors" in file) == bool(flags)
+        hmlc("solve-mlmg", "b.h5", "--prior", "even.npy", "--beta", 1, "--gamma", 0, "-o", "c.h5")
+        spreads.append(np.median(np.abs(read("c.h5", "scores") - 0.5)))
+    assert spreads[0] < 0.002 < 0.02 < spreads[1]
+
+
 def test_forgotten_tags_are_found(hmlc):
     random = np.random.default_rng(0)
     topics = random.integers(6, size=400)
@@ -203,14 +218,15 @@ def test_calibration_keeps_each_rows_order_and_the_certified_z(hmlc, calibration
     "options", ["", "--no-hierarchy --gamma 0", "--ensemble --beta 0.3 --calibration degree"]
 )
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-def test_a_saved_model_scores_new_rows_as_the_graph_would(hmlc, options, layout):
+@pytest.mark.parametrize("balance", [False, True])
+def test_a_saved_model_scores_new_rows_as_the_graph_would(hmlc, options, layout, balance):
     whole = random_data(n=300)
     labels, features = whole.labels()[:, :5].copy(), whole.features()
     labels[290:] = -1
     for name, count in (("with", 300), ("without", 290)):
         data = data_with(labels[:count])
         data.set_features(layout(features[:count]))
-        build_graph(data, GraphSettings(k=10))
+        build_graph(data, GraphSettings(k=10, balance=balance))
         data.save(f"{name}.h5")
         hmlc("solve-mlmg", f"{name}.h5", *options.split(), "--save-model", "model.h5", "-o", f"{name}.h5")
     hmlc("predict", "with.h5", "--model", "model.h5", "--no-cohere", "-o", "new.h5")

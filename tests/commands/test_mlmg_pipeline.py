@@ -145,7 +145,7 @@ def test_an_unusable_compile_cache_costs_only_time(tmp_path):
 @pytest.mark.usefixtures("graph_file")
 @pytest.mark.parametrize("numbers", [(0, 1, 2), (3, 1, 2)])
 def test_merged_shards_equal_the_whole_graph(hmlc, numbers):
-    options = ("a.h5", "-k", 5, "--scale", "standard")
+    options = ("a.h5", "-k", 5, "--scale", "standard", "--balance")
     hmlc("knn-graph", *options, "-o", "whole.h5")
     for number in numbers:
         hmlc("knn-graph", *options, "--shard", f"{number}/3", "-o", f"{number}.h5")

@@ -38,6 +38,24 @@ def test_instance_weights_follow_the_papers_formula(k, h):
     np.testing.assert_allclose(graph_of(features, k=k, bandwidth_neighbor=h), expected, rtol=1e-4)
 
 
+def test_balancing_gives_the_doubly_stochastic_rescaling():
+    features = np.random.default_rng(0).normal(size=(60, 4))
+    expected = graph_of(features, k=8).astype(np.float64)
+    for _ in range(2000):
+        expected /= expected.sum(axis=0)
+        expected /= expected.sum(axis=1, keepdims=True)
+    balanced = graph_of(features, k=8, balance=True)
+    np.testing.assert_array_equal(balanced, balanced.T)
+    np.testing.assert_allclose(balanced, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("features", [np.zeros((300, 2)), np.r_[np.eye(9), 1e9 * np.ones((1, 9))], np.eye(1)])
+def test_balancing_survives_stars_outliers_and_a_single_row(features):
+    plain, balanced = (graph_of(features, k=1, balance=balance) for balance in (False, True))
+    np.testing.assert_array_equal(balanced > 0, plain > 0)
+    assert balanced.max() <= 1 + 1e-6
+
+
 @pytest.mark.parametrize("method", SCALERS)
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 def test_scaling_gives_scikit_learns_distances(method, layout):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.baselines.kernel import scalings_for
+from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import require_known
 from hmlc_cli.errors import HmlcError, counted
@@ -72,10 +73,13 @@ def choose_settings(
     """Search by cross-validation on the known cells of /labels; /truth is never read."""
     check_metrics(how.metrics)
     data.require("features" if how.auto else "graph/instances")
-    require_known(data.training_labels(refit), data)
+    labels = data.training_labels(refit)
+    require_known(labels, data)
+    labelled_share = float((labels.max(axis=1) != UNKNOWN).mean())
+    del labels
     if how.auto:
         start = Recipe(start.model, GraphSettings(scale="standard", impute=True, seed=how.seed), True)
-        start = search.starting_from(start, search.PRIOR_START, how.fixed)
+        start = search.starting_from(start, search.prior_start(labelled_share), how.fixed)
     folds, obstacle = _folds_for(data, prior, refit, how.seed)
     if not folds:
         if not how.auto:

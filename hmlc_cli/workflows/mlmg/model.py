@@ -53,6 +53,7 @@ def make_model(data: DataFile, outcome: Outcome) -> ModelFile:
         prior_weight=problem.pull,
         use_hierarchy=settings.use_hierarchy,
         calibration=settings.calibration,
+        factors=data.read(f"{PATH}/factors") if graph.balance else None,
     )
     probabilities = outcome.ensemble is not None and settings.calibration != "max"
     model = ModelFile.create(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from hmlc_cli.graph.instances import GraphSettings
 from hmlc_cli.mlmg.solve import ModelSettings
 
-OF_GRAPH = ("scale", "k")
+OF_GRAPH = ("scale", "k", "balance")
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Recipe:
         flags = {"--no-hierarchy": not model.use_hierarchy, "--fill": model.fill, "--ensemble": self.ensemble}
         words += [flag for flag, on in (flags | {"--refit": refit, f"--seed {seed}": seed}).items() if on]
         if self.graph is not None:
-            seeded = f" --seed {seed}" if seed else ""
+            more = " --balance" * self.graph.balance + (f" --seed {seed}" if seed else "")
             words.insert(
-                0, f"hmlc knn-graph -k {self.graph.k} --scale {self.graph.scale} --impute mean{seeded} |"
+                0, f"hmlc knn-graph -k {self.graph.k} --scale {self.graph.scale} --impute mean{more} |"
             )
         return " ".join(words)

@@ -9,10 +9,9 @@ from hmlc_cli.workflows.mlmg.trials import Judge, Trial
 PAPER_GRID = {"beta": (0.1, 1.0, 5.0, 10.0, 50.0), "gamma": (0.0, 0.01, 0.1, 1.0, 10.0)}
 # A prior of weight 1 carries most of the signal, so the graph terms beside it are smaller.
 PRIOR_GRID = {"beta": (0.01, 0.1, 0.3, 1.0, 3.0), "gamma": (0.0, 0.01, 0.1)}
-PRIOR_START = {"beta": 0.1, "gamma": 0.01, "k": 5, "fill": True, "calibration": "degree"}
 PLAIN_START = {"beta": 1.0, "gamma": 0.1, "k": 20, "fill": True, "calibration": "degree"}
 NEIGHBORS = (5, 10, 20, 40)
-SEARCHED = ("ensemble", "scale", "k", "beta", "gamma", "fill", "calibration")
+SEARCHED = ("ensemble", "scale", "k", "balance", "beta", "gamma", "fill", "calibration")
 
 
 def grid_search(judge: Judge, start: Recipe, fixed: Collection[str], progress: Progress) -> Recipe:
@@ -24,6 +23,12 @@ def grid_search(judge: Judge, start: Recipe, fixed: Collection[str], progress: P
         progress(len(trials), len(pairs))
         trials.append(judge.trial(start.changed(beta=beta, gamma=gamma)))
     return max(trials, key=lambda trial: trial.value).recipe
+
+
+def prior_start(labelled_share: float) -> dict[str, object]:
+    """Unlabelled neighbours lend probabilities, not noisy labels, so few labels call for more graph."""
+    beta, k = (1.0, 10) if labelled_share < 0.1 else (0.3, 10) if labelled_share < 0.4 else (0.1, 5)
+    return {"beta": beta, "k": k, "gamma": 0.01, "balance": True, "fill": True, "calibration": "degree"}
 
 
 def starting_from(recipe: Recipe, values: Mapping[str, object], fixed: Collection[str]) -> Recipe:
@@ -55,7 +60,8 @@ def coordinate_search(
         best = consider([starting_from(start, without, fixed)])
     grid = PRIOR_GRID if best.recipe.ensemble or has_prior else PAPER_GRID
     choices: dict[str, Sequence[object]] = {"beta": grid["beta"], "scale": scalings, "k": NEIGHBORS}
-    choices |= {"gamma": grid["gamma"], "fill": (True, False), "calibration": ("none", "degree", "max")}
+    choices |= {"balance": (True, False), "gamma": grid["gamma"], "fill": (True, False)}
+    choices["calibration"] = ("none", "degree", "max")
     weighed_on = best.recipe.graph
     for name, values in choices.items():
         if name not in fixed:

@@ -14,8 +14,7 @@ from hmlc_cli.data.implied import as_implied
 from hmlc_cli.data.labels import completion_of, with_inference
 from hmlc_cli.errors import UsageError, listing
 from hmlc_cli.graph.exact import Neighbors
-from hmlc_cli.graph.instances import GraphSettings, find_neighbors, read_graph, scaled_features
-from hmlc_cli.graph.weights import bandwidths, instance_weights
+from hmlc_cli.graph.instances import GraphSettings, find_neighbors, read_graph, scaled_features, weigh
 from hmlc_cli.metrics import ranking
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.solve import calibrated, pose
@@ -105,5 +104,4 @@ class Judge:
             self._neighbors[settings.scale] = find_neighbors(
                 points, replace(settings, k=MOST_NEIGHBORS)
             ).neighbors
-        found = self._neighbors[settings.scale]
-        return instance_weights(found.nearest(settings.k), bandwidths(found, settings.bandwidth_neighbor))
+        return weigh(self._neighbors[settings.scale], settings)[0]

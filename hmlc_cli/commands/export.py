@@ -42,6 +42,7 @@ def command(
     new: Annotated[
         bool, typer.Option("--new", help="Only predicted labels that /labels lacks, the surest first.")
     ] = False,
+    leaves: Annotated[bool, typer.Option("--leaves", help="Only the classes that have no child.")] = False,
 ) -> None:
     """Write scores, labels or features as TSV, CSV, JSON Lines or NumPy arrays.
 
@@ -50,7 +51,8 @@ def command(
     a data file or a model, is written as YAML.
 
     With --long, --top or --new, each line is an id, a class and a score, and --threshold leaves out the lower
-    ones. --new is for reviewing annotations: it adds whether the label was given as negative or unknown.
+    ones. --new is for reviewing annotations: it adds whether the label was given as negative or unknown. A
+    parent scores at least what its children do, so --top is mostly wanted with --leaves.
 
     Examples:
       hmlc example digits | hmlc export --what labels -o labels.csv
@@ -64,6 +66,8 @@ def command(
         raise UsageError(f"{output}: export does not write .{suffix}; use .tsv, .csv, .jsonl or .npy")
     if ranks and what not in (None, "scores"):
         raise UsageError(f"--top, --threshold and --new choose among scores, not {what}")
+    if leaves and what in ("features", "ids", "hierarchy"):
+        raise UsageError(f"--leaves chooses among classes, not {what}")
     if is_array and (long or new or what in ("ids", "classes", "hierarchy") or output.endswith(".gz")):
         raise UsageError(f"{form} holds one plain matrix; for this, use --format tsv, csv or jsonl")
     if is_array:
@@ -80,7 +84,7 @@ def command(
 
     with read_data(source) as data:
         chosen = what or ("scores" if ranks or data.has("scores") else "labels")
-        selection = Selection(chosen, rows, long, top, threshold, new)
+        selection = Selection(chosen, rows, long, top, threshold, new, leaves)
         if is_array:
             with atomic_output(output) as file:
                 export_array(data, selection, form, file)

@@ -99,8 +99,9 @@ def command(
     if (bands or pack) and images is None:
         raise UsageError("--bands and --pack apply to --images, which was not given")
     renames = parse_renames(rename, hierarchy)
-    if not any((table, val_table, test_table, labels, val_labels, test_labels, images, scores, classes)):
-        raise UsageError("features alone have no classes; add --labels, or --classes for unlabelled rows")
+    naming = (table, val_table, test_table, labels, val_labels, test_labels, images, scores, classes)
+    if hierarchy and not any(naming):
+        raise UsageError("features alone have no classes for --hierarchy; add --labels or --classes")
     check_binary_output(output)
 
     from hmlc_cli.formats.hierarchies.load import load_hierarchy

@@ -50,7 +50,7 @@ def command(
 
     Examples:
       hmlc predict aid.h5 --model model.h5 | hmlc score
-      hmlc predict new_tiles/ --model model.h5 | hmlc export --top 5
+      hmlc predict new_tiles/ --model model.h5 | hmlc export --top 5 --leaves
     """
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.data.shards import Shard

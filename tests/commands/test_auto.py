@@ -236,6 +236,14 @@ def test_a_saved_model_scores_new_rows_as_the_graph_would(hmlc, options, layout,
     assert "fitted" in hmlc("score", "new.h5", status=1).stderr
 
 
+def test_a_model_labels_rows_imported_with_no_classes(hmlc):
+    hmlc("solve-mlmg", "a.h5", "--save-model", "model.h5", "-o", "b.h5")
+    hmlc("export", "a.h5", "--what", "features", "-o", "later.csv")
+    hmlc("import", "--features", "later.csv", "-o", "later.h5")
+    hmlc("predict", "later.h5", "--model", "model.h5", "-o", "c.h5")
+    np.testing.assert_array_equal(read("c.h5", "scores"), read("b.h5", "scores"))
+
+
 def test_a_model_matches_features_by_name_and_refuses_others(hmlc):
     with h5py.File("a.h5", "a") as file:
         file["feature_names"] = list("vwxyz")

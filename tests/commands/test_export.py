@@ -162,6 +162,21 @@ def test_rows_and_hierarchy(hmlc):
     assert "has no val rows" in hmlc("export", "in.h5", "--rows", "val", status=1).stderr
 
 
+def test_leaves(hmlc):
+    Path("edges.tsv").write_text("parent\tchild\nanimal\tcat\nanimal\tdog\n")
+    Path("labels.csv").write_text("id,animal,cat,dog\na,1,0,1\nb,0,0,0\n")
+    Path("scores.csv").write_text("id,animal,cat,dog\na,0.9,0.6,0.8\nb,0.7,0.4,0.2\n")
+    hmlc("import", "--labels=labels.csv", "--scores=scores.csv", "--hierarchy=edges.tsv", "-o", "a.h5")
+    for flags, expected in {
+        "": "id cat dog a 0.6 0.8 b 0.4 0.2",
+        "--top 1": "id class score a dog 0.8 b cat 0.4",
+        "--new": "id class score given a cat 0.6 negative",
+        "--what classes": "class cat dog",
+    }.items():
+        assert hmlc("export", "a.h5", "--leaves", *flags.split()).stdout.split() == expected.split()
+    hmlc("export", "a.h5", "--leaves", "--what", "features", status=2)
+
+
 def test_no_name_is_a_formula_in_a_spreadsheet(hmlc):
     names = ["=1+1", "+A1", "-A1", "@SUM(A1)", "\t=1"]
     make(names, names, np.eye(5), np.eye(5))

@@ -213,7 +213,8 @@ def test_files_that_disagree(run, arguments, files, message):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--labels - --features -", "t --labels y", "--labels y --pack", "--features x"]
+    "arguments",
+    ["--labels - --features -", "t --labels y", "--labels y --pack", "--features x --hierarchy aid"],
 )
 def test_wrong_usage(run, arguments):
     assert run(*arguments.split(), status=2).count("\n") == 1

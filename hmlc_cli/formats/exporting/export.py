@@ -1,6 +1,7 @@
 """What `hmlc export` does with a data file."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
@@ -29,6 +30,7 @@ class Selection:
     top: int | None = None
     threshold: float | None = None
     new: bool = False
+    leaves: bool = False
 
     @property
     def role(self) -> str:
@@ -41,11 +43,11 @@ class Selection:
 
 def export_text(data: DataFile, selection: Selection, writer: TextWriter) -> None:
     """Write a wide table, or a long one for `long`, `top` or `new`."""
-    rows = _rows(data, selection)
+    rows, columns = _rows(data, selection), _columns(data, selection)
     if selection.what == "classes":
-        return writer.names(data.classes, "class")
+        return writer.names(_names(data.classes, columns), "class")
     if selection.what == "ids":
-        return writer.names(np.array(data.ids, dtype=object)[rows].tolist(), "id")
+        return writer.names(_names(data.ids, rows), "id")
     matrix, top, threshold = _matrix(data, selection), selection.top, selection.threshold
     if selection.new:
         if not selection.decides:
@@ -53,7 +55,9 @@ def export_text(data: DataFile, selection: Selection, writer: TextWriter) -> Non
             log.info(
                 "listing new labels that score at least %g; --threshold or --top changes that", threshold
             )
-        labels = data.labels()[rows] if data.has("labels") else np.full(matrix.shape, UNKNOWN, np.int8)
+        labels = (
+            data.labels()[rows][:, columns] if data.has("labels") else np.full(matrix.shape, UNKNOWN, np.int8)
+        )
         writer.long(matrix, select.new_pairs(matrix, labels, top, threshold), "scores", with_given=True)
     elif top is not None or (selection.long and selection.decides):
         writer.long(matrix, select.best_pairs(matrix, top, threshold), "scores")
@@ -85,8 +89,21 @@ def _rows(data: DataFile, selection: Selection) -> np.ndarray | slice:
     return rows
 
 
+def _columns(data: DataFile, selection: Selection) -> np.ndarray | slice:
+    return np.flatnonzero(data.hierarchy().is_leaf) if selection.leaves else slice(None)
+
+
+def _names(names: Sequence[str], chosen: np.ndarray | slice) -> list[str]:
+    return np.array(names, dtype=object)[chosen].tolist()
+
+
 def _matrix(data: DataFile, selection: Selection) -> Matrix:
     matrix, rows = matrix_of(data, selection.what), _rows(data, selection)
+    if selection.leaves:
+        columns = _columns(data, selection)
+        matrix = replace(
+            matrix, values=matrix.values[:, columns], names=_names(data.classes, columns), hierarchy=None
+        )
     if isinstance(rows, slice):
         return matrix
-    return replace(matrix, values=matrix.values[rows], ids=[data.ids[row] for row in rows])
+    return replace(matrix, values=matrix.values[rows], ids=_names(data.ids, rows))

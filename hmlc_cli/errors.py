@@ -1,7 +1,7 @@
 """The error that the library raises for bad input, and help with wording it."""
 
 from collections.abc import Iterable
-from typing import SupportsInt
+from typing import SupportsInt, get_args
 
 
 class HmlcError(ValueError):
@@ -13,6 +13,12 @@ class HmlcError(ValueError):
 
 class UsageError(HmlcError):
     """The command line, not the data, is at fault: exit status 2."""
+
+
+def check_choice(name: str, value: object, choices: object) -> None:
+    """Refuse a value that is not one of those of the `Literal` type `choices`."""
+    if value not in get_args(choices):
+        raise HmlcError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

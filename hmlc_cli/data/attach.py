@@ -31,6 +31,13 @@ def match_hierarchy(
     hierarchy lacks become singletons; its branches that hold none of `classes` are left out, because nothing
     is known about them.
     """
+    return _match(classes, hierarchy, renames)[0]
+
+
+def _match(
+    classes: Sequence[str], hierarchy: Hierarchy, renames: Mapping[str, str] | None
+) -> tuple[Hierarchy, Hierarchy]:
+    """The matched hierarchy, and the whole one in the same spelling."""
     renames = dict(renames or {})
     absent = (
         renames.keys()
@@ -67,22 +74,24 @@ def match_hierarchy(
             counted(len(spare), "leaf", "leaves"),
             listing(spare),
         )
-    return hierarchy.over([*classes, *(hierarchy.names[i] for i in needed if i not in matched)])
+    whole = hierarchy.over([*hierarchy.names, *lacking]) if lacking else hierarchy
+    return hierarchy.over([*classes, *(hierarchy.names[i] for i in needed if i not in matched)]), whole
 
 
 def attach_hierarchy(data: DataFile, hierarchy: Hierarchy, renames: Mapping[str, str] | None = None) -> None:
     """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels."""
     kept = np.flatnonzero(~data.derived())
     names = [data.classes[i] for i in kept]
-    matched = match_hierarchy(names, hierarchy, renames)
+    matched, whole = _match(names, hierarchy, renames)
     same_classes = matched.names[: len(kept)] == names and set(matched.names) == set(data.classes)
     if same_classes and data.has("hierarchy") and sorted(matched.pairs()) == sorted(data.hierarchy().pairs()):
+        data.describe_hierarchy(matched.over(data.classes), whole)
         return
     completion = completion_of(data)
     given = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
     added = ((0, 0), (0, len(matched) - len(kept)))
     data.set_classes(matched.names)
-    data.set_hierarchy(matched, np.arange(len(matched)) >= len(kept))
+    data.set_hierarchy(matched, np.arange(len(matched)) >= len(kept), whole)
     for matrix, labels in given.items():
         values = np.pad(labels.values[:, kept], added, constant_values=UNKNOWN)
         origin = np.pad(labels.origin[:, kept], added, constant_values=GIVEN)

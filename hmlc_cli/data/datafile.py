@@ -168,6 +168,14 @@ class DataFile(Container):
         except HmlcError as error:
             raise HmlcError(f"{self.name}: {error}") from None
 
+    def whole_hierarchy(self) -> Hierarchy:
+        """The described hierarchy, with the branches that were left out for holding none of the classes."""
+        if not self.has("hierarchy/whole"):
+            return self.hierarchy(described=True)
+        from hmlc_cli.hierarchy.document import parse_hierarchy
+
+        return parse_hierarchy(self.read_strings("hierarchy/whole")[0], f"{self.name}: /hierarchy/whole")
+
     def derived(self) -> NDArray[np.bool_]:
         """True for each class that the hierarchy added and no input column gave."""
         if not self.has("hierarchy/derived"):
@@ -191,7 +199,11 @@ class DataFile(Container):
 
     def set_codes(self, path: str, values: NDArray, attrs: Mapping[str, Any] | None = None) -> None:
         """Replace /labels, /truth, /origin or /split, keeping its attributes. Equal values are no change."""
-        values = values.astype(np.int8 if path in ("labels", "truth") else np.uint8, copy=False)
+        given = np.asarray(values)
+        with np.errstate(invalid="ignore"):
+            values = given.astype(np.int8 if path in ("labels", "truth") else np.uint8, copy=False)
+        if values is not given and not np.array_equal(values, given):
+            raise self.error(path, f"cannot hold {given[values != given][0]}; an unknown label is -1")
         attrs = self.attrs(path) | dict(attrs or {})
         if self.has(path):
             unchanged = self.shape(path) == values.shape and np.array_equal(self.read(path), values)
@@ -209,16 +221,25 @@ class DataFile(Container):
         if names is not None:
             self.put("feature_names", list(names))
 
-    def set_hierarchy(self, hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> None:
+    def set_hierarchy(
+        self, hierarchy: Hierarchy, derived: NDArray[np.bool_], whole: Hierarchy | None = None
+    ) -> None:
         """Store a hierarchy whose names are `classes`, in order. `attach_hierarchy` matches one first."""
-        from hmlc_cli.hierarchy.document import dump_hierarchy
-
         if hierarchy.names != self.classes:
             raise HmlcError(f"{self.name}: the hierarchy's classes are not the file's")
         self._drop_stale("hierarchy")
         self.put("hierarchy/edges", hierarchy.edges)
         self.put("hierarchy/derived", np.asarray(derived, dtype=bool))
+        self.describe_hierarchy(hierarchy, whole or hierarchy)
+
+    def describe_hierarchy(self, hierarchy: Hierarchy, whole: Hierarchy) -> None:
+        """Store the hierarchy's document, and that of the `whole` one if it was cut from a larger."""
+        from hmlc_cli.hierarchy.document import dump_hierarchy
+
         self.put("hierarchy/yaml", dump_hierarchy(hierarchy))
+        self.drop("hierarchy/whole")
+        if len(whole) > len(hierarchy):
+            self.put("hierarchy/whole", dump_hierarchy(whole))
 
     def set_scores(self, scores: NDArray, method: str, fitted: NDArray[np.int8] | None = None) -> None:
         """Store scores; `fitted` is the `training_labels` they came from, if from this file."""

@@ -6,7 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,6 +43,8 @@ class Matrix:
     split: NDArray[np.uint8] | None = None  # 0 train, 1 validation, 2 test
     fitted: NDArray[np.bool_] | None = None  # the rows whose labels our own scores were fitted on
     inference: Mapping[str, str] | None = None  # attributes for /labels: what follows from the hierarchy
+    stored: bool = False  # in a data file, where even in a list a row of NaN was not predicted
+    derived: Collection[str] = ()  # the classes that follow from their children
 
     @property
     def shape(self) -> tuple[int, int]:

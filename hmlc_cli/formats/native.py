@@ -80,4 +80,4 @@ def _read_labels(data: DataFile, part: str | None, options: ReadOptions) -> Matr
     matrix = given_labels(data, "truth" if from_truth else "labels")
     if options.zeros == "unknown":
         matrix.values[matrix.values == 0] = UNKNOWN
-    return replace(matrix, hierarchy=data.hierarchy(described=True)) if data.has("hierarchy") else matrix
+    return replace(matrix, hierarchy=data.whole_hierarchy()) if data.has("hierarchy") else matrix

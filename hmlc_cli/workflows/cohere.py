@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.errors import HmlcError, UsageError, counted
+from hmlc_cli.errors import HmlcError, UsageError, check_choice, counted
 from hmlc_cli.formats.matrix import Matrix, match, orient
 from hmlc_cli.formats.options import ReadOptions
 from hmlc_cli.formats.read import read_scores
@@ -51,6 +51,7 @@ def cohere_file(
         given = _read_foreign(source, hierarchy, renames, options)
         data = DataFile.create(given.ids or [], given.names or [], source.name)
     attrs = data.attrs("scores")  # what was fitted stays on record
+    attrs |= {"listed": True} if given.listed else {}
     if hierarchy is not None:
         attach_hierarchy(data, hierarchy, renames)
 
@@ -89,6 +90,12 @@ def cohere(
     Only the `given` classes take part in the projection. The others become their children's maximum, since a
     parent that the model never scored is no evidence.
     """
+    check_choice("method", method, Method)
+    scores = np.asarray(scores)
+    if scores.ndim != 2 or scores.shape[1] != len(hierarchy):
+        raise HmlcError(
+            f"the scores have shape {scores.shape}, but the hierarchy has {len(hierarchy)} classes"
+        )
     if method == "max":
         return hierarchy.propagate_max(scores)
     from hmlc_cli.hierarchy.projection import project

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hmlc_cli.data.attach import attach_hierarchy
-from hmlc_cli.data.codes import POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.codes import NEGATIVE, POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.importing import parts as joining
@@ -77,7 +77,9 @@ def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progr
     data.set_codes("split", split)
     if labels:
         truth = joining.stack_labels(parts, classes, options)
-        data.set_codes("truth", truth, labels[0].inference)
+        silent_is_negative = options.classes is None and options.absent_label == NEGATIVE
+        listed = {"listed": True} if silent_is_negative and all(matrix.listed for matrix in labels) else {}
+        data.set_codes("truth", truth, {**(labels[0].inference or {}), **listed})
         visible = np.where((split == TEST)[:, None], np.int8(UNKNOWN), truth)
         data.set_codes("labels", visible, labels[0].inference)
     if features := joining.stack_features(parts):

@@ -19,7 +19,7 @@ def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> No
     """Store scores in the file's rows and classes.
 
     Rows without any are NaN. A parent without a column takes its children's maximum, and an absent pair of
-    a long table or label list ranks last.
+    a long table or label list is minus infinity.
     """
     given = [name for name, derived in zip(data.classes, data.derived(), strict=True) if not derived]
     ids, classes = data.ids, data.classes
@@ -60,19 +60,16 @@ def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> No
     largest = np.finfo(np.float32).max
     values = take(scores.values, rows, columns, np.nan).clip(-largest, largest).astype(np.float32, copy=False)
     if scores.listed:
-        lowest = np.fmin.reduce(values, axis=None)
-        last = 0.0 if not lowest < 0 else max(-float(largest), 2 * float(lowest))
-        values[np.isnan(values) & (rows >= 0)[:, None] & ((columns >= 0) | hierarchy.is_leaf)] = last
-    if (columns < 0).any():
-        values[:, columns < 0] = hierarchy.propagate_max(values)[:, columns < 0]
+        values[np.isnan(values) & (rows >= 0)[:, None] & ((columns >= 0) | hierarchy.is_leaf)] = -np.inf
+    for parent, child in hierarchy.edges_upward[columns[hierarchy.edges_upward[:, 0]] < 0].tolist():
+        np.fmax(values[:, parent], values[:, child], out=values[:, parent])
     if (rows < 0).any():
         log.info("%s has no scores for %s", scores.source, counted(int((rows < 0).sum()), "row"))
     fitted: Iterable[int] = (
         [] if scores.fitted is None else np.unique(data.split()[(rows >= 0) & scores.fitted[rows]])
     )
-    data.update(
-        "scores", values, {"method": "import", "fitted_splits": [SPLIT_NAMES[code] for code in fitted]}
-    )
+    attrs = {"method": "import", "fitted_splits": [SPLIT_NAMES[code] for code in fitted]}
+    data.update("scores", values, attrs | ({"listed": True} if scores.listed else {}))
 
 
 def _respell(names: list[str], data: DataFile) -> list[str]:

@@ -28,7 +28,7 @@ def closed_labels(
     lacking = absent if matrix.listed else UNKNOWN
     if not len(hierarchy.edges):
         return take(matrix.values, rows, columns, lacking), 0
-    derived = (columns < 0) & (lacking != NEGATIVE)
+    derived = (columns < 0) & (lacking != NEGATIVE) | (match(hierarchy.names, list(matrix.derived)) >= 0)
     result, added = np.empty((len(rows), len(hierarchy)), dtype=np.int8), 0
     for block in row_slices(len(rows), max(len(hierarchy), matrix.shape[1])):
         given = take(matrix.values, rows[block], columns, lacking)
@@ -85,7 +85,7 @@ def gathered_scores(
 def unpredicted(matrix: Matrix, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Which of `rows` are all NaN. In a list, such a row is a prediction of no class."""
     values, empty = matrix.values, np.zeros(len(rows), dtype=bool)
-    if values.size and not matrix.listed:
+    if values.size and (matrix.stored or not matrix.listed):
         suspects = np.flatnonzero((rows >= 0) & np.isnan(values[:, 0])[rows])
         for block in row_slices(len(suspects), values.shape[1]):
             empty[suspects[block]] = np.isnan(values[rows[suspects[block]]]).all(axis=1)

@@ -57,9 +57,13 @@ def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
     if files.truth is None and scored is None:
         raise UsageError(f"{source.name} holds no truth to compare with; give it with --truth FILE")
 
+    # Files with other classes are graded as their sources would have been: as lists, on the whole hierarchy.
+    apart = scored is None or graded is None or scored.classes != graded.classes
     owner = next((data for data in (graded, scored) if data and data.has("hierarchy")), None)
     if files.hierarchy is not None or owner is None:
         hierarchy, owner = files.hierarchy, None
+    elif apart:
+        hierarchy = owner.whole_hierarchy()
     else:
         hierarchy = owner.hierarchy(described=files.truth is not None or _has_namespaces(owner))
     known = [*(hierarchy.names if hierarchy else ()), *(scored.classes if scored else ())]
@@ -70,6 +74,7 @@ def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
         truth = read_labels(truth_source, replace(files.truth_options, known_classes=known))
     elif graded.has("truth") or graded.has("labels"):
         truth = _labels_of(graded, "truth" if graded.has("truth") else "labels", graded is owner)
+        truth = replace(truth, listed=apart and bool(graded.attrs("truth").get("listed")))
     else:
         raise HmlcError(f"{graded.name} has no /truth or /labels; give the truth with --truth FILE")
     if graded is not None and files.truth_options.zeros == "unknown":
@@ -81,6 +86,7 @@ def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
         predictions = read_scores(source, replace(files.prediction_options, known_classes=known))
     else:
         predictions = _matrix_of(scored, scored.scores())
+        predictions = replace(predictions, listed=apart and bool(scored.attrs("scores").get("listed")))
 
     if hierarchy is not None and truth.names is not None and truth.ids is not None and not truth.oriented:
         truth = orient(truth, None, hierarchy.names)
@@ -94,6 +100,8 @@ def read_inputs(files: Files, rows: str | None, closing: ExitStack) -> Inputs:
     else:
         training = _read_training(files, true, known, closing)
     beside = files.train_labels is None and labelled is graded
+    if beside and training is not None:
+        training = replace(training, listed=truth.listed)
     return Inputs(predicted, true, training, beside, hierarchy)
 
 
@@ -103,7 +111,17 @@ def _has_namespaces(data: DataFile) -> bool:
 
 
 def _matrix_of(data: DataFile, values: np.ndarray) -> Matrix:
-    return Matrix(values, data.name, data.ids, data.classes, oriented=True, split=data.split())
+    derived = [data.classes[column] for column in np.flatnonzero(data.derived() & ~data.hierarchy().is_leaf)]
+    return Matrix(
+        values,
+        data.name,
+        data.ids,
+        data.classes,
+        oriented=True,
+        split=data.split(),
+        stored=True,
+        derived=derived,
+    )
 
 
 def _labels_of(data: DataFile, path: str, own_hierarchy: bool) -> Matrix:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import HIDDEN, SPLIT_NAMES, TEST, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import has_fingerprint
+from hmlc_cli.data.labels import completion_of, has_fingerprint, read_given
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.matrix import match, take, unmatched
 from hmlc_cli.workflows.scoring.gather import row_slices, unpredicted
@@ -165,8 +165,17 @@ def _hidden_cells(
         if data is not None and data.has("origin"):
             hidden = take(data.origin() == HIDDEN, rows, match(classes, speller(data.classes)), False)
             if hidden.any():
+                _note_implied(data)
                 return hidden
     return None
+
+
+def _note_implied(data: DataFile) -> None:
+    if data.has("labels") and completion_of(data) != "none":
+        implied = np.count_nonzero((read_given(data, "labels").origin == HIDDEN) & (data.origin() != HIDDEN))
+        if implied:
+            cells = counted(implied, "hidden cell")
+            log.warning("%s: did not grade %s that complete-labels filled in again", data.name, cells)
 
 
 def _report(

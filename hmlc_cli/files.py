@@ -124,9 +124,15 @@ def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
 
 
 def _send(content: BinaryIO, path: StrPath, name: str) -> None:
+    with blaming(name), open_stdout() if path == "-" else open(path, "ab") as stream:
+        shutil.copyfileobj(content, stream, COPY_BLOCK)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Name the output in an error from writing to it. A closed pipe is no error."""
     try:
-        with open_stdout() if path == "-" else open(path, "ab") as stream:
-            shutil.copyfileobj(content, stream, COPY_BLOCK)
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:

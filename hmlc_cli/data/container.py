@@ -224,7 +224,7 @@ class Container:
         if self.FORMAT not in (None, found):
             remedy = {
                 "hmlc-shard": "; join the shards with `hmlc merge`",
-                "hmlc-model": "; give it to --model",
+                "hmlc-model": "; apply it with `hmlc predict --model`",
             }
             raise HmlcError(
                 f"{self.name} is {FORMAT_NAMES[found]}, not {FORMAT_NAMES[self.FORMAT]}"

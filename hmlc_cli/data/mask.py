@@ -10,22 +10,27 @@ from hmlc_cli.data.codes import POSITIVE, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.implied import any_below, has_implied_ancestors
 from hmlc_cli.data.labels import BLOCK_ROWS, completion_of, keep_truth, read_given, store_inferred
-from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.errors import HmlcError, check_choice, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 
 log = logging.getLogger(__name__)
+
+Among = Literal["leaves", "all"]
+Unit = Literal["cells", "rows"]
 
 
 def mask_labels(
     data: DataFile,
     missing: float,
-    among: Literal["leaves", "all"] = "leaves",
-    unit: Literal["cells", "rows"] = "cells",
+    among: Among = "leaves",
+    unit: Unit = "cells",
     seed: int = 0,
 ) -> None:
     """Hide a share of the training rows' known cells: each independently, or in that share of the rows."""
     if not 0 <= missing <= 1:
         raise HmlcError(f"the share to hide must be between 0 and 1, not {missing}")
+    check_choice("among", among, Among)
+    check_choice("unit", unit, Unit)
     keep_truth(data)
     completion = completion_of(data)
     given = read_given(data, "labels")

@@ -41,6 +41,12 @@ def split_rows(data: DataFile, test: float | None = None, val: float | None = No
     part = stratify(positives, [len(pool) - sum(sizes), *sizes], np.random.default_rng(seed))
     split[pool] = np.array([TRAIN, *asked])[part]
 
+    returned = np.count_nonzero(was_test & (split != TEST) & (given.values != UNKNOWN).any(axis=1))
+    if returned and (given.origin == HIDDEN).any():
+        log.warning(
+            "%s now show labels that mask or --shots would have hidden; split first, and hide afterwards",
+            counted(returned, "former test row"),
+        )
     given.values[split == TEST] = UNKNOWN
     data.set_codes("split", split)
     store_inferred(data, "labels", given, completion)
@@ -49,6 +55,8 @@ def split_rows(data: DataFile, test: float | None = None, val: float | None = No
 
 def keep_shots(data: DataFile, shots: int, seed: int = 0) -> None:
     """Keep the labels of `shots` positive training rows per leaf class, and hide those of all other rows."""
+    if shots < 1:
+        raise HmlcError(f"the number of shots must be at least 1, not {shots}")
     keep_truth(data)
     completion = completion_of(data)
     visible = data.labels()

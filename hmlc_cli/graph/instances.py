@@ -13,7 +13,7 @@ from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.records import store_record
 from hmlc_cli.data.shards import Joined, Shard, make_shard
-from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.errors import HmlcError, check_choice, counted
 from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, ExactSearch, Neighbors
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, check_features, stored_values
 from hmlc_cli.graph.weights import balancing_factors, bandwidths, instance_weights, rescaled
@@ -26,6 +26,8 @@ PATH = "graph/instances"
 MOST_EXACT_WORK = 2e12  # n * n * (d + 32): about a minute on two cores
 FEWEST_APPROX_ROWS = 64
 
+SearchMethod = Literal["auto", "exact", "approx"]
+
 
 @dataclass(frozen=True)
 class GraphSettings:
@@ -33,10 +35,14 @@ class GraphSettings:
     bandwidth_neighbor: int = 7
     scale: ScaleMethod = "none"
     impute: bool = False
-    method: Literal["auto", "exact", "approx"] = "auto"
+    method: SearchMethod = "auto"
     target_recall: float = 0.97
     seed: int = 0
     balance: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("scale", self.scale, ScaleMethod)
+        check_choice("method", self.method, SearchMethod)
 
     @classmethod
     def from_attrs(cls, attrs: dict[str, Any]) -> "GraphSettings":

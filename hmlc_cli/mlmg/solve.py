@@ -11,7 +11,7 @@ from scipy import sparse
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import close_upward
-from hmlc_cli.errors import counted, listing
+from hmlc_cli.errors import check_choice, counted, listing
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.mlmg.admm import AdmmSettings, solve_admm
@@ -22,6 +22,8 @@ from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
+
+Method = Literal["fast", "admm"]
 
 
 @dataclass(frozen=True)
@@ -38,18 +40,25 @@ class ModelSettings:
     fill: bool = False  # make the ancestors of positives positive first
     calibration: Calibration = "none"
 
+    def __post_init__(self) -> None:
+        check_choice("calibration", self.calibration, Calibration)
+
 
 @dataclass(frozen=True)
 class SolverSettings:
     """How the optimum is found."""
 
-    method: Literal["fast", "admm"] = "fast"
+    method: Method = "fast"
     tol: float = 1e-6
     max_iter: int | None = None
     start: Start = "zero"
     seed: int = 0
     check_every: int | None = None
     admm: AdmmSettings = field(default_factory=AdmmSettings)
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, Method)
+        check_choice("start", self.start, Start)
 
 
 def pose(

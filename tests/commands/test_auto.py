@@ -183,6 +183,11 @@ def test_a_prior_fitted_on_labels_that_are_now_withheld_is_refused(hmlc):
     assert "was fitted on" in hmlc("solve-mlmg", "a.h5", "--prior", "early.h5", "-o", "b.h5", status=1).stderr
     hmlc("split", "whole.h5", "--test", 0.25, "--seed", 1, "-o", "resplit.h5")
     hmlc("solve-mlmg", "resplit.h5", "--prior", "early.h5", "-o", "b.h5", status=1)
+    hmlc("knn-graph", "whole.h5", "-o", "z.h5")
+    hmlc("solve-mlmg", "z.h5", "--calibration", "max", "-o", "z.h5")
+    refusal = hmlc("solve-mlmg", "a.h5", "--prior", "z.h5:/solver/z", "-o", "b.h5", status=1).stderr
+    assert "was fitted on" in refusal
+    hmlc("solve-mlmg", "z.h5", "--prior", "z.h5:/solver/z", "-o", "b.h5")
     hmlc("baseline", "a.h5", "--method", "linear", "-o", "late.h5")
     hmlc("complete-labels", "a.h5", "-o", "filled.h5")
     for name in ("a.h5", "filled.h5", "whole.h5"):

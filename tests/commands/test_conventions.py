@@ -178,3 +178,7 @@ def test_control_characters_are_spelled_out():
 )
 def test_two_inputs_cannot_share_stdin(hmlc, line):
     assert "only one input can be stdin" in hmlc(*line.split(), status=2).stderr
+
+
+def test_a_command_shows_the_version(hmlc):
+    assert hmlc("score", "--version").stdout == hmlc("--version").stdout != ""

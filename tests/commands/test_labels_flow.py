@@ -2,6 +2,7 @@
 
 import json
 import logging
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -159,3 +160,21 @@ def test_fmax_says_how_it_averages_and_an_empty_row_costs_a_perfect_model_nothin
 def test_predictions_that_are_the_truth_itself_get_a_warning(hmlc, write):
     write(t_csv="id,cat,dog\na,1,0\nb,0,1\n", both_csv="id,cat,dog,p_cat,p_dog\na,1,0,.5,.5\nb,0,1,.2,.1\n")
     assert "the predictions equal the truth" in hmlc("score", "both.csv", "--truth", "t.csv").stderr
+
+
+def test_a_split_warns_when_it_undoes_the_shots(hmlc):
+    hmlc("example", "digits", "-o", "a.h5")
+    assert "former test" not in hmlc("split", "a.h5", "--test", 0.2, "-o", "a.h5").stderr
+    hmlc("split", "a.h5", "--shots", 4, "-o", "a.h5")
+    assert "former test rows" in hmlc("split", "a.h5", "--test", 0.2, "--seed", 1, "-o", "a.h5").stderr
+
+
+def test_a_hierarchy_with_the_same_edges_brings_its_descriptions(hmlc):
+    Path("t.csv").write_text("id,cat\na,1\n")
+    Path("plain.yaml").write_text("animal: [cat]\n")
+    Path("rich.yaml").write_text(
+        "format: hmlc-hierarchy\nversion: 1\nclasses:\n animal: {}\n cat: {parents: [animal], code: felis}\n"
+    )
+    hmlc("import", "--labels", "t.csv", "--scores", "t.csv", "--hierarchy", "plain.yaml", "-o", "a.h5")
+    hmlc("cohere", "a.h5", "--hierarchy", "rich.yaml", "-o", "a.h5")
+    assert "felis" in hmlc("export", "a.h5", "--what", "hierarchy").stdout

@@ -19,11 +19,23 @@ from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.resources import limit_threads
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"hmlc {__version__}")
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+]
 COMMON_OPTIONS = {
     "seed": (Seed, 0),
     "threads": (Threads, None),
     "quiet": (Quiet, False),
     "verbose": (Verbose, False),
+    "version": (Version, False),
 }
 
 
@@ -95,17 +107,9 @@ class LazyGroup(TyperGroup):
 app = typer.Typer(cls=LazyGroup, rich_markup_mode=None, context_settings=SETTINGS, no_args_is_help=True)
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"hmlc {__version__}")
-        raise typer.Exit
-
-
 @app.callback()
 def root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-    ] = False,
+    version: Version = False,
     threads: Threads = None,
     quiet: Quiet = False,
     verbose: Verbose = False,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 from hmlc_cli.commands.common import history
 from hmlc_cli.commands.common.options import check_inputs, parse_renames
 from hmlc_cli.errors import UsageError
-from hmlc_cli.files import atomic_output, check_writable, open_stdout
+from hmlc_cli.files import atomic_output, blaming, check_writable, open_stdout
 
 if TYPE_CHECKING:
     from hmlc_cli.data.container import Container
@@ -54,7 +54,7 @@ def read_data(
 def write_file(container: Container, output: str) -> None:
     """Add the running command to /history and write a data file, a model or a shard."""
     earlier = container.read_strings("history") if container.has("history") else []
-    container.put("history", [*earlier, history.line()])
+    container.put("history", [*earlier, history.line()], container.attrs("history"))
     container.save(output)
 
 
@@ -74,7 +74,10 @@ def text_output(output: str) -> Iterator[TextIO]:
     """UTF-8 text to a file, whole or not at all, or to stdout as it is written."""
     if output == "-":
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        with io.TextIOWrapper(open_stdout(), encoding, "backslashreplace", newline="") as text:
+        with (
+            blaming("stdout"),
+            io.TextIOWrapper(open_stdout(), encoding, "backslashreplace", newline="") as text,
+        ):
             yield text
         return
     with atomic_output(output) as file:

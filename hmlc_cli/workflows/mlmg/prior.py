@@ -36,13 +36,16 @@ def read_prior(spec: Spec, data: DataFile) -> Prior:
     source = open_source(spec)
     with ExitStack() as closing:
         ours = open_data(source, "scores", closing)
+        certified = None if ours or not source.part else open_data(source, "solver/z", closing)
+        ours = ours or certified
         if ours is None:
             matrix = read_scores(source, ReadOptions(known_classes=data.classes))
             return Prior(_aligned(matrix, data), source.name, None)
         fitted = [SPLIT_NAMES[code] for code in ours.fitted_splits()]
         if fitted:
             fitted = _check_for_leaks(ours, data, fitted)
-        matrix = Matrix(ours.scores(), ours.name, ours.ids, ours.classes, oriented=True)
+        values = ours.read("solver/z") if certified else ours.scores()
+        matrix = Matrix(values, ours.name, ours.ids, ours.classes, oriented=True)
         return Prior(_aligned(matrix, data), source.name, fitted)
 
 

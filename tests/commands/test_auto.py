@@ -108,6 +108,14 @@ def test_no_fold_can_see_what_it_is_judged_on(test_rows):
         assert (fold.given[fold.rows] == -1).all() == test_rows
 
 
+def test_without_a_prior_parents_with_unknown_children_are_judged_on_their_closure():
+    labels = np.tile(np.int8([[0, 1], [0, -1], [1, 0], [0, 0]]), (10, 1))
+    data = data_with(np.r_[labels, -np.ones((40, 2))], ["animal", "cat"], [("animal", "cat")])
+    for with_prior, parents in ((True, [-1] * 4), (False, [1, 0, 1, 0])):
+        for fold in make_folds(data, False, 0, with_prior=with_prior):
+            np.testing.assert_array_equal(fold.answers[:, 0], np.array(parents)[fold.rows % 4])
+
+
 def test_a_balanced_graph_leaves_an_even_prior_even(hmlc):
     data = data_with(np.r_[[[1, 0]], -np.ones((199, 2))], ["a", "b"], [])
     data.set_features(np.random.default_rng(0).normal(size=(200, 8)))

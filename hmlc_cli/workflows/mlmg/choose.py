@@ -80,7 +80,7 @@ def choose_settings(
     if how.auto:
         start = Recipe(start.model, GraphSettings(scale="standard", impute=True, seed=how.seed), True)
         start = search.starting_from(start, search.prior_start(labelled_share), how.fixed)
-    folds, obstacle = _folds_for(data, prior, refit, how.seed)
+    folds, obstacle = _folds_for(data, prior, start.ensemble, refit, how.seed)
     if not folds:
         if not how.auto:
             raise HmlcError(f"{obstacle}\nset --beta and --gamma yourself")
@@ -117,10 +117,13 @@ def choose_settings(
     return choice
 
 
-def _folds_for(data: DataFile, prior: Prior | None, refit: bool, seed: int) -> tuple[list[Fold], str]:
+def _folds_for(
+    data: DataFile, prior: Prior | None, ensemble: bool, refit: bool, seed: int
+) -> tuple[list[Fold], str]:
     """Folds whose labels the prior has not seen, and the reason if there are none."""
     if prior is None or prior.fitted_splits == []:
-        return make_folds(data, refit, seed), "there are too few known labels to hold any out"
+        folds = make_folds(data, refit, seed, with_prior=ensemble or prior is not None)
+        return folds, "there are too few known labels to hold any out"
     unseen = "val" not in (prior.fitted_splits or ())
     folds = make_folds(data, refit, seed, validation_only=True) if unseen else []
     return folds, f"only labelled validation rows can judge {prior.name}, if it was fitted without --refit"

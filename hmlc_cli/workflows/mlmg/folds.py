@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from hmlc_cli.baselines.closure import OwnLabels
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.implied import as_named
-from hmlc_cli.data.labels import given_training_labels
+from hmlc_cli.data.implied import as_named, has_implied_ancestors
+from hmlc_cli.data.labels import close_upward, given_training_labels
 from hmlc_cli.data.stratify import stratify
 
 FOLDS = 5
@@ -25,17 +25,23 @@ class Fold:
     answers: NDArray[np.int8]  # for `rows`; unknown in the cells that are not judged
 
 
-def make_folds(data: DataFile, refit: bool, seed: int, validation_only: bool = False) -> list[Fold]:
+def make_folds(
+    data: DataFile, refit: bool, seed: int, validation_only: bool = False, with_prior: bool = True
+) -> list[Fold]:
     """The validation rows if they have labels, then, unless those are enough, folds of the known cells.
 
-    Only classes whose known cells can be trusted are judged (see `OwnLabels.settled`). The list is empty
-    where there is too little to hold out.
+    A parent's negatives may hide an unknown positive descendant. A prior that finds those would be marked
+    down, so `with_prior` judges only the classes that are free of them (see `OwnLabels.settled`). The graph
+    alone is tuned better with the given parents judged too. The list is empty where there is too little to
+    hold out.
     """
     random = np.random.default_rng(seed)
     given = as_named(data, given_training_labels(data, refit=True))
     labelled = np.flatnonzero(given.max(axis=1) != UNKNOWN)
     own = OwnLabels(given[labelled], data.hierarchy(), data.derived())
     answers = np.where(own.settled(), own.values, np.int8(UNKNOWN))
+    if not (with_prior or has_implied_ancestors(data)):
+        answers = np.where(own.derived, answers, close_upward(own.values, own.hierarchy))
     validation = data.split()[labelled] == VAL
 
     def fold(held: NDArray[np.bool_], judged: NDArray[np.int8]) -> Fold:

@@ -11,6 +11,7 @@ run() {
   case $2 in
     flat) options=(--flat) ;;
     layers-*) options=(--gnn-layers "${2#layers-}") ;;
+    gcn | gat) options=(--gnn "$2") ;;
     random-start) options=(--text-model random) ;;
   esac
   if [[ $2 == linear-probe ]]; then
@@ -34,11 +35,11 @@ shots() {
   hmlc plot metric shots-*.json --x shots --by method --metrics leaf.auprc -o shots.png
 }
 
-# `maple` has two graph layers, and starts from sentence embeddings.
+# `maple` has two GraphSAGE layers, and starts from sentence embeddings.
 ablations() {
   local seed method
   for seed in 0 1 2; do
-    for method in maple layers-1 layers-3 layers-4 random-start; do run ablation $method 4 $seed; done
+    for method in maple layers-1 layers-3 layers-4 gcn gat random-start; do run ablation $method 4 $seed; done
   done
   hmlc compare ablation-*.json --by method --reference method=maple --metrics leaf.auprc --format markdown
 }

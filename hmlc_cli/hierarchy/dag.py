@@ -100,14 +100,16 @@ class Hierarchy:
         """The edges as (parent, child) names."""
         return [(self.names[parent], self.names[child]) for parent, child in self.edges.tolist()]
 
-    def propagate_max(self, values: NDArray) -> NDArray:
+    def propagate_max(self, values: NDArray, only: NDArray[np.bool_] | None = None) -> NDArray:
         """Raise every class, along the last axis, to the maximum over itself and its descendants.
 
-        On a boolean mask or matrix this adds all ancestors. NaN yields to any number.
+        On a boolean mask or matrix this adds all ancestors. NaN yields to any number. Classes outside the
+        mask `only` keep their values, and pass up no more than those.
         """
         result = np.array(values)
         rows = result.reshape(-1, len(self)) if result.size else result.reshape(0, len(self))
-        edges = self.edges_upward.tolist()
+        upward = self.edges_upward
+        edges = (upward if only is None else upward[only[upward[:, 0]]]).tolist()
         for start in range(0, len(rows) if edges else 0, 8192):
             by_class = np.ascontiguousarray(rows[start : start + 8192].T)
             for parent, child in edges:

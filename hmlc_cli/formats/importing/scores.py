@@ -61,8 +61,8 @@ def add_scores(data: DataFile, scores: Matrix, renames: Mapping[str, str]) -> No
     values = take(scores.values, rows, columns, np.nan).clip(-largest, largest).astype(np.float32, copy=False)
     if scores.listed:
         values[np.isnan(values) & (rows >= 0)[:, None] & ((columns >= 0) | hierarchy.is_leaf)] = -np.inf
-    for parent, child in hierarchy.edges_upward[columns[hierarchy.edges_upward[:, 0]] < 0].tolist():
-        np.fmax(values[:, parent], values[:, child], out=values[:, parent])
+    if (columns < 0).any():
+        values = hierarchy.propagate_max(values, only=columns < 0)
     if (rows < 0).any():
         log.info("%s has no scores for %s", scores.source, counted(int((rows < 0).sum()), "row"))
     fitted: Iterable[int] = (

@@ -53,12 +53,12 @@ def gathered_scores(
     values = matrix.values
     if values.dtype.kind != "f":
         values = values.astype(np.result_type(values.dtype, np.float32))
-    changing = [(p, c) for p, c in hierarchy.edges_upward.tolist() if propagate or columns[p] < 0]
+    raised = ~hierarchy.is_leaf & (propagate | (columns < 0))
     whole = len(kept) == len(columns) and all(
         np.array_equal(wanted, np.arange(size))
         for wanted, size in zip((rows, columns), values.shape, strict=True)
     )
-    in_place = whole and not changing and not matrix.listed
+    in_place = whole and not raised.any() and not matrix.listed
     if not in_place:
         require_memory(len(rows) * len(kept) * values.itemsize, f"aligning {matrix.source}")
     result = values if in_place else np.empty((len(rows), len(kept)), dtype=values.dtype)
@@ -72,11 +72,8 @@ def gathered_scores(
                 f"{matrix.source}: row {(matrix.ids or [])[rows[block][row]]!r} has a NaN score for "
                 f"{hierarchy.names[column]!r}; give it a score (only a whole row of NaN means not predicted)"
             )
-        if changing:
-            by_class = scores.T.copy()
-            for parent, child in changing:
-                np.maximum(by_class[parent], by_class[child], out=by_class[parent])
-            scores = by_class.T
+        if raised.any():
+            scores = hierarchy.propagate_max(scores, only=raised)
         if not in_place:
             result[block] = scores if len(kept) == len(columns) else scores[:, kept]
     return result

@@ -23,12 +23,12 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.sparse import SparseMatrix, dense, take_columns
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.files import StrPath
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.stored import Trained, from_bytes
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.scoring.api import auprc, unnamed_classes
 from hmlc_cli.workflows.training import train
 

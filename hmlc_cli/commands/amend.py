@@ -46,9 +46,9 @@ def command(
     if changes:
         check_writable(changes)
     from hmlc_cli.curation.amend import amend
-    from hmlc_cli.curation.amendments import Amendments
     from hmlc_cli.curation.answers import read_answers
     from hmlc_cli.curation.tables import amendment_columns, write_columns
+    from hmlc_cli.data.amendments import Amendments
 
     with edit_data(source, output) as data:
         had_scores = data.has("scores")

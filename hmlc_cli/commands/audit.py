@@ -72,9 +72,9 @@ def command(
         )
     from hmlc_cli.curation.audit import audit
     from hmlc_cli.curation.page import write_page
-    from hmlc_cli.curation.scores import Scores
     from hmlc_cli.curation.tables import finding_columns, write_columns
     from hmlc_cli.learners.contract import Runtime
+    from hmlc_cli.workflows.other_scores import Scores
 
     runtime = Runtime(device, image_root=image_root, stages=console.progress)
     top = top or (USUAL_PAGE_ITEMS if form == "html" else None)

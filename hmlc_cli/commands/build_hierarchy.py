@@ -127,9 +127,9 @@ def command(
     check_inputs(source, keep, senses)
     check_writable(output)
 
-    from hmlc_cli.formats.hierarchies.convert import convert_taxonomy, keep_listed, link_vocabulary
     from hmlc_cli.hierarchy.document import dump_hierarchy
     from hmlc_cli.hierarchy.summary import summary_line
+    from hmlc_cli.reading.vocabularies.convert import convert_taxonomy, keep_listed, link_vocabulary
 
     if form == "wordnet":
         hierarchy = link_vocabulary(

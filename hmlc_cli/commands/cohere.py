@@ -46,7 +46,7 @@ def command(
     Examples:
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg --no-hierarchy | hmlc cohere | hmlc score
     """
-    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+    from hmlc_cli.reading.vocabularies.load import load_hierarchy
     from hmlc_cli.workflows.cohere import cohere_file
 
     check_binary_output(output)

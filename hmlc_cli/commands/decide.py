@@ -42,8 +42,8 @@ def command(
     if (precision is None) == (recall is None):
         raise UsageError("give one of --precision and --recall")
     check_inputs(source, scores)
-    from hmlc_cli.curation.decide import Promise, decide
-    from hmlc_cli.curation.scores import Scores
+    from hmlc_cli.workflows.deciding.decide import Promise, decide
+    from hmlc_cli.workflows.other_scores import Scores
 
     promise = Promise(
         "precision" if recall is None else "recall", precision or recall or 0, confidence, classes

@@ -107,9 +107,9 @@ def command(
             stream.write("\n".join(map(escape, text.split("\n"))) if escape else text)
         return
 
-    from hmlc_cli.formats.exporting.cafa import CafaWriter
-    from hmlc_cli.formats.exporting.export import Selection, export_array, export_table
-    from hmlc_cli.formats.exporting.write import TextWriter
+    from hmlc_cli.writing.cafa import CafaWriter
+    from hmlc_cli.writing.export import Selection, export_array, export_table
+    from hmlc_cli.writing.write import TextWriter
 
     with read_data(source) as data:
         chosen = what or ("scores" if ranks or data.has("scores") else "labels")
@@ -118,7 +118,7 @@ def command(
             with atomic_output(output) as file:
                 export_array(data, selection, form, file)
         elif form == "parquet":
-            from hmlc_cli.formats.exporting.parquet import ParquetWriter
+            from hmlc_cli.writing.parquet import ParquetWriter
 
             with atomic_output(output) as file:
                 export_table(data, selection, ParquetWriter(file))

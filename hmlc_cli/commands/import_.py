@@ -10,7 +10,7 @@ from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, check_inputs, parse_renames
 from hmlc_cli.commands.common.reading import LabelFlags, Meaning, columns_option
 from hmlc_cli.commands.common.streams import check_binary_output, write_file
-from hmlc_cli.formats.options import Role
+from hmlc_cli.reading.options import Role
 
 
 def _file(text: str, metavar: str = "FILE") -> Any:
@@ -97,7 +97,7 @@ def command(
     check_inputs(*files.values(), flags.classes, flags.label_xml)
     check_binary_output(output)
 
-    from hmlc_cli.formats.importing.request import read
+    from hmlc_cli.workflows.importing.request import read
 
     with console.progress("reading images") as progress:
         data = read(

@@ -132,7 +132,7 @@ def command(
       hmlc score solved.h5 --metrics ap,precision@3,f1_micro --bootstrap 200
       hmlc score solved.h5 --format json --tag method=mlmg -o result.json
     """
-    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+    from hmlc_cli.reading.vocabularies.load import load_hierarchy
     from hmlc_cli.workflows.scoring.inputs import Files
     from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, table, tsv_rows
     from hmlc_cli.workflows.scoring.report import score

@@ -5,8 +5,8 @@ import logging
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.curation.amendments import Amendments
 from hmlc_cli.curation.answers import Answers
+from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, POSITIVE, TEST, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import ORIGIN_OF, Labels, completion_of, infer, retract

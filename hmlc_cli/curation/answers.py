@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import fold, match
 from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.formats.table import Table, is_remark
 from hmlc_cli.formats.text import open_text
+from hmlc_cli.hierarchy.matching import fold, match
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.curation.chances import Chances, forgotten_tags, wrong_tags
 from hmlc_cli.curation.evidence import Evidence
-from hmlc_cli.curation.scores import Scores, scored_rows
 from hmlc_cli.curation.tags import Tags, marks
 from hmlc_cli.curation.witnesses import hear
 from hmlc_cli.data.codes import TEST, UNKNOWN
@@ -22,6 +21,7 @@ from hmlc_cli.hierarchy.cells import find, propagate_max
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.sparse.matrices import lengths, only, products_at, spread, values_at, with_values
+from hmlc_cli.workflows.other_scores import Scores, scored_rows
 
 log = logging.getLogger(__name__)
 

@@ -17,12 +17,12 @@ import numpy as np
 from hmlc_cli.curation.audit import Findings
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.formats.exporting.write import TextWriter
-from hmlc_cli.formats.images.source import ImageSource
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.resources import thread_count
+from hmlc_cli.writing.write import TextWriter
 
 log = logging.getLogger(__name__)
 

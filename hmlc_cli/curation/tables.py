@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.curation.amendments import Amendments
+from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.formats.exporting.write import TextWriter
+from hmlc_cli.writing.write import TextWriter
 
 if TYPE_CHECKING:
     from hmlc_cli.curation.audit import Findings

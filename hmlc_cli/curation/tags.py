@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.curation.amendments import Amendments
+from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.closure import closed_upward, not_completed
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile

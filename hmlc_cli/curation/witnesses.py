@@ -26,7 +26,7 @@ from hmlc_cli.sparse.matrices import (
     with_values,
 )
 from hmlc_cli.sparse.neighbors import RowIndex
-from hmlc_cli.sparse.vectoriser import Records, Vectoriser
+from hmlc_cli.text.vectoriser import Records, Vectoriser
 from hmlc_cli.workflows.scoring.scale import find_scale
 
 NEIGHBORS = 100

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.classes import ClassFile
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_UNKNOWN, POSITIVE, TEST, TRAIN, UNKNOWN, VAL
-from hmlc_cli.data.container import Container
 from hmlc_cli.data.frames import by_name, column_names, label_codes
 from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, dense, fill_rows
 from hmlc_cli.errors import HmlcError, listing
@@ -70,7 +70,7 @@ MADE_BY = {
 }
 
 
-class DataFile(Container):
+class DataFile(ClassFile):
     """Rows, classes and all that is known about them.
 
     Reading a part that is absent raises an error naming the command that makes it; ask `has` first where it
@@ -113,17 +113,9 @@ class DataFile(Container):
     def n_rows(self) -> int:
         return self.shape("ids")[0]
 
-    @property
-    def n_classes(self) -> int:
-        return self.shape("classes")[0]
-
     @cached_property
     def ids(self) -> list[str]:
         return self.read_strings("ids")
-
-    @cached_property
-    def classes(self) -> list[str]:
-        return self.read_strings("classes")
 
     def require(self, path: str) -> None:
         if not self.has(path):
@@ -187,18 +179,6 @@ class DataFile(Container):
         self.require("text")
         return self.read_strings("text")
 
-    def class_names(self) -> list[str]:
-        """What people call each class: the name given for its code, or else the class itself."""
-        names = self.named_codes()
-        return [names.get(code, code) for code in self.classes]
-
-    def named_codes(self) -> dict[str, str]:
-        """Every name that was given for a code, whether or not the code is a class."""
-        if not self.has("class_names"):
-            return {}
-        codes, names = (self.read_strings(f"class_names/{part}") for part in ("classes", "names"))
-        return dict(zip(codes, names, strict=True))
-
     def features(self) -> NDArray[np.float32] | csr_array:
         self.require("features")
         stored = self.read_sparse("features") if self.is_sparse("features") else self.read("features")
@@ -206,35 +186,6 @@ class DataFile(Container):
 
     def scores(self, rows: slice | None = None) -> NDArray:
         return self._dense("scores", rows)
-
-    def hierarchy(self, described: bool = False) -> Hierarchy:
-        """The hierarchy over `classes`, in their order; all singletons if the file has none.
-
-        `described` also parses /hierarchy/yaml, for edge kinds, codes, aliases and namespaces.
-        """
-        document = Hierarchy(self.classes)
-        if self.has("hierarchy/yaml") and (described or not self.has("hierarchy/edges")):
-            from hmlc_cli.hierarchy.document import parse_hierarchy
-
-            text = self.read_strings("hierarchy/yaml")[0]
-            document = parse_hierarchy(text, f"{self.name}: /hierarchy/yaml").over(self.classes)
-        if not self.has("hierarchy/edges"):
-            return document
-        edges = self.read("hierarchy/edges")
-        if edges.size and (edges.ndim != 2 or edges.shape[1] != 2 or (edges != np.round(edges)).any()):
-            raise self.error("hierarchy/edges", "must be e x 2 integers: (parent, child) class indices")
-        try:
-            return Hierarchy(self.classes, edges, document.info, document.name, document.source)
-        except HmlcError as error:
-            raise HmlcError(f"{self.name}: {error}") from None
-
-    def whole_hierarchy(self) -> Hierarchy:
-        """The described hierarchy, with the branches that were left out for holding none of the classes."""
-        if not self.has("hierarchy/whole"):
-            return self.hierarchy(described=True)
-        from hmlc_cli.hierarchy.document import parse_hierarchy
-
-        return parse_hierarchy(self.read_strings("hierarchy/whole")[0], f"{self.name}: /hierarchy/whole")
 
     def derived(self) -> NDArray[np.bool_]:
         """True for each class that the hierarchy added and no input column gave."""
@@ -256,11 +207,6 @@ class DataFile(Container):
             self._check_shape(path, (len(value),) if isinstance(value, list) else value.shape)
         self._drop_stale(path)
         self.put_matrix(path, value, attrs)
-
-    def set_classes(self, classes: Sequence[str]) -> None:
-        """Rename or resize the classes; the caller then replaces every array that has a class axis."""
-        self.put("classes", list(classes), self.attrs("classes"))
-        self.classes = list(classes)
 
     def set_codes(self, path: str, values: Any, attrs: Mapping[str, Any] | None = None) -> None:
         """Replace /labels, /truth, /origin or /split, keeping its attributes. Equal values are no change."""
@@ -298,11 +244,6 @@ class DataFile(Container):
         """One string a row. Its first line counts as a title."""
         self.update("text", [text.replace("\0", " ") for text in texts], attrs)  # NUL ends a string in HDF5
 
-    def set_class_names(self, names: Mapping[str, str]) -> None:
-        """Names for class codes, also for those that a hierarchy may add later."""
-        self.put("class_names/classes", list(names))
-        self.put("class_names/names", list(names.values()))
-
     def set_hierarchy(
         self, hierarchy: Hierarchy, derived: NDArray[np.bool_], whole: Hierarchy | None = None
     ) -> None:
@@ -313,15 +254,6 @@ class DataFile(Container):
         self.put("hierarchy/edges", hierarchy.edges)
         self.put("hierarchy/derived", np.asarray(derived, dtype=bool))
         self.describe_hierarchy(hierarchy, whole or hierarchy)
-
-    def describe_hierarchy(self, hierarchy: Hierarchy, whole: Hierarchy) -> None:
-        """Store the hierarchy's document, and that of the `whole` one if it was cut from a larger."""
-        from hmlc_cli.hierarchy.document import dump_hierarchy
-
-        self.put("hierarchy/yaml", dump_hierarchy(hierarchy))
-        self.drop("hierarchy/whole")
-        if len(whole) > len(hierarchy):
-            self.put("hierarchy/whole", dump_hierarchy(whole))
 
     def set_scores(self, scores: Any, method: str, attrs: Mapping[str, Any] | None = None) -> None:
         """Store scores. In a SciPy matrix, a cell that is not stored ranks last."""

@@ -10,12 +10,12 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.contents import Contents
 from hmlc_cli.formats.entries import Pairs
 from hmlc_cli.formats.fasttext import text_inputs
-from hmlc_cli.formats.matrix import Matrix
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.rows import check_ids
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import open_text, read_text
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def is_suggestions(lines: Sequence[str]) -> bool:
     return bool(uris) and (lines[0].startswith(_HEADING) or len(set(uris)) == len(lines))
 
 
-def read_corpus(source: Source, role: Role, options: ReadOptions) -> tuple[Matrix, Matrix | None]:
+def read_corpus(source: Source, role: Role, options: ReadOptions) -> tuple[NamedMatrix, NamedMatrix | None]:
     contents, texts = Contents(source.name, "scores" if role == "scores" else "labels", options), []
     with open_text(source) as stream:
         for number, line in enumerate(stream, 1):
@@ -55,7 +55,7 @@ def read_corpus(source: Source, role: Role, options: ReadOptions) -> tuple[Matri
     return matrix, text_inputs(matrix, texts, role, options)
 
 
-def read_suggestions(source: Source, role: Role, options: ReadOptions) -> tuple[Matrix, None]:
+def read_suggestions(source: Source, role: Role, options: ReadOptions) -> tuple[NamedMatrix, None]:
     """A row for each document, whose id is its file's name without the extension."""
     if role != "scores":
         raise HmlcError(f"{source.name} holds Annif's suggestions, which are scores and not {role}")
@@ -67,7 +67,7 @@ def read_suggestions(source: Source, role: Role, options: ReadOptions) -> tuple[
     return replace(contents.matrix(ids if paths else None, listed=True), reading="Annif's suggestions"), None
 
 
-def read_folder(source: Source, role: Role, options: ReadOptions) -> tuple[Matrix, Matrix | None]:
+def read_folder(source: Source, role: Role, options: ReadOptions) -> tuple[NamedMatrix, NamedMatrix | None]:
     """For each NAME.txt, the subjects in NAME.tsv or NAME.key, or the suggestions in NAME.annif."""
     suffixes = (".annif",) if role == "scores" else (".tsv", ".key")
     files = {path.name: path for path in source.path.iterdir() if not path.name.startswith(".")}

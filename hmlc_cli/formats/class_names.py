@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.headings import words
-from hmlc_cli.formats.matrix import match
 from hmlc_cli.formats.recognise import recognise
 from hmlc_cli.formats.rows import warn_ignored
 from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.formats.table import Row, Table, is_remark
 from hmlc_cli.formats.tabular.parquet import ParquetTable
 from hmlc_cli.formats.text import read_text
+from hmlc_cli.hierarchy.matching import match
 
 log = logging.getLogger(__name__)
 

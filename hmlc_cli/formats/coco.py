@@ -12,12 +12,13 @@ import numpy as np
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import Matrix, match, repeats, take
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import read_text
 from hmlc_cli.formats.vocabulary import TextColumn
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.matching import match, repeats
+from hmlc_cli.reading.named import NamedMatrix, take
+from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ _NO_PARENT = ("", "none", "null")
 
 
 @dataclass(frozen=True)
-class Annotations(Matrix):
+class Annotations(NamedMatrix):
     """Labels, with the row or class that each of COCO's numbers stands for."""
 
     images: Mapping[str, str] = field(default_factory=dict)
@@ -36,7 +37,7 @@ class Annotations(Matrix):
 
 
 @dataclass(frozen=True)
-class Detections(Matrix):
+class Detections(NamedMatrix):
     """Scores whose rows and classes are COCO's numbers."""
 
 
@@ -54,7 +55,7 @@ def is_coco(source: Source, lines: Sequence[str]) -> bool:
     )
 
 
-def read_coco(source: Source, role: Role, options: ReadOptions) -> Matrix:
+def read_coco(source: Source, role: Role, options: ReadOptions) -> NamedMatrix:
     """An image has a category if it has any object of it, and scores what the best such detection does."""
     if role == "features":
         raise HmlcError(f"{source.name} is a COCO file, which has no features; give it as --labels")
@@ -80,7 +81,7 @@ def read_supercategories(source: Source) -> Hierarchy:
         return _hierarchy(document, _category_names(document, source.name), source.name)
 
 
-def name_detections(scores: Matrix, labels: Matrix) -> Matrix:
+def name_detections(scores: NamedMatrix, labels: NamedMatrix) -> NamedMatrix:
     """Detections in the rows and classes of their annotation file. Any other scores are left as they are."""
     if not isinstance(scores, Detections):
         return scores
@@ -105,7 +106,7 @@ def name_detections(scores: Matrix, labels: Matrix) -> Matrix:
         log.info(
             "%s has no detection in %s, where all classes rank last", scores.source, counted(empty, "image")
         )
-    return Matrix(
+    return NamedMatrix(
         take(scores.values, rows, np.arange(len(names)), np.nan),
         scores.source,
         [labels.images.get(number, number) for number in everything],

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.options import ReadOptions
+from hmlc_cli.reading.options import ReadOptions
 
 Place = Callable[[int, int], str]  # names a row and a column for a message
 

@@ -17,12 +17,13 @@ from hmlc_cli.formats.binary.arrays import interpret
 from hmlc_cli.formats.cells import scored, vector
 from hmlc_cli.formats.codes import is_code
 from hmlc_cli.formats.entries import Pairs
-from hmlc_cli.formats.matrix import Matrix, fold, repeats
 from hmlc_cli.formats.numbers import Numbers
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.pairs import from_lists, from_pairs
 from hmlc_cli.formats.table import JOINT
 from hmlc_cli.formats.vocabulary import TextColumn, Vocabulary
+from hmlc_cli.hierarchy.matching import fold, repeats
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 _NAMES, _VECTOR, _BY_CLASS = "a list of names", "a list of numbers", "values by class"
 
@@ -65,7 +66,7 @@ class Contents:
         """A number for every class, still as text."""
         self.add([self._number(item, place) for item in items], place)
 
-    def matrix(self, ids: TextColumn | None, listed: bool = False) -> Matrix:
+    def matrix(self, ids: TextColumn | None, listed: bool = False) -> NamedMatrix:
         """`listed` says that values by class may leave some out, even if every record has the same."""
         values, lengths = np.frombuffer(self._values), np.frombuffer(self._lengths, np.int32)
         which, rows = (
@@ -125,7 +126,7 @@ class Contents:
 
     def _by_class(
         self, values: NDArray, lengths: NDArray, known: NDArray, rows: TextColumn, listed: bool
-    ) -> Matrix:
+    ) -> NamedMatrix:
         classes = TextColumn(np.frombuffer(self._keys, np.int32), self._classes.words)
         if self._titles:  # a record may give only the name of a class whose identifier another gives
             shared = set(repeats(self._titles.values()))
@@ -155,7 +156,7 @@ class Contents:
         known: NDArray,
         ids: list[str] | None,
         names: list[str] | None,
-    ) -> Matrix:
+    ) -> NamedMatrix:
         width = int(lengths[known][0])
         if (ragged := known & (lengths != width)).any():
             place, count = self.places[ragged.argmax()], counted(int(lengths[ragged.argmax()]), "value")
@@ -167,7 +168,7 @@ class Contents:
         if not known.all():
             values, given = np.full((len(known), width), np.nan), values
             values[known] = given
-        return interpret(Matrix(values, self.source, ids, names), self.role, self.options)
+        return interpret(NamedMatrix(values, self.source, ids, names), self.role, self.options)
 
     def _numbers_classes(self, values: NDArray, lengths: NDArray) -> bool:
         """Whether the vectors list classes by number, as opposed to having a value for each class."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hmlc_cli.formats.cells import choices, is_choices
 from hmlc_cli.formats.headings import CLASS_WORD, DECISION_WORD, VALUE_WORD, unfitness, words
 from hmlc_cli.formats.numbers import Numbers
-from hmlc_cli.formats.options import Role
+from hmlc_cli.reading.options import Role
 
 _MOST_PAIR_KEYS = 5  # in a larger object, "label" and "score" are more likely two of many classes
 

@@ -10,13 +10,13 @@ import numpy as np
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats.contents import Contents
 from hmlc_cli.formats.entries import Pairs
-from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.numbers import Numbers
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.rows import check_ids
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import open_text
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def is_fasttext(lines: Sequence[str]) -> bool:
     )
 
 
-def read_fasttext(source: Source, role: Role, options: ReadOptions) -> tuple[Matrix, Matrix | None]:
+def read_fasttext(source: Source, role: Role, options: ReadOptions) -> tuple[NamedMatrix, NamedMatrix | None]:
     """The labels or predictions, a row for each line; and with `options.text`, the text."""
     with open_text(source) as stream:
         lines = [line.strip() for line in stream]
@@ -78,12 +78,14 @@ def read_fasttext(source: Source, role: Role, options: ReadOptions) -> tuple[Mat
     return matrix, text_inputs(matrix, texts, role, options)
 
 
-def text_inputs(labels: Matrix, texts: list[str], role: Role, options: ReadOptions) -> Matrix | None:
+def text_inputs(
+    labels: NamedMatrix, texts: list[str], role: Role, options: ReadOptions
+) -> NamedMatrix | None:
     """The text of a format that has only one, if --text asks for it by any name."""
     if options.text and role != "scores":
         options.heeded.add("text")
         features = np.empty((len(texts), 0), np.float32)
-        return Matrix(
+        return NamedMatrix(
             features, labels.source, labels.ids, [], oriented=True, text=texts, reading=labels.reading
         )
     if role == "features":

@@ -13,12 +13,12 @@ import numpy as np
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.formats.listed import Listed, to_matrix
-from hmlc_cli.formats.matrix import Matrix
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import open_text
 from hmlc_cli.formats.vocabulary import Vocabulary
 from hmlc_cli.hierarchy.spelling import words
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def is_gaf(lines: Sequence[str]) -> bool:
     return _find_columns(lines) is not None
 
 
-def read_gaf(source: Source, role: Role, options: ReadOptions) -> Matrix:
+def read_gaf(source: Source, role: Role, options: ReadOptions) -> NamedMatrix:
     """A row for each annotated object and a class for each term. NOT is a negative."""
     if role == "features":
         raise HmlcError(f"{source.name} holds ontology annotations, not features; give it as --labels")

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from hmlc_cli.data.codes import TEST, TRAIN, VAL
-from hmlc_cli.formats.options import Role
+from hmlc_cli.reading.options import Role
 
 SPLITS = {
     **dict.fromkeys(("train", "training", "trainval"), TRAIN),

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 from hmlc_cli.errors import listing
 from hmlc_cli.formats.headings import LEVEL_WORD, words
-from hmlc_cli.formats.matrix import fold
-from hmlc_cli.formats.options import ReadOptions
+from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.reading.options import ReadOptions
 
 log = logging.getLogger(__name__)
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats import pairs
-from hmlc_cli.formats.matrix import Matrix
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.text import open_text
 from hmlc_cli.formats.vocabulary import TextColumn, Vocabulary
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.resources import require_memory
 
 _LINE = re.compile(r"([+-]?\d+(, ?\d+)*)?(\s*(?<![\d,])\d+:[-+\d.eE]+)*")
@@ -36,7 +36,9 @@ def is_libsvm(lines: list[str]) -> bool:
     return any(":" in line for line in fitting) and 2 * len(fitting) >= len(lines)
 
 
-def read_libsvm(source: Source, role: Role, options: ReadOptions) -> tuple[Matrix | None, Matrix | None]:
+def read_libsvm(
+    source: Source, role: Role, options: ReadOptions
+) -> tuple[NamedMatrix | None, NamedMatrix | None]:
     """The labels, named by their numbers, and the sparse features, named by theirs."""
     from scipy.sparse import csr_array
 
@@ -108,6 +110,6 @@ def read_libsvm(source: Source, role: Role, options: ReadOptions) -> tuple[Matri
         (np.asarray(values, np.float32), used - first, np.asarray(pointers)), shape=(count, width)
     )
     features.sort_indices()
-    return matrix, Matrix(
+    return matrix, NamedMatrix(
         features, source.name, None, [str(first + i) for i in range(width)], listed=True, oriented=True
     )

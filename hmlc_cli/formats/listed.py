@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
 from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.errors import counted
-from hmlc_cli.formats.matrix import Matrix
-from hmlc_cli.formats.options import ReadOptions, Role
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class Listed:
 
 def to_matrix(
     cells: Listed, source: str, ids: list[str] | None, names: list[str], role: Role, options: ReadOptions
-) -> Matrix:
+) -> NamedMatrix:
     """Labels take `options.absent_label` where nothing is listed, scores NaN, and features 0.
 
     With `options.sparse`, labels and scores are a `SparseMatrix`, whose absent scores are minus infinity.
@@ -60,7 +60,7 @@ def to_matrix(
         absent = _absent_labels(cells, source, options) if role == "labels" else -np.inf
         kept = np.flatnonzero(~np.isnan(cells.values)) if np.isnan(cells.values).any() else slice(None)
         at, stored = (cells.rows[kept], cells.columns[kept]), cells.values[kept].astype(dtype, copy=False)
-        return Matrix(
+        return NamedMatrix(
             SparseMatrix.from_cells(*at, stored, cells.shape, absent), source, ids, names, True, True
         )
     require_memory(rows * columns * dtype.itemsize, f"{source} ({rows:,} x {columns:,})")
@@ -68,7 +68,7 @@ def to_matrix(
     if role == "labels":
         values[:] = _absent_labels(cells, source, options)[:, None]
     values[cells.rows, cells.columns] = cells.values
-    return Matrix(values, source, ids, names, listed=True, oriented=True)
+    return NamedMatrix(values, source, ids, names, listed=True, oriented=True)
 
 
 def _absent_labels(cells: Listed, source: str, options: ReadOptions) -> NDArray[np.int8]:

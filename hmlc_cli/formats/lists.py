@@ -7,9 +7,9 @@ from collections.abc import Sequence, Set
 
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.cells import BRACKETED, GAP, QUOTED, URI, choices, literal, scored, vector
-from hmlc_cli.formats.matrix import fold, repeats
 from hmlc_cli.formats.numbers import Numbers, is_integer
-from hmlc_cli.formats.options import ReadOptions, Role
+from hmlc_cli.hierarchy.matching import fold, repeats
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 

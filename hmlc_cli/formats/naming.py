@@ -10,16 +10,17 @@ import numpy as np
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.fasttext import PREFIX
 from hmlc_cli.formats.headings import may_predict, unfitness
-from hmlc_cli.formats.matrix import Matrix, fold, match, orient, repeats, take
 from hmlc_cli.formats.numbers import is_integer
-from hmlc_cli.formats.options import ReadOptions, Role
+from hmlc_cli.hierarchy.matching import fold, match, repeats
+from hmlc_cli.reading.named import NamedMatrix, orient, take
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
 _BRACKETED_URI = re.compile(r"<(\w+:[^\s<>]+)>")
 
 
-def name_classes(matrix: Matrix, role: Role, options: ReadOptions, unbracket: bool) -> Matrix:
+def name_classes(matrix: NamedMatrix, role: Role, options: ReadOptions, unbracket: bool) -> NamedMatrix:
     """Respell the classes as they are known, and apply `options.classes` to columns with no names."""
     matrix = _respelled(
         matrix, [*(options.classes or ()), *options.known_classes], unbracket or bool(matrix.titles)
@@ -56,7 +57,7 @@ def name_classes(matrix: Matrix, role: Role, options: ReadOptions, unbracket: bo
     )
 
 
-def check_sides(scores: Matrix, labels: Matrix) -> None:
+def check_sides(scores: NamedMatrix, labels: NamedMatrix) -> None:
     """The same cells as predictions and as truth: a check of the scorer, unless the file may hold both."""
     if set(scores.taken).isdisjoint(labels.taken):
         return
@@ -73,7 +74,7 @@ def check_sides(scores: Matrix, labels: Matrix) -> None:
     log.warning("%s is graded against itself, which says nothing about any model", scores.source)
 
 
-def meet(scores: Matrix, labels: Matrix) -> Matrix:
+def meet(scores: NamedMatrix, labels: NamedMatrix) -> NamedMatrix:
     """Predictions under the names of the labels that will grade them."""
     if scores.names is None or labels.names is None:
         return scores
@@ -87,7 +88,7 @@ def meet(scores: Matrix, labels: Matrix) -> Matrix:
     return scores if repeats(names) or not titles else replace(scores, names=names)
 
 
-def _respelled(matrix: Matrix, known: list[str], unbracket: bool) -> Matrix:
+def _respelled(matrix: NamedMatrix, known: list[str], unbracket: bool) -> NamedMatrix:
     """A class that has an identifier and a name goes by either, and a URI with or without angle brackets."""
     if matrix.names is None or not (known or "<" in "".join(matrix.names)):
         return matrix

@@ -14,9 +14,9 @@ from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.data.regions import equal, filled
 from hmlc_cli.data.sparse import SparseMatrix, count, dense, take_columns
 from hmlc_cli.formats.codes import refuse_stray_nan
-from hmlc_cli.formats.matrix import Matrix
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +26,13 @@ def open_data_file(source: Source) -> DataFile:
     return DataFile.from_stream(open(source.plain_path, "rb"), source.name)
 
 
-def matrix_of(data: DataFile, path: str, sparse: bool = False) -> Matrix:
+def matrix_of(data: DataFile, path: str, sparse: bool = False) -> NamedMatrix:
     """/labels, /truth, /scores or /features with all that describes it."""
     names: list[str] | None = data.classes
     if path == "features":
         names = data.read_strings("feature_names") if data.has("feature_names") else None
     readers = {"labels": data.labels, "truth": data.truth, "scores": data.scores, "features": data.features}
-    return Matrix(
+    return NamedMatrix(
         data.matrix(path) if sparse and path != "features" else readers[path](),
         data.name,
         data.ids,
@@ -49,11 +49,11 @@ def native_path(source: Source, role: Role) -> str | None:
     return part if part in ("", role) or (part, role) == ("truth", "labels") else None
 
 
-def given_labels(data: DataFile, path: LabelPath, sparse: bool = False) -> Matrix:
+def given_labels(data: DataFile, path: LabelPath, sparse: bool = False) -> NamedMatrix:
     """/labels or /truth as they were given: without the derived classes, and with all inference undone."""
     kept = np.flatnonzero(~data.derived())
     values: Any = take_columns(read_given(data, path).values, kept, UNKNOWN)
-    return Matrix(
+    return NamedMatrix(
         values if sparse else dense(values, f"{data.name}: a dense copy of /{path}"),
         data.name,
         data.ids,
@@ -64,12 +64,12 @@ def given_labels(data: DataFile, path: LabelPath, sparse: bool = False) -> Matri
     )
 
 
-def read_native(source: Source, role: Role, options: ReadOptions) -> Matrix:
+def read_native(source: Source, role: Role, options: ReadOptions) -> NamedMatrix:
     """Labels come from /truth where there is one, unless ``file.h5:/labels`` asks."""
     with open_data_file(source) as data:
         if role == "features" and data.has("text") and not data.has("features"):
             nothing = np.empty((data.n_rows, 0), np.float32)
-            return Matrix(
+            return NamedMatrix(
                 nothing, data.name, data.ids, [], oriented=True, split=data.split(), text=data.text()
             )
         if role == "labels":
@@ -87,7 +87,7 @@ def read_native(source: Source, role: Role, options: ReadOptions) -> Matrix:
         return replace(matrix, provenance=Provenance.of(data, role))
 
 
-def _read_labels(data: DataFile, part: str | None, options: ReadOptions) -> Matrix:
+def _read_labels(data: DataFile, part: str | None, options: ReadOptions) -> NamedMatrix:
     from_truth = part == "truth" or (part is None and data.has("truth"))
     if from_truth and part is None and count(data.hidden()):
         log.warning(

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.formats.numbers import is_missing
-from hmlc_cli.formats.options import ReadOptions
 from hmlc_cli.formats.pairs import merge_spellings
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.resources import require_memory
 
 

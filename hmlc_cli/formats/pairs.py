@@ -12,10 +12,11 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats import codes
 from hmlc_cli.formats.levels import path_classes
 from hmlc_cli.formats.listed import Listed, to_matrix
-from hmlc_cli.formats.matrix import Matrix, fold
 from hmlc_cli.formats.numbers import is_integer
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ def from_pairs(
     role: Role,
     options: ReadOptions,
     unknown_rows: Sequence[int] | NDArray = (),
-) -> Matrix:
+) -> NamedMatrix:
     """Scatter a long table's values. `place` names a pair's line for a message."""
     for column, what in ((rows, "id"), (classes, "class")):
         if "" in column.words:
@@ -66,7 +67,7 @@ def from_lists(
     which: NDArray[np.integer],
     role: Role,
     options: ReadOptions,
-) -> Matrix:
+) -> NamedMatrix:
     """Give row ``rows[i]``, of `count`, the labels ``lists[which[i]]``. Classes come out sorted.
 
     A list that is just ``?`` or ``NA`` makes the rest of its row unknown, or the row unpredicted.

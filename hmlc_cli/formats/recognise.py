@@ -9,10 +9,10 @@ from hmlc_cli.formats.coco import is_coco
 from hmlc_cli.formats.fasttext import is_fasttext
 from hmlc_cli.formats.gaf import is_gaf
 from hmlc_cli.formats.libsvm import SHAPE, is_libsvm
-from hmlc_cli.formats.options import DEFAULTS, ReadOptions, Role
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import REMARK_MARKS
 from hmlc_cli.formats.text import open_text
+from hmlc_cli.reading.options import DEFAULTS, ReadOptions, Role
 
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
 

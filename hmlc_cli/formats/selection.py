@@ -5,7 +5,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.matrix import fold, match
+from hmlc_cli.hierarchy.matching import fold, match
 
 
 def select_columns(names: list[str], spec: str, what: str) -> list[int]:

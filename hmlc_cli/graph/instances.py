@@ -24,7 +24,7 @@ from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory, thread_count
 
 if TYPE_CHECKING:
-    from hmlc_cli.sparse.vectoriser import TextVectoriser
+    from hmlc_cli.text.vectoriser import TextVectoriser
 
 log = logging.getLogger(__name__)
 

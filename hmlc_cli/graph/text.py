@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hmlc_cli.graph.exact import CosineNeighbors, Neighbors
-from hmlc_cli.sparse.vectoriser import TextVectoriser
+from hmlc_cli.text.vectoriser import TextVectoriser
 
 POWER = 2  # of the cosine. Distances between texts are too nearly equal for a bandwidth to tell them apart
 FAR = 2.0  # where a text with no known word is put, so that it is near no other text

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.datafile import MADE_BY, DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import match
 from hmlc_cli.graph.instances import PATH, Graph
 from hmlc_cli.graph.scaling import Features, ScaleMethod, check_features
+from hmlc_cli.hierarchy.matching import match
 
 if TYPE_CHECKING:
-    from hmlc_cli.formats.images.source import ImageSource
+    from hmlc_cli.images.source import ImageSource
 
 Kind = Literal["features", "text", "images", "graph"]
 PATHS = {"features": "features", "text": "text", "images": "images", "graph": PATH}

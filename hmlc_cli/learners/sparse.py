@@ -17,8 +17,8 @@ from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.settings import setting
 from hmlc_cli.sparse.effort import FAST, Effort
 from hmlc_cli.sparse.model import Indexer, fit_indexer
-from hmlc_cli.sparse.vectoriser import Records
 from hmlc_cli.sparse.widening import widened
+from hmlc_cli.text.vectoriser import Records
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import torch
 
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.formats.images.bands import read_bands
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.images.bands import read_bands
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.network.outputs import Outputs
 from hmlc_cli.maple.pretrained.backbone import build_network

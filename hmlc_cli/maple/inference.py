@@ -21,9 +21,9 @@ from torch import Tensor
 from hmlc_cli.data.codes import TRAIN
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.images.bands import read_bands, same_bands, stored_bands
-from hmlc_cli.formats.images.source import BandStatistics, ImageSource
-from hmlc_cli.formats.images.survey import check_images, survey_images
+from hmlc_cli.images.bands import read_bands, same_bands, stored_bands
+from hmlc_cli.images.source import BandStatistics, ImageSource
+from hmlc_cli.images.survey import check_images, survey_images
 from hmlc_cli.maple.images.cache import TokenCache
 from hmlc_cli.maple.images.pixels import in_batches, load_pixels, prefetch
 from hmlc_cli.maple.launch.devices import autocast, forward_batch_size, resolve_precision

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.images.source import ImageSource
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.images.pixels import load_pixels
 from hmlc_cli.maple.network.encoder import TokenEncoder
 from hmlc_cli.maple.network.model import Maple

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import UsageError
-from hmlc_cli.formats.images.source import ImageSource
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.images.pixels import load_pixels
 from hmlc_cli.maple.inference import source_for
 from hmlc_cli.maple.storage import restore_model

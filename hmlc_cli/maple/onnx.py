@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.images.bands import read_bands
+from hmlc_cli.images.bands import read_bands
 from hmlc_cli.maple.network.model import Maple, probabilities
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.resources import format_bytes, thread_count

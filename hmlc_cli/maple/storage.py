@@ -10,7 +10,7 @@ import torch
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.images.bands import Bands, stored_bands
+from hmlc_cli.images.bands import Bands, stored_bands
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec, build_network

@@ -26,7 +26,7 @@ from hmlc_cli.mlmg.candidates import CandidateProblem
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.sparse.vectoriser import TextVectoriser
+from hmlc_cli.text.vectoriser import TextVectoriser
 
 SEARCHED_PER_NEIGHBOR = 8  # how far to look for solved rows that would count the new row among their own k
 ROW_SWEEPS = 60

@@ -24,7 +24,7 @@ from hmlc_cli.sparse.matrices import (
     with_values,
 )
 from hmlc_cli.sparse.memory import Collection, Memory, vote_shares
-from hmlc_cli.sparse.vectoriser import title_of
+from hmlc_cli.text.vectoriser import title_of
 
 RIDGE = 1.0
 READS = 20_000  # entries of an index, in a search for classes

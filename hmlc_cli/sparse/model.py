@@ -20,7 +20,7 @@ from hmlc_cli.sparse.neighbors import RowIndex
 from hmlc_cli.sparse.reranker import Examples, Reranker, fit_reranker
 from hmlc_cli.sparse.targets import Targets, make_targets
 from hmlc_cli.sparse.tree import Tree
-from hmlc_cli.sparse.vectoriser import Records, Vectoriser
+from hmlc_cli.text.vectoriser import Records, Vectoriser
 
 FOLDS = 8
 LEADERS = 20  # of a shortlist, which are all examples for the reranker

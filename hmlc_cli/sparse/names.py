@@ -17,8 +17,8 @@ from hmlc_cli.sparse.matrices import (
     unit_rows,
     with_values,
 )
-from hmlc_cli.sparse.terms import Passage, Spans
-from hmlc_cli.sparse.vectoriser import Vocabulary, fit_vocabularies, over_passages, rarity
+from hmlc_cli.text.terms import Passage, Spans
+from hmlc_cli.text.vectoriser import Vocabulary, fit_vocabularies, over_passages, rarity
 
 OPENING = 4000  # characters searched for names; a long text holds the pieces of every name
 SAMPLED_TEXTS = 5000

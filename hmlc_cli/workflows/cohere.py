@@ -19,14 +19,15 @@ from hmlc_cli.data.frames import by_name, is_frame, like
 from hmlc_cli.data.lazy import LazyRows, as_sparse, blocks_of, is_sparse, part_of, stored_scores
 from hmlc_cli.data.sparse import SparseMatrix, dense, place_rows
 from hmlc_cli.errors import HmlcError, UsageError, check_choice, counted
-from hmlc_cli.formats.matrix import Matrix, match, orient
-from hmlc_cli.formats.options import ReadOptions
-from hmlc_cli.formats.read import read_scores
 from hmlc_cli.formats.source import Spec, open_source
 from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.metrics.coherence import violations
 from hmlc_cli.progress import Progress, silent
+from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.reading.read import read_scores
 from hmlc_cli.resources import memory_limit
 from hmlc_cli.workflows.cssag import chosen_cells
 from hmlc_cli.workflows.scoring.gather import gathered_scores, unpredicted
@@ -55,7 +56,7 @@ def cohere_file(
     if hierarchy is None and not (data and data.has("hierarchy")):
         raise UsageError(f"{source.name} has no hierarchy to obey; give one with --hierarchy")
     if data is not None:
-        given = Matrix(stored_scores(data), data.name, data.ids, data.classes)
+        given = NamedMatrix(stored_scores(data), data.name, data.ids, data.classes)
         stays_sparse = options.sparse or is_sparse(given.values)
     else:
         assert hierarchy is not None
@@ -190,7 +191,7 @@ def _cohere_cells(
 
 def _read_foreign(
     source: Spec, hierarchy: Hierarchy, renames: Mapping[str, str], options: ReadOptions
-) -> Matrix:
+) -> NamedMatrix:
     matrix = read_scores(source, replace(options, known_classes=hierarchy.names, sparse=True))
     if matrix.names is None:
         raise HmlcError(f"{matrix.source} does not name its columns; name them with --classes FILE")

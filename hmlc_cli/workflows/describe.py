@@ -23,7 +23,7 @@ def describe(spec: str, tree: bool = False) -> Description:
     source = open_source(spec) if spec == "-" or (os.path.exists(spec) and not os.path.isdir(spec)) else None
     if source is None or source.kind != "hdf5":
         # Imported here, so that summarising a data file starts quickly.
-        from hmlc_cli.formats.hierarchies.load import load_hierarchy
+        from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
         hierarchy = load_hierarchy(source or spec)
         about = {"format": "hmlc-hierarchy", "name": hierarchy.name, "source": hierarchy.source}
@@ -36,6 +36,6 @@ def describe(spec: str, tree: bool = False) -> Description:
 
 
 def shipped_hierarchies() -> dict[str, Hierarchy]:
-    from hmlc_cli.formats.hierarchies.load import load_hierarchy, shipped_names
+    from hmlc_cli.reading.vocabularies.load import load_hierarchy, shipped_names
 
     return {name: load_hierarchy(name) for name in shipped_names()}

@@ -12,12 +12,13 @@ from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.data.regions import MOST_DENSE_CELLS, classwise
 from hmlc_cli.data.sparse import SparseMatrix, cellwise, count, dense, fill_rows
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import Matrix, joined_provenance, match, orient, take
-from hmlc_cli.formats.options import ReadOptions
-from hmlc_cli.formats.read import read_scores
 from hmlc_cli.formats.source import Spec, open_source
+from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.learners.stored import raised
 from hmlc_cli.learners.training_set import Prior
+from hmlc_cli.reading.named import NamedMatrix, joined_provenance, orient, take
+from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.reading.read import read_scores
 from hmlc_cli.workflows.scoring.inputs import open_data
 from hmlc_cli.workflows.scoring.scale import find_scale
 
@@ -41,7 +42,7 @@ def read_prior(spec: Spec, data: DataFile) -> Prior:
             ours.attrs("scores").get("assigned"),
         )
         values = values if large else dense(values, f"{ours.name}: a dense copy of /scores")
-        matrix = Matrix(
+        matrix = NamedMatrix(
             values, ours.name, ours.ids, ours.classes, oriented=True, provenance=Provenance.of(ours, "scores")
         )
     record = joined_provenance(matrix, data, match(data.ids, ours.ids), match(data.classes, ours.classes))
@@ -60,7 +61,7 @@ def _certified(data: DataFile) -> Any:
     return data.read("solver/z")
 
 
-def _aligned(matrix: Matrix, data: DataFile, assigned: bool = False) -> Any:
+def _aligned(matrix: NamedMatrix, data: DataFile, assigned: bool = False) -> Any:
     """A parent is raised to its children if it is missing, or was scored only as `assigned`."""
     given = [name for name, derived in zip(data.classes, data.derived(), strict=True) if not derived]
     unnamed = data.classes if matrix.names or data.n_classes in matrix.shape else given

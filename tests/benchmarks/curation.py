@@ -19,11 +19,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from hmlc_cli.curation.decide import sample_of
-from hmlc_cli.curation.guarantee import certify
 from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.sparse import take_columns
+from hmlc_cli.workflows.deciding.decide import sample_of
+from hmlc_cli.workflows.deciding.guarantee import certify
 from tests.benchmarks.timed import step
 from tests.curation.browser import chromium
 from tests.curation.spoiling import spoiled, tags_of, with_tags

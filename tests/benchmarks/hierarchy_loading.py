@@ -6,10 +6,10 @@ import time
 from pathlib import Path
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import dump_hierarchy
 from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
 
 def as_table(hierarchy):

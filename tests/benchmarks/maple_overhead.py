@@ -13,11 +13,11 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.maple.launch.devices import autocast, resolve_precision, visible_devices
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.pretrained.backbone import load_backbone
 from hmlc_cli.maple.settings import Settings
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
 DEVICE = torch.device(visible_devices("auto")[0])
 MPNET_WIDTH = 768

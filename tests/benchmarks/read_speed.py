@@ -35,7 +35,7 @@ for name, cells in (("scores.csv", values), ("labels.csv", (values > 0.9).astype
 rows, best = np.arange({rows}).repeat({top}), np.argsort(-values)[:, :{top}].ravel()
 write("long.tsv", {{"id": ids[rows], "class": names[best], "score": values[rows, best]}}, "\\t")
 """
-OURS = "from hmlc_cli.formats.read import read_{0}; read_{0}({1!r})"
+OURS = "from hmlc_cli.reading.read import read_{0}; read_{0}({1!r})"
 WIDE = "import numpy as np; np.loadtxt({!r}, {!r}, delimiter=',', skiprows=1, usecols=range(1, 501))"
 LONG = (
     "import numpy as np; t = np.loadtxt('long.tsv', 'S10,S10,f8', skiprows=1); "

@@ -21,7 +21,7 @@ from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.sparse.effort import Effort
 from hmlc_cli.sparse.model import fit_indexer
-from hmlc_cli.sparse.vectoriser import Records
+from hmlc_cli.text.vectoriser import Records
 
 LANGUAGES = ["de", "fi", "ru", "ja", "zh_CN"]
 ROWS = 4000

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.wordnet.build import build_from_wordnet
 from hmlc_cli.hierarchy.wordnet.database import open_wordnet
 from hmlc_cli.hierarchy.wordnet.lexicon import Lexicon
 from hmlc_cli.hierarchy.wordnet.senses import find_companions
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import DATA
 
 

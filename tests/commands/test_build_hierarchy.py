@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.hierarchies.vocabulary import read_senses, read_vocabulary
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import parse_hierarchy
 from hmlc_cli.hierarchy.wordnet.database import find_wordnet
+from hmlc_cli.reading.vocabularies.vocabulary import read_senses, read_vocabulary
 from tests.support import shell
 
 needs_wordnet = pytest.mark.skipif(

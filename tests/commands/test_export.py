@@ -10,7 +10,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import ENVIRONMENT
 
 AWKWARD = [

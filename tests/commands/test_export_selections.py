@@ -8,7 +8,7 @@ import pytest
 
 from hmlc_cli import DataFile, Hierarchy, attach_hierarchy, complete_labels
 from hmlc_cli.data import lazy
-from hmlc_cli.formats.exporting import export
+from hmlc_cli.writing import export
 from tests.workflows.scoring.files import result_of
 from tests.workflows.scoring.test_sparse_files import write_both
 

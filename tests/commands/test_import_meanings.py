@@ -12,7 +12,7 @@ import pytest
 import hmlc_cli
 from hmlc_cli.data.sparse import dense
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.importing import build
+from hmlc_cli.workflows.importing import build
 
 TREE = "land:\n  farm: [rice, vines]\n  forest: [oak, pine]\n"
 RECORDS = [

@@ -1,9 +1,9 @@
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.prune import prune
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
 CORINE = load_hierarchy("corine")
 

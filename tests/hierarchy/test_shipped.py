@@ -2,9 +2,9 @@ import csv
 
 import pytest
 
-from hmlc_cli.formats.hierarchies.load import load_hierarchy, shipped_names
-from hmlc_cli.formats.read import read_names
 from hmlc_cli.hierarchy.summary import statistics
+from hmlc_cli.reading.read import read_names
+from hmlc_cli.reading.vocabularies.load import load_hierarchy, shipped_names
 from tests.support import DATA, needs_data
 
 NAMES = [

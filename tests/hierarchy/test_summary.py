@@ -1,6 +1,6 @@
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.summary import statistics, summary_line, tree_lines
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import DATA, needs_data
 
 DIAMOND = Hierarchy.from_pairs(

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.document import dump_hierarchy
 from hmlc_cli.hierarchy.wordnet import database
 from hmlc_cli.hierarchy.wordnet.build import build_from_wordnet
 from hmlc_cli.hierarchy.wordnet.database import fetch_wordnet, find_wordnet, open_wordnet
 from hmlc_cli.hierarchy.wordnet.lexicon import Lexicon
 from hmlc_cli.hierarchy.wordnet.senses import find_companions
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.benchmarks.wordnet_accuracy import ancestor_pairs, f1
 from tests.support import DATA, needs_data
 

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.images.source import ImageSource
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.network.encoder import make_encoder
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec, build_network, load_backbone
 from hmlc_cli.maple.pretrained.hub import weight_files

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.plots.canvas import house_style
 from hmlc_cli.plots.scatter import OTHER, branches, draw_embeddings
 from hmlc_cli.plots.tree import draw_tree, outline
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import shell
 
 

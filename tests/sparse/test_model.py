@@ -10,8 +10,8 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.sparse.effort import FAST, Effort
 from hmlc_cli.sparse.model import fit_indexer
-from hmlc_cli.sparse.vectoriser import Records
 from hmlc_cli.sparse.widening import widened
+from hmlc_cli.text.vectoriser import Records
 from tests.sparse.made_up import HIERARCHY, LEAVES, TWIGS, closed, records
 
 TEXTS, GIVEN = records(400, 0)

@@ -79,7 +79,7 @@ Stride = Annotated[
 def open_data_or_images(arguments: Sequence[str] | None, bands: object = None) -> DataFile:
     """A data file as it is, or a new one for loose images. `bands` are those that a model has stored."""
     from hmlc_cli.data.datafile import DataFile
-    from hmlc_cli.formats.images.bands import names_files, read_bands
+    from hmlc_cli.images.bands import names_files, read_bands
     from hmlc_cli.maple.images.sources import data_for_images, names_images
 
     arguments = arguments or ["-"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
-    from hmlc_cli.formats.options import ReadOptions
+    from hmlc_cli.reading.options import ReadOptions
 
 Meaning = Literal["negative", "unknown"]
 
@@ -74,7 +74,7 @@ class TableFlags:
 
     def options(self) -> "ReadOptions":
         """These flags for the readers, with the file of --classes read."""
-        from hmlc_cli.formats.read import options_from_flags
+        from hmlc_cli.reading.read import options_from_flags
 
         return options_from_flags(asdict(self))
 

@@ -35,7 +35,7 @@ def attach(
     if hierarchy is None:
         return
     from hmlc_cli.data.attach import attach_hierarchy
-    from hmlc_cli.formats.hierarchies.load import load_hierarchy
+    from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
     attach_hierarchy(data, load_hierarchy(hierarchy), renames, all_leaves)
 

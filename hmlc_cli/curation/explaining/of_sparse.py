@@ -9,7 +9,7 @@ from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.sparse import SparseModel
 from hmlc_cli.mlmg.parts import line_of
 from hmlc_cli.sparse.memory import vote_shares
-from hmlc_cli.sparse.vectoriser import Records
+from hmlc_cli.text.vectoriser import Records
 
 
 def parts(

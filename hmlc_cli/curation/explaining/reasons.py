@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.matrix import match
+from hmlc_cli.hierarchy.matching import match
 
 PartKind = Literal[
     "label", "neighbor", "class", "prior", "model", "hierarchy", "limit", "calibration", "remainder"

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from hmlc_cli.curation.explaining.reasons import Reason
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.sparse.terms import UNSPACED_SCRIPTS
+from hmlc_cli.text.terms import UNSPACED_SCRIPTS
 
 log = logging.getLogger(__name__)
 

@@ -16,14 +16,15 @@ from hmlc_cli.formats.arff.clus import read_clus_labels
 from hmlc_cli.formats.arff.mulan import find_label_xml, read_label_xml
 from hmlc_cli.formats.arff.syntax import Arff, Attribute, parse_arff
 from hmlc_cli.formats.headings import SPLITS
-from hmlc_cli.formats.matrix import Matrix, match, repeats
 from hmlc_cli.formats.nominal import one_hot
 from hmlc_cli.formats.numbers import Numbers
-from hmlc_cli.formats.options import ReadOptions
 from hmlc_cli.formats.rows import warn_ignored
 from hmlc_cli.formats.selection import present_columns, select_columns
 from hmlc_cli.formats.source import Source
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import match, repeats
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 def read_arff(
     source: Source, options: ReadOptions, role: str = "labels"
-) -> tuple[Matrix | None, Matrix | None]:
+) -> tuple[NamedMatrix | None, NamedMatrix | None]:
     """The labels (with the role "scores", their attributes' numbers) and the features.
 
     With the role "features", a file need not say which of its attributes are labels.
@@ -124,7 +125,7 @@ def _decoded(indices: NDArray, values: list[float]) -> NDArray:
     return np.array([*values, np.nan])[np.nan_to_num(indices, nan=len(values)).astype(np.intp)]
 
 
-def _labels(arff: Arff, chosen: list[int], name: str, options: ReadOptions, role: str) -> Matrix:
+def _labels(arff: Arff, chosen: list[int], name: str, options: ReadOptions, role: str) -> NamedMatrix:
     attributes = [arff.attributes[c] for c in chosen]
     cells = _dense(arff, chosen, name)
 
@@ -139,7 +140,7 @@ def _labels(arff: Arff, chosen: list[int], name: str, options: ReadOptions, role
             values = np.where(unknown[:, None], np.float32("nan"), values)
         else:
             codes.settle(values, name, options)[unknown] = UNKNOWN
-        return Matrix(
+        return NamedMatrix(
             values, name, names=hierarchy.names, oriented=True, hierarchy=hierarchy, inference=IMPLIED
         )
     names = [attribute.name for attribute in attributes]
@@ -152,8 +153,10 @@ def _labels(arff: Arff, chosen: list[int], name: str, options: ReadOptions, role
         elif levels not in (None, [0, 1]):
             cells[:, i] = _decoded(cells[:, i], levels)
     if role == "scores":
-        return Matrix(codes.refuse_stray_nan(cells, place), name, names=names, oriented=True)
-    return Matrix(codes.settle(codes.encode(cells, place), name, options), name, names=names, oriented=True)
+        return NamedMatrix(codes.refuse_stray_nan(cells, place), name, names=names, oriented=True)
+    return NamedMatrix(
+        codes.settle(codes.encode(cells, place), name, options), name, names=names, oriented=True
+    )
 
 
 def _ids(
@@ -175,7 +178,7 @@ def _ids(
     return None, None
 
 
-def _features(arff: Arff, columns: list[int], name: str) -> Matrix | None:
+def _features(arff: Arff, columns: list[int], name: str) -> NamedMatrix | None:
     """Nominals are one-hot, except that a binary one such as {0,1} stays one column."""
 
     def is_plain(column: int) -> bool:
@@ -207,8 +210,8 @@ def _features(arff: Arff, columns: list[int], name: str) -> Matrix | None:
     if not blocks:
         return None
     if isinstance(arff.cells, np.ndarray):
-        return Matrix(np.ascontiguousarray(np.hstack(blocks)), name, names=names, oriented=True)
+        return NamedMatrix(np.ascontiguousarray(np.hstack(blocks)), name, names=names, oriented=True)
     from scipy import sparse
 
     values = sparse.csr_array(sparse.hstack([sparse.csc_array(block) for block in blocks]))
-    return Matrix(values, name, names=names, oriented=True)
+    return NamedMatrix(values, name, names=names, oriented=True)

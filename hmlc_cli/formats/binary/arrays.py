@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from hmlc_cli.data.sparse import SparseMatrix, dense
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats import codes, pairs
-from hmlc_cli.formats.matrix import Matrix, orient
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.resources import require_memory
 
 # Each row is its length, then its values: the types of the two.
@@ -61,7 +61,7 @@ def check_array(shape: tuple[int, ...], dtype: np.dtype, name: str) -> None:
     require_memory(math.prod(shape) * dtype.itemsize, f"{name} ({' x '.join(f'{n:,}' for n in shape)})")
 
 
-def read_tagprop(source: Source) -> Matrix:
+def read_tagprop(source: Source) -> NamedMatrix:
     """The vectors that the authors of TagProp published."""
     length_type, value_type = map(np.dtype, _TAGPROP_TYPES[source.suffix])
     size = source.plain_path.stat().st_size
@@ -73,10 +73,10 @@ def read_tagprop(source: Source) -> Matrix:
     if (ragged := rows["length"] != length).any():
         row = int(ragged.argmax())
         raise source.damaged(f"row {row + 1} has {rows['length'][row]} values, but row 1 has {length}")
-    return Matrix(np.asarray(rows["values"]), source.name, oriented=True)
+    return NamedMatrix(np.asarray(rows["values"]), source.name, oriented=True)
 
 
-def interpret(matrix: Matrix, role: Role, options: ReadOptions) -> Matrix:
+def interpret(matrix: NamedMatrix, role: Role, options: ReadOptions) -> NamedMatrix:
     """Check a matrix of raw values, dense or sparse, and give it the type that its role has."""
     values, source = matrix.values, matrix.source
     if values.ndim > 2 and sum(length > 1 for length in values.shape) == 2:
@@ -104,7 +104,7 @@ def interpret(matrix: Matrix, role: Role, options: ReadOptions) -> Matrix:
     return replace(matrix, values=_as_type(values, np.float32, source))
 
 
-def _from_sparse(matrix: Matrix, role: Role, options: ReadOptions) -> Matrix:
+def _from_sparse(matrix: NamedMatrix, role: Role, options: ReadOptions) -> NamedMatrix:
     """A score that a SciPy matrix does not store was not predicted, which is not the same as a score of 0."""
     if options.orientation:
         matrix = orient(matrix, None, None, options.orientation)
@@ -147,7 +147,7 @@ def _names_one_class_a_row(values: Any, role: Role) -> bool:
     return numbered and values.min() >= 0 and values.max() > 1 and bool((values % 1 == 0).all())
 
 
-def _one_class_a_row(matrix: Matrix, classes: NDArray, role: Role, options: ReadOptions) -> Matrix:
+def _one_class_a_row(matrix: NamedMatrix, classes: NDArray, role: Role, options: ReadOptions) -> NamedMatrix:
     column = TextColumn.of(as_strings(classes, matrix.source))
     lists, rows = [[word] for word in column.words], np.arange(len(classes))
     return pairs.from_lists(matrix.source, matrix.ids, len(rows), rows, lists, column.codes, role, options)

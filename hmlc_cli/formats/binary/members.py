@@ -9,9 +9,10 @@ import numpy as np
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.binary.archives import Member, open_archive
 from hmlc_cli.formats.binary.arrays import as_strings
-from hmlc_cli.formats.matrix import Matrix, repeats
-from hmlc_cli.formats.options import Role
 from hmlc_cli.formats.source import Source
+from hmlc_cli.hierarchy.matching import repeats
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import Role
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ _USUAL_NAMES = {
 }
 
 
-def read_member(source: Source, role: Role) -> Matrix:
+def read_member(source: Source, role: Role) -> NamedMatrix:
     """The raw array that `source.part` names, or else the one that can only be meant, with any names."""
     with open_archive(source) as members:
         path = _named(source, members) if source.part else _only_matrix(source, members, role)
@@ -42,8 +43,8 @@ def read_member(source: Source, role: Role) -> Matrix:
             others, folder, "feature names" if role == "features" else "classes", values.shape, name
         )
     if values.ndim != 2 or (ids is None and names is None):
-        return Matrix(values, name, ids)
-    matrix = Matrix(values, name, ids, names, oriented=True)
+        return NamedMatrix(values, name, ids)
+    matrix = NamedMatrix(values, name, ids, names, oriented=True)
     lengths = [None if given is None else len(given) for given in (ids, names)]
     if all(length in (None, size) for length, size in zip(lengths, values.shape, strict=True)):
         return matrix

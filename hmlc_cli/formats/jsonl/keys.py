@@ -10,8 +10,8 @@ from hmlc_cli.formats.entries import pair_keys, twin_key
 from hmlc_cli.formats.headings import DECISION_WORD, SCORE_WORD, SPLIT_WORD, SPLITS, TRUTH_WORD, words
 from hmlc_cli.formats.levels import are_levels, top_down
 from hmlc_cli.formats.numbers import Numbers
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.selection import present_columns, select_in_order
+from hmlc_cli.reading.options import ReadOptions, Role
 
 _LABEL_KEYS = (
     *("labels", "label", "tags", "classes", "class", "terms", "categories", "targets", "target", "y"),

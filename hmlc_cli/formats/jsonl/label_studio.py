@@ -9,7 +9,7 @@ from typing import Any
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.formats.cells import choices, is_choices
 from hmlc_cli.formats.levels import path_classes
-from hmlc_cli.formats.options import ReadOptions, Role
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 

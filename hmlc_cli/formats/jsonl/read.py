@@ -15,11 +15,11 @@ from hmlc_cli.formats.jsonl.keys import Keys, describe
 from hmlc_cli.formats.jsonl.label_studio import flatten_tasks
 from hmlc_cli.formats.jsonl.records import read_records
 from hmlc_cli.formats.levels import as_path
-from hmlc_cli.formats.matrix import Matrix
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.rows import check_ids, row_splits, warn_ignored
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _SAMPLE_RECORDS = 200
 
 def read_json(
     source: Source, role: Role, options: ReadOptions, with_inputs: bool = False
-) -> tuple[Matrix | None, Matrix | None]:
+) -> tuple[NamedMatrix | None, NamedMatrix | None]:
     """The labels or scores, and the features with any text."""
     records = flatten_tasks(read_records(source, role, options), source.name, role, options)
     if not (head := list(islice(records, _SAMPLE_RECORDS))):
@@ -94,7 +94,7 @@ def read_json(
     else:
         inputs = features.matrix(column) if keys.features else None
     if texts:
-        inputs = inputs or Matrix(np.empty((len(texts), 0), np.float32), source.name, ids or None, [])
+        inputs = inputs or NamedMatrix(np.empty((len(texts), 0), np.float32), source.name, ids or None, [])
     return found, inputs and replace(
         inputs, text=texts or None, oriented=inputs.oriented or bool(texts), **about
     )

@@ -8,12 +8,12 @@ from typing import Any
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.formats.headings import names_id
 from hmlc_cli.formats.jsonl.keys import usual_keys
-from hmlc_cli.formats.matrix import repeats
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.rows import warn_ignored
 from hmlc_cli.formats.source import Source
 from hmlc_cli.formats.table import REMARK_MARKS
 from hmlc_cli.formats.text import open_text
+from hmlc_cli.hierarchy.matching import repeats
+from hmlc_cli.reading.options import ReadOptions, Role
 
 _CHECKED_LINES = 200  # for repeated keys, which would slow the parser on every line
 

@@ -15,14 +15,14 @@ from hmlc_cli.formats.headings import (
     words,
 )
 from hmlc_cli.formats.lists import holds_vectors
-from hmlc_cli.formats.matrix import fold
 from hmlc_cli.formats.numbers import Numbers, find_decimal, is_integer
-from hmlc_cli.formats.options import COLUMN_FLAGS, ReadOptions, Role
 from hmlc_cli.formats.selection import present_columns, select_in_order
 from hmlc_cli.formats.table import JOINT, Table, is_remark
 from hmlc_cli.formats.tabular.grid import Grid
 from hmlc_cli.formats.tabular.header import Evidence
 from hmlc_cli.formats.tabular.start import split_header
+from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.reading.options import COLUMN_FLAGS, ReadOptions, Role
 
 _SMALL_WORDS = re.compile(r"\b(the|is|are|was|this|that|it|my|we|you|to|a|an)\b|[.?!]$")
 _PROBABILITY = re.compile(r"0([.,]\d+)?|1([.,]0+)?|[\d.]+e-\d+|")

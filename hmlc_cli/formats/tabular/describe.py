@@ -9,14 +9,14 @@ from hmlc_cli.errors import listing
 from hmlc_cli.formats import lists
 from hmlc_cli.formats.headings import CLASS_WORD, LABEL_STUDIO, LEVEL_WORD, REMARK_WORD, SCORE_WORD
 from hmlc_cli.formats.levels import doubt_levels
-from hmlc_cli.formats.matrix import fold
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.selection import present_columns
 from hmlc_cli.formats.table import JOINT, Table
 from hmlc_cli.formats.tabular import ids, shapes
 from hmlc_cli.formats.tabular.columns import Columns
 from hmlc_cli.formats.tabular.description import Description
 from hmlc_cli.formats.tabular.long import find_long
+from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 

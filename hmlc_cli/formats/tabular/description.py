@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import repeats
 from hmlc_cli.formats.tabular.grid import Grid
+from hmlc_cli.hierarchy.matching import repeats
 
 Form = Literal["wide", "long", "list", "levels", "pairs", "vectors"]
 

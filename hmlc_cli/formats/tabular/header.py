@@ -6,9 +6,9 @@ from collections.abc import Set
 from dataclasses import dataclass
 
 from hmlc_cli.formats.headings import CLASS_WORD, LEVEL_WORD, SURE_ID, names_id, words
-from hmlc_cli.formats.matrix import fold, repeats
 from hmlc_cli.formats.numbers import Numbers, is_integer
-from hmlc_cli.formats.options import Role
+from hmlc_cli.hierarchy.matching import fold, repeats
+from hmlc_cli.reading.options import Role
 
 _ROWS_JUDGED = 40
 _CODED = re.compile(r"\d|\.[a-z]{3,4}$", re.IGNORECASE)  # a digit or a file's extension: ids have them

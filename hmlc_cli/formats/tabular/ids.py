@@ -13,11 +13,11 @@ from hmlc_cli.formats.headings import (
     SURE_ID,
     words,
 )
-from hmlc_cli.formats.matrix import fold
 from hmlc_cli.formats.selection import present_columns
 from hmlc_cli.formats.table import JOINT
 from hmlc_cli.formats.tabular import shapes
 from hmlc_cli.formats.tabular.columns import Columns
+from hmlc_cli.hierarchy.matching import fold
 
 
 def take_split(columns: Columns, spare: list[int]) -> int | None:

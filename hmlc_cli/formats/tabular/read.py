@@ -15,9 +15,7 @@ from hmlc_cli.formats.cells import is_nested, literal, scored, vector
 from hmlc_cli.formats.contents import Contents
 from hmlc_cli.formats.entries import Pairs, as_content
 from hmlc_cli.formats.levels import as_path, top_down
-from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.formats.nominal import nominal_features
-from hmlc_cli.formats.options import ReadOptions, Role
 from hmlc_cli.formats.pairs import from_lists, from_pairs
 from hmlc_cli.formats.rows import check_ids, row_splits, warn_ignored
 from hmlc_cli.formats.source import Source
@@ -27,13 +25,15 @@ from hmlc_cli.formats.tabular.description import Description
 from hmlc_cli.formats.tabular.grid import Cells
 from hmlc_cli.formats.tabular.parquet import ParquetTable
 from hmlc_cli.formats.vocabulary import TextColumn
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions, Role
 
 log = logging.getLogger(__name__)
 
 
 def read_table(
     source: Source, role: Role, options: ReadOptions, with_inputs: bool = False
-) -> tuple[Matrix | None, Matrix | None]:
+) -> tuple[NamedMatrix | None, NamedMatrix | None]:
     """The labels or scores, and the features with any text."""
     table = ParquetTable(source) if source.kind == "parquet" else Table(source, options.delimiter)
     found = describe(table, role, options, with_inputs)
@@ -61,7 +61,7 @@ class _Reader:
         self.found, self.grid, self.table = found, found.grid, found.grid.table
         self.source, self.role, self.options = self.table.name, role, options
 
-    def wide(self) -> Matrix:
+    def wide(self) -> NamedMatrix:
         chosen, about = self.found.values, self.found.about_rows
         names = self.found.names(chosen)
         if self.role == "labels":
@@ -70,11 +70,11 @@ class _Reader:
         else:
             cells = self.grid.read(chosen, about, np.float64, codes.refuse_stray_nan)
         ids = self._ids(cells)
-        return Matrix(
+        return NamedMatrix(
             cells.numbers, self.source, ids.words if ids else None, names, split=self._splits(cells)
         )
 
-    def long(self) -> Matrix:
+    def long(self) -> NamedMatrix:
         cells = self.grid.read(self.found.values, self.found.classes + self.found.about_rows)
         ids, (classes, *names) = self._ids(cells, unique=False), (cells.texts[c] for c in self.found.classes)
         assert ids is not None
@@ -85,7 +85,7 @@ class _Reader:
         titles = {classes.words[classes.codes[i]]: names[0].words[names[0].codes[i]] for i in firsts}
         return replace(matrix, split=self._splits(cells), titles=titles or None)
 
-    def lists(self) -> Matrix:
+    def lists(self) -> NamedMatrix:
         cells = self.grid.read([], self.found.values + self.found.about_rows)
         ids, parts = self._ids(cells, unique=False), [cells.texts[c] for c in self.found.values]
         rows, count = (ids.codes, len(ids.words)) if ids else self._row_numbers(cells)
@@ -114,7 +114,7 @@ class _Reader:
         )
         return replace(matrix, split=self._splits(cells))
 
-    def valued(self, features: int | None = None) -> Matrix:
+    def valued(self, features: int | None = None) -> NamedMatrix:
         """Rows with pairs or a vector in their cells: of labels or scores, or in a column of `features`."""
         chosen, role = (self.found.values, self.role) if features is None else ([features], "features")
         cells = self.grid.read([], chosen + self.found.classes + self.found.about_rows)
@@ -134,7 +134,7 @@ class _Reader:
                 contents.add(self._pairs(cell, classes[0][i] if classes else None, place), place)
         return replace(contents.matrix(ids, listed=not is_vector), split=self._splits(cells), oriented=True)
 
-    def inputs(self) -> Matrix:
+    def inputs(self) -> NamedMatrix:
         """The numeric features, then any vectors, then the nominal ones, one-hot; and the text."""
         found, source = self.found, self.source
         cells = self.grid.read(found.features, found.nominal + found.text + found.about_rows, np.float32)
@@ -153,7 +153,7 @@ class _Reader:
             names += [f"{found.name(c)}={level}" for level in levels]
         text = [*map("\n".join, zip(*(cells.texts[c].cells() for c in found.text), strict=True))] or None
         ids, is_plain = self._ids(cells), len(blocks) == 1 and not text
-        return Matrix(
+        return NamedMatrix(
             blocks[0] if is_plain else np.hstack(blocks),
             source,
             ids.words if ids else None,

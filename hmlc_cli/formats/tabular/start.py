@@ -2,9 +2,9 @@
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats.headings import CLASS_WORD, names_id, words
-from hmlc_cli.formats.matrix import fold
 from hmlc_cli.formats.table import CAFA_PREAMBLE, Row, Table, is_remark
 from hmlc_cli.formats.tabular.header import Evidence, are_alike, heads_a_list, heads_ids, is_header
+from hmlc_cli.hierarchy.matching import fold
 
 _MOST_TITLES = 5
 

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.files import atomic_output
-from hmlc_cli.formats.images.source import ImageSource
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.images.pixels import in_batches, load_pixels, prefetch
 from hmlc_cli.maple.launch.devices import autocast, forward_batch_size
 from hmlc_cli.maple.network.encoder import Encoder

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor
 
-from hmlc_cli.formats.images.source import ImageSource
+from hmlc_cli.images.source import ImageSource
 
 CROP_AREA = (0.8, 1.0)
 CROP_ASPECT = 4 / 3

@@ -11,9 +11,9 @@ import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.images.bands import read_bands
-from hmlc_cli.formats.images.find import is_image_name, list_images, name_images
-from hmlc_cli.formats.images.source import ImageSource, PackedFile
+from hmlc_cli.images.bands import read_bands
+from hmlc_cli.images.find import is_image_name, list_images, name_images
+from hmlc_cli.images.source import ImageSource, PackedFile
 
 
 def image_source(

@@ -19,7 +19,7 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.images.source import BandStatistics
+from hmlc_cli.images.source import BandStatistics
 from hmlc_cli.maple.pretrained import convert
 from hmlc_cli.maple.pretrained.hub import backbone_folder, timm_architecture, weight_files
 

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.formats.images.bands import read_bands
-from hmlc_cli.formats.images.source import ImageSource
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.images.bands import read_bands
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec
 

@@ -25,10 +25,10 @@ from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.data.split import keep_shots
 from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.files import atomic_output
-from hmlc_cli.formats.options import ReadOptions
 from hmlc_cli.graph.instances import PATH as GRAPH
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.stored import Trained
+from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.workflows import prediction
 from hmlc_cli.workflows.cohere import cohere_file
 from hmlc_cli.workflows.experiment.plan import Run

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError, UsageError, counted
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.read import is_data_file
 from hmlc_cli.formats.source import Source
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.metrics.decisions import confusion
 from hmlc_cli.metrics.ranking import class_areas, mean_defined, ratio
 from hmlc_cli.plots.tree import draw_tree
+from hmlc_cli.reading.read import is_data_file
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.comparing.results import read_runs
 from hmlc_cli.workflows.plotting.graded import Graded, grade
 from hmlc_cli.workflows.plotting.request import Request

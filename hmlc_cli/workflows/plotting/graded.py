@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from hmlc_cli.errors import HmlcError, UsageError, counted
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
 from hmlc_cli.formats.source import open_source
 from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.plotting.request import Request
 from hmlc_cli.workflows.scoring.inputs import Files, read_inputs
 from hmlc_cli.workflows.scoring.problem import Problem, align

@@ -15,16 +15,17 @@ from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
-from hmlc_cli.formats.images.source import ImageSource
-from hmlc_cli.formats.images.survey import check_images
-from hmlc_cli.formats.matrix import match, take
 from hmlc_cli.formats.native import open_data_file
 from hmlc_cli.formats.source import Source, open_source
+from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.images.source import ImageSource
+from hmlc_cli.images.survey import check_images
 from hmlc_cli.maple.images.sources import data_for_images, names_images
 from hmlc_cli.maple.launch.devices import require_extra
 from hmlc_cli.plots.pictures import Card, draw_attention
 from hmlc_cli.plots.projection import PROJECTIONS, project
 from hmlc_cli.plots.scatter import OTHER, branches, draw_embeddings
+from hmlc_cli.reading.named import take
 from hmlc_cli.workflows.plotting.rankings import candidate_rows, known_truth, rank, sample_rows, thumbnails
 from hmlc_cli.workflows.plotting.request import Request
 

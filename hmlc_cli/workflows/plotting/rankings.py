@@ -10,9 +10,9 @@ from PIL import Image
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, UsageError, listing
-from hmlc_cli.formats.images.source import ImageSource
 from hmlc_cli.formats.native import open_data_file
 from hmlc_cli.formats.source import open_source
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.metrics.blocks import Selection
 from hmlc_cli.metrics.ranking import row_ap

@@ -13,10 +13,11 @@ from hmlc_cli.data.attach import match_hierarchy
 from hmlc_cli.data.frames import by_name, column_names, is_numbering, label_codes, numbers, row_names
 from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.hierarchies.load import load_hierarchy
-from hmlc_cli.formats.matrix import Matrix, repeats
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.metrics import ranking
+from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.scoring import report
 from hmlc_cli.workflows.scoring.inputs import Files, Inputs
 from hmlc_cli.workflows.scoring.naming import Side, name_both, named_columns
@@ -127,22 +128,22 @@ def _scores(values: Any, what: str) -> Any:
     return SparseMatrix.of(values.astype(np.result_type(values.dtype, np.float32)), -np.inf)
 
 
-def _matrix(given: Any, values: Any, source: str, classes: Sequence[str] | None) -> Matrix:
+def _matrix(given: Any, values: Any, source: str, classes: Sequence[str] | None) -> NamedMatrix:
     if len(values.shape) != 2 or 0 in values.shape:
         raise HmlcError(f"{source} must be a matrix of rows x classes, but the shape is {values.shape}")
     names = column_names(given)
     if classes is not None and (names is None or is_numbering(names)):
         if names is None and len(classes) < values.shape[1]:  # perhaps with their ancestors
-            return Matrix(values, source, oriented=True)
+            return NamedMatrix(values, source, oriented=True)
         if len(classes) != values.shape[1]:
             raise HmlcError(
                 f"`classes` has {len(classes)} names for the {values.shape[1]} columns of {source}"
             )
         names = [str(name) for name in classes]
-    return Matrix(values, source, row_names(given), names, oriented=True)
+    return NamedMatrix(values, source, row_names(given), names, oriented=True)
 
 
-def _without_numbering(matrix: Matrix, other: Matrix) -> Matrix:
+def _without_numbering(matrix: NamedMatrix, other: NamedMatrix) -> NamedMatrix:
     """pandas numbers an axis that nobody named. Beside other names, that is no name."""
     for axis in ("ids", "names"):
         own, theirs = getattr(matrix, axis), getattr(other, axis)

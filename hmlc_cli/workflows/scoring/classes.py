@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.attach import match_hierarchy, refuse_misspellings
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import Matrix, match
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.workflows.scoring.settings import Settings
 from hmlc_cli.workflows.scoring.spelling import Speller
 
@@ -31,7 +32,9 @@ class ClassPlan:
     counts: dict[str, int]
 
 
-def plan_classes(predictions: Matrix, truth: Matrix, speller: Speller, settings: Settings) -> ClassPlan:
+def plan_classes(
+    predictions: NamedMatrix, truth: NamedMatrix, speller: Speller, settings: Settings
+) -> ClassPlan:
     """Both matrices have been through `speller`."""
     hierarchy, true_names = speller.hierarchy, list(truth.names or ())
     names = list(predictions.names or ())
@@ -83,7 +86,9 @@ def plan_classes(predictions: Matrix, truth: Matrix, speller: Speller, settings:
     return ClassPlan(graded, scored, columns, np.flatnonzero(kept), raised, counts)
 
 
-def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa: bool) -> Hierarchy:
+def _graded_hierarchy(
+    predictions: NamedMatrix, truth: NamedMatrix, speller: Speller, cafa: bool
+) -> Hierarchy:
     """The classes that the truth speaks of, and their ancestors."""
     hierarchy, names = speller.hierarchy, list(truth.names or ())
     if hierarchy is not None and names == hierarchy.names and not truth.listed:
@@ -110,7 +115,7 @@ def _graded_hierarchy(predictions: Matrix, truth: Matrix, speller: Speller, cafa
     return match_hierarchy(names, hierarchy, distinct)
 
 
-def _check_overlap(truth: Matrix, hierarchy: Hierarchy, cafa: bool) -> None:
+def _check_overlap(truth: NamedMatrix, hierarchy: Hierarchy, cafa: bool) -> None:
     names = truth.names or []
     outside = [name for name in names if name not in hierarchy.index]
     numbered = all(map(str.isdecimal, names))
@@ -148,7 +153,9 @@ def _excluded(exclude: Sequence[str], graded: Hierarchy, speller: Speller) -> ND
     return np.isin(np.arange(len(graded)), found)
 
 
-def _report_missing(missing: list[str], unused: list[str], predictions: Matrix, settings: Settings) -> None:
+def _report_missing(
+    missing: list[str], unused: list[str], predictions: NamedMatrix, settings: Settings
+) -> None:
     if not missing:
         return
     lacks = f"{predictions.source} has no scores for {counted(len(missing), 'class')}, {listing(missing)}"

@@ -14,9 +14,10 @@ from hmlc_cli.data.codes import IMPLIED, NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.lazy import LazyRows, held_cells, is_sparse, row_cells, rows_per_block
 from hmlc_cli.data.sparse import SparseMatrix, cellwise, count, stack_rows, take_columns
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.matrix import Matrix, match, take
 from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.reading.named import NamedMatrix, take
 from hmlc_cli.resources import require_memory
 
 BLOCK_CELLS = 1 << 22
@@ -30,7 +31,7 @@ def taken(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp], fill: 
 
 
 def closed_labels(
-    matrix: Matrix, rows: NDArray[np.intp], hierarchy: Hierarchy, absent: int, assigned: bool = False
+    matrix: NamedMatrix, rows: NDArray[np.intp], hierarchy: Hierarchy, absent: int, assigned: bool = False
 ) -> tuple[sparse.Matrix, int]:
     """Labels over the hierarchy's classes, closed upward, and the number of positives that this added.
 
@@ -58,7 +59,7 @@ def closed_labels(
 
 
 def gathered_scores(
-    matrix: Matrix,
+    matrix: NamedMatrix,
     rows: NDArray[np.intp],
     columns: NDArray[np.intp],
     hierarchy: Hierarchy,
@@ -98,7 +99,7 @@ def gathered_scores(
 
 
 def _gathered_cells(
-    matrix: Matrix, rows: NDArray, columns: NDArray, hierarchy: Hierarchy, kept: NDArray, raised: NDArray
+    matrix: NamedMatrix, rows: NDArray, columns: NDArray, hierarchy: Hierarchy, kept: NDArray, raised: NDArray
 ) -> SparseMatrix | LazyRows:
     values = matrix.values
 
@@ -121,14 +122,14 @@ def _gathered_cells(
     return LazyRows((len(rows), len(kept)), values.dtype, size, len(rows), fetch).held_if_small()
 
 
-def _stray_nan(matrix: Matrix, row: int, what: str) -> HmlcError:
+def _stray_nan(matrix: NamedMatrix, row: int, what: str) -> HmlcError:
     return HmlcError(
         f"{matrix.source}: row {(matrix.ids or [])[row]!r} has a NaN score for {what}; "
         "give it a score (only a whole row of NaN means not predicted)"
     )
 
 
-def unpredicted(matrix: Matrix, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+def unpredicted(matrix: NamedMatrix, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Which of `rows` are all NaN. In a list, such a row is a prediction of no class."""
     values, empty = matrix.values, np.zeros(len(rows), dtype=bool)
     if 0 in values.shape or (matrix.listed and not matrix.stored):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import match
 from hmlc_cli.formats.table import Table
+from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.metrics.cafa import information_accretion
 from hmlc_cli.workflows.scoring.problem import Problem
 

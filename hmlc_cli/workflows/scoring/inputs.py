@@ -17,14 +17,14 @@ from hmlc_cli.data.lazy import stored_scores
 from hmlc_cli.data.sparse import cellwise, take_columns
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.formats.coco import name_detections
-from hmlc_cli.formats.importing.descendants import settle_descendants
-from hmlc_cli.formats.matrix import Matrix, orient
 from hmlc_cli.formats.naming import check_sides, meet
 from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.options import DEFAULTS, ReadOptions
-from hmlc_cli.formats.read import is_data_file, read_labels, read_scores
 from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.options import DEFAULTS, ReadOptions
+from hmlc_cli.reading.read import is_data_file, read_labels, read_scores
+from hmlc_cli.workflows.importing.descendants import settle_descendants
 from hmlc_cli.workflows.scoring.naming import Side, name_both, named_columns
 from hmlc_cli.workflows.scoring.settings import Settings
 
@@ -45,7 +45,7 @@ class Files:
 class Inputs:
     predictions: Side
     truth: Side
-    training: Matrix | None  # labels of the training rows only
+    training: NamedMatrix | None  # labels of the training rows only
     training_beside_truth: bool  # both are parts of one data file
     hierarchy: Hierarchy | None
     absent: int = NEGATIVE  # what a list's silence about a class means
@@ -139,11 +139,11 @@ def _has_namespaces(data: DataFile) -> bool:
     return data.has("hierarchy/yaml") and "namespace" in data.read_strings("hierarchy/yaml")[0]
 
 
-def _matrix_of(data: DataFile, values: Any, assigned: bool = False) -> Matrix:
+def _matrix_of(data: DataFile, values: Any, assigned: bool = False) -> NamedMatrix:
     is_derived = data.never_assigned() if assigned else data.derived()
     is_derived = is_derived & ~data.hierarchy().is_leaf if is_derived.any() else is_derived
     derived = [data.classes[column] for column in np.flatnonzero(is_derived)]
-    return Matrix(
+    return NamedMatrix(
         values,
         data.name,
         data.ids,
@@ -155,7 +155,7 @@ def _matrix_of(data: DataFile, values: Any, assigned: bool = False) -> Matrix:
     )
 
 
-def _labels_of(data: DataFile, path: LabelPath, own_hierarchy: bool, assigned: bool = False) -> Matrix:
+def _labels_of(data: DataFile, path: LabelPath, own_hierarchy: bool, assigned: bool = False) -> NamedMatrix:
     """/truth or /labels; as assigned or under another hierarchy, without what the file's own implied."""
     if not data.has("hierarchy") or (own_hierarchy and not assigned):
         return _matrix_of(data, data.matrix(path))
@@ -168,7 +168,7 @@ def _labels_of(data: DataFile, path: LabelPath, own_hierarchy: bool, assigned: b
     return replace(labels, values=take_columns(labels.values, kept, UNKNOWN), names=names, derived=())
 
 
-def _training_rows(labels: Matrix) -> Matrix | None:
+def _training_rows(labels: NamedMatrix) -> NamedMatrix | None:
     values = labels.values
     if labels.split is not None and labels.split.any():
         values = values[labels.split == TRAIN]
@@ -177,7 +177,7 @@ def _training_rows(labels: Matrix) -> Matrix | None:
     return replace(labels, values=values, ids=None, split=None)
 
 
-def _read_training(files: Files, truth: Side, known: Sequence[str], closing: ExitStack) -> Matrix:
+def _read_training(files: Files, truth: Side, known: Sequence[str], closing: ExitStack) -> NamedMatrix:
     assert files.train_labels is not None
     source = open_source(files.train_labels)
     if data := open_data(source, "labels", closing):

@@ -10,7 +10,8 @@ import numpy as np
 from hmlc_cli.data.codes import SPLIT_NAMES
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.formats.matrix import Matrix, match
+from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.reading.named import NamedMatrix
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 class Side:
     """Predictions or truth, and the data file that they came from, if they did."""
 
-    matrix: Matrix
+    matrix: NamedMatrix
     data: DataFile | None = None
 
     @property
@@ -73,7 +74,7 @@ def name_both(predictions: Side, truth: Side, split_name: str | None) -> tuple[S
     return _named(predictions, truth, split_name), _named(truth, predictions, split_name)
 
 
-def named_columns(matrix: Matrix, other: Side) -> list[str]:
+def named_columns(matrix: NamedMatrix, other: Side) -> list[str]:
     """A matrix's class names, or those that it borrows from the other side."""
     names = matrix.names if matrix.names is not None else other.names_for(matrix.shape[1])
     if names is None and other.matrix.listed:
@@ -89,7 +90,7 @@ def named_columns(matrix: Matrix, other: Side) -> list[str]:
     return names
 
 
-def _turned(matrix: Matrix, leader: Side, split_name: str | None, flag: str) -> Matrix:
+def _turned(matrix: NamedMatrix, leader: Side, split_name: str | None, flag: str) -> NamedMatrix:
     n, m = matrix.shape
     if matrix.oriented:
         return matrix
@@ -112,7 +113,7 @@ def _turned(matrix: Matrix, leader: Side, split_name: str | None, flag: str) -> 
     return _transposed(matrix)
 
 
-def _transposed(matrix: Matrix) -> Matrix:
+def _transposed(matrix: NamedMatrix) -> NamedMatrix:
     log.info("%s has one instance a column, so it was transposed", matrix.source)
     return matrix.transposed()
 
@@ -143,7 +144,7 @@ def _named(side: Side, other: Side, split_name: str | None) -> Side:
     return replace(side, matrix=replace(matrix, ids=ids, names=names))
 
 
-def _is_bare(matrix: Matrix) -> bool:
+def _is_bare(matrix: NamedMatrix) -> bool:
     return matrix.ids is None and matrix.names is None
 
 

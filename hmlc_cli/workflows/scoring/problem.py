@@ -11,9 +11,9 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.lazy import LazyRows, as_sparse, is_sparse
 from hmlc_cli.data.sparse import Matrix, cellwise, take_columns
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
-from hmlc_cli.formats import matrix as formats
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.metrics.blocks import Selection, own_blocks
+from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.workflows.scoring.classes import plan_classes
 from hmlc_cli.workflows.scoring.doubts import (
     check_truth,
@@ -81,7 +81,7 @@ def align(inputs: Inputs, settings: Settings) -> Problem:
     hierarchy = full.among(graded)
     rows = plan_rows(predictions, truth, hierarchy.names, speller, settings)
 
-    def labels_of(side: formats.Matrix, at: NDArray[np.intp], assigned: bool) -> tuple[Matrix, int]:
+    def labels_of(side: NamedMatrix, at: NDArray[np.intp], assigned: bool) -> tuple[Matrix, int]:
         if is_sparse(predictions.matrix.values):  # then so is the baseline's work
             side = replace(side, values=as_sparse(side.values, (NEGATIVE, UNKNOWN)))
         return closed_labels(side, at, full, inputs.absent, assigned)

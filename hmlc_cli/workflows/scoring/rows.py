@@ -13,7 +13,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.provenance import FITTED, Provenance, Use, behind_hierarchy
 from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, dense
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.matrix import match, unmatched
+from hmlc_cli.hierarchy.matching import match, unmatched
 from hmlc_cli.workflows.scoring.gather import taken, unpredicted
 from hmlc_cli.workflows.scoring.naming import Side
 from hmlc_cli.workflows.scoring.settings import Settings

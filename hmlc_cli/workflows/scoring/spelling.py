@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from hmlc_cli.data import sparse
 from hmlc_cli.data.lazy import is_sparse
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.matrix import Matrix
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.spelling import other_names, refuse_positions, unambiguous, words
+from hmlc_cli.reading.named import NamedMatrix
 
 
 class Speller:
@@ -43,7 +43,7 @@ class Speller:
 
         return list(map(spell, names))
 
-    def columns(self, matrix: Matrix) -> Matrix:
+    def columns(self, matrix: NamedMatrix) -> NamedMatrix:
         """The matrix with its classes respelled. Where a list names a class in two ways, the higher wins."""
         given = matrix.names or []
         if self.hierarchy is not None:

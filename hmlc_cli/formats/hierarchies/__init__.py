@@ -1,1 +1,0 @@
-"""Hierarchies and taxonomies in the forms that people have them."""

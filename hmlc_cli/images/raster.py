@@ -1,0 +1,196 @@
+"""Read an image file's samples as they are stored, with what the file says about them."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.images.bands import BUNDLE_MAGIC, band_name, unbundle
+
+TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
+_PNG_DEPTH_AT = 24
+_MOST_SAMPLES = 2**30
+_TOO_LARGE = "cut it into tiles, as `hmlc predict --tile` does"
+
+
+@dataclass(frozen=True)
+class Raster:
+    samples: NDArray  # height x width x bands
+    white: float
+    colours: int | None  # how many leading bands are grey or RGB; None where the file does not say
+    alpha: bool = False  # the band after the colours is opacity
+    premultiplied: bool = False
+    inverted: bool = False
+    orientation: int = 1
+    no_data: tuple[float | None, ...] = ()  # each band's value where nothing was measured
+    names: tuple[str, ...] | None = None  # of the bands, if each came from a file of its own
+
+    @property
+    def deep(self) -> bool:
+        return self.samples.dtype.itemsize > 1
+
+
+Decoded = Raster | Image.Image  # the second is upright, 8-bit, and grey, RGB or RGBA
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Turn the codecs' many errors into one."""
+    try:
+        yield
+    except HmlcError:
+        raise
+    except Image.UnidentifiedImageError:
+        raise HmlcError("not a JPEG, PNG or TIFF image") from None
+    except Image.DecompressionBombError:
+        raise HmlcError(f"too large; {_TOO_LARGE}") from None
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or f"damaged: {str(error).strip() or type(error).__name__}"
+        raise HmlcError(cause) from error
+
+
+def read_raster(data: bytes, at_least: int | None = None) -> Decoded:
+    """A JPEG may be decoded at a reduced size, with sides of `at_least`; ``info["size"]`` is its own."""
+    if not data:
+        raise HmlcError("the file is empty")
+    with decoding():
+        if data.startswith(BUNDLE_MAGIC) and (files := unbundle(data)):
+            bands = {name: as_raster(read_raster(content)) for name, content in files.items()}
+            shapes = {name: band.samples.shape for name, band in bands.items()}
+            return join_bands(bands, shapes, range(joint_size(shapes)[0]))
+        if is_deep_png(data):
+            return _read_deep_png(data)
+        return (_read_tiff(data) if data.startswith(TIFF_MAGIC) else None) or _read_plain(data, at_least)
+
+
+def is_deep_png(start: bytes) -> bool:
+    return start.startswith(_PNG_MAGIC) and start[_PNG_DEPTH_AT] == 16
+
+
+def as_raster(decoded: Decoded) -> Raster:
+    if isinstance(decoded, Raster):
+        return decoded
+    return Raster(
+        np.atleast_3d(np.asarray(decoded)), 255, 1 if decoded.mode == "L" else 3, decoded.mode == "RGBA"
+    )
+
+
+def joint_size(shapes: Mapping[str, tuple[int, ...]]) -> tuple[int, int]:
+    """The height and width of the finest of some band files, which must all show the same ground."""
+    height, width = max(shapes.values())[:2]
+    if len({band_name(name) for name in shapes}) < len(shapes):
+        raise HmlcError("a band has files at several resolutions; keep the finest")
+    for name, (rows, columns, count) in shapes.items():
+        if count != 1:
+            raise HmlcError(f"the file of band {name} holds {count} bands; give one in each")
+        if abs(rows * width - columns * height) > max(height, width):
+            raise HmlcError(
+                f"band {name} is {columns} x {rows} pixels, which is not the shape of {width} x {height}; "
+                "crop the bands to the same ground"
+            )
+    return height, width
+
+
+def finer(positions: Sequence[int], length: int, fine_length: int) -> NDArray:
+    """The coarse pixel under the centre of each fine one."""
+    return (2 * np.asarray(positions) + 1) * length // (2 * fine_length)
+
+
+def join_bands(bands: Mapping[str, Raster], shapes: Mapping[str, tuple[int, ...]], rows: range) -> Raster:
+    """`rows` of the finest grid, on which coarser pixels are repeated. Each band starts at the first."""
+    height, width = joint_size(shapes)
+    planes = []
+    for name, band in bands.items():
+        down, across = finer(rows, shapes[name][0], height), finer(range(width), shapes[name][1], width)
+        planes.append(band.samples[down - down[0], :, 0][:, across])
+    return Raster(
+        np.stack(planes, axis=2),
+        white=max(band.white for band in bands.values()),
+        colours=None,
+        no_data=tuple((*band.no_data, None)[0] for band in bands.values()),
+        names=tuple(map(band_name, bands)),
+    )
+
+
+def tiff_picture(file: Any) -> Any:
+    """The page or series that holds a TIFF's grey, RGB or multi-band samples; None for other colours."""
+    from tifffile import PHOTOMETRIC
+
+    series = file.series[0]
+    # Grey pages are the bands of one picture; further RGB pages are other pictures.
+    holders = {
+        PHOTOMETRIC.MINISWHITE: series,
+        PHOTOMETRIC.MINISBLACK: series,
+        PHOTOMETRIC.RGB: series.keyframe,
+    }
+    return holders.get(series.keyframe.photometric)
+
+
+def bands_last(samples: NDArray, axes: str) -> NDArray:
+    samples = np.moveaxis(samples, [axes.index("Y"), axes.index("X")], [0, 1])
+    return samples.reshape(*samples.shape[:2], -1)
+
+
+def tiff_raster(samples: NDArray, page: Any) -> Raster:
+    """Height x width x bands samples, as a TIFF page describes them."""
+    from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+    extra, count = page.extrasamples[0] if page.extrasamples else 0, samples.shape[2]
+    is_rgb = page.photometric == PHOTOMETRIC.RGB or count == 3
+    colours = 3 if is_rgb else 1 if count == 1 or (count == 2 and extra) else None
+    signed, no_data = samples.dtype.kind == "i", page.tags.valueof("GDAL_NODATA")
+    return Raster(
+        samples,
+        white=1.0 if samples.dtype.kind == "f" else 2 ** (np.max(page.bitspersample) - signed).item() - 1,
+        colours=colours,
+        alpha=bool(extra) and colours is not None and count > colours,
+        premultiplied=extra == EXTRASAMPLE.ASSOCALPHA,
+        inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+        orientation=int(page.tags.valueof("Orientation", 1)),
+        no_data=(float(no_data.replace(",", ".")),) * count if no_data else (),
+    )
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """An opened image, decoded and turned as its EXIF data says."""
+    image.load()
+    ImageOps.exif_transpose(image, in_place=True)
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _read_plain(data: bytes, at_least: int | None) -> Image.Image:
+    image: Image.Image = Image.open(io.BytesIO(data))
+    image.info["size"] = image.size
+    if at_least:
+        image.draft(None, (at_least, at_least))
+    return upright(image)
+
+
+def _read_deep_png(data: bytes) -> Raster:
+    import imagecodecs  # Pillow drops the low byte of 16-bit colour
+
+    samples = np.atleast_3d(imagecodecs.png_decode(data))
+    count = samples.shape[2]
+    orientation = Image.open(io.BytesIO(data)).getexif().get(ExifTags.Base.Orientation, 1)
+    return Raster(samples, 65535, 3 if count > 2 else 1, alpha=count in (2, 4), orientation=orientation)
+
+
+def _read_tiff(data: bytes) -> Raster | None:
+    import tifffile
+
+    with tifffile.TiffFile(io.BytesIO(data)) as file:
+        if (holder := tiff_picture(file)) is None:
+            return None
+        if holder.size > _MOST_SAMPLES:
+            raise HmlcError(f"too large at {' x '.join(map(str, holder.shape))}; {_TOO_LARGE}")
+        return tiff_raster(bands_last(holder.asarray(), holder.axes), holder.keyframe)

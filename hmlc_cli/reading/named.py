@@ -1,0 +1,176 @@
+"""What every reader returns, and how its rows and columns are matched with another file's."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.sparse import SparseMatrix, dense, place_rows, take_columns
+from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.reading.options import Orientation
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.datafile import DataFile
+    from hmlc_cli.data.provenance import Provenance
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class NamedMatrix:
+    """Labels, scores or features, one instance a row.
+
+    Labels are int8: 1 positive, 0 negative, -1 unknown. Scores are float32 or float64, as precise as the
+    file. Features are float32, dense or `scipy.sparse.csr_array`, with NaN for a missing value.
+
+    `listed` says that the file names pairs (a long table or a label list), so that it is silent about
+    rows and classes with none. An absent pair is NaN in scores, and what `zeros` says in labels.
+    """
+
+    values: Any
+    source: str
+    ids: list[str] | None = None
+    names: list[str] | None = None
+    listed: bool = False
+    oriented: bool = False  # the format or a flag says which axis holds the instances
+    hierarchy: Hierarchy | None = None  # carried by the file
+    split: NDArray[np.uint8] | None = None  # 0 train, 1 validation, 2 test
+    provenance: Provenance | None = None  # the labels behind the scores or features of a data file
+    inference: Mapping[str, str] | None = None  # attributes for /labels: what follows from the hierarchy
+    stored: bool = False  # in a data file, where even in a list a row of NaN was not predicted
+    derived: Collection[str] = ()  # the classes that follow from their children
+    titles: Mapping[str, str] | None = None  # each class's name, where the file gives identifier and name
+    text: list[str] | None = None  # each row's, beside its features
+    taken: Collection[str] = ()  # the columns or keys that the values came from
+    unread: Collection[str] = ()  # the names of those that were given no role
+    is_version_2: bool = False  # from a data file that is
+    reading: str = ""  # how the file was read, for a note
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def place(self, row: int, column: int) -> str:
+        """The start of a message about one cell."""
+        return (
+            f"{self.source}, row {repr(self.ids[row]) if self.ids else row + 1}, "
+            f"column {repr(self.names[column]) if self.names else column + 1}"
+        )
+
+    def transposed(self) -> NamedMatrix:
+        """Rows for columns, names included."""
+        values = self.values
+        if isinstance(values, SparseMatrix) and len(np.unique(values.absent)) == 1:
+            values = SparseMatrix.of(values.stored.T, values.absent[0])
+        else:
+            flipped = dense(values).T
+            values = np.ascontiguousarray(flipped) if isinstance(flipped, np.ndarray) else flipped.tocsr()
+        return replace(self, values=values, ids=self.names, names=self.ids, oriented=True, split=None)
+
+
+def orient(
+    matrix: NamedMatrix,
+    rows: int | Sequence[str] | None,
+    columns: int | Sequence[str] | None,
+    orientation: Orientation | None = None,
+) -> NamedMatrix:
+    """Turn `matrix`, if need be, to fit the instances and classes of another file.
+
+    `rows` and `columns` are that file's names, or their number, or None where anything fits. Names decide
+    where both sides have them, and sizes otherwise. It is an error if neither way fits or, without
+    `orientation`, if both do. An axis that has names on both sides may differ in length.
+    """
+    if orientation and not matrix.oriented:
+        matrix = matrix.transposed() if orientation == "columns" else replace(matrix, oriented=True)
+    fits = _fits(matrix.ids, matrix.shape[0], rows) and _fits(matrix.names, matrix.shape[1], columns)
+    if not matrix.oriented:
+        straight = _shared(matrix.ids, rows) + _shared(matrix.names, columns)
+        crossed = _shared(matrix.names, rows) + _shared(matrix.ids, columns)
+        fits_turned = _fits(matrix.names, matrix.shape[1], rows) and _fits(
+            matrix.ids, matrix.shape[0], columns
+        )
+        bare = matrix.ids is None and matrix.names is None
+        if bare and fits and fits_turned and matrix.shape != (1, 1) and (rows, columns) != (None, None):
+            raise HmlcError(
+                f"{matrix.source} is {_size(matrix)} with no names, so it fits either way round; "
+                "say where its instances are with --orientation rows or --orientation columns"
+            )
+        if fits_turned and (not fits if bare else crossed > 0 == straight):
+            log.info("%s has one instance a column, so it was transposed", matrix.source)
+            return matrix.transposed()
+    if not fits:
+        needed = [
+            counted(axis if isinstance(axis, int) else len(axis), noun)
+            for axis, noun in ((rows, "row"), (columns, "class"))
+            if axis is not None
+        ]
+        raise HmlcError(
+            f"{matrix.source} is {_size(matrix)}, which does not fit {' and '.join(needed)}; "
+            "without names on both sides to match by, the sizes must agree"
+        )
+    return replace(matrix, oriented=True)
+
+
+def take(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp], fill: float) -> Any:
+    """The cells at two results of `match`, with `fill` at -1. No copy is made if nothing moves.
+
+    In a `SparseMatrix`, a column at -1 is absent instead.
+    """
+    if isinstance(values, SparseMatrix):
+        values, found = take_columns(values, columns, fill), np.flatnonzero(rows >= 0)
+        is_same = np.array_equal(rows, np.arange(len(values)))
+        return values if is_same else place_rows(values[rows[found]], found, len(rows), fill)
+    for axis, positions in enumerate((rows, columns)):
+        if len(positions) == values.shape[axis] and (positions == np.arange(len(positions))).all():
+            continue
+        if not values.shape[axis]:
+            return np.full((len(rows), len(columns)), fill, values.dtype)
+        values = values.take(positions, axis)
+        if (positions < 0).any():
+            np.moveaxis(values, axis, 0)[positions < 0] = fill
+    return values
+
+
+def joined_provenance(
+    matrix: NamedMatrix, data: DataFile, rows: NDArray[np.intp], columns: NDArray[np.intp] | None = None
+) -> Provenance:
+    """The labels behind a matrix, once the rows and classes of `data` are matched to these of its own."""
+    from hmlc_cli.data.provenance import Provenance
+    from hmlc_cli.data.row_keys import RowKeys
+
+    if not matrix.provenance:
+        return Provenance()
+
+    def spellings(
+        theirs: list[str] | None, ours: list[str], found: NDArray[np.intp] | None
+    ) -> dict[str, str]:
+        pairs = [] if theirs is None or found is None else zip(found.tolist(), ours, strict=True)
+        return {(theirs or [])[at]: name for at, name in pairs if at >= 0}
+
+    ids, classes = spellings(matrix.ids, data.ids, rows), spellings(matrix.names, data.classes, columns)
+    return matrix.provenance.renamed(ids, classes).arriving(RowKeys.of(data))
+
+
+def _fits(names: list[str] | None, length: int, expected: int | Sequence[str] | None) -> bool:
+    if expected is None or isinstance(expected, int):
+        return expected in (None, length)
+    return names is not None or len(expected) == length
+
+
+def _shared(names: list[str] | None, expected: int | Sequence[str] | None) -> int:
+    if names is None or expected is None or isinstance(expected, int):
+        return 0
+    return len(set(names).intersection(expected)) or len(
+        set(map(fold, names)).intersection(map(fold, expected))
+    )
+
+
+def _size(matrix: NamedMatrix) -> str:
+    return f"{matrix.shape[0]:,} x {matrix.shape[1]:,}"

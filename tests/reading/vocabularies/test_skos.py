@@ -1,0 +1,68 @@
+import pytest
+from rdflib import Graph
+
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from tests.support import DATA, needs_data
+
+TURTLE = """\
+@prefix skos: <http://www.w3.org/2004/02/skos/core#> .
+@prefix : <http://example.org/> .
+:1 a skos:Concept; skos:prefLabel "animal"@en, "Tier"@de; skos:narrower :3 .
+:2 a skos:Concept; skos:prefLabel "cat"@en-GB, "Katze"@de; skos:altLabel "puss"@en; skos:broader :1 .
+:3 a skos:Concept; skos:prefLabel "owl"@en, "Käuzchen"@de; skos:notation "1.2"; skos:related :2 .
+:4 a skos:Concept; skos:prefLabel "other"@en; skos:broader :2 .
+:5 a skos:Concept; skos:prefLabel "other"@en; skos:broader :3 .
+:6 a skos:Concept; <http://www.w3.org/2002/07/owl#deprecated> true;
+  <http://purl.org/dc/terms/isReplacedBy> :3 .
+"""
+PAIRS = {
+    ("animal", "cat"),
+    ("animal", "owl"),
+    ("cat", "other (http://example.org/4)"),
+    ("owl", "other (http://example.org/5)"),
+}
+
+
+@pytest.mark.parametrize("syntax", ["turtle", "nt", "xml", "pretty-xml"])
+def test_every_syntax_gives_the_same_hierarchy_without_a_suffix(tmp_path, syntax):
+    Graph().parse(data=TURTLE).serialize(tmp_path / "vocabulary", syntax, encoding="utf-8")
+    hierarchy = load_hierarchy(tmp_path / "vocabulary")
+    assert set(hierarchy.pairs()) == PAIRS and len(hierarchy) == 5
+    assert hierarchy.info["owl"].aliases == ("1.2", "Käuzchen", "http://example.org/6")
+
+
+def test_labels_find_a_concept_by_uri_or_any_label(hmlc, tmp_path):
+    (tmp_path / "v.ttl").write_text(TURTLE)
+    (tmp_path / "l.csv").write_text("id,labels\na,<http://example.org/2>\nb,owl\nc,http://example.org/6\n")
+    hmlc("import", "--labels", "l.csv", "--hierarchy", "v.ttl", "-o", "d.h5")
+    with DataFile.open("d.h5") as data:
+        assert data.truth()[:, data.classes.index("owl")].tolist() == [0, 1, 1]
+        assert data.truth()[:, data.classes.index("animal")].all()
+    assert "Katze:" in hmlc("build-hierarchy", "v.ttl", "--language", "de").stdout
+    assert "are in 'de', 'en'" in hmlc("build-hierarchy", "v.ttl", "--language", "fi", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TURTLE[:-30], "not valid Turtle"),
+        (TURTLE + ":1 skos:broader :2 .", "has a cycle"),
+        (TURTLE + ':1 skos:broader "thing" .', "not the text 'thing'"),
+        ("@prefix : <http://example.org/> . :a :b :c .", "no skos:Concept"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    (tmp_path / "v.ttl").write_text(text)
+    with pytest.raises(HmlcError, match=message):
+        load_hierarchy(tmp_path / "v.ttl")
+
+
+@needs_data("skos")
+def test_the_stw_thesaurus_has_the_relations_that_a_query_finds():
+    path = DATA / "skos" / "stw-skos.ttl"
+    found = Graph().parse(path).query("SELECT ?parent ?child WHERE { ?child skos:broader ?parent }")
+    hierarchy = load_hierarchy(path)
+    uris = {tuple(hierarchy.info[name].code for name in pair) for pair in hierarchy.pairs()}
+    assert uris == {(str(parent), str(child)) for parent, child in found}

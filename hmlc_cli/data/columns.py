@@ -1,0 +1,213 @@
+"""What each column of a user's table means, and the features that it becomes.
+
+A data file and a model both keep this, so a model encodes a new row just as it did its training rows,
+whichever other rows come with it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.matching import fold, match
+from hmlc_cli.resources import require_memory
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.container import Container
+
+Kind = Literal["number", "category", "date", "vector"]
+
+DATE_PARTS = ("year", "season_sin", "season_cos", "weekday_sin", "weekday_cos")
+TIME_PARTS = ("hour_sin", "hour_cos")
+_MOST_DENSE_VALUES = 1000  # of all categories together; with more, the features are sparse
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of features."""
+
+    name: str
+    kind: Kind = "number"
+    parts: tuple[str, ...] = ()  # a category's values, a date's encoding, or a vector's places
+    format: str = ""  # how dates are written, for strptime, if not as in ISO 8601
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        pattern = {"category": "{}={}", "date": "{}:{}", "vector": "{}[{}]"}.get(self.kind)
+        return [pattern.format(self.name, part) for part in self.parts] if pattern else [self.name]
+
+    def places(self, values: Iterable[str]) -> NDArray[np.intp]:
+        """The place of each value among a category's, or -1."""
+        return np.array([self._places.get(fold(value), -1) for value in values], np.intp)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {fold(value): place for place, value in enumerate(self.parts)}
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of features, in the order of the features, and the names of those that make up the text."""
+
+    features: tuple[Column, ...] = ()
+    text: tuple[str, ...] = ()
+
+    @classmethod
+    def named(cls, feature_names: Sequence[str]) -> Columns:
+        """What features say by their names alone: a run of ``soil=clay``, ``soil=loam`` is a category."""
+        runs: list[tuple[str, list[str]]] = []
+        for feature in feature_names:
+            name, _, value = feature.partition("=")
+            if not (name and value):
+                runs.append((feature, []))
+            elif runs and runs[-1][0] == name and runs[-1][1]:
+                runs[-1][1].append(value)
+            else:
+                runs.append((name, [value]))
+        return cls(tuple(Column(name, "category" if run else "number", tuple(run)) for name, run in runs))
+
+    @classmethod
+    def load(cls, file: Container) -> Columns:
+        """Those of a data file or a model. Features without names have none."""
+        text = tuple(file.read_strings("text_columns")) if file.has("text_columns") else ()
+        if not file.has("feature_columns"):
+            names = file.read_strings("feature_names") if file.has("feature_names") else []
+            return replace(cls.named(names), text=text)
+        try:
+            entries = [json.loads(entry) for entry in file.read_strings("feature_columns")]
+            return cls(tuple(Column(**each | {"parts": tuple(each["parts"])}) for each in entries), text)
+        except (ValueError, TypeError, KeyError) as error:
+            raise file.error("feature_columns", "does not describe columns; remove it") from error
+
+    def store(self, file: Container) -> None:
+        if self.features:
+            file.put("feature_names", self.feature_names)
+        if self.features != Columns.named(self.feature_names).features:
+            file.put("feature_columns", [json.dumps(asdict(column)) for column in self.features])
+        if self.text:
+            file.put("text_columns", list(self.text))
+
+    def only(self, kinds: Collection[str]) -> Columns:
+        """Those that a model needs, which reads "features", "text" or both."""
+        return Columns(self.features if "features" in kinds else (), self.text if "text" in kinds else ())
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        return [name for column in self.features for name in column.feature_names]
+
+    @cached_property
+    def feature_kinds(self) -> NDArray[np.str_]:
+        """The kind of the column behind each feature."""
+        return np.array([column.kind for column in self.features], str)[self.feature_sources]
+
+    @cached_property
+    def feature_sources(self) -> NDArray[np.intp]:
+        """The position in `features` of the column behind each feature."""
+        return np.repeat(np.arange(len(self.features)), [len(c.feature_names) for c in self.features])
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return np.count_nonzero(self.feature_kinds == "category") > _MOST_DENSE_VALUES
+
+    def joined(self, other: Columns) -> Columns:
+        """With the columns, values and parts that only `other` has."""
+        columns = {fold(column.name): column for column in self.features}
+        for column in other.features:
+            ours = columns.setdefault(fold(column.name), column)
+            if ours is not column and ours.kind == column.kind:
+                new = [
+                    part for part, at in zip(column.parts, ours.places(column.parts), strict=True) if at < 0
+                ]
+                columns[fold(column.name)] = replace(ours, parts=(*ours.parts, *new))
+        return Columns(tuple(columns.values()), self.text or other.text)
+
+    def encode(self, values: Sequence[NDArray], rows: int) -> Any:
+        """The features, as float32, from an array for each column.
+
+        That holds numbers, a matrix of them, datetime64, or for a category each row's place among its values.
+        A place of -1 is a value that the category lacks, which sets none of its features. NaN is missing.
+        """
+        blocks = [self._encoded(*pair) for pair in zip(self.features, values, strict=True)]
+        if self.is_sparse:
+            from scipy import sparse
+
+            return sparse.hstack(list(map(sparse.csr_array, blocks)), "csr", np.float32)
+        require_memory(4 * rows * len(self.feature_names), f"{rows:,} x {len(self.feature_names):,} features")
+        features, start = np.empty((rows, len(self.feature_names)), np.float32), 0
+        with np.errstate(over="ignore"):  # what overflows is refused with the infinite values
+            for block in blocks:
+                features[:, start : start + block.shape[1]] = block
+                start += block.shape[1]
+        return features
+
+    def carry(self, features: Any, theirs: Columns, source: str, owner: str) -> Any:
+        """Features that were encoded by other columns, as these columns would have encoded them."""
+        if theirs.feature_names == self.feature_names:
+            return features
+        found = match(self.feature_names, theirs.feature_names)
+        categories = {fold(column.name): column for column in theirs.features if column.kind == "category"}
+        lost = np.flatnonzero((found < 0) & (self.feature_kinds != "category")).tolist()
+        lacking = [self.feature_names[at] for at in lost if not self.feature_names[at].endswith(TIME_PARTS)]
+        lacking += [c.name for c in self.features if c.kind == "category" and fold(c.name) not in categories]
+        if lacking:
+            raise HmlcError(
+                f"{source} lacks {counted(len(lacking), 'feature')} of {owner}: {listing(lacking)}"
+            )
+        if not lost and "category" not in self.feature_kinds:
+            return features[:, found]
+        position = {name: at for at, name in enumerate(theirs.feature_names)}
+        blocks = []
+        for number, column in enumerate(self.features):
+            if column.kind == "category":
+                other = categories[fold(column.name)]
+                one_hot = features[:, [position[name] for name in other.feature_names]]
+                blocks.append(_places(one_hot, column.places(other.parts)))
+                continue
+            at = found[self.feature_sources == number]
+            block = features[:, at[at >= 0]]
+            block = block if isinstance(block, np.ndarray) else block.toarray()
+            if (at < 0).any():  # their dates have no time of day, so each is at midnight
+                block = np.hstack([block, block[:, :1] * 0 + [0, 1]])
+            blocks.append(block)
+        return self.encode(blocks, features.shape[0])
+
+    def _encoded(self, column: Column, values: NDArray) -> Any:
+        if values.dtype.kind == "M":
+            parts = _date_parts(values)
+            return np.column_stack([parts[part] for part in column.parts])
+        if column.kind != "category":
+            return values.reshape(len(values), -1)
+        rows = np.flatnonzero(values >= 0)
+        cells, shape = (rows, values[rows].astype(np.int32)), (len(values), len(column.parts))
+        if self.is_sparse:
+            from scipy import sparse
+
+            return sparse.csr_array((np.ones(len(rows), np.float32), cells), shape)
+        block = np.zeros(shape, np.float32)
+        block[cells], block[np.isnan(values)] = 1, np.nan
+        return block
+
+
+def _date_parts(dates: NDArray[np.datetime64]) -> Mapping[str, NDArray]:
+    """Years since 2000; and the season, weekday and hour each on a circle, where December is beside January."""
+    days = (dates - np.datetime64("2000-01-01", "s")) / np.timedelta64(1, "D")
+    parts = {"year": days / 365.2425}
+    for name, turns in (("season", parts["year"]), ("weekday", np.floor(days) / 7), ("hour", days)):
+        angle = 2 * np.pi * (turns % 1)
+        parts |= {f"{name}_sin": np.sin(angle), f"{name}_cos": np.cos(angle)}
+    return parts
+
+
+def _places(one_hot: Any, places: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Each row's place among a category's values, given the place of each of its one-hot features."""
+    found = one_hot @ (places + 1.0) - 1
+    if not isinstance(one_hot, np.ndarray):  # which stores nothing for a missing value
+        found[one_hot.sum(axis=1) == 0] = np.nan
+    return found

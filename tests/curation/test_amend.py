@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hmlc_cli
+from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
 from tests.curation.files import LEAVES, PAIRS, collection, features_of, labels_of, table, true_tags
@@ -80,10 +81,15 @@ def test_a_contradiction_names_both_cells_and_changes_nothing(amend, tmp_path):
     )
     assert "line 2" in amend("r0,oak,1", "r0,oak,0", status=1).stderr
     assert (tmp_path / "a.h5").read_bytes() == before
-    amend("r0,tiger,1")
-    assert "round 1" in amend("r0,cat,0", status=1).stderr
-    amend("r0,cat,0", "r0,tiger,0")
-    assert positives("a.h5", 0) == {"oak", "animal"}
+
+
+def test_a_later_round_overturns_an_earlier_one(amend):
+    collection("a.h5", rows("oak", "tiger cat animal"), ALL.names)
+    amend("r1,tiger,1")
+    amend("r1,cat,0")
+    assert positives("a.h5", 1) == {"animal"}
+    standing = Amendments.of(DataFile.open("a.h5")).standing()
+    assert [ALL.names[column] for column in standing.columns] == ["cat"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -16,3 +17,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     except RuntimeError:
         log.debug("no writable cache, so %s is compiled on every run; set NUMBA_CACHE_DIR", function.__name__)
         return numba.njit(nogil=True, **options)(function)
+
+
+# Sums may be reordered and fused, as vector instructions need; no kernel meets NaN or infinity.
+kernel = partial(compiled, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz", "reassoc"})

@@ -1,12 +1,12 @@
 """Approximate nearest neighbours: an index proposes candidates, which are then measured exactly."""
 
 import logging
-import math
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.graph.cells import CellIndex
 from hmlc_cli.graph.exact import ExactSearch, Neighbors
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import thread_count
@@ -14,7 +14,6 @@ from hmlc_cli.resources import thread_count
 log = logging.getLogger(__name__)
 
 BLOCK_ROWS = 2048
-TRAINING_ROWS_PER_CELL = 40
 
 
 class ApproximateSearch:
@@ -32,7 +31,7 @@ class ApproximateSearch:
         self.most_candidates = self.n
         random = np.random.default_rng(seed)
         order = random.permutation(self.n)
-        self._build(exact, order, random)
+        self._build(random)
         self.probes, self.candidates = self._tune(order[: self.sample_rows], target)
         # Measured on other rows than it was tuned on, if there are enough.
         fresh = order[-self.sample_rows :]
@@ -65,8 +64,8 @@ class ApproximateSearch:
         found.indices[short], found.distances[short] = complete.indices, complete.distances
         return found
 
-    def _build(self, exact: ExactSearch, order: NDArray, random: np.random.Generator) -> None:
-        """Make the index. `order` has the rows shuffled."""
+    def _build(self, random: np.random.Generator) -> None:
+        """Make the index."""
         raise NotImplementedError
 
     def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:
@@ -97,32 +96,11 @@ class ApproximateSearch:
 
 
 class QuantisedSearch(ApproximateSearch):
-    """For dense rows: faiss's inverted file of 4-bit product codes. A probe is one of its cells."""
+    """For dense rows. A probe is one of the index's cells."""
 
-    def _build(self, exact: ExactSearch, order: NDArray, random: np.random.Generator) -> None:
-        import faiss
-
-        cells = self.most_probes = max(min(round(2 * math.sqrt(self.n)), self.n // TRAINING_ROWS_PER_CELL), 1)
-        width = exact.points.shape[1] + exact.points.shape[1] % 2  # each code covers two columns
-        self.index = faiss.IndexIVFPQFastScan(faiss.IndexFlatL2(width), width, cells, width // 2, 4)
-        self.index.by_residual = False  # residual codes need a new look-up table for every cell probed
-        for clustering in (self.index.cp, self.index.pq.cp):
-            clustering.seed, clustering.min_points_per_centroid = int(random.integers(2**31)), 1
-        faiss.omp_set_num_threads(1)
-        self.index.train(self._padded(order[: cells * TRAINING_ROWS_PER_CELL]))
-        for start in range(0, self.n, 32 * BLOCK_ROWS):
-            self.index.add(self._padded(np.arange(start, min(start + 32 * BLOCK_ROWS, self.n))))
-
-    def _padded(self, rows: NDArray) -> NDArray[np.float32]:
-        points = self.exact.centred[rows]
-        return np.pad(points, ((0, 0), (0, points.shape[1] % 2)))
+    def _build(self, random: np.random.Generator) -> None:
+        self.index = CellIndex(np.asarray(self.exact.centred), random)
+        self.most_probes = self.index.cells
 
     def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:
-        import faiss
-
-        faiss.omp_set_num_threads(1)  # each thread has its own setting
-        settings = faiss.SearchParametersIVF()
-        settings.nprobe = probes
-        return self.exact.rank(
-            rows, self.index.search(self._padded(rows), candidates, params=settings)[1], self.k
-        )
+        return self.exact.rank(rows, self.index.search(self.exact.centred[rows], probes, candidates), self.k)

@@ -1,12 +1,13 @@
-"""Approximate nearest neighbours among sparse rows, from lists of the rows that hold each feature."""
+"""The nearest sparse rows by Euclidean distance, found among the nearest by cosine."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.graph.approx import ApproximateSearch
-from hmlc_cli.graph.exact import ExactSearch, Neighbors
-from hmlc_cli.sparse.matrices import from_rows, in_blocks, inverted, products_at, top_products, unit_rows
+from hmlc_cli.graph.exact import Neighbors
+from hmlc_cli.graph.index import RowIndex
+from hmlc_cli.matrices.products import from_rows, in_blocks, products_at, unit_rows
 
 READS_PER_PROBE = 2500
 MOST_PROBES = 32  # so that the time for a row does not grow with the number of rows
@@ -14,11 +15,15 @@ USUAL_PROBES = 14
 ROUNDING = 2e-6  # of a squared distance, relative to the squared norms
 
 
+class _DeepIndex(RowIndex):
+    longest_list = READS_PER_PROBE * MOST_PROBES
+
+
 class InvertedIndex:
     """The rows with the largest cosines are candidates, and so are the shortest, which may be near."""
 
     def __init__(self, points: csr_array) -> None:
-        self.points, self.lists = points, inverted(unit_rows(points), READS_PER_PROBE * MOST_PROBES)
+        self.points, self.directions = points, _DeepIndex(unit_rows(points))
         self.norms = _squared_norms(points)
         self.shortest = np.argsort(self.norms, kind="stable")
 
@@ -27,7 +32,7 @@ class InvertedIndex:
     ) -> Neighbors:
         """`own` gives each query's place among the points, where it is not its own neighbour."""
         count, fillers = queries.shape[0], np.sort(self.shortest[: k + 1])
-        cells = top_products(queries, self.lists, candidates, READS_PER_PROBE * probes)
+        cells = self.directions.candidates(queries, candidates, READS_PER_PROBE * probes)
         lengths = np.full(count, len(fillers))
         cells = cells + from_rows(np.ones(lengths.sum()), np.tile(fillers, count), lengths, cells.shape[1])
         rows = np.repeat(np.arange(count), np.diff(cells.indptr))
@@ -52,8 +57,8 @@ class InvertedIndex:
 class InvertedSearch(ApproximateSearch):
     sample_rows, rounding, most_probes = 200, 1e-5, MOST_PROBES
 
-    def _build(self, exact: ExactSearch, order: NDArray, random: np.random.Generator) -> None:
-        self.index = InvertedIndex(csr_array(exact.points))
+    def _build(self, random: np.random.Generator) -> None:
+        self.index = InvertedIndex(csr_array(self.exact.points))
         self.most_candidates = min(8 * self.k, self.n)
 
     def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:

@@ -16,12 +16,12 @@ from hmlc_cli.data.regions import filled
 from hmlc_cli.data.sparse import SparseMatrix, values_at
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.cells import only_cells, propagate_max, rows_of, with_data
+from hmlc_cli.matrices.products import from_rows, in_blocks, stack
 from hmlc_cli.mlmg import cell_kernels
 from hmlc_cli.mlmg.problem import Problem
 from hmlc_cli.mlmg.settings import Start
 from hmlc_cli.mlmg.tiling import Tiling
 from hmlc_cli.resources import require_memory
-from hmlc_cli.sparse.matrices import from_rows, in_blocks, stack
 
 FEWEST_ROUNDS, MOST_ROUNDS = 2, 12
 SETTLED_GROWTH = 1.05

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.mlmg.kernels import HALF, NEGLIGIBLE, ONE, ZERO, kernel
-from hmlc_cli.sparse.kernels import offer
+from hmlc_cli.compiled import kernel
+from hmlc_cli.matrices.kernels import offer
+from hmlc_cli.mlmg.kernels import HALF, NEGLIGIBLE, ONE, ZERO
 
 
 class Rows(NamedTuple):

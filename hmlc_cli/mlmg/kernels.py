@@ -5,16 +5,13 @@ lane, so that the class graph and the hierarchy, whose structure is the same for
 instructions. A tile's unused lanes have row -1.
 """
 
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.compiled import compiled
-
-# Sums may be reordered and fused, as vector instructions need; no kernel meets NaN or infinity.
-kernel = partial(compiled, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz", "reassoc"})
+from hmlc_cli.compiled import kernel
 
 LANES = 32
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)

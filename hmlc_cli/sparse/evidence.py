@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import logit
 
-from hmlc_cli.sparse.effort import Effort
-from hmlc_cli.sparse.matrices import (
+from hmlc_cli.matrices.products import (
     from_rows,
     largest,
     lengths,
@@ -23,6 +22,7 @@ from hmlc_cli.sparse.matrices import (
     values_at,
     with_values,
 )
+from hmlc_cli.sparse.effort import Effort
 from hmlc_cli.sparse.memory import Collection, Memory, vote_shares
 from hmlc_cli.text.vectoriser import title_of
 

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.sparse.matrices import (
+from hmlc_cli.graph.index import RowIndex
+from hmlc_cli.matrices.products import (
     Lists,
     by_rows,
     in_blocks,
@@ -23,7 +24,6 @@ from hmlc_cli.sparse.matrices import (
     with_values,
 )
 from hmlc_cli.sparse.names import NameIndex
-from hmlc_cli.sparse.neighbors import RowIndex
 from hmlc_cli.sparse.targets import Known
 from hmlc_cli.sparse.tree import Tree
 
@@ -99,7 +99,7 @@ def vote_shares(cosines: csr_array) -> csr_array:
 
 
 def _centroids(members: csr_array, index: RowIndex) -> csr_array:
-    terms = index.rows.shape[1] if index.lists is None else CENTROID_TERMS
+    terms = index.rows.shape[1] if index.is_dense else CENTROID_TERMS
 
     def centroids(classes: slice) -> csr_array:
         return unit_rows(largest(members[classes] @ index.rows, terms))

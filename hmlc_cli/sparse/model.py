@@ -9,14 +9,14 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.graph.index import RowIndex
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices.products import by_rows, in_blocks, ranks, spread, values_at, with_values
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.sparse.effort import Effort
 from hmlc_cli.sparse.evidence import Evidence, gather
-from hmlc_cli.sparse.matrices import by_rows, in_blocks, ranks, spread, values_at, with_values
 from hmlc_cli.sparse.memory import Collection, Memory, WeakRows, remember
 from hmlc_cli.sparse.names import NameIndex
-from hmlc_cli.sparse.neighbors import RowIndex
 from hmlc_cli.sparse.reranker import Examples, Reranker, fit_reranker
 from hmlc_cli.sparse.targets import Targets, make_targets
 from hmlc_cli.sparse.tree import Tree
@@ -77,8 +77,8 @@ def fit_indexer(
     progress(0, steps, "indexing")
     vectoriser = Vectoriser.fit(records, effort.word_parts)
     labelled = records[targets.labelled]
-    views = [RowIndex.build(rows) for rows in vectoriser.transform(labelled)]
-    others = RowIndex.build(vectoriser.transform(records[targets.weak])[0]) if len(targets.weak) else None
+    views = [RowIndex(rows) for rows in vectoriser.transform(labelled)]
+    others = RowIndex(vectoriser.transform(records[targets.weak])[0]) if len(targets.weak) else None
     name_index = None if records.texts is None else NameIndex.build(names, records.texts)
     collection = Collection(views, others, name_index, tree, targets.known)
     weak = None

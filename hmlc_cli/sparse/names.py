@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.sparse.matrices import (
+from hmlc_cli.matrices.products import (
     Lists,
     from_rows,
     inverted,

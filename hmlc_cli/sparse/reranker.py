@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from hmlc_cli.sparse import kernels
+from hmlc_cli.matrices import kernels
 
 Floats = NDArray[np.float32]
 

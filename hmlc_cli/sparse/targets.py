@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.sparse import SparseMatrix
-from hmlc_cli.sparse.matrices import lengths, only, products_at, spread, values_at, with_values
+from hmlc_cli.matrices.products import lengths, only, products_at, spread, values_at, with_values
 from hmlc_cli.sparse.tree import Tree
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.sparse.matrices import only, unit_rows, values_at, with_values
+from hmlc_cli.matrices.products import only, unit_rows, values_at, with_values
 
 
 @dataclass(frozen=True)

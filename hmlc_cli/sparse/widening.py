@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.sparse.matrices import Lists, from_rows, lengths
+from hmlc_cli.matrices.products import Lists, from_rows, lengths
 from hmlc_cli.sparse.model import Indexer
 from hmlc_cli.sparse.tree import Tree
 

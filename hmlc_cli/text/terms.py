@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.sparse.kernels import kernel
+from hmlc_cli.compiled import kernel
 
 Spans = tuple[NDArray[np.intp], NDArray[np.intp]]
 

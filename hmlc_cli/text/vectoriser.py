@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
-from hmlc_cli.sparse.matrices import from_rows, in_blocks, largest, stack, unit_rows, with_values
+from hmlc_cli.matrices.products import from_rows, in_blocks, largest, stack, unit_rows, with_values
 from hmlc_cli.text.terms import Passage, Spans
 
 Cut = Callable[[Passage], Spans]

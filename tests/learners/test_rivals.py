@@ -21,6 +21,7 @@ from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.rivals import c_hmcnn, fasttag, leml, mc_pos, mlr_gl
 from hmlc_cli.learners.stored import from_bytes
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.network import gradients
 from tests.data.samples import data_with
 
 FIXED = {
@@ -174,7 +175,7 @@ def test_c_hmcnn_follows_the_slope_of_the_max_constraint_loss():
             total -= np.log((below * y).max() if labels[row, c] else 1 - below.max())
         return total / labels.size
 
-    found = c_hmcnn.gradients(layers, x, labels, c_hmcnn.MaxConstraintLoss(hierarchy), 0, random)
+    found = gradients(layers, x, lambda logits: c_hmcnn.MaxConstraintLoss(hierarchy).slope(logits, labels))
     for layer, slope in zip(layers, found, strict=True):
         for cell in np.ndindex(layer.shape):
             before = loss()

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from hmlc_cli.graph.index import RowIndex
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.sparse import matrices
-from hmlc_cli.sparse.neighbors import RowIndex, nearest_rows
+from hmlc_cli.matrices import products as matrices
 from hmlc_cli.sparse.tree import Tree
 
 
@@ -33,13 +33,14 @@ def test_products_and_selections_equal_dense_ones():
 def test_nearest_rows_are_those_of_brute_force(density):
     rows = random(60, 50, 0, density)
     unit = rows.toarray() / np.linalg.norm(rows.toarray(), axis=1, keepdims=True)
-    expected = keep_largest(unit @ unit.T - np.eye(60), 5)
-    assert nearest_rows(rows, 5).toarray() == pytest.approx(expected, abs=1e-5)
+    expected = keep_largest(unit @ unit.T, 5)
+    index = RowIndex(matrices.unit_rows(rows))
+    assert index.nearest(index.rows, 5).toarray() == pytest.approx(expected, abs=1e-5)
 
 
 def test_ridge_weights_solve_the_neighbours_own_regression():
     rows, queries = matrices.unit_rows(random(80, 200, 0, 0.05)), matrices.unit_rows(random(6, 200, 1, 0.05))
-    index = RowIndex.build(rows)
+    index = RowIndex(rows)
     cosines = index.nearest(queries, 20)
     for found, near in zip(index.ridge_weights(cosines, 1.0), cosines, strict=True):
         chosen = rows[near.tocoo().coords[0]].toarray()

@@ -10,6 +10,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.network import Layers, forward, gradients
 
 HIDDEN_UNITS = 12
 MOST_CELLS = 60_000  # of each sign, to train on
@@ -37,8 +38,10 @@ class Stacker:
         step = max(BLOCK_CELLS // m, 1)
         for start in range(0, n, step):
             parts = [values[start : start + step] for values in scores]
-            inputs = _inputs(parts, self.frequency, self.known_rate).reshape(len(self.centre), -1)
-            logits = _forward(self.parameters, (inputs - self.centre[:, None]) / self.spread[:, None])[0]
+            inputs = _inputs(parts, self.frequency, self.known_rate).reshape(-1, len(self.centre))
+            inputs = (inputs - self.centre) / self.spread
+            linear, layers = _parts(self.parameters)
+            logits = inputs @ linear + forward(layers, inputs, "tanh")[:, 0]
             result[start : start + step] = expit(logits).reshape(-1, m)
         if self.trust < 1:
             # So few labels cannot rule a class out, so its smoothed frequency has a say too.
@@ -74,9 +77,9 @@ def fit_stacker(
     wanted = labels[cells].astype(np.float32)
 
     inputs = _inputs([values[cells] for values in scores], frequency[cells[1]], known_rate[cells[1]])
-    centre, spread = inputs.mean(axis=1), np.maximum(inputs.std(axis=1), np.float32(0.05))
-    inputs = (inputs - centre[:, None]) / spread[:, None]
-    start = np.zeros((HIDDEN_UNITS + 1, len(inputs) + 2))
+    centre, spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), np.float32(0.05))
+    inputs = (inputs - centre) / spread
+    start = np.zeros((HIDDEN_UNITS + 1, len(centre) + 2))
     start[1:] = 0.3 * random.normal(size=start[1:].shape)
     start[1:, -1] *= 0.1
     decay = np.full(start.shape, DECAY * max(FEW_POSITIVES / max(wanted.sum(), 1), 1))
@@ -84,12 +87,16 @@ def fit_stacker(
     decay[0, -2] = 0  # the output's bias is free
 
     def loss(flat: NDArray) -> tuple[float, NDArray]:
-        parameters = flat.reshape(start.shape).astype(np.float32)
-        logits, hidden = _forward(parameters, inputs)
-        logits += offset
-        slope = expit(logits) - wanted
-        back = np.vstack([slope, parameters[1:, -1:] * (1 - hidden * hidden) * slope])
-        gradient = np.column_stack([back @ inputs.T, back.sum(axis=1), [0, *(hidden @ slope)]])
+        linear, layers = _parts(flat.reshape(start.shape).astype(np.float32))
+        logits, slope = inputs @ linear + offset, np.empty_like(wanted)
+
+        def loss_slope(outputs: NDArray) -> NDArray:
+            logits[:] += outputs[:, 0]
+            slope[:] = expit(logits) - wanted
+            return slope[:, None]
+
+        hidden, output = gradients(layers, inputs, loss_slope, "tanh")
+        gradient = np.block([[slope @ inputs, output[-1], 0], [hidden.T, output[:-1]]])
         pull = decay.ravel() * flat
         total = (np.logaddexp(np.float32(0), logits) - wanted * logits).sum(dtype=np.float64)
         return (total + pull @ flat / 2) / len(wanted), (gradient.ravel() + pull) / len(wanted)
@@ -107,11 +114,14 @@ def _inputs(scores: Sequence[NDArray], frequency: NDArray, known_rate: NDArray) 
     """Each score, as it is and on a scale that resolves small values, then the class's statistics."""
     unit = 0.1 * frequency + np.float32(0.002)
     rows = [part for values in scores for part in (np.clip(values, -0.5, 1.5), np.arcsinh(values / unit))]
-    return np.stack(np.broadcast_arrays(*rows, np.log(frequency / (1 - frequency)), np.log(known_rate)))
+    columns = np.broadcast_arrays(*rows, np.log(frequency / (1 - frequency)), np.log(known_rate))
+    return np.moveaxis(np.stack(columns), 0, -1)
 
 
-def _forward(parameters: NDArray[np.float32], inputs: NDArray[np.float32]) -> tuple[NDArray, NDArray]:
-    """A row of `parameters` is a unit's weights, bias and output weight. Unit 0 is linear, with weight 1."""
-    sums = parameters[:, :-2] @ inputs + parameters[:, -2:-1]
-    hidden = np.tanh(sums[1:])
-    return sums[0] + parameters[1:, -1] @ hidden, hidden
+def _parts(parameters: NDArray[np.float32]) -> tuple[NDArray[np.float32], Layers]:
+    """The weights of a linear model, and the network that is added to it.
+
+    A row of `parameters` is a unit's weights, bias and output weight. Unit 0 is the linear one.
+    """
+    output = np.append(parameters[1:, -1], parameters[0, -2])[:, None]
+    return parameters[0, :-2], [parameters[1:, :-1].T, output]

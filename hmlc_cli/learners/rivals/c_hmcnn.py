@@ -8,7 +8,8 @@ rate; one width for all data; and, since the paper has no unknown cells, two way
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from functools import partial
+from itertools import islice
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Judge
+from hmlc_cli.network import Adam, forward, gradients, new_layers
 from hmlc_cli.settings import setting
 
 DROPOUTS = (0.7, 0.4)
@@ -40,14 +42,12 @@ AVERAGED_EPOCHS = 2
 @dataclass
 class Network(Model):
     scaling: Scaling
-    layers: list[Floats]  # with the biases in a last row
+    layers: list[Floats]
     hierarchy: Hierarchy
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Floats:
-        values = shared.dense_points(inputs, self.scaling)
-        for number, layer in enumerate(self.layers):
-            values = (np.maximum(values, 0) if number else values) @ layer[:-1] + layer[-1]
-        return self.hierarchy.propagate_max(expit(values))
+        logits = forward(self.layers, shared.dense_points(inputs, self.scaling))
+        return self.hierarchy.propagate_max(expit(logits))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +68,9 @@ class OnFeatures(Learner):
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
         """Early stopping on one fold, for each dropout and then for the other way with unknown cells."""
         self._check_size(training)
-        partial = (training.labels[training.labelled] == UNKNOWN).any()
+        has_unknown = (training.labels[training.labelled] == UNKNOWN).any()
         varied = [key for key in ("dropout", "unknown", "epochs") if getattr(self, key) is None]
-        varied = [key for key in varied if partial or key != "unknown"]
+        varied = [key for key in varied if has_unknown or key != "unknown"]
         if not (varied and (folds := make_folds(training, self.seed)[0][:1])):
             return self
         shown, held_out = training.showing(folds[0].given), training.inputs[folds[0].rows]
@@ -116,27 +116,23 @@ class OnFeatures(Learner):
         labels = close_upward(training.labels[training.labelled], hierarchy)
         labels = labels if self.unknown == "skip" else np.maximum(labels, np.int8(NEGATIVE))
         sizes = [points.shape[1], *[self._width(training)] * 2, len(hierarchy)]
-        layers = [(random.uniform(-1, 1, (a + 1, b)) / a**0.5).astype(np.float32) for a, b in pairwise(sizes)]
+        layers = new_layers(sizes, random)
         counts = [(labels == sign).sum(axis=0) + 0.5 for sign in (POSITIVE, NEGATIVE)]
         layers[-1][-1] = np.log(counts[0] / counts[1])
-        states = [[np.zeros_like(layer) for _ in range(3)] for layer in layers]
-        loss, step = MaxConstraintLoss(hierarchy), 0
-        batches, dropout = (
-            -(-len(points) // self.batch),
-            DROPOUTS[0] if self.dropout is None else self.dropout,
-        )
+        adam, loss = Adam(layers), MaxConstraintLoss(hierarchy)
+        averages = [np.zeros_like(layer) for layer in layers]
+        batches = -(-len(points) // self.batch)
+        dropout = DROPOUTS[0] if self.dropout is None else self.dropout
         while True:
             for rows in np.array_split(random.permutation(len(points)), batches):
-                step += 1
-                slopes = gradients(layers, points[rows], labels[rows], loss, dropout, random)
-                rate = self.learning_rate * (1 - 0.999**step) ** 0.5 / (1 - 0.9**step)
-                for layer, slope, (mean, square, average) in zip(layers, slopes, states, strict=True):
+                loss_slope = partial(loss.slope, labels=labels[rows])
+                slopes = gradients(layers, points[rows], loss_slope, dropout=dropout, random=random)
+                for layer, slope in zip(layers, slopes, strict=True):
                     slope += self.weight_decay * layer
-                    mean += 0.1 * (slope - mean)
-                    square += 0.001 * (slope * slope - square)
-                    layer -= rate * mean / (np.sqrt(square) + 1e-8)
-                    average += (layer - average) / min(1 + (step - 1) / 8, AVERAGED_EPOCHS * batches)
-            yield Network(scaling, [state[2].copy() for state in states], hierarchy)
+                adam.step(slopes, self.learning_rate)
+                for layer, average in zip(layers, averages, strict=True):
+                    average += (layer - average) / min(1 + (adam.steps - 1) / 8, AVERAGED_EPOCHS * batches)
+            yield Network(scaling, [average.copy() for average in averages], hierarchy)
 
     def _check_size(self, training: TrainingSet) -> None:
         (n, m), d, width = training.shape, shared.feature_count(training), self._width(training)
@@ -162,26 +158,3 @@ class MaxConstraintLoss:
         highest = np.maximum.reduceat(candidates, self.starts)
         errors = (expit(highest) - positive) * (by_class != UNKNOWN) / np.float32(labels.size)
         return (self.gather @ (errors[self.above] * (candidates == highest[self.above]))).T
-
-
-def gradients(
-    layers: list[Floats],
-    points: Floats,
-    labels: NDArray[np.int8],
-    loss: MaxConstraintLoss,
-    dropout: float,
-    random: np.random.Generator,
-) -> list[Floats]:
-    """The loss's slope in each layer, by back-propagation."""
-    values, gates = [points], []
-    for layer in layers[:-1]:
-        summed = values[-1] @ layer[:-1] + layer[-1]
-        passing = (summed > 0) & (random.random(summed.shape, np.float32) >= dropout)
-        gates.append(passing * np.float32(1 / (1 - dropout)))
-        values.append(summed * gates[-1])
-    slope, slopes = loss.slope(values[-1] @ layers[-1][:-1] + layers[-1][-1], labels), []
-    for layer in reversed(layers):
-        slopes.append(np.vstack([values.pop().T @ slope, slope.sum(axis=0)]))
-        if gates:
-            slope = slope @ layer[:-1].T * gates.pop()
-    return slopes[::-1]

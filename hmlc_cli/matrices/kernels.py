@@ -1,15 +1,11 @@
 """The compiled inner loops. A matrix arrives as `Csr`, and each row's result depends on that row alone."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.compiled import compiled
-
-# Sums may be reordered and fused, as vector instructions need; no kernel meets NaN or infinity.
-kernel = partial(compiled, error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz", "reassoc"})
+from hmlc_cli.compiled import kernel
 
 ZERO = np.float32(0)
 STRIPES = 512

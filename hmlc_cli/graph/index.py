@@ -1,0 +1,101 @@
+"""The nearest of many rows by cosine, at a cost for each query that hardly grows with their number."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from hmlc_cli.graph.cells import CellIndex
+from hmlc_cli.matrices import kernels
+from hmlc_cli.matrices.products import (
+    Lists,
+    from_rows,
+    inverted,
+    largest,
+    lengths,
+    only,
+    products_at,
+    top_products,
+    view,
+    with_values,
+)
+
+READS_PER_NEIGHBOR = 1000
+DENSE_BLOCK_CELLS = 1 << 22
+MOST_COMPARED_ROWS = 10_000  # more dense rows than these are searched in the nearest cells alone
+PROBES = 24
+
+
+@dataclass(frozen=True)
+class RowIndex:
+    """Rows of unit length. An index proposes some for a query, which are then measured exactly.
+
+    For sparse rows it lists, for each term, the rows in which that weighs most. It is made at the first
+    search, so a model stores only the rows.
+    """
+
+    rows: csr_array
+
+    longest_list: ClassVar[int] = 2000
+
+    @cached_property
+    def is_dense(self) -> bool:
+        return self.rows.nnz == self.rows.shape[0] * self.rows.shape[1] > 0 and self.rows.has_sorted_indices
+
+    def nearest(
+        self, queries: csr_array, count: int, allowed: NDArray[np.bool_] | None = None, depth: float = 1
+    ) -> csr_array:
+        """The exact, positive cosines of each query to about its `count` nearest `allowed` rows."""
+        if self.is_dense:
+            found = self._dense_candidates(queries, 2 * count, depth)
+        else:
+            found = self.candidates(queries, 2 * count, int(depth * READS_PER_NEIGHBOR * max(count, 30)))
+        if allowed is not None:
+            found = only(found, allowed[found.indices])
+        cosines = with_values(found, products_at(queries, self.rows, found))
+        return largest(only(cosines, cosines.data > 0), count)
+
+    def candidates(self, queries: csr_array, count: int, reads: int) -> csr_array:
+        """The `count` likeliest sparse rows for each query, from so many `reads` of the lists."""
+        return top_products(queries, self._lists, count, reads)
+
+    def ridge_weights(self, cosines: csr_array, ridge: float) -> csr_array:
+        """Weights with which the neighbours' labels add up to a kernel ridge regression fitted on them.
+
+        Unlike votes, they count what several neighbours share with the query only once.
+        """
+        most = int(lengths(cosines).max(initial=1))
+        # Whole vector registers, and as many whatever the other queries are.
+        table = np.empty((most * self._longest_row // 2, -(-most // 32) * 32), np.float32)
+        weights = np.zeros(cosines.nnz, np.float32)
+        kernels.ridge_weights(view(self.rows), view(cosines), ridge, table, weights)
+        return with_values(cosines, weights)
+
+    @cached_property
+    def _longest_row(self) -> int:
+        return int(lengths(self.rows).max(initial=0))
+
+    @cached_property
+    def _lists(self) -> Lists:
+        return inverted(self.rows, self.longest_list)
+
+    @cached_property
+    def _cells(self) -> CellIndex:
+        return CellIndex(self.rows.data.reshape(self.rows.shape), np.random.default_rng(0))
+
+    def _dense_candidates(self, queries: csr_array, count: int, depth: float) -> csr_array:
+        rows = self.rows.data.reshape(self.rows.shape)
+        count, step = min(count, len(rows)), max(16, DENSE_BLOCK_CELLS // len(rows))
+        if len(rows) > MOST_COMPARED_ROWS:
+            found = self._cells.search(queries.toarray(), round(depth * PROBES), count)
+        else:
+            found = np.empty((queries.shape[0], count), np.int64)
+            for start in range(0, len(found), step):
+                cosines = queries[start : start + step].toarray() @ rows.T
+                found[start : start + step] = np.argpartition(cosines, -count)[:, -count:]
+        found.sort()
+        real = found >= 0
+        return from_rows(np.ones(real.sum()), found[real], real.sum(axis=1), len(rows))

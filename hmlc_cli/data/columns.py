@@ -196,7 +196,7 @@ class Columns:
 
 
 def _date_parts(dates: NDArray[np.datetime64]) -> Mapping[str, NDArray]:
-    """Years since 2000; and the season, weekday and hour each on a circle, where December is beside January."""
+    """Years since 2000; and the season, weekday and hour each on a circle, so December is by January."""
     days = (dates - np.datetime64("2000-01-01", "s")) / np.timedelta64(1, "D")
     parts = {"year": days / 365.2425}
     for name, turns in (("season", parts["year"]), ("weekday", np.floor(days) / 7), ("hour", days)):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from hmlc_cli.hierarchy.matching import fold
 from hmlc_cli.reading.options import Orientation
 
 if TYPE_CHECKING:
+    from hmlc_cli.data.columns import Columns
     from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.data.provenance import Provenance
 
@@ -48,6 +49,11 @@ class NamedMatrix:
     derived: Collection[str] = ()  # the classes that follow from their children
     titles: Mapping[str, str] | None = None  # each class's name, where the file gives identifier and name
     text: list[str] | None = None  # each row's, beside its features
+    columns: Columns | None = None  # what the features and the text were made from
+    paths: Mapping[str, str] = field(default_factory=dict)  # the name given to each path of levels
+    used: Collection[
+        str
+    ] = ()  # the flags, and as "column NAME" the ignored columns, that applied to the file
     taken: Collection[str] = ()  # the columns or keys that the values came from
     unread: Collection[str] = ()  # the names of those that were given no role
     is_version_2: bool = False  # from a data file that is

@@ -2,8 +2,9 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
@@ -43,13 +44,21 @@ class ReadOptions:
     only_for: str | None = None  # the one of a command's files that `TABLE_FLAGS` describe
     label_xml: str | None = None  # Mulan's list of labels
     evidence: str | None = None  # the evidence codes to keep of a GAF file
+    gene_ids: Literal["accession", "symbol"] | None = None  # what names the rows of a GAF file
+    until: str | None = None  # the last date to keep of a GAF file
     first_index: int | None = None  # the number of the first class, where classes are numbered
     sparse: bool = False  # a matrix of listed cells stays sparse
     classes: Sequence[str] | None = None  # names the classes of a file that numbers them or has no header
     known_classes: Sequence[str] = ()  # names met elsewhere, as evidence of what is a class
+    known_paths: Mapping[str, str] = field(default_factory=dict)  # the names that earlier files gave to paths
     scope: str | None = None  # what `only_for` calls the file being read, if the command has others
     paths: dict[tuple[str, ...], str] | None = None  # the names that a command's files gave to paths
     heeded: set[str] = field(default_factory=set, compare=False)  # the flags that some file had a use for
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """Every name that is known to be a class's."""
+        return frozenset((*(self.classes or ()), *self.known_classes))
 
     @property
     def absent_label(self) -> int:

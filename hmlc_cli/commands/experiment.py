@@ -66,8 +66,8 @@ def command(
     ] = None,
     exclude: Annotated[list[str] | None, _option("A,B", "Classes to leave out of the metrics.")] = None,
     threshold: Annotated[
-        str | None, _option("T|stored", "As in `hmlc score`; stored is each model's.")
-    ] = None,
+        str, _option("T|stored", "As in `hmlc score`; stored is each model's own rule.")
+    ] = "stored",
     reference: Annotated[
         str | None, _option("METHOD", "Add each method's change against this one, and a paired test.")
     ] = None,
@@ -125,10 +125,12 @@ def command(
         cells=cells,
         exclude=exclude or (),
         metrics=[re.split("[./:]", name)[-1] for name in shown],
-        threshold=None if threshold is None else parse_threshold(threshold),
+        threshold=parse_threshold(threshold),
     )
     with read_data(source, hierarchy, rename) as data, running(launch, output, nodes=1) as runtime:
-        experiment = Experiment(data, Path(folder), decoders, grading, top, among, unit, keep_scores)
+        experiment = Experiment(
+            data, Path(folder), decoders, grading, top, among, unit, keep_scores, runtime.image_root
+        )
         pending = experiment.pending(runs)
         console.log.info("%d of %s to do", len(pending), counted(len(runs), "run"))
         if dry_run:

@@ -134,14 +134,14 @@ def command(
     """
     from hmlc_cli.reading.vocabularies.load import load_hierarchy
     from hmlc_cli.workflows.scoring.inputs import Files
-    from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, table, tsv_rows
+    from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, table, tsv_rows
     from hmlc_cli.workflows.scoring.report import score
     from hmlc_cli.workflows.scoring.settings import Settings
 
     check_writable(output)
     check_inputs(source, truth, hierarchy, flags.classes, train_labels, information)
     tags = parse_pairs(tag, "--tag")
-    if form == "tsv" and (clashing := [key for key in tags if key.lower() in TSV_COLUMNS]):
+    if form == "tsv" and (clashing := [key for key in tags if key.lower() in (*TSV_COLUMNS, JACKKNIFE)]):
         raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
     settings = Settings(
         rows=rows,

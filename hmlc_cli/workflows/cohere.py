@@ -53,7 +53,7 @@ def cohere_file(
     check_top(method, top)
     source = open_source(spec)
     data = open_data(source, "scores", closing)
-    if hierarchy is None and not (data and data.has("hierarchy")):
+    if hierarchy is None and not (data and (top or data.has("hierarchy"))):
         raise UsageError(f"{source.name} has no hierarchy to obey; give one with --hierarchy")
     if data is not None:
         given = NamedMatrix(stored_scores(data), data.name, data.ids, data.classes)

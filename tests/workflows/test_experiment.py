@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
+from hmlc_cli import split_rows
 from hmlc_cli.data.codes import TEST, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.learners.baselines.frequency import Frequency
-from hmlc_cli.workflows.experiment import report
+from hmlc_cli.workflows.experiment import report, running
 from hmlc_cli.workflows.experiment.plan import plan_runs
 from tests.data.samples import random_data
 
@@ -250,3 +252,36 @@ def test_no_two_names_share_a_file_or_leave_the_folder():
     assert all(name.replace("-", "_").isidentifier() for name in names)
     with pytest.raises(HmlcError, match="twice"):
         plan_runs(["frequency", "frequency"], [], [], [])
+
+
+def test_results_of_another_version_are_refused(experiment, monkeypatch):
+    experiment("--method", "frequency")
+    monkeypatch.setattr(running, "__version__", "0.0.1")
+    assert "version" in experiment("--method", "frequency", status=1).stderr
+
+
+@pytest.mark.parametrize("packing", [(), ("--pack",)])
+def test_results_from_other_pixels_are_refused(hmlc, experiment, packing):
+    Path("pictures").mkdir()
+    lines = [f"{row}.png,{'ab'[row % 2]},{'test' if row > 3 else 'train'}\n" for row in range(6)]
+    Path("labels.csv").write_text("".join(["id,labels,split\n", *lines]))
+    for shade, status in ((0, 0), (0, 0), (9, 1)):
+        for row in range(6):
+            Image.new("RGB", (8, 8), (row, shade, 0)).save(f"pictures/{row}.png")
+        hmlc("import", "--images", "pictures", "--labels", "labels.csv", *packing, "-o", "data.h5")
+        said = experiment("--method", "frequency", status=status).stderr
+    assert "other 'images'" in said
+
+
+def test_flat_classes_are_graded_at_each_methods_own_rule(hmlc, experiment):
+    random = np.random.default_rng(0)
+    data = DataFile.create([f"r{row}" for row in range(80)], ["a", "b", "c"])
+    data.set_features(features := random.normal(size=(80, 3)))
+    data.set_codes("labels", features > 0.7)
+    split_rows(data, test=0.25)
+    data.save("flat.h5")
+    decoders = ["--decoder", "max,isotonic,cssag", "--top", 1]
+    experiment("--method", "mlml-exact", "--metrics", "f1_micro", *decoders, "--keep-scores", data="flat.h5")
+    flags = ["--metrics", "f1_micro", "--threshold", "stored", "--format", "json"]
+    expected = json.loads(hmlc("score", "runs/mlml-exact_seed0.h5", *flags).stdout)["all"]["f1_micro"]
+    assert figures()["mlml-exact_seed0_max"]["f1_micro"] == expected > 0.5

@@ -140,9 +140,10 @@ def _caption(summary: Summary, style: Style) -> str:
     text = f"Mean ± sample standard deviation over n runs{over}{unit}."
     if summary.reference:
         against = ", ".join(f"{tag}={value}" for tag, value in summary.reference.items())
+        over = "runs and graded rows" if summary.over_rows else "runs alone"
         text += (
             f" Δ is the mean's relative change against {against}, and p is from a two-sided paired "
-            f"{_TESTS[summary.test]}, not corrected for multiple comparisons."
+            f"{_TESTS[summary.test]} over {over}, not corrected for multiple comparisons."
         )
     return text
 

@@ -13,11 +13,12 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.formats.source import Spec, open_source
 from hmlc_cli.formats.table import Table, is_remark
 from hmlc_cli.formats.text import read_text
-from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS, groups_of
+from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, groups_of
 from hmlc_cli.workflows.scoring.measures import spell_metric
 from hmlc_cli.workflows.scoring.report import VERSION
 
 _REMEDY = "make results with `hmlc score --format json --tag KEY=VALUE`"
+_GRADING = ("convention", "rows", "cells", "truth", "excluded", "knowledge")
 _BLANK = re.compile(r"[\s\ufeff]*")
 
 
@@ -29,6 +30,7 @@ class Run:
     tags: dict[str, str]
     values: dict[tuple[str, str], float] = field(default_factory=dict)
     grading: dict[str, str] = field(default_factory=dict)  # what must agree for two runs to be comparable
+    jackknife: dict[tuple[str, str], list[float]] = field(default_factory=dict)  # keyed as `values`
 
 
 def read_runs(specs: Iterable[Spec]) -> list[Run]:
@@ -74,12 +76,15 @@ def _run_of(result: Mapping[str, Any], name: str) -> Run:
         for metric, value in metrics.items()
     }
     conventions = result.get("conventions", {})
-    grading = {
-        key: str(conventions[key])
-        for key in ("convention", "rows", "cells", "excluded")
-        if key in conventions
+    grading = {key: str(conventions[key]) for key in _GRADING if key in conventions}
+    jackknife = {
+        (group, metric): [move + 0.0 for move in moves]
+        for group, metrics in groups_of(result.get(JACKKNIFE, {})).items()
+        for metric, moves in metrics.items()
+        if moves
     }
-    return Run(name, {key: str(value) for key, value in result.get("tags", {}).items()}, values, grading)
+    tags = {key: str(value) for key, value in result.get("tags", {}).items()}
+    return Run(name, tags, values, grading, jackknife)
 
 
 def _from_table(table: Table) -> list[Run]:
@@ -94,6 +99,7 @@ def _from_table(table: Table) -> list[Run]:
             try:
                 row = dict(zip(header, cells, strict=True))
                 value, baseline = _number(row["value"]), _number(row["baseline"])
+                moves = [float(move) for move in row.pop(JACKKNIFE, "").split() if move != "NA"]
             except ValueError:
                 raise HmlcError(
                     f"{table.place(line)} does not fit the header of a score result; score that run again"
@@ -103,6 +109,8 @@ def _from_table(table: Table) -> list[Run]:
             if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].values:
                 runs.append(Run(table.name, tags))
             runs[-1].values.update({(group, metric): value, (f"baseline.{group}", metric): baseline})
+            if moves:
+                runs[-1].jackknife[group, metric] = moves
             fresh = False
     return runs
 

@@ -5,20 +5,19 @@ from __future__ import annotations
 import logging
 import math
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.workflows.comparing.results import Run
-from hmlc_cli.workflows.scoring.measures import EVERY_GROUP, spell_metric
+from hmlc_cli.workflows.comparing.significance import Test, p_value
+from hmlc_cli.workflows.scoring.measures import EVERY_GROUP, is_time, spell_metric
+from hmlc_cli.workflows.scoring.resampling import PARTS
 
 log = logging.getLogger(__name__)
 
-Test = Literal["t", "wilcoxon"]
 Key = tuple[str, ...]
 
 REPEAT_TAGS = ("seed", "run", "fold", "repeat", "rep", "trial")  # averaged over unless --by names them
@@ -52,6 +51,7 @@ class Summary:
     averaged_over: list[str]
     reference: dict[str, str]
     test: Test
+    over_rows: bool  # whether the test is also over the graded rows
 
 
 def summarise(
@@ -84,26 +84,33 @@ def summarise(
     for tag, value in reference.items():
         if value not in (values := dict.fromkeys(run.tags.get(tag, ABSENT) for run in runs)):
             raise HmlcError(f"--reference: no result has {tag}={value}; its values are {listing(values, 10)}")
+    runs = _without_repeats(runs)
     places = _places(metrics, runs)
+    over_rows = any(run.jackknife for run in runs)
+    if reference and not over_rows and tags != ["file"]:
+        log.warning("these results do not say how they vary with the rows; score them again to test that too")
 
     groups: dict[Key, list[Run]] = {}
     for run in runs:
         groups.setdefault(_key(run, by), []).append(run)
     others = [tag for tag in tags if tag not in by]
-    _warn_of_mixtures(runs, tags)
     rows = []
     for key in ordered(list(groups)):
         figures = {name: _figures(groups[key], place) for name, place in places.items()}
         against = tuple(reference.get(tag, value) for tag, value in zip(by, key, strict=True))
+        _refuse_unlike([*groups[key], *groups.get(against, ())], _title(by, key))
         if against != key and against not in groups:
             log.warning("%s has no reference, since no result has %s", _title(by, key), _title(by, against))
         elif against != key:
             pairs = _pairs(groups[key], groups[against], pair, others, _title(by, key))
             for name, place in places.items():
-                figures[name] = _contrast(figures[name], _figures(groups[against], place), pairs, place, test)
+                mean = _figures(groups[against], place).mean
+                change = (figures[name].mean - mean) / abs(mean) if mean else math.nan
+                p, count = _tested(pairs, place, test, over_rows and not is_time(place[1]))
+                figures[name] = replace(figures[name], change=change, p=p, pairs=count)
         rows.append(Row(key, len(groups[key]), figures))
     varying = [tag for tag in others if any(_varies(members, tag) for members in groups.values())]
-    return Summary(by, list(places), rows, varying, reference, test)
+    return Summary(by, list(places), rows, varying, reference, test, over_rows)
 
 
 def _places(metrics: Sequence[str], runs: Sequence[Run]) -> dict[str, tuple[str, str]]:
@@ -151,10 +158,10 @@ def _figures(runs: Sequence[Run], place: tuple[str, str]) -> Figures:
 def _pairs(
     ours: list[Run], theirs: list[Run], pair: Sequence[str], others: list[str], title: str
 ) -> list[tuple[Run, Run]]:
+    if min(len(ours), len(theirs)) == 1:
+        return [(run, other) for run in ours for other in theirs]
     tags = pair or [tag for tag in others if _varies(ours, tag) and _varies(theirs, tag)]
     mine, reference = ({_key(run, tags): run for run in runs} for runs in (ours, theirs))
-    if min(len(ours), len(theirs)) < 2:
-        return []
     if len(mine) < len(ours) or len(reference) < len(theirs) or len(mine.keys() & reference.keys()) < 2:
         log.warning(
             "%s has no test: give its runs and the reference's a shared tag such as seed=1, or --pair", title
@@ -165,41 +172,36 @@ def _pairs(
     return [(run, reference[key]) for key, run in mine.items() if key in reference]
 
 
-def _contrast(
-    ours: Figures, theirs: Figures, pairs: list[tuple[Run, Run]], place: tuple[str, str], test: Test
-) -> Figures:
-    differences = np.array([a.values.get(place, math.nan) - b.values.get(place, math.nan) for a, b in pairs])
-    differences = differences[np.isfinite(differences)]
-    change = (ours.mean - theirs.mean) / abs(theirs.mean) if theirs.mean else math.nan
-    return replace(ours, change=change, p=_p_value(differences, test), pairs=len(differences))
+def _tested(
+    pairs: list[tuple[Run, Run]], place: tuple[str, str], test: Test, over_rows: bool
+) -> tuple[float, int]:
+    """The p-value, and the number of pairs in which the metric is defined."""
+    pairs = [pair for pair in pairs if all(math.isfinite(run.values.get(place, math.nan)) for run in pair)]
+    differences, moves = np.array([a.values[place] - b.values[place] for a, b in pairs]), None
+    if over_rows:
+        if {len(run.jackknife.get(place, ())) for pair in pairs for run in pair} != {PARTS}:
+            return math.nan, len(pairs)  # seeds alone would claim too much
+        moves = np.array([np.subtract(a.jackknife[place], b.jackknife[place]) for a, b in pairs])
+    return p_value(differences, moves, test), len(pairs)
 
 
-def _p_value(differences: np.ndarray, test: Test) -> float:
-    n = len(differences)
-    if n < 2:
-        return math.nan
-    if not differences.any():
-        return 1.0
-    if test == "wilcoxon":
-        from scipy.stats import wilcoxon
-
-        return float(wilcoxon(differences).pvalue)
-    from scipy.special import stdtr
-
-    error = differences.std(ddof=1) / math.sqrt(n)
-    return float(2 * stdtr(n - 1, -abs(differences.mean()) / error)) if error else 0.0
+def _without_repeats(runs: Sequence[Run]) -> list[Run]:
+    """A result that was saved twice would understate the spread."""
+    distinct = {(frozenset(run.tags.items()), repr(run.values)): run for run in runs}
+    if repeated := len(runs) - len(distinct):
+        some = counted(repeated, "result repeats", "results repeat")
+        log.info("%s the tags and values of another, and each counts once", some)
+    return list(distinct.values())
 
 
-def _warn_of_mixtures(runs: Sequence[Run], tags: list[str]) -> None:
-    copies = Counter((_key(run, tags), repr(run.values)) for run in runs)
-    if repeated := len(runs) - len(copies):
-        log.warning(
-            "%s the tags and values of another, which understates the spread; was it saved twice?",
-            counted(repeated, "result repeats", "results repeat"),
-        )
+def _refuse_unlike(runs: Sequence[Run], title: str) -> None:
+    """Runs that share a mean, or are set against each other, must have been graded by the same rules."""
     for key in dict.fromkeys(key for run in runs for key in run.grading):
         if len(found := dict.fromkeys(run.grading[key] for run in runs if key in run.grading)) > 1:
-            log.warning("the results were not all graded alike: %r is %s", key, listing(found))
+            raise HmlcError(
+                f"the results {f'for {title} ' if title else ''}were not all graded alike: {key!r} is "
+                f"{listing(found)}; score them alike, or give each way a --tag and keep them apart with --by"
+            )
 
 
 def ordered(keys: list[Key]) -> list[Key]:

@@ -17,17 +17,16 @@ from typing import Any
 
 import numpy as np
 
+from hmlc_cli import __version__
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import Among, Unit, mask_labels
-from hmlc_cli.data.row_keys import RowKeys
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.data.split import keep_shots
 from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.files import atomic_output
-from hmlc_cli.graph.instances import PATH as GRAPH
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.stored import Trained
+from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.workflows import prediction
 from hmlc_cli.workflows.cohere import cohere_file
@@ -43,6 +42,8 @@ log = logging.getLogger(__name__)
 TIMES = tuple(
     f"{step}_{clock}" for step in ("tune", "fit", "predict") for clock in ("seconds", "cpu_seconds")
 )
+INPUT_STRINGS = ("ids", "classes", "class_names", "text", "feature_names")
+INPUT_ARRAYS = ("labels", "truth", "origin", "split", "features", "hierarchy/edges", "graph/instances")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Experiment:
     among: Among = "leaves"
     unit: Unit = "cells"
     keep_scores: bool = False
+    image_root: str | None = None
 
     def __post_init__(self) -> None:
         self._metrics()  # a misspelt one should not wait for a fit
@@ -139,7 +141,7 @@ class Experiment:
             data.save(scored)
 
     def _decoded(self, scored: Path, decoder: Any, scratch: Path) -> str:
-        if decoder == "none":
+        if decoder == "none" or (decoder != "cssag" and not self.data.has("hierarchy")):
             return str(scored)
         with ExitStack() as closing:
             top = self.top if decoder == "cssag" else None
@@ -168,8 +170,10 @@ class Experiment:
 
     def _recipe(self, run: Run) -> dict[str, Any]:
         """All that decides a run's scores, and is not in its name."""
-        recipe = {"data": self._digest, "method": run.entrant.method}
-        recipe |= {"rows": self.grading.rows, "cells": self.grading.cells}  # type: ignore[dict-item]
+        recipe: dict[str, Any] = {"hmlc version": __version__, "data": self._digest}
+        recipe |= {"method": run.entrant.method, "rows": self.grading.rows, "cells": self.grading.cells}
+        if "images" in run.entrant.learner(run.seed).needs or not self.data.has("features"):
+            recipe["images"] = self._pixels
         hiding = {"among": self.among, "unit": self.unit} if "missing" in run.hiding else {}
         return recipe | hiding | {"settings": run.entrant.given | run.entrant.grid}
 
@@ -187,19 +191,24 @@ class Experiment:
     @cached_property
     def _digest(self) -> str:
         """Of what the data holds, so that the same data piped in again, or imported anew, resumes."""
-        data = self.data
-        arrays = [*vars(RowKeys.of(data)).values(), data.split(), data.hierarchy().edges]
-        for matrix in (data.matrix(path) for path in ("labels", "truth") if data.has(path)):
-            stored = matrix.stored if isinstance(matrix, SparseMatrix) else None
-            arrays += [matrix] if stored is None else [stored.indptr, stored.indices, stored.data]
-            arrays += [getattr(matrix, "absent", None)]
-        if data.has(GRAPH):
-            graph = data.read_sparse(GRAPH)
-            arrays += [graph.indptr, graph.indices, graph.data]
-        digest = hashlib.sha256(ascii([data.classes, data.class_names()]).encode())
-        for array in arrays:
-            digest.update(b"" if array is None else np.ascontiguousarray(array).ravel().data)
+        data, digest = self.data, hashlib.sha256()
+        for path in filter(data.has, INPUT_STRINGS):
+            digest.update(ascii([path, data.read_strings(path)]).encode())
+        for path in filter(data.has, INPUT_ARRAYS):
+            for part in [f"{path}/{name}" for name in data.children(path)] or [path]:
+                digest.update(part.encode() + np.ascontiguousarray(data.read(part)).tobytes())
         return digest.hexdigest()[:32]
+
+    @cached_property
+    def _pixels(self) -> str | None:
+        """A digest of the images themselves, which can change under the same names."""
+        if not self.data.has("images"):
+            return None
+        source = image_source(self.data, self.image_root)
+        if source.packed is None and not source.root.is_dir():  # then no method can read them
+            return None
+        found = [source.digested(row)[1] for row in range(self.data.n_rows)]
+        return hashlib.sha256(repr((found, source.bands)).encode()).hexdigest()[:32]
 
 
 @contextmanager

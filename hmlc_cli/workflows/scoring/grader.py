@@ -17,13 +17,12 @@ from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import thread_count
 from hmlc_cli.workflows.scoring.measures import View, measure, uses_grid
 from hmlc_cli.workflows.scoring.problem import Group, Problem
-from hmlc_cli.workflows.scoring.scale import Scale
+from hmlc_cli.workflows.scoring.resampling import Values
+from hmlc_cli.workflows.scoring.scale import Scale, on_scale
 from hmlc_cli.workflows.scoring.settings import Settings
 
 MOST_THREADS = 4  # each holds its own blocks, a few hundred MB on a large file
 THREADS_ABOVE_CELLS = 1 << 16
-
-Values = dict[tuple[str, ...], dict[str, float]]  # by group path, then by metric
 
 
 @dataclass(frozen=True)
@@ -99,7 +98,7 @@ class Grader:
 
     def _grid(self) -> NDArray[np.floating]:
         grid = cafa_grid(self.scores.dtype)
-        return np.log(grid / (1 - grid)) if self.scale == "logits" else grid
+        return np.array([on_scale(threshold, self.scale) for threshold in grid.tolist()], grid.dtype)
 
     def _over_empty(self, group: Group) -> bool:
         # A target whose only annotations are excluded stays in CAFA's benchmark.

@@ -12,6 +12,7 @@ from hmlc_cli.errors import counted
 Result = Mapping[str, Any]
 
 TSV_COLUMNS = ("group", "metric", "value", "baseline", "low", "high")
+JACKKNIFE = "jackknife"  # the last column of a tagged result
 WIDTH = 100
 _PREFIXES = {"levels": "level", "namespaces": "namespace", "per_class": "class"}
 
@@ -27,18 +28,17 @@ def groups_of(tree: Result) -> dict[str, Mapping[str, Any]]:
 def tsv_rows(result: Result) -> Iterator[list[str]]:
     """A header, then a row for each value, with a column for each tag. An undefined value is NA."""
     tags = result["tags"]
-    yield [*TSV_COLUMNS, *tags]
-    baseline, intervals = groups_of(result.get("baseline", {})), groups_of(result.get("intervals", {}))
+    yield [*TSV_COLUMNS, *tags, *([JACKKNIFE] if tags else [])]
+    baseline, intervals, jackknife = (
+        groups_of(result.get(part, {})) for part in ("baseline", "intervals", JACKKNIFE)
+    )
     for group, values in groups_of(result).items():
         for name, value in values.items():
             bounds = intervals.get(group, {}).get(name) or (None, None)
             numbers = (value, baseline.get(group, {}).get(name), *bounds)
-            yield [
-                group,
-                name,
-                *("NA" if number is None else repr(number + 0) for number in numbers),
-                *tags.values(),
-            ]
+            cells = [group, name, *("NA" if number is None else repr(number + 0) for number in numbers)]
+            moves = " ".join(map(repr, jackknife.get(group, {}).get(name) or ()))
+            yield [*cells, *tags.values(), moves or "NA"] if tags else cells
 
 
 def table(result: Result, printable: Callable[[str], str]) -> str:
@@ -127,12 +127,9 @@ def _notes(result: Result) -> Iterator[str]:
         )
         or "per_class" in result
     ):
-        logit = (
-            f" (a logit of {conventions['threshold_on_scores']:.4g})"
-            if conventions["scores"] == "logits"
-            else ""
-        )
-        yield f"A score of {conventions['threshold']:g}{logit} or more predicts a class."
+        given, cut = conventions["threshold"], conventions["threshold_on_scores"]
+        converted = f" ({cut:.4g} in {conventions['scores']})" if cut != given else ""
+        yield f"A score of {given:g}{converted} or more predicts a class."
         if conventions["stored_threshold"] not in (None, conventions["threshold_on_scores"]):
             yield f"The file's own threshold, {conventions['stored_threshold']:g}, is not in use."
     if any(name.startswith(("fmax", "smin")) for name in names):

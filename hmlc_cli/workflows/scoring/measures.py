@@ -149,7 +149,17 @@ def value_range(name: str) -> tuple[float, float]:
     """The least and greatest value of a metric. Most are fractions."""
     if name.endswith("_threshold"):
         return -np.inf, np.inf
-    return 0.0, np.inf if name.startswith(("smin", "confusions")) or name.endswith("seconds") else 1.0
+    return 0.0, np.inf if name.startswith("smin") or is_count(name) or is_time(name) else 1.0
+
+
+def is_count(name: str) -> bool:
+    """Whether the figure grows with the number of rows."""
+    return name == "confusions"
+
+
+def is_time(name: str) -> bool:
+    """`hmlc experiment` adds these to its results."""
+    return name.endswith("seconds")
 
 
 def uses_threshold(name: str) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.lazy import LazyRows, as_sparse, is_sparse
+from hmlc_cli.data.row_keys import digests
 from hmlc_cli.data.sparse import Matrix, cellwise, take_columns
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -24,9 +25,10 @@ from hmlc_cli.workflows.scoring.doubts import (
 from hmlc_cli.workflows.scoring.gather import closed_labels, gathered_scores
 from hmlc_cli.workflows.scoring.inputs import Inputs
 from hmlc_cli.workflows.scoring.rows import check_fitted, plan_rows
-from hmlc_cli.workflows.scoring.scale import Scale, Threshold, find_scale
+from hmlc_cli.workflows.scoring.scale import Scale, find_scale
 from hmlc_cli.workflows.scoring.settings import Settings
 from hmlc_cli.workflows.scoring.spelling import Speller
+from hmlc_cli.workflows.scoring.threshold import Threshold
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Problem:
     hierarchy: Hierarchy  # of the graded classes
     levels: NDArray[np.int32]  # as they were before any class was excluded
     groups: list[Group]
+    units: NDArray[np.uint64]  # a digest of each row's id
     split_name: str
     counts: dict[str, int]
     # The labels that class frequencies are learned from, over every class of `full_hierarchy`.
@@ -132,6 +135,7 @@ def align(inputs: Inputs, settings: Settings) -> Problem:
         hierarchy=hierarchy,
         levels=full.levels[graded],
         groups=_groups(full, graded, closed, settings.cafa),
+        units=digests(truth.ids[row] for row in rows.in_truth.tolist()),
         split_name=rows.split_name,
         counts=counts,
         reference=reference,

@@ -6,6 +6,7 @@ import logging
 import math
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.metrics.counts import count_labels
 from hmlc_cli.metrics.ranking import ratio
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.workflows.scoring import bootstrap, measures
+from hmlc_cli.workflows.scoring import measures, resampling
 from hmlc_cli.workflows.scoring.grader import Grader
 from hmlc_cli.workflows.scoring.information import class_information
 from hmlc_cli.workflows.scoring.inputs import Files, Inputs, read_inputs
@@ -66,10 +67,13 @@ def report(inputs: Inputs, settings: Settings, progress: Progress = silent) -> d
         frequencies = np.broadcast_to(shares[problem.graded], problem.truth.shape)
         chance = replace(grader, scores=frequencies, scale="probabilities", threshold=cut)
         result["baseline"] = _nested(chance.values(wanted, progress=_titled(progress, "baseline")))
+    grade, units = partial(grader.values, wanted), problem.units
     if settings.bootstrap:
-        result["intervals"] = _nested(
-            bootstrap.intervals(grader, wanted, estimates, _titled(progress, "bootstrap"))
-        )
+        found = resampling.intervals(grade, estimates, units, settings, _titled(progress, "bootstrap"))
+        result["intervals"] = _nested(found)
+    if settings.tags:  # which mark a result for `hmlc compare`
+        found = resampling.jackknife(grade, estimates, units, _titled(progress, "jackknife"))
+        result["jackknife"] = _nested(found)
     if settings.per_class:
         result["per_class"] = _per_class(grader)
     sizes = {group.path: _sizes(grader, group) for group in problem.groups}
@@ -82,11 +86,9 @@ def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict
     if thresholded:
         problem.threshold.say_if_not_stored()
     if thresholded or (settings.cafa and any(map(measures.uses_grid, names))):
-        if problem.scale == "logits" and settings.logits is None:
-            log.warning(
-                "the scores reach well below 0, so thresholds take them for logits; if not, --no-logits"
-            )
-        elif problem.scale == "other" and settings.logits is None:
+        if problem.scale in ("logits", "log-probabilities") and settings.logits is None:
+            log.info("thresholds take the scores for %s; if not, give --logits or --no-logits", problem.scale)
+        elif problem.scale == "unbounded":
             log.warning("the scores lie outside 0 to 1, and thresholds take them as they are; see --logits")
     if problem.scale == "labels":
         log.info("the predictions are hard labels, so ranking metrics see only ties; scores would say more")
@@ -112,7 +114,7 @@ def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict
     }
     if settings.bootstrap:
         conventions["bootstrap"] = {
-            "method": bootstrap.METHOD,
+            "method": resampling.BOOTSTRAP_METHOD,
             "resamples": settings.bootstrap,
             "confidence": settings.confidence,
             "seed": settings.seed,

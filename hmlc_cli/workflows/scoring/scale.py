@@ -1,74 +1,60 @@
-"""What kind of numbers the scores are, which matters only where a threshold is applied."""
+"""What kind of numbers the scores are, which matters only where they are read as probabilities."""
 
 from __future__ import annotations
 
-import logging
 import math
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmlc_cli.data.lazy import blocks_of, is_sparse
-from hmlc_cli.errors import HmlcError
-from hmlc_cli.workflows.scoring.settings import USUAL_THRESHOLD, Settings
 
-log = logging.getLogger(__name__)
+# "other" is no further from 0 to 1 than a regression onto labels overshoots. "unbounded" is, as votes are.
+Scale = Literal["probabilities", "logits", "log-probabilities", "labels", "other", "unbounded"]
 
-Scale = Literal["probabilities", "logits", "labels", "other"]
-
-LOGITS_REACH_BELOW = -0.5  # a regression onto 0/1 labels overshoots, but not this far
+LOGITS_REACH_BELOW = -0.5
+MOST_OVERSHOOT = 3
 ROUNDING = 1e-4
 
 
-@dataclass(frozen=True)
-class Threshold:
-    value: float  # as the user knows it: a probability, even where the scores are logits
-    cut: float  # the least score that predicts a class
-    stored: float | None = None  # the one that came with the scores
-    chosen: bool = False  # by the user
-    source: str = ""
-
-    @classmethod
-    def of(cls, settings: Settings, scale: Scale, stored: float | None, source: str) -> Threshold:
-        if settings.threshold != "stored":
-            value = USUAL_THRESHOLD if settings.threshold is None else float(settings.threshold)
-            return cls(value, on_scale(value, scale), stored, settings.threshold is not None, source)
-        if stored is None:
-            raise HmlcError(f"--threshold stored: {source} stores no threshold; give a number")
-        return cls(stored, stored, stored, True, source)
-
-    def say_if_not_stored(self) -> None:
-        if self.stored is not None and self.stored != self.cut:
-            log.log(
-                logging.INFO if self.chosen else logging.WARNING,
-                "the threshold in use is %g, not the %g that %s stores; for that, give --threshold stored",
-                *(self.value, self.stored, self.source),
-            )
-
-
-def find_scale(scores: Any, logits: bool | None) -> Scale:
-    """Tell the scale from the finite scores, unless `logits` says."""
+def find_scale(scores: Any, logits: bool | None = None) -> Scale:
+    """Tell the scale from the scores. `logits` says that they are logits, or to take them as they are."""
     if logits:
         return "logits"
-    lowest, highest, hard = math.inf, -math.inf, True
+    lowest, highest, hard, has_gaps = math.inf, -math.inf, True, False
     for _, block in blocks_of(scores):
         values = block.stored.data if is_sparse(block) else block
-        if values.size and np.isinf([values.min(), values.max()]).any():
+        if values.size and not np.isfinite([values.min(), values.max()]).all():
             values = values[np.isfinite(values)]
+        has_gaps |= values.size < math.prod(block.shape)
         if values.size:
             lowest, highest = min(lowest, float(values.min())), max(highest, float(values.max()))
             hard = hard and bool(((values == 1) | (values == 0) | (values == -1)).all())
-    if hard:
+    is_log_of_labels = lowest == highest == 0 and has_gaps  # log(1), and minus infinity
+    if hard and not (is_log_of_labels and logits is None):
         return "labels"
-    if lowest < LOGITS_REACH_BELOW and logits is None:
+    if logits is None and highest <= ROUNDING and (lowest < LOGITS_REACH_BELOW or has_gaps):
+        return "log-probabilities"
+    if logits is None and lowest < LOGITS_REACH_BELOW:
         return "logits"
+    if logits is None and highest > MOST_OVERSHOOT:
+        return "unbounded"
     return "probabilities" if lowest >= -ROUNDING and highest <= 1 + ROUNDING else "other"
 
 
+def as_probabilities(values: NDArray[np.floating], scale: Scale) -> NDArray[np.floating]:
+    """Scores from 0 to 1. Unbounded ones have no such reading, so the caller must refuse or rescale them."""
+    if scale == "logits":
+        return np.exp(-np.logaddexp(0, -values))
+    return np.clip(np.exp(values) if scale == "log-probabilities" else values, 0, 1)
+
+
 def on_scale(threshold: float, scale: Scale) -> float:
-    """A probability as a score. A sigmoid of the scores would do the same, but round large ones into ties.
+    """A probability as a score. Converting the scores would do the same, but round large ones into ties.
 
     A threshold that cannot be a probability is a score already.
     """
-    return math.log(threshold / (1 - threshold)) if scale == "logits" and 0 < threshold < 1 else threshold
+    if scale == "logits" and 0 < threshold < 1:
+        return math.log(threshold / (1 - threshold))
+    return math.log(threshold) if scale == "log-probabilities" and 0 < threshold <= 1 else threshold

@@ -89,10 +89,12 @@ def test_runs_are_never_paired_by_position(hmlc):
     assert "seed=1" in hmlc("compare", "r.jsonl", "--reference", "m=a").stderr
 
 
-def test_repeated_and_unlike_results_are_called_out(hmlc, runs):
-    assert "24 results repeat" in hmlc("compare", runs, runs).stderr
+def test_a_repeated_result_counts_once_and_unlike_ones_are_not_mixed(hmlc, runs):
+    assert rows_of(hmlc, runs, runs) == rows_of(hmlc, runs)
     write("r.jsonl", [result(0.5, m=rows) | {"conventions": {"rows": rows}} for rows in ("val", "test")])
-    assert "not all graded alike" in hmlc("compare", "r.jsonl").stderr
+    assert len(rows_of(hmlc, "r.jsonl")) == 2
+    for flags in (("--reference", "m=val"), ("--pair", "m")):
+        assert "not all graded alike" in hmlc("compare", "r.jsonl", *flags, status=1).stderr
 
 
 def test_reads_what_score_writes_in_both_formats_and_through_a_pipe(hmlc):

@@ -168,14 +168,22 @@ def test_rare_classes_do_not_lift_an_interval_off_its_estimate(hmlc):
 
 
 @pytest.mark.parametrize("flags", [(), ("--threshold", 0.3), ("--convention", "cafa")])
-def test_logits_score_as_their_probabilities(hmlc, case, flags):
+@pytest.mark.parametrize("function", [logit, np.log])
+def test_logits_and_logarithms_score_as_their_probabilities(hmlc, case, flags, function):
     probabilities = case.scores + 0.001
-    np.save("p.npy", probabilities), np.save("z.npy", logit(probabilities))
+    np.save("p.npy", probabilities), np.save("z.npy", function(probabilities))
     truth = ("--truth", write_data("d.h5", case), *flags)
     assert metrics_of(result_of(hmlc, "z.npy", *truth)) == pytest.approx(
         metrics_of(result_of(hmlc, "p.npy", *truth))
     )
     assert "--no-logits" in hmlc("score", "z.npy", *truth).stderr
+
+
+def test_the_logarithm_of_perfect_predictions_is_perfect(hmlc, case):
+    for lowest in (-np.inf, -20):
+        np.save("p.npy", np.where(case.truth, 0.0, lowest))
+        result = result_of(hmlc, "p.npy", "--truth", write_data("d.h5", case), "--metrics", "f1_micro")
+        assert (result["all"]["f1_micro"], result["conventions"]["scores"]) == (1, "log-probabilities")
 
 
 def test_float64_scores_are_not_narrowed(hmlc, case):

@@ -19,7 +19,9 @@ _JSON_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
 
 def recognise(source: Source, role: Role | None = None, options: ReadOptions = DEFAULTS) -> str:
     """The format's name. Text that is no other is a "table", whose layout needs evidence of its own."""
-    if source.kind != "text":
+    if source.suffix in (".hvecs", ".hvecs32", ".fvec", ".fvecs", ".dvec", ".dvecs"):
+        return "tagprop"
+    if source.kind not in ("text", "binary"):
         return "table" if source.kind in ("xlsx", "parquet") else source.kind
     with open_text(source) as stream:
         lines = list(islice((line.strip() for line in stream if not _is_comment(line)), 10))

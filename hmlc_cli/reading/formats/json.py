@@ -1,0 +1,185 @@
+"""JSON: a record on each line, a list of records, or an object that holds them."""
+
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.hierarchy.matching import repeats
+from hmlc_cli.limits import NESTING
+from hmlc_cli.reading.formats.nested import Titles, column, joined
+from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SCORE_WORD, TRUTH_WORD, names_id, words
+from hmlc_cli.reading.opening import Source, open_text
+from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.reading.table import Stated, Table
+from hmlc_cli.resources import require_memory
+
+VALUES = "values"  # the column of records that are bare lists, or of an object keyed by id
+
+_START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
+_PRINTED_ARRAY = re.compile(r"\[[^,]*\d\.? +[^,]*\]")  # NumPy's [1 0 0]
+_COMMENTS = ("#", "// ", "```")
+_CHECKED_LINES = 200  # for repeated keys, which would slow the parser on every line
+_BATCH_RECORDS = 2000  # held as Python's objects, which take ten times the memory
+
+
+def matches(source: Source, options: ReadOptions) -> bool:
+    first = "".join(source.first_lines[:1])
+    return bool(_START.match(first)) and not _PRINTED_ARRAY.fullmatch(first[:1000])
+
+
+def parse(source: Source, options: ReadOptions) -> Table:
+    values = read_values(source)
+    head = list(islice(values, 2))
+    if len(head) == 2:
+        return from_records(source.name, chain(head, values), "line")
+    return from_records(source.name, enumerate(_as_records(head[0][1], source.name, options), 1), "record")
+
+
+def read_values(source: Source) -> Iterator[tuple[int, Any]]:
+    """The value on each line, after the line's number; or else the whole file as one."""
+    with open_text(source, long_lines=True) as stream:
+        lines = (
+            (n, line) for n, line in enumerate(stream, 1) if line.strip() and not line.startswith(_COMMENTS)
+        )
+        number, first = next(lines, (1, ""))
+        if first.count("{") + first.count("[") > first.count("}") + first.count("]") and not _is_whole(first):
+            text = re.sub(r"(?m)^(#|// |```).*", "", first + stream.read())
+            yield number, loads(text, source.name, number)
+            return
+        for line, text in chain([(number, first)], lines):
+            yield line, loads(text, source.name, line, line <= _CHECKED_LINES)
+
+
+def loads(text: str, name: str, line: int = 1, is_checked: bool = True) -> Any:
+    """Parse JSON that starts on this line of a file."""
+    try:
+        value = json.loads(text.rstrip(), object_pairs_hook=_distinct_keys if is_checked else None)
+        if text.count("[") + text.count("{") > NESTING and _is_too_deep(value):
+            raise RecursionError
+    except json.JSONDecodeError as error:
+        place = f"{name}, line {line + error.lineno - 1}, column {error.colno}"
+        raise HmlcError(f"{place} is not JSON: {error.msg}") from None
+    except RecursionError:
+        raise HmlcError(f"{name}, line {line} is nested over {NESTING} deep, which is the limit") from None
+    except ValueError as error:
+        raise HmlcError(f"{name}, line {line} cannot be read as JSON: {error}") from None
+    return value
+
+
+def from_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Table:
+    """A column for each key of numbered records."""
+    chunks: dict[str, list[pa.Array]] = {}
+    lines: list[int] = []
+    records, titles, are_objects = iter(records), Titles(), None
+    while batch := list(islice(records, _BATCH_RECORDS)):
+        are_objects = isinstance(batch[0][1], dict) if are_objects is None else are_objects
+        if odd := [line for line, record in batch if isinstance(record, dict) != are_objects]:
+            raise HmlcError(
+                f"{name}, {unit} {odd[0]} is not {'an object' if are_objects else 'a list'}, as the first is"
+            )
+        rows = [record if are_objects else {VALUES: record} for _, record in batch]
+        keys = dict.fromkeys(chain(chunks, *rows))
+        require_memory(
+            2 * pa.total_allocated_bytes() + 8 * len(keys) * len(rows), f"{name} ({len(keys):,} keys)"
+        )
+        for key in keys:
+            chunks.setdefault(key, [pa.nulls(len(lines))]).append(_key_column(rows, key, titles))
+        lines += [line for line, _ in batch]
+    if not chunks:
+        raise HmlcError(f"{name} holds no records")
+    cells = pa.table([joined(parts, titles) for parts in chunks.values()], [key.strip() for key in chunks])
+    stated = Stated(labels=VALUES if chunks.keys() - {"id"} == {VALUES} else None, titles=titles, omits=True)
+    return Table(name, cells, np.array(lines), unit, "JSON records", stated)
+
+
+def _key_column(rows: list[dict[str, Any]], key: str, titles: Titles) -> pa.Array:
+    """Among numbers, a written null is NaN, to tell it from a key that is left out."""
+    values = [row.get(key) for row in rows]
+    if None in values and set(map(type, values)) <= {int, float, bool, type(None)}:
+        values = [math.nan if row.get(key, 0) is None else row.get(key) for row in rows]
+    return column(values, titles)
+
+
+def _as_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
+    """The rows of a list, of pandas's to_json, of an object of parallel lists, or of one keyed by id."""
+    if not isinstance(document, dict):
+        return document
+    if document.keys() == {"schema", "data"}:
+        return document["data"]
+    if document.keys() == {"columns", "index", "data"}:
+        names = ["id", *map(str, document["columns"])]
+        rows = zip(document["index"], document["data"], strict=False)
+        return [dict(zip(names, [index, *row], strict=False)) for index, row in rows]
+    flagged = ",".join(filter(None, (options.label_columns, options.score_columns, options.text))).split(",")
+    if not any(key in flagged or _is_heading(key) for key in islice(document, 20)) or len(document) > 1000:
+        return [{"id": key, **(row if _is_record(row) else {VALUES: row})} for key, row in document.items()]
+    ids = document.get(next(filter(names_id, document), None))
+    if isinstance(ids, dict) and all(
+        isinstance(c, dict) and c.keys() == ids.keys() for c in document.values()
+    ):
+        return [{key: cells[index] for key, cells in document.items()} for index in ids]
+    tables = [cells for cells in document.values() if _is_list_of_lists(cells)]
+    if isinstance(ids, list) or (ids is None and tables):
+        return _parallel_records(document, len(ids or tables[0]), name)
+    return [document]
+
+
+def _parallel_records(document: dict[str, Any], count: int, name: str) -> list[dict[str, Any]]:
+    """``{"ids": [...], "classes": [...], "scores": [[...], ...]}``, in which "classes" names the numbers."""
+    columns = {key: cells for key, cells in document.items() if isinstance(cells, list)}
+    classes = columns.get("classes")
+    for key, rows in document.items() if classes and not _is_list_of_lists(classes) else ():
+        if _is_list_of_lists(rows) and all(len(row) == len(classes or ()) for row in rows):
+            columns[key] = [dict(zip(map(str, classes or ()), row, strict=True)) for row in rows]
+            columns.pop("classes", None)
+    for key, cells in columns.items():
+        if len(cells) != count:
+            raise HmlcError(f"{name} has {len(cells):,} {key} for {count:,} rows; give one for each")
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _is_heading(key: str) -> bool:
+    kinds = (CLASS_WORD, SCORE_WORD, TRUTH_WORD, DECISION_WORD)
+    is_usual = key == "results" or names_id(key) or any(kind.fullmatch(words(key)) for kind in kinds)
+    return is_usual and not re.search(r"\d", key)
+
+
+def _is_record(row: Any) -> bool:
+    """Whether an object has more than a number for each class."""
+    return isinstance(row, dict) and (
+        "id" in row or any(isinstance(v, str | list | dict) for v in row.values())
+    )
+
+
+def _is_list_of_lists(cells: Any) -> bool:
+    return isinstance(cells, list) and bool(cells) and all(isinstance(row, list) for row in cells)
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        json.loads(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError(f"an object repeats the key {listing(repeats(key for key, _ in pairs))}; keep one")
+    return record
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(NESTING):
+        inside = chain.from_iterable(item.values() if isinstance(item, dict) else item for item in level)
+        if not (level := [item for item in inside if isinstance(item, list | dict)]):
+            return False
+    return True

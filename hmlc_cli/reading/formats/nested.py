@@ -1,0 +1,155 @@
+"""Python's values as Arrow columns, of the few types that later steps know.
+
+Those are Arrow's plain types, lists of them, and `BY_CLASS` for every way of pairing classes with numbers.
+Whatever else is nested or mixed becomes JSON text.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import accumulate, chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SCORE_WORD, VALUE_WORD, words
+from hmlc_cli.reading.table import INVISIBLE
+from hmlc_cli.reading.values import Numbers
+
+BY_CLASS = pa.map_(pa.string(), pa.float64())
+Titles = dict[str, str]  # gains the name of each class that is given by both identifier and name
+
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+_MISFIT = (pa.ArrowException, OverflowError, LookupError, TypeError, ValueError)
+
+
+def column(values: Sequence[Any], titles: Titles) -> pa.Array:
+    """A column of any values. None is null."""
+    if not _any_nested(values):
+        return _plain(values)
+    values = [
+        list(value) if isinstance(value, _LISTS) else None if _is_nan(value) else value for value in values
+    ]
+    rows = [value if isinstance(value, list | None) else [value] for value in values]
+    if not _any_nested(items := list(chain.from_iterable(filter(None, rows)))):
+        return pa.ListArray.from_arrays(_offsets(rows), _plain(items), mask=_nulls(rows))
+    with suppress(*_MISFIT):
+        return by_class([None if value is None else _pairs(value, titles) for value in values])
+    return pa.array(map(_as_text, values), pa.string())
+
+
+def by_class(rows: Sequence[dict[Any, Any] | None]) -> pa.Array:
+    """A `BY_CLASS` column. The numbers may be written as text."""
+    names = _plain(list(chain.from_iterable(filter(None, rows)))).cast(pa.string())
+    numbers = list(chain.from_iterable(row.values() for row in rows if row))
+    try:
+        values = pa.array(numbers, pa.float64())
+    except _MISFIT:
+        parsed = Numbers()
+        values = pa.array(
+            [None if number is None else parsed[str(number)] for number in numbers], pa.float64()
+        )
+    return pa.MapArray.from_arrays(_offsets(rows), names, values, mask=_nulls(rows))
+
+
+def joined(chunks: Sequence[pa.Array], titles: Titles) -> pa.ChunkedArray:
+    """One column of parts that were typed separately."""
+    if len({chunk.type for chunk in chunks}) == 1:
+        return pa.chunked_array(chunks)
+    with suppress(*_MISFIT):
+        schemas = [pa.schema({"cells": kind}) for kind in {chunk.type for chunk in chunks}]
+        (kind,) = pa.unify_schemas(schemas, promote_options="permissive").types
+        return pa.chunked_array([chunk.cast(kind) for chunk in chunks], kind)
+    return pa.chunked_array([column([value for chunk in chunks for value in chunk.to_pylist()], titles)])
+
+
+def normalised(cells: pa.Array, titles: Titles) -> pa.Array:
+    """A column of any of Arrow's types."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        return normalised(cells.dictionary_decode(), titles)
+    if kind in (pa.string(), pa.large_string(), pa.string_view()):
+        return pc.utf8_trim(cells.cast(pa.string()), INVISIBLE)
+    if kind in (pa.large_binary(), pa.binary_view()):
+        return cells.cast(pa.binary())
+    if pa.types.is_float16(kind) or pa.types.is_decimal(kind):
+        return cells.cast(pa.float64())
+    if pa.types.is_primitive(kind) or kind in (pa.null(), pa.binary(), BY_CLASS):
+        return cells
+    if hasattr(kind, "value_field") and not pa.types.is_nested(kind.value_type):
+        offsets = np.r_[0, np.cumsum(pc.list_value_length(cells).fill_null(0))]
+        items = normalised(cells.flatten(), titles)
+        return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items, mask=cells.is_null())
+    return column(cells.to_pylist(), titles)
+
+
+def _plain(values: Sequence[Any]) -> pa.Array:
+    kinds = set(map(type, values))
+    with suppress(*_MISFIT):
+        if not (bool in kinds and kinds & {int, float}):
+            return normalised(pa.array(values, from_pandas=not kinds <= {int, float, type(None)}), {})
+        return pa.array([None if value is None else float(value) for value in values])
+    return normalised(pa.array(map(_as_text, values), pa.string()), {})
+
+
+def _pairs(value: Any, titles: Titles) -> dict[Any, Any]:
+    """From a mapping, a list of pairs or of objects, or a list of classes beside one of numbers."""
+    if isinstance(value, dict):
+        return value
+    if all(isinstance(item, dict) for item in value):
+        pairs = [_object_pair(item, titles) for item in value]
+    elif not all(isinstance(item, _LISTS) for item in value):
+        raise ValueError(value)
+    elif len(value) == 2 and all(isinstance(name, str) and not Numbers().holds(name) for name in value[0]):
+        pairs = list(zip(*value, strict=True))
+    else:
+        pairs = [(second, first) if isinstance(first, float) else (first, second) for first, second in value]
+    if any(isinstance(name, float) for name, _ in pairs):
+        raise ValueError(value)
+    if len(found := dict(pairs)) < len(pairs):  # as several detections of one class
+        found |= dict(sorted(pairs, key=lambda pair: pair[1]))
+    return found
+
+
+def _object_pair(item: dict[str, Any], titles: Titles) -> tuple[Any, Any]:
+    """The class and the number of ``{"label": "cat", "score": 0.9}``. With no number, it is 1."""
+    given = {key: value for key, value in item.items() if value is not None and value != ""}
+    numeric = [key for key in given if VALUE_WORD.fullmatch(words(key)) and not _is_name(given[key])]
+    number = min(numeric, key=lambda key: not SCORE_WORD.fullmatch(words(key)), default=None)
+    keys = [key for key in given if CLASS_WORD.fullmatch(words(key)) or DECISION_WORD.fullmatch(words(key))]
+    keys = dict.fromkeys(key for key in ("uri", *keys, "name", "feature", "id", "code") if key in given)
+    name, *others = [str(given[key]).strip() for key in keys if key != number]
+    if others:
+        titles[name] = others[0]
+    return name, given[number] if number else 1
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str) and not Numbers().holds(value)
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _any_nested(values: Iterable[Any]) -> bool:
+    return any(issubclass(kind, (dict, *_LISTS)) for kind in set(map(type, values)))
+
+
+def _offsets(rows: Sequence[Any]) -> pa.Array:
+    return pa.array(accumulate((len(row or ()) for row in rows), initial=0), pa.int32())
+
+
+def _nulls(rows: Sequence[Any]) -> pa.Array:
+    return pa.array([row is None for row in rows], pa.bool_())
+
+
+def _as_text(value: Any) -> str | None:
+    if value is None or _is_nan(value):
+        return None
+    return (
+        json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)
+    )

@@ -31,9 +31,9 @@ def command(
     from hmlc_cli.maple.launch.devices import require_extra
 
     require_extra()
+    from hmlc_cli.interruption import Interrupted
     from hmlc_cli.maple.launch.check import check_node, unusable_gpus
     from hmlc_cli.maple.launch.placement import place
-    from hmlc_cli.maple.training.interruption import Interrupted
 
     placement = place(device, nproc, nodes=1)
     failed = []

@@ -65,9 +65,9 @@ def command(
     """
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.data.shards import Shard
+    from hmlc_cli.images.rows import image_source
     from hmlc_cli.learners.inputs import Inputs
     from hmlc_cli.learners.stored import Trained
-    from hmlc_cli.maple.images.sources import image_source
     from hmlc_cli.maple.launch.devices import cpu_has_bf16, require_extra, visible_devices
     from hmlc_cli.maple.pretrained.sentences import MULTILINGUAL, embed_texts
     from hmlc_cli.maple.settings import resolve_settings

@@ -12,8 +12,8 @@ from hmlc_cli.commands.common.groups import Flags
 from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, check_inputs
 from hmlc_cli.commands.common.streams import check_binary_output, read_data, write_file
 from hmlc_cli.commands.common.training import ClusterLaunch, Config, Init, Teacher, open_earlier, running
+from hmlc_cli.interruption import interrupt, on_stop_signals
 from hmlc_cli.maple.settings import Settings
-from hmlc_cli.maple.training.interruption import interrupt, on_stop_signals
 
 if TYPE_CHECKING:
     from hmlc_cli.maple.launch.placement import Placement

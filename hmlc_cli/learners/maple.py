@@ -18,6 +18,7 @@ from hmlc_cli.data.provenance import FITTED
 from hmlc_cli.data.sparse import dense
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.interruption import interrupt, on_stop_signals
 from hmlc_cli.learners.contract import Learner, Model, NotLeading, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
@@ -25,7 +26,6 @@ from hmlc_cli.maple.launch.devices import require_extra, visible_devices
 from hmlc_cli.maple.launch.placement import Placement, place
 from hmlc_cli.maple.pretrained.hub import is_image_text
 from hmlc_cli.maple.settings import ARCHITECTURE, FEW_ROWS, GENTLE, Settings, few_shot_values, preset_values
-from hmlc_cli.maple.training.interruption import interrupt, on_stop_signals
 from hmlc_cli.progress import Progress
 from hmlc_cli.settings import as_text
 

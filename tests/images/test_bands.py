@@ -9,9 +9,9 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import survey
 from hmlc_cli.images.find import find_images, list_images, name_images
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.images.source import ImageSource
 from hmlc_cli.images.survey import check_images, survey_images
-from hmlc_cli.maple.images.sources import image_source
 from tests.support import DATA, needs_data
 
 SIDES = {"B01": 2, "B8A": 6, "B09": 2, "B08": 12, "B11": 6}

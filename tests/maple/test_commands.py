@@ -12,7 +12,7 @@ from PIL import Image
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.maple.images.sources import image_source
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.maple.inference import Runtime, predict_images
 from hmlc_cli.maple.training.run_folder import RunFolder
 from tests.maple.toys import COLOURS, flags, make_job, pretrained, train

@@ -8,8 +8,8 @@ import torch
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.weaken import keep_positives
+from hmlc_cli.interruption import Interrupted
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.training.interruption import Interrupted
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from tests.maple.toys import SIDE, flags, make_job, train, weights

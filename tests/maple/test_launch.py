@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.images.source import pack_images
-from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.maple.training.checkpoint import load_checkpoint
 from tests.maple.toys import flags, make_job, train, weights
 from tests.support import ENVIRONMENT

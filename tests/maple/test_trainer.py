@@ -8,10 +8,10 @@ import torch
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.interruption import Interrupted
 from hmlc_cli.maple.network.encoder import Encoder
 from hmlc_cli.maple.network.fusion import GraphRefiner, LabelTokens
 from hmlc_cli.maple.storage import restore_model
-from hmlc_cli.maple.training.interruption import Interrupted
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from hmlc_cli.workflows.prior import read_prior

@@ -80,7 +80,7 @@ def open_data_or_images(arguments: Sequence[str] | None, bands: object = None) -
     """A data file as it is, or a new one for loose images. `bands` are those that a model has stored."""
     from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.images.bands import names_files, read_bands
-    from hmlc_cli.maple.images.sources import data_for_images, names_images
+    from hmlc_cli.images.rows import data_for_images, names_images
 
     arguments = arguments or ["-"]
     others = [argument for argument in arguments if not names_images(argument)]
@@ -99,7 +99,7 @@ def tiled(
         if stride is not None:
             raise UsageError("--stride is the step between tiles; give --tile too")
         return data
-    from hmlc_cli.maple.images.tiles import tile_images
+    from hmlc_cli.images.tiles import tile_images
     from hmlc_cli.workflows.prediction import choose_rows
 
     return tile_images(data, choose_rows(data, rows), tile, stride or tile, image_root)

@@ -26,9 +26,9 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.maple.images.sources import stage
+from hmlc_cli.images.rows import stage
+from hmlc_cli.interruption import STOP_SIGNALS, Interrupted, on_stop_signals
 from hmlc_cli.maple.launch.placement import Placement, meet
-from hmlc_cli.maple.training.interruption import STOP_SIGNALS, Interrupted, on_stop_signals
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.sentences import class_sentences

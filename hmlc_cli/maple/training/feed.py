@@ -7,12 +7,12 @@ from pathlib import Path
 
 from torch import Tensor
 
+from hmlc_cli.interruption import Interrupted
 from hmlc_cli.maple.images.cache import TokenCache
 from hmlc_cli.maple.images.pixels import load_pixels, prefetch
 from hmlc_cli.maple.launch.ranks import Ranks
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.encoder import Encoder
-from hmlc_cli.maple.training.interruption import Interrupted
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.progress import Progress
 from hmlc_cli.resources import thread_count

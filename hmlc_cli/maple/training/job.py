@@ -15,9 +15,9 @@ from hmlc_cli.data.datafile import DataFile, fingerprint
 from hmlc_cli.data.labels import close_upward
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.images.source import ImageSource
 from hmlc_cli.images.survey import check_images, survey_images
-from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.maple.pretrained.backbone import check_backbone
 from hmlc_cli.maple.pretrained.hub import weights_digest
 from hmlc_cli.maple.pretrained.text_tower import captions

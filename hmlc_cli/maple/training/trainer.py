@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.interruption import Interrupted
 from hmlc_cli.maple.images.pixels import in_batches
 from hmlc_cli.maple.launch.devices import (
     autocast,
@@ -30,7 +31,6 @@ from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.training.board import Board
 from hmlc_cli.maple.training.checkpoint import State, load_checkpoint, save_checkpoint
 from hmlc_cli.maple.training.feed import Feed
-from hmlc_cli.maple.training.interruption import Interrupted
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.maple.training.optimizer import Optimizer
 from hmlc_cli.maple.training.recentring import needs_recentring, recentre

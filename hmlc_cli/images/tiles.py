@@ -9,8 +9,8 @@ import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.images.scene import map_transform, scene_size, split_window, windows
-from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)

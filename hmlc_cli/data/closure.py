@@ -1,4 +1,4 @@
-"""From the classes that were assigned to all that they imply, and back, for dense or sparse labels."""
+"""From the classes that were assigned to all that they imply, and back."""
 
 from __future__ import annotations
 
@@ -6,38 +6,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE
-from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.inference import inferred, marked
-from hmlc_cli.data.labels import ORIGIN_OF, not_inferred
-from hmlc_cli.data.labels import Matrix as LabelPath
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, aligned, cellwise, count, dense
+from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
+from hmlc_cli.data.inference import inferred
+from hmlc_cli.data.labels import not_inferred
+from hmlc_cli.data.sparse import arrays_too
+from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 
 
-def closed_upward(given: Matrix, hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> Matrix:
-    """The ancestors of a positive are positive. A derived class is negative if all its children are."""
-    return inferred(given, hierarchy, derived, "up")
+@arrays_too
+def closed_upward(
+    given: LabelMatrix, hierarchy: Hierarchy, derived: NDArray[np.bool_] | None = None
+) -> LabelMatrix:
+    """The ancestors of a positive are positive. A `derived` class is negative if all its children are."""
+    return inferred(given, hierarchy, np.zeros(len(hierarchy), bool) if derived is None else derived, "up")
 
 
-def most_specific(closed: Matrix, hierarchy: Hierarchy) -> Matrix:
+def raised(scores: ScoreMatrix, hierarchy: Hierarchy, only: NDArray[np.bool_] | None = None) -> ScoreMatrix:
+    """With each parent, or `only` some, raised to its highest child."""
+    if not scores.is_thin:
+        return ScoreMatrix(hierarchy.propagate_max(scores.dense(), only))
+    return scores.by_blocks(
+        lambda block: ScoreMatrix(cells.propagate_max(block.stored, hierarchy, only), block.absent)
+    )
+
+
+@arrays_too
+def most_specific(closed: LabelMatrix, hierarchy: Hierarchy) -> LabelMatrix:
     """Closed labels in which each positive that has a positive child is negative instead."""
-    if isinstance(closed, SparseMatrix):
-        return marked(closed, closed.cells_of(POSITIVE) @ hierarchy.parent_matrix, NEGATIVE)
-    from scipy.sparse import csr_array
-
-    labels = closed.copy()
-    labels[(csr_array(closed == POSITIVE) @ hierarchy.parent_matrix).nonzero()] = NEGATIVE
-    return labels
+    return closed.with_cells(*(closed.positives() @ hierarchy.parent_matrix).nonzero(), NEGATIVE)
 
 
-def not_completed(data: DataFile, path: LabelPath) -> Matrix:
+def not_completed(data: DataFile, path: LabelPath) -> LabelMatrix:
     """/labels or /truth without what was inferred, except in the derived classes."""
     if not data.has(ORIGIN_OF[path]):
-        return data.matrix(path)
-    return cellwise(not_inferred, data.matrix(path), data.matrix(ORIGIN_OF[path]))
+        return data.label_matrix(path)
+    return LabelMatrix.cellwise(not_inferred, data.label_matrix(path), data.origin_matrix(path))
 
 
-def as_assigned(data: DataFile, path: LabelPath) -> Matrix:
+def as_assigned(data: DataFile, path: LabelPath) -> LabelMatrix:
     """/labels or /truth with only the positives that somebody gave.
 
     Labels that came with every ancestor do not say which those were, so they give the most specific.
@@ -45,16 +53,19 @@ def as_assigned(data: DataFile, path: LabelPath) -> Matrix:
     hierarchy, derived = data.hierarchy(), data.never_assigned()
     given = not_completed(data, path)
     closed = closed_upward(given, hierarchy, derived)
-    added = count(cellwise(lambda new, old: (new == POSITIVE) & (old != POSITIVE), closed, given), axis=0)
-    return (
-        without_derived(given, closed, derived) if added[~derived].any() else most_specific(closed, hierarchy)
-    )
+    added = ((closed == POSITIVE) & (given != POSITIVE)).count(axis=0)
+    if added[~derived].any():
+        return without_derived(given, closed, derived)
+    return most_specific(closed, hierarchy)
 
 
-def without_derived(given: Matrix, closed: Matrix, derived: NDArray[np.bool_]) -> Matrix:
+@arrays_too
+def without_derived(given: LabelMatrix, closed: LabelMatrix, derived: NDArray[np.bool_]) -> LabelMatrix:
     """The given labels, in which a derived class, which nobody assigned, is negative wherever it is known."""
-    if not isinstance(given, SparseMatrix) or not isinstance(closed, SparseMatrix):
-        return np.where(derived, np.minimum(dense(closed), NEGATIVE), dense(given))
-    pattern, (own, inferred) = aligned([given, closed])
-    values = np.where(derived[pattern.stored.indices], np.minimum(inferred, NEGATIVE), own)
-    return pattern.with_values(values, given.absent)
+    closed = LabelMatrix.of(closed)  # OLD
+    return LabelMatrix.classwise(
+        lambda is_own, own, implied: np.where(is_own, own, np.minimum(implied, NEGATIVE)),
+        ~derived,
+        given,
+        closed,
+    )

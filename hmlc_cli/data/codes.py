@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1
+from hmlc_cli.matrices import NEGATIVE as NEGATIVE
+from hmlc_cli.matrices import POSITIVE as POSITIVE
+from hmlc_cli.matrices import UNKNOWN as UNKNOWN
 
 GIVEN, OVER_UNKNOWN, OVER_NEGATIVE, HIDDEN = 0, 1, 2, 3
 

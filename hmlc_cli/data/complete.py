@@ -1,7 +1,6 @@
 """Closing labels under the hierarchy."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +9,6 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import completion_of, read_given, store_inferred, stored_matrices
-from hmlc_cli.data.regions import equal
-from hmlc_cli.data.sparse import cellwise, count
 
 
 @dataclass
@@ -34,18 +31,10 @@ def complete_labels(data: DataFile, negatives: bool = False) -> dict[str, Change
     given = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
     changes = {}
     for matrix, labels in given.items():
-        before = data.matrix(matrix)
+        before = data.label_matrix(matrix)
         after = store_inferred(data, matrix, labels, completion).values
-        steps = cellwise(_step, before, after)
+        steps = ((UNKNOWN, POSITIVE), (NEGATIVE, POSITIVE), (UNKNOWN, NEGATIVE))
         changes[str(matrix)] = Changes(
-            *(
-                count(equal(steps, _step(old, new)), axis=0)
-                for old, new in ((UNKNOWN, POSITIVE), (NEGATIVE, POSITIVE), (UNKNOWN, NEGATIVE))
-            )
+            *(((before == old) & (after == new)).count(axis=0) for old, new in steps)
         )
     return changes
-
-
-def _step(old: Any, new: Any) -> Any:
-    """A number for each pair of labels."""
-    return 3 * old + new

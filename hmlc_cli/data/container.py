@@ -7,7 +7,7 @@ import math
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self, TypeVar
 
 import h5py
 import numpy as np
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.hdf5 import Entry, held_elsewhere, missing_filter, open_hdf5, plain, write_hdf5
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.files import StrPath, atomic_output, input_name, open_seekable
+from hmlc_cli.matrices import CellMatrix
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 FORMAT_NAMES = {"hmlc": "a data file", "hmlc-model": "a model file", "hmlc-shard": "a shard"}
 BYTES_PER_STRING = 64
+
+Kind = TypeVar("Kind", bound=CellMatrix)
 
 
 class Container:
@@ -183,10 +186,19 @@ class Container:
         matrix.sum_duplicates()
         return matrix
 
+    def read_matrix(self, path: str, kind: type[Kind], rows: slice | None = None) -> Kind:
+        """A matrix of rows x classes, or a range of its rows."""
+        if not self.is_sparse(path):
+            return kind(self.read(path, rows))
+        return kind(self.read_sparse(path, rows), self.read(f"{path}/absent", rows))
+
     def put(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:
-        """Replace a path with an array, a string, a list of strings, a CSR matrix or (None) a group."""
+        """Replace a path with an array, a string, a list of strings, any matrix or (None) a group."""
         self.drop(path)
+        value, absent = value.held() if isinstance(value, CellMatrix) else (value, None)
         self._entries[path] = Entry(value, dict(attrs or {}))
+        if absent is not None:
+            self._entries[f"{path}/absent"] = Entry(absent, {})
 
     def drop(self, path: str) -> None:
         """Remove a path and all under it, if present."""

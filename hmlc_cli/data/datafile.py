@@ -7,18 +7,22 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.classes import ClassFile
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_UNKNOWN, POSITIVE, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.container import Kind
 from hmlc_cli.data.frames import by_name, column_names, label_codes
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, dense, fill_rows
+from hmlc_cli.data.sparse import old
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import CellMatrix, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices import scores as score_module
+from hmlc_cli.matrices.cell_matrix import BLOCK_CELLS
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -48,10 +52,12 @@ ABSENT: dict[str, tuple[float, ...]] = {
     "truth_origin": (GIVEN, HIDDEN, OVER_UNKNOWN),
     "scores": (-np.inf, np.nan),
 }
+LabelPath = Literal["labels", "truth"]
+ORIGIN_OF: dict[LabelPath, str] = {"labels": "origin", "truth": "truth_origin"}
 PROVENANCE = "provenance"  # a group of records, and the attribute by which a result names its own
 MAKES_STALE = {
-    "text": ("graph/instances", "scores"),
-    "features": ("feature_names", "graph/instances", "scores"),
+    "text": ("text_columns", "graph/instances", "scores"),
+    "features": ("feature_names", "feature_columns", "graph/instances", "scores"),
     "graph/instances": ("scores",),
     "labels": ("graph/classes", "scores"),
     "split": ("graph/classes", "scores"),
@@ -126,49 +132,76 @@ class DataFile(ClassFile):
         """Whether its labels or scores are sparse. Labels that are then set become sparse too."""
         return any(map(self.is_sparse, ABSENT))
 
-    def matrix(self, path: str, rows: slice | None = None) -> Matrix:
-        """/labels, /truth, an origin or /scores, or a range of its rows: checked, and sparse if stored so."""
-        if path in MADE_BY:
-            self.require(path)
-        elif not self.has(path):
-            shape = (len(range(self.n_rows)[rows or slice(None)]), self.n_classes)
-            return (
-                SparseMatrix.empty(shape, np.uint8(GIVEN)) if self.holds_sparse else np.zeros(shape, np.uint8)
-            )
-        first = rows.indices(self.n_rows)[0] if rows else 0
-        if not self.is_sparse(path):
-            return self._checked(path, self.read(path, rows), lambda row, column: (first + row, column))
-        stored, absent = self.read_sparse(path, rows), self.read(f"{path}/absent", rows)
-        if not (np.isin(absent, ABSENT[path]) | (np.isnan(absent) & (path == "scores"))).all():
-            raise self.error(f"{path}/absent", f"must hold only {' and '.join(map(str, ABSENT[path]))}")
+    def label_matrix(self, path: LabelPath = "labels") -> LabelMatrix:
+        self.require(path)
+        return self._checked_matrix(path, LabelMatrix)
 
-        def place(cell: int) -> tuple[int, int]:
-            return first + int(np.searchsorted(stored.indptr, cell, "right")) - 1, stored.indices[cell]
+    def visible_labels(self, refit: bool = False) -> LabelMatrix:
+        """What a learner may fit: /labels in the training rows (and, with `refit`, the validation rows)."""
+        return self.label_matrix().fill_rows(self.split() > (VAL if refit else TRAIN), UNKNOWN)
 
-        stored.data = self._checked(path, stored.data, place)
-        return SparseMatrix(stored, absent.astype(stored.dtype))
+    def origin_matrix(self, of: LabelPath = "labels") -> CellMatrix:
+        """Why each cell of /labels or /truth is what it is."""
+        if self.has(ORIGIN_OF[of]):
+            return self._checked_matrix(ORIGIN_OF[of], CellMatrix)
+        shape = (self.n_rows, self.n_classes)
+        if self.holds_sparse:
+            return CellMatrix.empty(shape, np.uint8(GIVEN))
+        return CellMatrix(np.full(shape, GIVEN, np.uint8))
+
+    def score_matrix(self) -> ScoreMatrix:
+        """Scores that are too many to hold are read as they are used, so keep the file open until then."""
+        self.require("scores")
+        if not self.has("scores/data") or self.shape("scores/data")[0] <= score_module.HELD_CELLS:
+            return self._checked_matrix("scores", ScoreMatrix)
+        pointers = self.read("scores/indptr")
+        if pointers.shape != (self.n_rows + 1,):
+            raise self.error("scores", "is not a valid CSR matrix")
+
+        def read_span(rows: NDArray[np.intp]) -> ScoreMatrix:
+            first, last = (int(rows[0]), int(rows[-1])) if len(rows) else (0, -1)
+            span = self._checked_matrix("scores", ScoreMatrix, slice(first, last + 1))
+            return span if (np.diff(rows) == 1).all() else span[rows - first]
+
+        def fetch(rows: NDArray[np.intp]) -> ScoreMatrix:
+            order = np.argsort(rows, kind="stable")
+            cuts = np.flatnonzero(np.diff(pointers[rows[order]] // (4 * BLOCK_CELLS))) + 1
+            found = ScoreMatrix.stack([read_span(run) for run in np.split(rows[order], cuts)])
+            return found if (np.diff(rows) >= 0).all() else found[np.argsort(order)]
+
+        filled_rows = int(np.count_nonzero(np.diff(pointers)))
+        return ScoreMatrix.fetched((self.n_rows, self.n_classes), int(pointers[-1]), filled_rows, fetch)
 
     def labels(self) -> NDArray[np.int8]:
-        """/labels, dense. Learners get `training_labels`."""
-        return self._dense("labels")
-
-    def training_matrix(self, refit: bool = False) -> Matrix:
-        """What a learner may fit: /labels in the training rows (and, with `refit`, the validation rows)."""
-        return fill_rows(self.matrix("labels"), self.split() > (VAL if refit else TRAIN), UNKNOWN)
+        return self.label_matrix().dense(f"{self.name}: a dense copy of /labels")
 
     def training_labels(self, refit: bool = False) -> NDArray[np.int8]:
-        return dense(self.training_matrix(refit), f"{self.name}: a dense copy of /labels")
+        return self.visible_labels(refit).dense(f"{self.name}: a dense copy of /labels")
 
     def truth(self) -> NDArray[np.int8]:
-        return self._dense("truth")
+        return self.label_matrix("truth").dense(f"{self.name}: a dense copy of /truth")
 
-    def origin(self, path: str = "origin") -> NDArray[np.uint8]:
-        """Why each cell of /labels (with "truth_origin", of /truth) is what it is."""
-        return self._dense(path)
+    def scores(self, rows: slice | None = None) -> NDArray:
+        self.require("scores")
+        return self._checked_matrix("scores", ScoreMatrix, rows).dense(
+            f"{self.name}: a dense copy of /scores"
+        )
 
-    def hidden(self) -> Matrix:
-        """The cells that `mask` or `split --shots` has hidden."""
-        return cellwise(lambda origin: origin == HIDDEN, self.matrix("origin"))
+    def matrix(self, path: str, rows: slice | None = None) -> Any:  # OLD
+        if "origin" in path:
+            found = self.origin_matrix("labels" if path == "origin" else "truth")
+            return old(found if rows is None else found[rows])
+        self.require(path)
+        return old(self._checked_matrix(path, CellMatrix, rows))
+
+    def training_matrix(self, refit: bool = False) -> Any:  # OLD
+        return old(CellMatrix(*self.visible_labels(refit).held()))
+
+    def origin(self, path: str = "origin") -> NDArray[np.uint8]:  # OLD
+        return np.asarray(self.matrix(path))
+
+    def hidden(self) -> Any:  # OLD
+        return old(self.origin_matrix() == HIDDEN)
 
     def split(self) -> NDArray[np.uint8]:
         if not self.has("split"):
@@ -183,9 +216,6 @@ class DataFile(ClassFile):
         self.require("features")
         stored = self.read_sparse("features") if self.is_sparse("features") else self.read("features")
         return stored.astype(np.float32, copy=False)
-
-    def scores(self, rows: slice | None = None) -> NDArray:
-        return self._dense("scores", rows)
 
     def derived(self) -> NDArray[np.bool_]:
         """True for each class that the hierarchy added and no input column gave."""
@@ -206,29 +236,33 @@ class DataFile(ClassFile):
         if path in SHAPES:
             self._check_shape(path, (len(value),) if isinstance(value, list) else value.shape)
         self._drop_stale(path)
-        self.put_matrix(path, value, attrs)
+        self.put(path, value, attrs)
 
     def set_codes(self, path: str, values: Any, attrs: Mapping[str, Any] | None = None) -> None:
         """Replace /labels, /truth, /origin or /split, keeping its attributes. Equal values are no change."""
-        if not isinstance(values, SparseMatrix):
+        if not isinstance(values, CellMatrix):
             what = f"{self.name}: /{path}"
             given = by_name(values, self.ids, None if path == "split" else self.classes, what)
             with np.errstate(invalid="ignore"):
-                values = label_codes(given, what) if path in ("labels", "truth") else given.astype(np.uint8)
+                values = label_codes(given, what) if path in ORIGIN_OF else given.astype(np.uint8)
             if values.dtype == np.uint8 and not np.array_equal(values, given):
                 raise self.error(path, f"cannot hold {given[values != given][0]}")
-            self._check_shape(path, values.shape)
-            if path in ABSENT and (self.is_sparse("labels") or self.is_sparse("truth")):
-                values = SparseMatrix.from_dense(values, ABSENT[path])
+        self._check_shape(path, values.shape)
         attrs = self.attrs(path) | dict(attrs or {})
-        if self.is_sparse(path):
-            attrs.pop("shape", None)
-        if not self.has(path):
-            unchanged = path == "split" and not values.any()
+        attrs.pop("shape", None)
+        if path == "split":
+            unchanged = np.array_equal(values, self.split())
         else:
-            old = self.matrix(path) if self.is_sparse(path) else self.read(path)
-            unchanged = old.shape == values.shape and not count(cellwise(np.not_equal, old, values))
-        (self.put_matrix if unchanged else self.update)(path, values, attrs)
+            values = self._held_alike(CellMatrix.of(values))
+            old = self.read_matrix(path, CellMatrix) if self.has(path) else None
+            unchanged = old is not None and old.shape == values.shape and not (old != values).count()
+        (self.put if unchanged else self.update)(path, values, attrs)
+
+    def _held_alike(self, codes: CellMatrix) -> CellMatrix:
+        """Labels stay dense or sparse as the file has them, since its readers may count on that."""
+        for path in filter(self.has, ORIGIN_OF):
+            return codes.held_as(self.is_sparse(path) or codes.is_large)
+        return codes
 
     def set_features(
         self, features: Any, names: Sequence[str] | None = None, attrs: Mapping[str, Any] | None = None
@@ -257,11 +291,9 @@ class DataFile(ClassFile):
 
     def set_scores(self, scores: Any, method: str, attrs: Mapping[str, Any] | None = None) -> None:
         """Store scores. In a SciPy matrix, a cell that is not stored ranks last."""
-        if not isinstance(scores, SparseMatrix):
-            scores = by_name(scores, self.ids, self.classes, f"{self.name}: /scores").astype(
-                np.float32, copy=False
-            )
-            scores = SparseMatrix.of(scores, -np.inf) if hasattr(scores, "tocsr") else scores
+        if not isinstance(scores, CellMatrix):
+            numbers = by_name(scores, self.ids, self.classes, f"{self.name}: /scores")
+            scores = ScoreMatrix.of(numbers.astype(np.float32, copy=False))
         self.update("scores", scores, {"method": method, "fitted_splits": [], **(attrs or {})})
 
     def save(self, path: StrPath) -> None:
@@ -273,11 +305,8 @@ class DataFile(ClassFile):
             self.drop(f"{PROVENANCE}/{name}")
         super().save(path)
 
-    def put_matrix(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:
-        """`put`, which also takes a `SparseMatrix`."""
-        self.put(path, value.stored if isinstance(value, SparseMatrix) else value, attrs)
-        if isinstance(value, SparseMatrix):
-            self.put(f"{path}/absent", value.absent)
+    def put_matrix(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:  # OLD
+        self.put(path, value, attrs)
 
     def _drop_stale(self, path: str) -> None:
         for stale in MAKES_STALE.get(path, ()):
@@ -286,8 +315,19 @@ class DataFile(ClassFile):
                 self.drop(stale)
             self._drop_stale(stale)
 
-    def _dense(self, path: str, rows: slice | None = None) -> NDArray:
-        return dense(self.matrix(path, rows), f"{self.name}: a dense copy of /{path}")
+    def _checked_matrix(self, path: str, kind: type[Kind], rows: slice | None = None) -> Kind:
+        first = rows.indices(self.n_rows)[0] if rows else 0
+        values, absent = self.read_matrix(path, kind, rows).held()
+        if absent is None:
+            return kind(self._checked(path, values, lambda row, column: (first + row, column)))
+        if not (np.isin(absent, ABSENT[path]) | (np.isnan(absent) & (path == "scores"))).all():
+            raise self.error(f"{path}/absent", f"must hold only {' and '.join(map(str, ABSENT[path]))}")
+
+        def place(cell: int) -> tuple[int, int]:
+            return first + int(np.searchsorted(values.indptr, cell, "right")) - 1, values.indices[cell]
+
+        values.data = self._checked(path, values.data, place)
+        return kind(values, absent.astype(values.dtype))
 
     def _checked(self, path: str, values: NDArray, place: Callable[..., tuple[int, ...]]) -> NDArray:
         """The values in their usual type. `place` turns a position among them into a row and a class."""

@@ -1,18 +1,18 @@
-"""What the hierarchy implies about dense or sparse labels."""
+"""What the hierarchy implies about labels."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.lazy import blocks_of, held_cells
-from hmlc_cli.data.regions import filled
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, fill_rows, stack_rows, values_at
-from hmlc_cli.hierarchy.cells import only_cells, rows_of, with_ancestors, with_data
+from hmlc_cli.data.container import Kind
+from hmlc_cli.data.sparse import arrays_too
+from hmlc_cli.hierarchy.cells import with_ancestors
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
@@ -26,24 +26,27 @@ BLOCK_ROWS = 16384
 BYTES_PER_CELL = 60  # of a sparse matrix that is being stored, with its origin and their temporaries
 
 
-def inferred(given: Matrix, hierarchy: Hierarchy, derived: NDArray[np.bool_], completion: Completion) -> Any:
-    """The labels with all that the hierarchy implies, as a matrix of the same kind.
+@arrays_too
+def inferred(
+    given: LabelMatrix, hierarchy: Hierarchy, derived: NDArray[np.bool_], completion: Completion
+) -> LabelMatrix:
+    """The labels with all that the hierarchy implies.
 
     A derived class is positive if a child is, negative if all its children are, and else unknown.
     """
-    if not isinstance(given, SparseMatrix):
-        return _infer_dense(given, hierarchy, derived, completion)
     if not len(hierarchy.edges) or not len(given):
         return given
+    if not given.is_thin:
+        return LabelMatrix(_infer_dense(given.dense(), hierarchy, derived, completion))
     blocks, cells = [], 0
-    for _, block in blocks_of(given):
+    for _, block in given.blocks():
         block = _upward(block, hierarchy, derived, completion != "none")
         if completion == "both":
             block = _upward(_downward(block, hierarchy), hierarchy, derived, True)
         blocks.append(block)
-        cells += held_cells(block)
+        cells += block.held_cells
         require_memory(BYTES_PER_CELL * cells, "listing the labels that follow from the hierarchy")
-    return stack_rows(blocks)
+    return LabelMatrix.stack(blocks)
 
 
 def _infer_dense(given: NDArray, hierarchy: Hierarchy, derived: NDArray, completion: Completion) -> NDArray:
@@ -55,6 +58,7 @@ def _infer_dense(given: NDArray, hierarchy: Hierarchy, derived: NDArray, complet
             if derived[parent] or complete:
                 children = by_class[hierarchy.children[parent]]
                 if derived[parent]:
+                    by_class[parent, by_class[parent] == NEGATIVE] = UNKNOWN
                     by_class[parent, ~children.any(axis=0)] = NEGATIVE
                 by_class[parent, children.max(axis=0) == POSITIVE] = POSITIVE
 
@@ -69,9 +73,9 @@ def _infer_dense(given: NDArray, hierarchy: Hierarchy, derived: NDArray, complet
     return values
 
 
-def _upward(given: SparseMatrix, hierarchy: Hierarchy, derived: NDArray, complete: bool) -> SparseMatrix:
+def _upward(given: LabelMatrix, hierarchy: Hierarchy, derived: NDArray, complete: bool) -> LabelMatrix:
     derived = derived & ~hierarchy.is_leaf
-    labels = SparseMatrix(only_cells(given.stored, ~derived[given.stored.indices]), given.absent)
+    labels = LabelMatrix(only_cells(given.stored, ~derived[given.stored.indices]), given.absent)
     positive = labels.cells_of(POSITIVE)
     if derived.any():
         unknown = with_ancestors(labels.cells_of(UNKNOWN), hierarchy, True, only=derived)
@@ -84,7 +88,7 @@ def _upward(given: SparseMatrix, hierarchy: Hierarchy, derived: NDArray, complet
     return marked(labels, with_ancestors(positive, hierarchy, True, None if complete else derived), POSITIVE)
 
 
-def _downward(closed: SparseMatrix, hierarchy: Hierarchy) -> SparseMatrix:
+def _downward(closed: LabelMatrix, hierarchy: Hierarchy) -> LabelMatrix:
     """All under a negative becomes negative. A row that is then mostly negative lists its other cells."""
     from scipy.sparse import csr_array
 
@@ -105,7 +109,7 @@ def _downward(closed: SparseMatrix, hierarchy: Hierarchy) -> SparseMatrix:
     walked = turned | ((closed.absent == NEGATIVE) & (np.diff(closed.cells_of(UNKNOWN).indptr) > 0))
 
     def not_negative(cells: csr_array) -> csr_array:
-        return only_cells(cells, values_at(closed, rows_of(cells), cells.indices) != NEGATIVE)
+        return only_cells(cells, closed.at(rows_of(cells), cells.indices) != NEGATIVE)
 
     stored = with_data(closed.stored, np.ones(closed.stored.nnz, bool))
     roots = only_cells(stored, walked[closed.cell_rows] & hierarchy.is_root[stored.indices])
@@ -117,7 +121,7 @@ def _downward(closed: SparseMatrix, hierarchy: Hierarchy) -> SparseMatrix:
         if not (found := not_negative(with_all(kept, down) > kept)).nnz:
             break
         kept = kept + found
-    emptied: Any = fill_rows(result, walked, NEGATIVE)
+    emptied = result.fill_rows(walked, NEGATIVE)
     return marked(marked(emptied, kept, UNKNOWN), closed.cells_of(POSITIVE), POSITIVE)
 
 
@@ -128,7 +132,6 @@ def with_all(cells: csr_array, step: csr_array) -> csr_array:
     return only_cells(with_data(reached, np.ones(reached.nnz, bool)), reached.data == wanted[reached.indices])
 
 
-def marked(labels: SparseMatrix, cells: csr_array, value: int) -> SparseMatrix:
+def marked(labels: Kind, cells: csr_array, value: int) -> Kind:
     """The labels with a value in the cells that a SciPy matrix marks."""
-    result: Any = filled(labels, SparseMatrix.of(cells, False), value) if cells.nnz else labels
-    return result
+    return labels.filled(CellMatrix.of(cells, False), value) if cells.nnz else labels

@@ -1,78 +1,67 @@
 """A file's labels as they were given, and as they are stored with all that the hierarchy implies."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data import sparse
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
 from hmlc_cli.data.inference import Completion, inferred
-from hmlc_cli.data.lazy import held_cells
-from hmlc_cli.data.regions import classwise, equal, filled, is_large, unequal, within
-from hmlc_cli.data.sparse import SparseMatrix, cellwise, count, dense
-from hmlc_cli.hierarchy.cells import only_cells
+from hmlc_cli.data.sparse import arrays_too
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import CellMatrix, LabelMatrix
+from hmlc_cli.matrices.csr import only_cells
 
-Matrix = Literal["labels", "truth"]
-
-ORIGIN_OF: dict[Matrix, str] = {"labels": "origin", "truth": "truth_origin"}
-CROWDED = 16  # a matrix that stores more than one cell in this many is quicker to work on as an array
+Matrix = LabelPath  # OLD
 
 
 @dataclass
 class Labels:
-    """A label matrix and, for each cell, why it is what it is. Both are dense, or both sparse.
+    """Labels and, for each cell, why it is what it is. Given labels say nothing of the derived classes."""
 
-    Given labels say nothing of the derived classes: those are unknown in an array, and not stored in a
-    sparse matrix.
-    """
+    values: LabelMatrix
+    origin: CellMatrix
 
-    values: Any
-    origin: Any
+    def __post_init__(self) -> None:  # OLD
+        self.values, self.origin = LabelMatrix.of(self.values), CellMatrix.of(self.origin)
 
-    def hide(self, cells: sparse.Matrix) -> None:
-        self.values, self.origin = filled(self.values, cells, UNKNOWN), filled(self.origin, cells, HIDDEN)
+    @classmethod
+    def given(cls, values: LabelMatrix, hidden: CellMatrix | None = None) -> "Labels":
+        """Labels of which nothing was inferred, and perhaps some cells were hidden."""
+        if hidden is None:
+            return cls(
+                values, CellMatrix.cellwise(lambda codes: np.full_like(codes, GIVEN, np.uint8), values)
+            )
+        return cls(values, origin_of(hidden))
+
+    def hide(self, cells: CellMatrix) -> None:
+        self.values, self.origin = self.values.filled(cells, UNKNOWN), self.origin.filled(cells, HIDDEN)
 
 
 def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], completion: Completion) -> Labels:
-    """Add to `given` all that the hierarchy implies. A sparse origin need not mark the derived classes."""
-    values = inferred(given.values, hierarchy, derived, completion)
+    """Add to `given` all that the hierarchy implies.
+
+    The origin of thin labels does not mark the derived classes, which would fill it.
+    """
+    own = own_classes(hierarchy, derived)
+    before = _only(given.values, own)
+    after = inferred(before, hierarchy, derived, completion)
 
     def explained(marked: NDArray, old: NDArray, new: NDArray, origin: NDArray) -> NDArray[np.uint8]:
         over = np.where(old == UNKNOWN, np.uint8(OVER_UNKNOWN), np.uint8(OVER_NEGATIVE))
         return np.where(np.where(marked, old, np.int8(UNKNOWN)) == new, origin, over * marked)
 
-    marked = own_classes(hierarchy, derived) | (not isinstance(values, SparseMatrix))
-    return Labels(values, classwise(explained, marked, given.values, values, given.origin))
+    return Labels(
+        after, CellMatrix.classwise(explained, own | (not before.is_thin), before, after, given.origin)
+    )
 
 
-def own_classes(hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The classes whose labels do not simply follow from their children's."""
-    return ~derived | hierarchy.is_leaf
-
-
-def close_upward(labels: Any, hierarchy: Hierarchy) -> Any:
-    """The labels with every ancestor of a positive made positive, and no other change."""
-    if isinstance(labels, SparseMatrix):
-        return inferred(labels, hierarchy, np.zeros(len(hierarchy), dtype=bool), "up")
-    return np.where(hierarchy.propagate_max(labels == POSITIVE), np.int8(POSITIVE), labels)
-
-
-def stored_matrices(data: DataFile) -> list[Matrix]:
-    """Those of /labels and /truth that the file has."""
-    return [matrix for matrix in ORIGIN_OF if data.has(matrix)]
-
-
-def retract(values: sparse.Matrix, origin: sparse.Matrix, hierarchy: Hierarchy, derived: NDArray) -> Any:
+@arrays_too
+def retract(values: LabelMatrix, origin: CellMatrix, hierarchy: Hierarchy, derived: NDArray) -> LabelMatrix:
     """The labels with all inference undone."""
-    given, own = cellwise(not_inferred, values, origin), own_classes(hierarchy, derived)
-    if isinstance(given, SparseMatrix):
-        return SparseMatrix(only_cells(given.stored, own[given.stored.indices]), given.absent)
-    given[:, ~own] = UNKNOWN
-    return given
+    origin = CellMatrix.of(origin)  # OLD
+    return _only(LabelMatrix.cellwise(not_inferred, values, origin), own_classes(hierarchy, derived))
 
 
 def not_inferred(values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray[np.int8]:
@@ -82,78 +71,88 @@ def not_inferred(values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray
     return values
 
 
-def read_given(data: DataFile, matrix: Matrix) -> Labels:
+def close_upward(labels, hierarchy):  # type: ignore[no-untyped-def]  # OLD
+    from hmlc_cli.data.closure import closed_upward
+
+    return closed_upward(labels, hierarchy)
+
+
+def own_classes(hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The classes whose labels do not simply follow from their children's."""
+    return ~derived | hierarchy.is_leaf
+
+
+def _only(labels: LabelMatrix, classes: NDArray[np.bool_]) -> LabelMatrix:
+    """The other classes become unknown. Thin labels just leave them out."""
+    if labels.is_thin:
+        return LabelMatrix(only_cells(labels.stored, classes[labels.stored.indices]), labels.absent)
+    return LabelMatrix(np.where(classes, labels.dense(), np.int8(UNKNOWN)))
+
+
+def stored_matrices(data: DataFile) -> list[LabelPath]:
+    """Those of /labels and /truth that the file has."""
+    return [path for path in ORIGIN_OF if data.has(path)]
+
+
+def read_given(data: DataFile, path: LabelPath) -> Labels:
     """/labels or /truth with all inference undone: what the input gave, less what has been hidden."""
-    stored, origin, derived = data.matrix(matrix), data.matrix(ORIGIN_OF[matrix]), data.derived()
-    if not is_large(stored) and max(map(held_cells, (stored, origin))) * CROWDED > np.prod(stored.shape):
-        stored, origin = dense(stored), dense(origin)
-    hidden, over_unknown = equal(origin, HIDDEN), equal(origin, OVER_UNKNOWN)
-    if matrix == "labels" and data.has("truth") and count(over_unknown, axis=0)[~derived].any():
+    stored, origin, derived = data.label_matrix(path), data.origin_matrix(path), data.derived()
+    hidden, over_unknown = origin == HIDDEN, origin == OVER_UNKNOWN
+    if path == "labels" and data.has("truth") and over_unknown.count(axis=0)[~derived].any():
         # Inference overwrote the mark of any hidden cell that it filled; only hiding loses a given value.
-        refilled = cellwise(
-            lambda over, truth, why: over & (truth != UNKNOWN) & (why != OVER_UNKNOWN),
-            *(over_unknown, data.matrix("truth"), data.matrix("truth_origin")),
-        )
-        hidden = cellwise(np.logical_or, hidden, within(refilled, classes=~derived))
-    return Labels(retract(stored, origin, data.hierarchy(), derived), origin_of(hidden))
+        in_truth = (data.label_matrix("truth") != UNKNOWN) & (data.origin_matrix("truth") != OVER_UNKNOWN)
+        hidden |= (over_unknown & in_truth).within(classes=~derived)
+    return Labels.given(retract(stored, origin, data.hierarchy(), derived), hidden)
 
 
-def mark_lost(
-    given: Labels, truth: sparse.Matrix, rows: NDArray[np.bool_], classes: NDArray[np.bool_]
-) -> None:
+def mark_lost(given: Labels, truth: LabelMatrix, rows: NDArray[np.bool_], classes: NDArray[np.bool_]) -> None:
     """In some rows and classes, mark as hidden what the truth knows and the labels do not."""
-    lost = cellwise(
-        lambda label, why, true: (label == UNKNOWN) & (true != UNKNOWN) & (why != HIDDEN),
-        *(given.values, given.origin, truth),
-    )
-    given.origin = filled(given.origin, within(lost, rows, classes), HIDDEN)
+    lost = (given.values == UNKNOWN) & (truth != UNKNOWN) & (given.origin != HIDDEN)
+    given.origin = given.origin.filled(lost.within(rows, classes), HIDDEN)
 
 
-def origin_of(hidden: sparse.Matrix) -> sparse.Matrix:
-    """The origin of given labels, from the cells that were hidden."""
-    return cellwise(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN)), hidden)
+def origin_of(hidden: CellMatrix) -> CellMatrix:
+    hidden = CellMatrix.of(hidden)  # OLD
+    return hidden.map(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN)))
 
 
 def completion_of(data: DataFile) -> Completion:
     """How far the file's labels have been completed."""
-    for matrix in ORIGIN_OF:
-        recorded = data.attrs(matrix).get("completion")
+    for path in ORIGIN_OF:
+        recorded = data.attrs(path).get("completion")
         if recorded in ("up", "both"):
             return recorded
     if not data.has("origin") or not data.has("labels"):
         return "none"
-    columns = ~data.derived()
-    found = cellwise(lambda why: (why == OVER_UNKNOWN) | (why == OVER_NEGATIVE), data.matrix("origin"))
-    if not count(found, axis=0)[columns].any():
+    origin, own = data.origin_matrix(), ~data.derived()
+    found = (origin == OVER_UNKNOWN) | (origin == OVER_NEGATIVE)
+    if not found.count(axis=0)[own].any():
         return "none"
-    negative = cellwise(lambda cells, labels: cells & (labels == NEGATIVE), found, data.matrix("labels"))
-    return "both" if count(negative, axis=0)[columns].any() else "up"
+    return "both" if (found & (data.label_matrix() == NEGATIVE)).count(axis=0)[own].any() else "up"
 
 
-def store_inferred(data: DataFile, matrix: Matrix, given: Labels, completion: Completion) -> Labels:
+def store_inferred(data: DataFile, path: LabelPath, given: Labels, completion: Completion) -> Labels:
     """Infer from `given` and make the result the file's /labels or /truth."""
-    hierarchy, derived = data.hierarchy(), data.derived()
-    if not isinstance(given.values, SparseMatrix) or not isinstance(given.origin, SparseMatrix):
-        own = own_classes(hierarchy, derived)
-        given = Labels(np.where(own, dense(given.values), np.int8(UNKNOWN)), dense(given.origin))
-    result = infer(given, hierarchy, derived, completion)
-    data.set_codes(matrix, result.values, {} if completion == "none" else {"completion": completion})
+    derived = data.derived()
+    result = infer(given, data.hierarchy(), derived, completion)
+    data.set_codes(path, result.values, {} if completion == "none" else {"completion": completion})
     origin = result.origin
-    if data.is_sparse(matrix) and not isinstance(origin, SparseMatrix):
-        origin = np.where(derived & (origin == OVER_UNKNOWN), np.uint8(GIVEN), origin)
+    if data.is_sparse(path):  # to mark the derived classes would fill it
+        origin = CellMatrix.classwise(_marked_only_in, ~derived, origin)
     # The truth's derived classes can be undone without a record.
-    marked = count(unequal(origin, GIVEN), axis=0) > 0
-    if (marked if matrix == "labels" else marked & ~derived).any():
-        data.set_codes(ORIGIN_OF[matrix], origin)
+    marked = (origin != GIVEN).count(axis=0) > 0
+    if (marked if path == "labels" else marked & ~derived).any():
+        data.set_codes(ORIGIN_OF[path], origin)
     else:
-        data.drop(ORIGIN_OF[matrix])
+        data.drop(ORIGIN_OF[path])
     return result
+
+
+def _marked_only_in(classes: NDArray[np.bool_], origin: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    return np.where(classes | (origin != OVER_UNKNOWN), origin, np.uint8(GIVEN))
 
 
 def keep_truth(data: DataFile) -> None:
     """Copy /labels to a missing /truth, before anything is hidden."""
     if not data.has("truth"):
-        given = read_given(data, "labels")
-        store_inferred(
-            data, "truth", Labels(given.values, cellwise(np.zeros_like, given.origin)), completion_of(data)
-        )
+        store_inferred(data, "truth", Labels.given(read_given(data, "labels").values), completion_of(data))

@@ -1,6 +1,5 @@
 """Hiding training labels at random."""
 
-import functools
 import logging
 from typing import Literal
 
@@ -12,10 +11,9 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.implied import any_below, has_implied_ancestors
 from hmlc_cli.data.inference import BLOCK_ROWS
 from hmlc_cli.data.labels import completion_of, keep_truth, read_given, store_inferred
-from hmlc_cli.data.regions import equal, is_large, rows_with, unequal, within
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, dense, fill_rows
 from hmlc_cli.errors import HmlcError, check_choice, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
 log = logging.getLogger(__name__)
 
@@ -38,50 +36,55 @@ def mask_labels(
     keep_truth(data)
     completion = completion_of(data)
     given = read_given(data, "labels")
-    hierarchy, visible = data.hierarchy(), data.matrix("labels")
+    hierarchy = data.hierarchy()
     classes = hierarchy.is_leaf if among == "leaves" else np.ones(data.n_classes, dtype=bool)
-    labels = fill_rows(visible if among == "all" else given.values, data.split() != TRAIN, UNKNOWN)
-    known, random = unequal(labels, UNKNOWN), np.random.default_rng(seed)
+    labels = data.label_matrix() if among == "all" else given.values
+    labels = labels.fill_rows(data.split() != TRAIN, UNKNOWN)
+    known, random = labels != UNKNOWN, np.random.default_rng(seed)
     if unit == "rows":
-        rows = random.permutation(np.flatnonzero(rows_with(known, classes)))
+        rows = random.permutation(np.flatnonzero(known.any_in(classes)))
         chosen = known_within(labels, rows[: round(missing * len(rows))], classes, data.derived())
     else:
         chosen = _draw_cells(labels, classes, missing, random)
-    candidates = counted(int(count(known, axis=0)[classes].sum()), "known training cell")
-    log.info("hid %s of %s", f"{count(chosen, axis=0)[classes].sum():,}", candidates)
+    candidates = counted(int(known.count(axis=0)[classes].sum()), "known training cell")
+    log.info("hid %s of %s", f"{chosen.count(axis=0)[classes].sum():,}", candidates)
     if has_implied_ancestors(data):
-        telling = within(_telling_ancestors(chosen, given.values, hierarchy), classes=~data.derived())
-        chosen = cellwise(np.logical_or, chosen, telling)
+        telling = _telling_ancestors(chosen, given.values, hierarchy).within(classes=~data.derived())
+        chosen |= telling
         log.info(
-            "hid %s of the classes above them, which followed from those", counted(count(telling), "cell")
+            "hid %s of the classes above them, which followed from those", counted(telling.count(), "cell")
         )
     given.hide(chosen)
     store_inferred(data, "labels", given, completion)
 
 
-def known_within(labels: Matrix, rows: NDArray[np.intp], classes: NDArray, derived: NDArray) -> Matrix:
+def known_within(
+    labels: LabelMatrix, rows: NDArray[np.intp], classes: NDArray, derived: NDArray
+) -> CellMatrix:
     """The known cells of some rows and classes, to be hidden; in a large file, perhaps more negatives."""
     chosen = np.isin(np.arange(len(labels)), rows)
-    positive, negative = (within(equal(labels, sign), chosen, classes) for sign in (POSITIVE, NEGATIVE))
-    if count(negative, axis=0)[~classes & ~derived].any():
+    positive, negative = ((labels == sign).within(chosen, classes) for sign in (POSITIVE, NEGATIVE))
+    if negative.count(axis=0)[~classes & ~derived].any():
         log.warning(
             "%s cannot each list the %s that would stay negative, so they lose every negative",
             *(counted(len(rows), "row"), counted(int((~classes).sum()), "class")),
         )
-    return cellwise(np.logical_or, positive, negative)
+    return positive | negative
 
 
-def _draw_cells(labels: Matrix, classes: NDArray, share: float, random: np.random.Generator) -> Matrix:
-    """Each known cell with the same chance. A large matrix gives all of its unstored negatives instead.
+def _draw_cells(
+    labels: LabelMatrix, classes: NDArray, share: float, random: np.random.Generator
+) -> CellMatrix:
+    """Each known cell with the same chance. A large matrix gives all of its absent negatives instead.
 
     To keep those would give the hidden positives away, as the only unknown cells.
     """
-    if not (isinstance(labels, SparseMatrix) and is_large(labels)):
-        chosen = (dense(labels) != UNKNOWN) & classes
+    if not labels.is_large:
+        chosen = (labels.dense() != UNKNOWN) & classes
         for start in range(0, len(chosen), BLOCK_ROWS):
             block = chosen[start : start + BLOCK_ROWS]
             block &= random.random(block.shape) < share
-        return chosen
+        return CellMatrix(chosen)
     stored, unlisted = labels.stored, (labels.absent != UNKNOWN) & (share > 0)
     if unlisted.any():
         log.warning(
@@ -90,19 +93,15 @@ def _draw_cells(labels: Matrix, classes: NDArray, share: float, random: np.rando
             *(f"{length:,}" for length in labels.shape),
         )
     drawn = (stored.data != UNKNOWN) & classes[stored.indices] & (random.random(stored.nnz) < share)
-    return labels.with_values(drawn, unlisted)
+    return CellMatrix.of(labels.with_values(drawn, unlisted))
 
 
-def _telling_ancestors(hidden: Matrix, labels: Matrix, hierarchy: Hierarchy) -> Matrix:
+def _telling_ancestors(hidden: CellMatrix, labels: LabelMatrix, hierarchy: Hierarchy) -> CellMatrix:
     """The known ancestors, not yet hidden, whose value rests on a hidden cell.
 
     An ancestor stays if a visible positive implies it, or if it is a row's most specific label.
     """
-
-    def without(cells: Matrix, *others: Matrix) -> Matrix:
-        return cellwise(lambda own, *rest: own & ~functools.reduce(np.logical_or, rest), cells, *others)
-
-    positive = equal(labels, POSITIVE)
-    named = without(positive, any_below(positive, hierarchy))
-    implied = any_below(without(named, hidden), hierarchy)
-    return without(any_below(hidden, hierarchy), hidden, named, implied, equal(labels, UNKNOWN))
+    positive = labels == POSITIVE
+    named = positive & ~any_below(positive, hierarchy)
+    implied = any_below(named & ~hidden, hierarchy)
+    return any_below(hidden, hierarchy) & ~(hidden | named | implied | (labels == UNKNOWN))

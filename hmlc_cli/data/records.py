@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hmlc_cli.data.container import Container
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import CellMatrix
 
 Record = TypeVar("Record")
 
@@ -19,7 +19,9 @@ def store_record(file: Container, path: str, record: Any) -> None:
 
     A field that holds the hierarchy is left out, since the file has that already.
     """
-    if dataclasses.is_dataclass(record):
+    if isinstance(record, CellMatrix) and record.held()[1] is not None:
+        record = {"stored": record.stored, "absent": record.absent}
+    elif dataclasses.is_dataclass(record):
         record = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
     elif isinstance(record, list) and not (record and isinstance(record[0], str)):
         record = {str(number): item for number, item in enumerate(record)}
@@ -53,8 +55,11 @@ def _load(file: Container, path: str, hint: Any, hierarchy: Hierarchy | None) ->
         if type(None) not in options:
             raise file.error(path, "is missing; make the file again")
         return None
-    if SparseMatrix in options and file.has(f"{path}/stored"):
-        return SparseMatrix(file.read_sparse(f"{path}/stored"), file.read(f"{path}/absent"))
+    matrix = kind if isinstance(kind, type) and issubclass(kind, CellMatrix) else None
+    if file.has(f"{path}/stored") and file.has(f"{path}/absent"):
+        return (matrix or CellMatrix)(file.read_sparse(f"{path}/stored"), file.read(f"{path}/absent"))
+    if matrix:
+        return matrix(file.read(path))
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         hints, names = typing.get_type_hints(kind), [field.name for field in dataclasses.fields(kind)]
         return kind(**{name: _load(file, f"{path}/{name}", hints[name], hierarchy) for name in names})

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, place_rows, stack_rows
 from hmlc_cli.errors import HmlcError, UsageError, listing
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.resources import require_memory
 
 SHARD_FORMAT = "hmlc-shard"
@@ -77,7 +77,7 @@ def make_shard(
     shard: Shard,
     target: str,
     rows: NDArray[np.integer],
-    arrays: Mapping[str, Matrix],
+    arrays: Mapping[str, NDArray | ScoreMatrix],
     attrs: Mapping[str, Any],
 ) -> Container:
     """The shard that holds `arrays` for `rows` of `data`; the first shard is `data` itself, converted.
@@ -94,10 +94,8 @@ def make_shard(
     file.put("shard/rows", np.asarray(rows, dtype=np.int64))
     file.put("shard/arrays", None, attrs)
     for name, array in arrays.items():
-        file.put(f"shard/arrays/{name}", array.stored if isinstance(array, SparseMatrix) else array)
-        if isinstance(array, SparseMatrix):
-            file.put(f"shard/arrays/{name}/absent", array.absent)
-            file.root_attrs |= {"format_version": 2}
+        file.put(f"shard/arrays/{name}", array)
+    file.root_attrs |= {"format_version": 2}
     return file
 
 
@@ -124,10 +122,10 @@ def join_shards(files: Sequence[ShardFile]) -> Joined:
     return joined
 
 
-def _join_sparse(files: Sequence[ShardFile], path: str, total: int) -> Matrix:
+def _join_sparse(files: Sequence[ShardFile], path: str, total: int) -> ScoreMatrix:
     require_memory(20.0 * sum(file.shape(f"{path}/data")[0] for file in files), "merging these shards")
-    joined = stack_rows([SparseMatrix(file.read_sparse(path), file.read(f"{path}/absent")) for file in files])
-    return place_rows(joined, np.concatenate([file.read("shard/rows") for file in files]), total, np.nan)
+    joined = ScoreMatrix.stack([file.read_matrix(path, ScoreMatrix) for file in files])
+    return joined.place_rows(np.concatenate([file.read("shard/rows") for file in files]), total, np.nan)
 
 
 def _check_one_run(files: Sequence[ShardFile]) -> None:

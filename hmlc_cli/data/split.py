@@ -9,10 +9,9 @@ from hmlc_cli.data.codes import HIDDEN, POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.inference import inferred
 from hmlc_cli.data.labels import completion_of, keep_truth, mark_lost, own_classes, read_given, store_inferred
-from hmlc_cli.data.regions import as_csr, equal, filled, rows_with, unequal, whole_rows, within
-from hmlc_cli.data.sparse import Matrix, cellwise, count, fill_rows
 from hmlc_cli.data.stratify import stratify, stratify_groups
 from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +36,13 @@ def split_rows(
     hierarchy, derived, was_test = data.hierarchy(), data.derived(), split == TEST
     own = own_classes(hierarchy, derived)
     mark_lost(given, truth, ~was_test, own)
-    hidden = equal(given.origin, HIDDEN)
+    hidden = given.origin == HIDDEN
     if was_test.any():
-        restored = filled(truth, hidden, UNKNOWN)
-        given.values = cellwise(np.where, whole_rows(was_test, restored), restored, given.values)
+        restored = truth.filled(hidden, UNKNOWN).fill_rows(~was_test, UNKNOWN)
+        given.values = LabelMatrix.cellwise(np.maximum, restored, given.values.fill_rows(was_test, UNKNOWN))
 
-    shown = rows_with(unequal(given.values, UNKNOWN), own)
-    labelled = shown | rows_with(hidden)
+    shown = (given.values != UNKNOWN).any_in(own)
+    labelled = shown | hidden.any_in()
     asked = {code: share for code, share in ((VAL, val), (TEST, test)) if share is not None}
     split[np.isin(split, list(asked))] = TRAIN
     pool = np.flatnonzero((split == TRAIN) & labelled)
@@ -53,7 +52,7 @@ def split_rows(
             f"{data.name}: setting {counted(sum(sizes), 'row')} aside leaves none of the {len(pool):,} "
             "labelled rows for training; lower --test or --val"
         )
-    positives = equal(inferred(given.values[pool], hierarchy, derived, "up"), POSITIVE)
+    positives = inferred(given.values[pool], hierarchy, derived, "up") == POSITIVE
     sizes, codes, random = (
         [len(pool) - sum(sizes), *sizes],
         np.array([TRAIN, *asked]),
@@ -69,12 +68,12 @@ def split_rows(
         split = np.where(split == TRAIN, side[numbers], split)
 
     returned = np.count_nonzero(was_test & (split != TEST) & shown)
-    if returned and count(hidden):
+    if returned and hidden.count():
         log.warning(
             "%s now show labels that mask or --shots would have hidden; split first, and hide afterwards",
             counted(returned, "former test row"),
         )
-    given.values = fill_rows(given.values, split == TEST, UNKNOWN)
+    given.values = given.values.fill_rows(split == TEST, UNKNOWN)
     data.set_codes("split", split)
     store_inferred(data, "labels", given, completion)
     log.info("%d training, %d validation and %d test rows", *np.bincount(split, minlength=3))
@@ -97,17 +96,17 @@ def keep_shots(data: DataFile, shots: int, seed: int = 0) -> None:
         raise HmlcError(f"the number of shots must be at least 1, not {shots}")
     keep_truth(data)
     completion = completion_of(data)
-    kept = _draw_shots(data, equal(data.training_matrix(), POSITIVE), shots, seed)
+    kept = _draw_shots(data, data.visible_labels() == POSITIVE, shots, seed)
     given = read_given(data, "labels")
-    given.hide(within(unequal(data.matrix("labels"), UNKNOWN), ~kept))
+    given.hide((data.label_matrix() != UNKNOWN).within(~kept))
     store_inferred(data, "labels", given, completion)
     log.info("kept the labels of %s", counted(int(kept.sum()), "training row"))
 
 
-def _draw_shots(data: DataFile, positives: Matrix, shots: int, seed: int) -> NDArray[np.bool_]:
+def _draw_shots(data: DataFile, positives: CellMatrix, shots: int, seed: int) -> NDArray[np.bool_]:
     random = np.random.default_rng(seed)
     kept = np.zeros(data.n_rows, dtype=bool)
-    short, by_class = [], as_csr(positives).tocsc()
+    short, by_class = [], positives.as_csr().tocsc()
     for leaf in np.flatnonzero(data.hierarchy().is_leaf):
         # The order does not depend on `shots`, so a larger draw contains a smaller one.
         rows = random.permutation(by_class.indices[by_class.indptr[leaf] : by_class.indptr[leaf + 1]])

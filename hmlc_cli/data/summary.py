@@ -7,14 +7,16 @@ import numpy as np
 from hmlc_cli.data.codes import HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, SPLIT_NAMES, UNKNOWN
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import SHAPES, DataFile
-from hmlc_cli.data.regions import equal, unequal
-from hmlc_cli.data.sparse import Matrix, count
+from hmlc_cli.data.labels import stored_matrices
 from hmlc_cli.hierarchy.summary import statistics
+from hmlc_cli.matrices import LabelMatrix
 
 KNOWN_PATHS = {path.split("/")[0] for path in SHAPES} | {
     "ids",
     "classes",
     "feature_names",
+    "feature_columns",
+    "text_columns",
     "image_data",
     "class_names",
     "provenance",
@@ -28,10 +30,9 @@ AMENDMENTS = ("was", "now", "answered", "round")
 def summarize_data(data: DataFile) -> dict[str, Any]:
     summary: dict[str, Any] = _header(data) | {"rows": data.n_rows, "classes": data.n_classes}
     summary["split"] = dict(zip(SPLIT_NAMES, np.bincount(data.split(), minlength=3).tolist(), strict=True))
-    for path in ("labels", "truth"):
-        if data.has(path):
-            summary[path] = _label_counts(data.matrix(path))
-    if data.has("labels") and (data.has("origin") or (data.is_sparse("labels") and data.derived().any())):
+    for matrix in stored_matrices(data):
+        summary[matrix] = _label_counts(data.label_matrix(matrix))
+    if data.has("labels") and (data.has("origin") or data.derived().any()):
         summary["labels"] |= _origin_counts(data)
     if data.has("amendments"):
         was, now, answered, rounds = (data.read(f"amendments/{part}") for part in AMENDMENTS)
@@ -90,16 +91,15 @@ def _scalars(file: Container, path: str) -> dict[str, Any]:
 
 
 def _origin_counts(data: DataFile) -> dict[str, int]:
-    origin = data.matrix("origin")
-    inferred = sum(count(equal(origin, code), axis=0) for code in (OVER_UNKNOWN, OVER_NEGATIVE))
-    if data.is_sparse("labels"):
-        inferred = np.where(data.derived(), count(unequal(data.matrix("labels"), UNKNOWN), axis=0), inferred)
-    return {"inferred": int(np.sum(inferred)), "hidden": int(count(equal(origin, HIDDEN)))}
+    origin = data.origin_matrix()
+    inferred = sum((origin == code).count(axis=0) for code in (OVER_UNKNOWN, OVER_NEGATIVE))
+    inferred = np.where(data.derived(), (data.label_matrix() != UNKNOWN).count(axis=0), inferred)
+    return {"inferred": int(np.sum(inferred)), "hidden": int((origin == HIDDEN).count())}
 
 
-def _label_counts(values: Matrix) -> dict[str, Any]:
-    positive, negative, unknown = (int(count(equal(values, code))) for code in (POSITIVE, NEGATIVE, UNKNOWN))
-    rows = int(np.count_nonzero(values.max(axis=1, initial=UNKNOWN) != UNKNOWN))
+def _label_counts(labels: LabelMatrix) -> dict[str, Any]:
+    positive, negative, unknown = (int((labels == code).count()) for code in (POSITIVE, NEGATIVE, UNKNOWN))
+    rows = int(np.count_nonzero(labels.labelled()))
     return {
         "positive": positive,
         "negative": negative,

@@ -18,9 +18,8 @@ from hmlc_cli.data.labels import (
     stored_matrices,
 )
 from hmlc_cli.data.mask import known_within
-from hmlc_cli.data.regions import as_csr, equal, filled, rows_with, unequal, within
-from hmlc_cli.data.sparse import SparseMatrix, cellwise
 from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,7 @@ def coarsen_labels(data: DataFile, share: float, level: int = 1, seed: int = 0) 
         remedy = f"give --to-level from 1 to {depth - 1}" if depth > 1 else "give --hierarchy"
         raise HmlcError(f"{data.name} has {counted(depth, 'level')}, so cannot be cut at {level}; {remedy}")
     keep_truth(data)
-    labelled = np.flatnonzero((data.split() == TRAIN) & rows_with(unequal(data.matrix("labels"), UNKNOWN)))
+    labelled = np.flatnonzero((data.split() == TRAIN) & data.label_matrix().labelled())
     rows = np.random.default_rng(seed).permutation(labelled)[: round(share * len(labelled))]
     if len(rows):
         cut = np.zeros(data.n_classes, dtype=bool)
@@ -45,9 +44,9 @@ def coarsen_labels(data: DataFile, share: float, level: int = 1, seed: int = 0) 
         _make_given(data, cut & data.derived())
         completion, given = completion_of(data), read_given(data, "labels")
         closed = inferred(given.values, hierarchy, data.derived(), "up")
-        implied = within(equal(closed, POSITIVE), np.isin(np.arange(data.n_rows), rows), cut)
-        given = Labels(filled(given.values, implied, POSITIVE), filled(given.origin, implied, GIVEN))
-        given.hide(known_within(data.matrix("labels"), rows, deep, data.derived()))
+        implied = (closed == POSITIVE).within(np.isin(np.arange(data.n_rows), rows), cut)
+        given = Labels(given.values.filled(implied, POSITIVE), given.origin.filled(implied, GIVEN))
+        given.hide(known_within(data.label_matrix(), rows, deep, data.derived()))
         store_inferred(data, "labels", given, completion)
     log.info("cut %s of %s at level %d", f"{len(rows):,}", counted(len(labelled), "training row"), level)
 
@@ -59,15 +58,13 @@ def keep_positives(data: DataFile, count: int, seed: int = 0) -> None:
     keep_truth(data)
     completion, given = completion_of(data), read_given(data, "labels")
     training = data.split() == TRAIN
-    rows, classes = as_csr(
-        within(equal(given.values, POSITIVE), training, data.hierarchy().is_leaf)
-    ).nonzero()
+    rows, classes = (given.values == POSITIVE).within(training, data.hierarchy().is_leaf).as_csr().nonzero()
     order = np.lexsort((np.random.default_rng(seed).random(len(rows)), rows))
     drawn = order[np.arange(len(rows)) - np.searchsorted(rows, rows) < count]
-    kept = SparseMatrix.from_cells(
+    kept = CellMatrix.from_cells(
         rows[drawn], classes[drawn], np.ones(len(drawn), bool), given.values.shape, False
     )
-    given.hide(filled(within(unequal(data.matrix("labels"), UNKNOWN), training), kept, False))
+    given.hide((data.label_matrix() != UNKNOWN).within(training) & ~kept)
     store_inferred(data, "labels", given, completion)
     log.info("kept %s of %s, and hid all else", f"{len(drawn):,}", counted(len(rows), "positive leaf label"))
 
@@ -80,8 +77,8 @@ def _make_given(data: DataFile, classes: NDArray[np.bool_]) -> None:
     matrices = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
     for labels in matrices.values():
         whole = inferred(labels.values, data.hierarchy(), derived, completion)
-        taken = within(cellwise(np.not_equal, whole, labels.values), classes=classes)
-        labels.values = cellwise(np.where, taken, whole, labels.values)
+        taken = (whole != labels.values).within(classes=classes)
+        labels.values = LabelMatrix.cellwise(np.where, taken, whole, labels.values)
     mark_lost(matrices["labels"], matrices["truth"].values, data.split() != TEST, classes)
     once = data.never_assigned() & ~derived | classes
     data.put("hierarchy/once_derived", [data.classes[column] for column in np.flatnonzero(once)])

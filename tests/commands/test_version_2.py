@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hmlc_cli.data import regions
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.sparse import SparseMatrix, dense
+from hmlc_cli.matrices import cell_matrix
 from tests.data.test_versions import twins
 from tests.sparse.made_up import HIERARCHY, LEAVES, records
 
@@ -84,7 +84,7 @@ def write_texts(path, count, seed, labelled=True):
 @pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("flags", ["", "--ensemble --calibration max"])
 def test_ml_mg_labels_texts_and_its_model_labels_new_ones(run, monkeypatch, large, flags):
-    monkeypatch.setattr(regions, "MOST_DENSE_CELLS", 0 if large else regions.MOST_DENSE_CELLS)
+    monkeypatch.setattr(cell_matrix, "MOST_DENSE_CELLS", 0 if large else cell_matrix.MOST_DENSE_CELLS)
     write_texts("data.h5", 300, 0)
     leaves = write_texts("new.h5", 50, 1)
     run("split data.h5 --test 0.2 -o data.h5")
@@ -114,7 +114,7 @@ def test_a_sparse_prior_pulls_as_its_dense_copy_does_and_a_search_runs_on_candid
     run("train data.h5 --method sparse --set fast=true -o model.h5")
     run("predict data.h5 --model model.h5 --rows all --top 3 --assigned -o prior.h5")
     run("solve-mlmg data.h5 --prior prior.h5 -o whole.h5")
-    monkeypatch.setattr(regions, "MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(cell_matrix, "MOST_DENSE_CELLS", 0)
     monkeypatch.setattr("hmlc_cli.workflows.prior.MOST_DENSE_CELLS", 0)
     run("solve-mlmg data.h5 --prior prior.h5 -o some.h5")
     with DataFile.open("whole.h5") as whole, DataFile.open("some.h5") as some:
@@ -146,7 +146,7 @@ def test_shards_of_text_neighbours_and_of_sparse_scores_merge_into_the_whole(run
 def test_no_command_allocates_rows_x_classes(run, tmp_path, monkeypatch):
     """One byte for each cell would be 60 MB."""
     rows, classes, used, random = 15_000, 4000, 300, np.random.default_rng(0)
-    monkeypatch.setattr(regions, "MOST_LISTED_CELLS", 1000)
+    monkeypatch.setattr(cell_matrix, "MOST_LISTED_CELLS", 1000)
     monkeypatch.setattr("hmlc_cli.reading.vocabularies.rows.MAX_BYTES", 1 << 20)  # reserved, though not used
     data = DataFile.create(list(map(str, range(rows))), [f"c{number}" for number in range(classes)])
     topic = random.integers(20, size=used)

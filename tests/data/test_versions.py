@@ -3,8 +3,6 @@
 import numpy as np
 import pytest
 
-from hmlc_cli.data import labels as label_module
-from hmlc_cli.data import regions
 from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.codes import HIDDEN, IMPLIED, NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.complete import complete_labels
@@ -17,6 +15,7 @@ from hmlc_cli.data.summary import summarize_data
 from hmlc_cli.data.weaken import coarsen_labels, keep_positives
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.matrices import cell_matrix
 
 
 def random_hierarchy(random, names, aliases=()):
@@ -90,7 +89,7 @@ def contents(data):
 @pytest.mark.parametrize("seed", range(30))
 def test_any_pipeline_gives_the_same_labels(seed, monkeypatch):
     if seed % 4:
-        monkeypatch.setattr(label_module, "CROWDED", 0)  # so that a small file is not worked on as arrays
+        monkeypatch.setattr(cell_matrix, "THIN", 0)  # so that a small file is not worked on as arrays
     random = np.random.default_rng(seed)
     (first, second), names = twins(random)
     for _ in range(5):
@@ -103,8 +102,8 @@ def test_any_pipeline_gives_the_same_labels(seed, monkeypatch):
 @pytest.fixture
 def large(monkeypatch):
     """A file that counts as too large to list any negative."""
-    monkeypatch.setattr(regions, "MOST_DENSE_CELLS", 0)
-    monkeypatch.setattr(regions, "MOST_LISTED_CELLS", 0)
+    monkeypatch.setattr(cell_matrix, "MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(cell_matrix, "MOST_LISTED_CELLS", 0)
     names = ["a", "b", "a1", "a2", "b1", "b2", "b3"]
     labels = (np.random.default_rng(0).random((2000, 7)) < 0.2).astype(np.int8)
     data = DataFile.create([str(row) for row in range(2000)], names)

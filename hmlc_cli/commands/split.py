@@ -59,8 +59,7 @@ def command(
     if groups and test is None and val is None:
         raise UsageError("--groups needs --test or --val")
     check_inputs(source, hierarchy, groups)
-    from hmlc_cli.curation.splitting import split_rows
-    from hmlc_cli.data.split import keep_shots
+    from hmlc_cli.data.split import keep_shots, split_rows
     from hmlc_cli.formats.links import read_groups
 
     with edit_data(source, output, hierarchy, rename) as data:

@@ -23,9 +23,6 @@ class Labels:
     values: LabelMatrix
     origin: CellMatrix
 
-    def __post_init__(self) -> None:  # OLD
-        self.values, self.origin = LabelMatrix.of(self.values), CellMatrix.of(self.origin)
-
     @classmethod
     def given(cls, values: LabelMatrix, hidden: CellMatrix | None = None) -> "Labels":
         """Labels of which nothing was inferred, and perhaps some cells were hidden."""
@@ -44,6 +41,10 @@ def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], compl
 
     The origin of thin labels does not mark the derived classes, which would fill it.
     """
+    if isinstance(given.values, np.ndarray):  # OLD
+        new = infer(Labels(LabelMatrix.of(given.values), given.origin), hierarchy, derived, completion)
+        return Labels(np.array(new.values), np.array(new.origin))
+    given = Labels(LabelMatrix.of(given.values), CellMatrix.of(given.origin))  # OLD
     own = own_classes(hierarchy, derived)
     before = _only(given.values, own)
     after = inferred(before, hierarchy, derived, completion)
@@ -120,7 +121,7 @@ def completion_of(data: DataFile) -> Completion:
     """How far the file's labels have been completed."""
     for path in ORIGIN_OF:
         recorded = data.attrs(path).get("completion")
-        if recorded in ("up", "both"):
+        if recorded in ("none", "up", "both"):
             return recorded
     if not data.has("origin") or not data.has("labels"):
         return "none"
@@ -136,7 +137,7 @@ def store_inferred(data: DataFile, path: LabelPath, given: Labels, completion: C
     derived = data.derived()
     result = infer(given, data.hierarchy(), derived, completion)
     data.set_codes(path, result.values, {} if completion == "none" else {"completion": completion})
-    origin = result.origin
+    origin = CellMatrix.of(result.origin)  # OLD
     if data.is_sparse(path):  # to mark the derived classes would fill it
         origin = CellMatrix.classwise(_marked_only_in, ~derived, origin)
     # The truth's derived classes can be undone without a record.

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from hmlc_cli.data.amendments import keep_for_grading
 from hmlc_cli.data.codes import HIDDEN, POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.inference import inferred
@@ -76,6 +77,7 @@ def split_rows(
     given.values = given.values.fill_rows(split == TEST, UNKNOWN)
     data.set_codes("split", split)
     store_inferred(data, "labels", given, completion)
+    keep_for_grading(data)
     log.info("%d training, %d validation and %d test rows", *np.bincount(split, minlength=3))
 
 

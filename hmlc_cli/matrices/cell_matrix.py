@@ -45,7 +45,7 @@ class CellMatrix:
         """From such a matrix, an array, or a SciPy matrix with one `absent` value for all rows or each."""
         if isinstance(values, CellMatrix):
             return values if isinstance(values, cls) else cls._new(values._values, values._absent)
-        if not hasattr(values, "tocsr"):
+        if absent is None and not hasattr(values, "tocsr"):
             return cls._new(np.asarray(values))
         stored = new_csr(values)
         stored.sum_duplicates()
@@ -135,7 +135,7 @@ class CellMatrix:
     @property
     def is_thin(self) -> bool:
         """Whether it is quicker to work on the `stored` cells than on `dense()`. The result is the same."""
-        return self.is_large or self.row_cells * THIN < self.shape[1]
+        return self.is_large or (self._absent is not None and self.row_cells * THIN < self.shape[1])
 
     # As an array
 

@@ -1,6 +1,7 @@
-"""The classes of a stored file, with their names and their hierarchy."""
+"""The classes of a stored file: their keys, names and hierarchy, and the vocabulary that they are from."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +9,15 @@ import numpy as np
 from hmlc_cli.data.container import Container
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.document import dump_json, parse_hierarchy
+from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes
+
+_PATHS = ("classes", "class_keys", "class_names", "hierarchy")
 
 
 class ClassFile(Container):
+    """Do not change the hierarchies that it returns: they are read once, and shared."""
+
     @property
     def n_classes(self) -> int:
         return self.shape("classes")[0]
@@ -19,62 +26,112 @@ class ClassFile(Container):
     def classes(self) -> list[str]:
         return self.read_strings("classes")
 
+    def class_keys(self) -> list[str]:
+        """Each class's identifier in its vocabulary, or else the class itself."""
+        return self.hierarchy().keys
+
     def class_names(self) -> list[str]:
-        """What people call each class: the name given for its code, or else the class itself."""
-        names = self.named_codes()
-        return [names.get(code, code) for code in self.classes]
+        """What people call each class: its label in the vocabulary, or else the class itself."""
+        return self.hierarchy().titles
 
-    def named_codes(self) -> dict[str, str]:
-        """Every name that was given for a code, whether or not the code is a class."""
-        if not self.has("class_names"):
-            return {}
-        codes, names = (self.read_strings(f"class_names/{part}") for part in ("classes", "names"))
-        return dict(zip(codes, names, strict=True))
+    def hierarchy(self, described: bool = True) -> Hierarchy:
+        """The hierarchy over `classes`, in their order; all singletons if the file has none."""
+        return self._hierarchy
 
-    def hierarchy(self, described: bool = False) -> Hierarchy:
-        """The hierarchy over `classes`, in their order; all singletons if the file has none.
+    def vocabulary(self) -> Hierarchy:
+        """Every class that the file knows of, also those that no row has."""
+        return self._vocabulary
 
-        `described` also parses /hierarchy/yaml, for edge kinds, codes, aliases and namespaces.
-        """
-        document = Hierarchy(self.classes)
-        if self.has("hierarchy/yaml") and (described or not self.has("hierarchy/edges")):
-            from hmlc_cli.hierarchy.document import parse_hierarchy
-
-            text = self.read_strings("hierarchy/yaml")[0]
-            document = parse_hierarchy(text, f"{self.name}: /hierarchy/yaml").over(self.classes)
-        if not self.has("hierarchy/edges"):
-            return document
-        edges = self.read("hierarchy/edges")
-        if edges.size and (edges.ndim != 2 or edges.shape[1] != 2 or (edges != np.round(edges)).any()):
-            raise self.error("hierarchy/edges", "must be e x 2 integers: (parent, child) class indices")
-        try:
-            return Hierarchy(self.classes, edges, document.info, document.name, document.source)
-        except HmlcError as error:
-            raise HmlcError(f"{self.name}: {error}") from None
-
-    def whole_hierarchy(self) -> Hierarchy:
-        """The described hierarchy, with the branches that were left out for holding none of the classes."""
-        if not self.has("hierarchy/whole"):
-            return self.hierarchy(described=True)
-        from hmlc_cli.hierarchy.document import parse_hierarchy
-
-        return parse_hierarchy(self.read_strings("hierarchy/whole")[0], f"{self.name}: /hierarchy/whole")
+    def match_classes(
+        self, given: Classes, source: str, renames: Mapping[str, str] | None = None
+    ) -> ClassMatch:
+        """Find another file's classes among this one's."""
+        return match_classes(given, self.hierarchy(), source, self.name, renames, self.vocabulary())
 
     def set_classes(self, classes: Sequence[str]) -> None:
         """Rename or resize the classes; the caller then replaces every array that has a class axis."""
         self.put("classes", list(classes), self.attrs("classes"))
-        self.classes = list(classes)
+        self.drop("class_keys")
+
+    def put_hierarchy(self, hierarchy: Hierarchy, vocabulary: Hierarchy | None = None) -> None:
+        """Store these classes and their edges, and the `vocabulary` that they are part of, spelled alike."""
+        self.set_classes(hierarchy.names)
+        self.put("hierarchy/edges", hierarchy.edges)
+        self.put_vocabulary((vocabulary or hierarchy).joined(hierarchy))
+
+    def put_vocabulary(self, vocabulary: Hierarchy) -> None:
+        """Store what is known of the classes and of others. Without a hierarchy, that is keys and names."""
+        keys = [vocabulary.about(name).code or name for name in self.classes]
+        titles = {name: title for name in vocabulary.names if (title := vocabulary.about(name).title)}
+        self.drop("class_keys")
+        self.drop("class_names")
+        if keys != self.classes:
+            self.put("class_keys", keys)
+        if titles:
+            self.put("class_names/classes", list(titles))
+            self.put("class_names/names", list(titles.values()))
+        if self.has("hierarchy"):
+            untitled = {name: replace(vocabulary.info[name], title=None) for name in titles}
+            self.put("hierarchy/yaml", dump_json(vocabulary.with_info(untitled)))
+            self.drop("hierarchy/whole")
+
+    def drop(self, path: str) -> None:
+        super().drop(path)
+        if path.partition("/")[0] in _PATHS:
+            for cached in ("classes", "_described", "_hierarchy", "_vocabulary"):
+                vars(self).pop(cached, None)
+
+    @cached_property
+    def _described(self) -> Hierarchy:
+        """The stored document, with the keys and names that are stored beside it."""
+        whole = Hierarchy([])
+        if self.has("hierarchy/yaml"):
+            path = "hierarchy/whole" if self.has("hierarchy/whole") else "hierarchy/yaml"
+            whole = parse_hierarchy(self.read_strings(path)[0], f"{self.name}: /{path}")
+        whole = whole.over([*whole.names, *self.classes])
+        whole = whole.titled(self._paired("class_names/classes", "class_names/names"))
+        for name, key in self._paired("classes", "class_keys").items():
+            if key != (whole.about(name).code or name):
+                whole.info[name] = replace(whole.about(name), code=key)
+        return whole
+
+    @cached_property
+    def _hierarchy(self) -> Hierarchy:
+        own = self._described.over(self.classes)
+        if not self.has("hierarchy/edges"):
+            return own
+        edges = self.read("hierarchy/edges")
+        if edges.size and (edges.ndim != 2 or edges.shape[1] != 2 or (edges != np.round(edges)).any()):
+            raise self.error("hierarchy/edges", "must be e x 2 integers: (parent, child) class indices")
+        try:
+            return Hierarchy(self.classes, edges, own.info, own.name, own.source, own.retired)
+        except HmlcError as error:
+            raise HmlcError(f"{self.name}: {error}") from None
+
+    @cached_property
+    def _vocabulary(self) -> Hierarchy:
+        """Above the file's own classes, /hierarchy/edges overrules the document."""
+        return self._hierarchy.joined(self._described).over(self._described.names)
+
+    def _paired(self, names: str, values: str) -> dict[str, str]:
+        if not self.has(values):
+            return {}
+        if self.shape(names) != self.shape(values):
+            raise self.error(values, f"must have one entry for each of /{names}")
+        return dict(zip(self.read_strings(names), self.read_strings(values), strict=True))
+
+    def whole_hierarchy(self) -> Hierarchy:
+        return self.vocabulary()
+
+    def named_codes(self) -> dict[str, str]:
+        return self._paired("class_names/classes", "class_names/names")
 
     def set_class_names(self, names: Mapping[str, str]) -> None:
-        """Names for class codes, also for those that a hierarchy may add later."""
         self.put("class_names/classes", list(names))
         self.put("class_names/names", list(names.values()))
 
     def describe_hierarchy(self, hierarchy: Hierarchy, whole: Hierarchy) -> None:
-        """Store the hierarchy's document, and that of the `whole` one if it was cut from a larger."""
-        from hmlc_cli.hierarchy.document import dump_hierarchy
-
-        self.put("hierarchy/yaml", dump_hierarchy(hierarchy))
-        self.drop("hierarchy/whole")
-        if len(whole) > len(hierarchy):
-            self.put("hierarchy/whole", dump_hierarchy(whole))
+        titles = self.named_codes()
+        self.put_vocabulary(whole)
+        if titles:
+            self.set_class_names(self.named_codes() | titles)

@@ -23,12 +23,25 @@ class ClassInfo:
     """What a hierarchy document says about a class, beyond its edges."""
 
     part_of: tuple[str, ...] = ()  # the parents that it is a part of, not a kind of
-    code: str | None = None
+    code: str | None = None  # the vocabulary's identifier, if that is not the name
+    title: str | None = None  # what people call it
     aliases: tuple[str, ...] = ()
+    former: tuple[str, ...] = ()  # the retired ids and labels that it replaces
     description: str | None = None
     wordnet: str | None = None
     namespace: str | None = None
     gloss: str | None = None  # WordNet's definition of that sense
+
+
+@dataclass(frozen=True)
+class Retired:
+    """A class that its vocabulary has given up, and that no single class replaces."""
+
+    title: str | None = None
+    consider: tuple[str, ...] = ()  # the keys of the classes that may serve in its place
+
+
+PLAIN = ClassInfo()
 
 
 class Hierarchy:
@@ -36,6 +49,8 @@ class Hierarchy:
 
     `edges` holds indices into `names`; repeats are dropped. `levels` is 1 + the length of each class's
     longest path from a root. Building one takes time linear in the edges and never recurses.
+
+    A class has a name, which is how a file's labels spell it; a key, by which files are joined; and a title.
     """
 
     def __init__(
@@ -45,6 +60,7 @@ class Hierarchy:
         info: Mapping[str, ClassInfo] | None = None,
         name: str | None = None,
         source: str | None = None,
+        retired: Mapping[str, Retired] | None = None,
     ) -> None:
         self.names = list(names)
         self.index = dict(zip(self.names, range(len(self.names)), strict=True))
@@ -59,6 +75,7 @@ class Hierarchy:
         self.info = dict(info or {})
         self.name = name
         self.source = source
+        self.retired = dict(retired or {})
         self.levels = self._find_levels()
 
     @classmethod
@@ -69,14 +86,28 @@ class Hierarchy:
         info: Mapping[str, ClassInfo] | None = None,
         name: str | None = None,
         source: str | None = None,
+        retired: Mapping[str, Retired] | None = None,
     ) -> Hierarchy:
         """Build from (parent, child) names. Classes are ordered as `names`, then by first mention."""
         index = {class_name: i for i, class_name in enumerate(dict.fromkeys(names))}
         edges = [(index.setdefault(p, len(index)), index.setdefault(c, len(index))) for p, c in pairs]
-        return cls(list(index), edges, info, name, source)
+        return cls(list(index), edges, info, name, source, retired)
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def about(self, name: str) -> ClassInfo:
+        return self.info.get(name, PLAIN)
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """Each class's identifier in its vocabulary, or else its name."""
+        return [self.about(name).code or name for name in self.names]
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """What people call each class: its label in the vocabulary, or else its name."""
+        return [self.about(name).title or name for name in self.names]
 
     @cached_property
     def parents(self) -> list[list[int]]:
@@ -153,18 +184,12 @@ class Hierarchy:
 
         New names become singletons, and edges that touch a class left out are dropped.
         """
-        kept = set(names)
         names = list(dict.fromkeys(names))
         found = np.fromiter(map(self.index.get, names, repeat(-1)), np.intp, len(names))
         position = np.full(len(self), -1)
         position[found[found >= 0]] = np.flatnonzero(found >= 0)
         edges = position[self.edges]
-        info = {
-            class_name: replace(about, part_of=tuple(whole for whole in about.part_of if whole in kept))
-            for class_name, about in self.info.items()
-            if class_name in kept
-        }
-        return Hierarchy(names, edges[(edges >= 0).all(axis=1)], info, self.name, self.source)
+        return self._like(names, edges[(edges >= 0).all(axis=1)], self.info)
 
     def among(self, kept: NDArray[np.intp]) -> Hierarchy:
         """The hierarchy on some of its classes, in class order, with edges that pass over those left out."""
@@ -175,7 +200,26 @@ class Hierarchy:
         for parent, child in self.edges_upward[::-1].tolist():
             above[child] |= {parent} if parent in position else above[parent]
         edges = [(position[parent], i) for node, i in position.items() for parent in sorted(above[node])]
-        return Hierarchy([self.names[node] for node in position], edges)
+        return self._like([self.names[node] for node in position], edges, self.info)
+
+    def joined(self, other: Hierarchy) -> Hierarchy:
+        """This hierarchy, then the classes that only `other` names, under their parents there."""
+        new = [name for name in other.names if name not in self.index]
+        if not new:
+            return self
+        index = self.index | {name: len(self) + i for i, name in enumerate(new)}
+        edges = np.array([index[name] for name in other.names])[other.edges]
+        edges = np.concatenate([self.edges, edges[edges[:, 1] >= len(self)]])
+        return self._like([*self.names, *new], edges, self.info | {name: other.about(name) for name in new})
+
+    def with_info(self, info: Mapping[str, ClassInfo]) -> Hierarchy:
+        """The same hierarchy with some classes described anew."""
+        return self._like(self.names, self.edges, self.info | dict(info)) if info else self
+
+    def titled(self, titles: Mapping[str, str]) -> Hierarchy:
+        """The hierarchy with these titles, by class name. Names that it lacks become singletons."""
+        info = {name: replace(self.about(name), title=title) for name, title in titles.items()}
+        return self.over([*self.names, *titles]).with_info(info) if titles else self
 
     def renamed(self, new_names: Mapping[str, str]) -> Hierarchy:
         """The same hierarchy with some classes spelled differently."""
@@ -184,12 +228,28 @@ class Hierarchy:
             return new_names.get(class_name, class_name)
 
         info = {
-            spell(class_name): replace(about, part_of=tuple(map(spell, about.part_of)))
-            for class_name, about in self.info.items()
+            spell(name): replace(about, part_of=tuple(map(spell, about.part_of))) if about.part_of else about
+            for name, about in self.info.items()
         }
-        return Hierarchy(
-            list(map(new_names.get, self.names, self.names)), self.edges, info, self.name, self.source
-        )
+        return self._like(list(map(spell, self.names)), self.edges, info)
+
+    def respelled(self, new_names: Mapping[str, str]) -> Hierarchy:
+        """`renamed`, but each class keeps its key and its title, and answers to its old name too."""
+        new_names = {old: new for old, new in new_names.items() if old != new}
+        info = {}
+        for old, new in new_names.items():
+            about = self.about(old)
+            info[old] = replace(
+                about,
+                code=about.code or old,
+                title=about.title or (old if about.code == new else None),
+                aliases=tuple(alias for alias in dict.fromkeys([*about.aliases, old]) if alias != new),
+            )
+        return self.with_info(info).renamed(new_names) if info else self
+
+    def _like(self, names: list[str], edges: ArrayLike, info: Mapping[str, ClassInfo]) -> Hierarchy:
+        kept = {name: info[name] for name in names if name in info}
+        return Hierarchy(names, edges, kept, self.name, self.source, self.retired)
 
     def _find_levels(self) -> NDArray[np.int32]:
         # Most classes are leaves, which no cycle holds, so only the others take a step of the loop.

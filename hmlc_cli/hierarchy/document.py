@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import difflib
+import json
 import re
 import textwrap
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
 
 FORMAT = "hmlc-hierarchy"
 VERSION = 1
 
-_HEADER_FIELDS = ("format", "version", "name", "source", "description", "classes")
-_LIST_FIELDS = ("parents", "part_of", "aliases")
-_TEXT_FIELDS = ("code", "namespace", "description", "wordnet", "gloss")
+_HEADER_FIELDS = ("format", "version", "name", "source", "description", "classes", "retired")
+_LIST_FIELDS = ("parents", "part_of", "aliases", "former")
+_TEXT_FIELDS = ("code", "title", "namespace", "description", "wordnet", "gloss")
 CLASS_FIELDS = (*_LIST_FIELDS, *_TEXT_FIELDS)
 
 _PLAIN = re.compile(r"[^\W\d](?:[\w ./()+'&;-]*[\w.)+])?")
@@ -34,12 +36,29 @@ def from_document(tree: Node, source_name: str) -> Hierarchy:
     if not isinstance(tree, Block):
         raise HmlcError(f"{source_name}: not a hierarchy document; it must begin with 'format: {FORMAT}'")
     _check_header(tree, source_name)
-    return from_classes(
+    hierarchy = from_classes(
         tree.get("classes"),
         source_name,
         name=_text(tree, "name", source_name),
         source=_text(tree, "source", source_name) or _text(tree, "description", source_name),
     )
+    hierarchy.retired = _retired(tree, source_name)
+    return hierarchy
+
+
+def _retired(tree: Block, source_name: str) -> dict[str, Retired]:
+    entries = tree.get("retired") or Block()
+    if not isinstance(entries, Block) or not all(isinstance(e, Block | None) for e in entries.values()):
+        raise HmlcError(
+            f"{source_name}, line {tree.lines['retired']}: 'retired' must map each id to its fields, "
+            "as in 'c7: {consider: [c8, c9]}'"
+        )
+    retired = {}
+    for key, entry in entries.items():
+        fields = entry if isinstance(entry, Block) else Block()
+        _check_fields(fields, ("title", "consider"), source_name)
+        retired[key] = Retired(_text(fields, "title", source_name), _names(fields, "consider", source_name))
+    return retired
 
 
 def from_classes(
@@ -61,15 +80,15 @@ def from_classes(
         if not isinstance(fields, Block):
             raise HmlcError(f"{place}: {child!r} must be followed by its fields, as in {{parents: [animal]}}")
         _check_fields(fields, CLASS_FIELDS, source_name)
-        parents, wholes, aliases = (_names(fields, key, source_name) for key in _LIST_FIELDS)
+        parents, wholes, aliases, former = (_names(fields, key, source_name) for key in _LIST_FIELDS)
         for parent in (*parents, *wholes):
             if parent not in classes:
                 remedy = _suggestion(parent, classes) or "add it to 'classes'"
                 raise HmlcError(f"{place}: {child!r} has the unknown parent {parent!r}; {remedy}")
             pairs.append((parent, child))
         texts = {key: _text(fields, key, source_name) for key in _TEXT_FIELDS if key in fields}
-        if wholes or aliases or texts:
-            info[child] = ClassInfo(part_of=wholes, aliases=aliases, **texts)
+        if wholes or aliases or former or texts:
+            info[child] = ClassInfo(part_of=wholes, aliases=aliases, former=former, **texts)
     return assemble(pairs, classes, info, source_name, name, source)
 
 
@@ -80,10 +99,11 @@ def assemble(
     source_name: str,
     name: str | None = None,
     source: str | None = None,
+    retired: Mapping[str, Retired] | None = None,
 ) -> Hierarchy:
     """`Hierarchy.from_pairs` for a reader: an error, such as a cycle, names the file."""
     try:
-        return Hierarchy.from_pairs(pairs, names, info, name, source)
+        return Hierarchy.from_pairs(pairs, names, info, name, source, retired)
     except HmlcError as error:
         raise HmlcError(f"{source_name}: {error}") from None
 
@@ -126,8 +146,9 @@ def _text(block: Block, key: str, source_name: str) -> str | None:
 
 
 def _names(block: Block, key: str, source_name: str) -> tuple[str, ...]:
-    value = block.get(key)
-    items = value if isinstance(value, list) else [] if value is None else [value]
+    if (value := block.get(key)) is None:
+        return ()
+    items = value if isinstance(value, list) else [value]
     names = [item for item in items if isinstance(item, str) and item]
     if len(names) < len(items):
         raise HmlcError(
@@ -139,28 +160,50 @@ def _names(block: Block, key: str, source_name: str) -> tuple[str, ...]:
 
 def dump_hierarchy(hierarchy: Hierarchy) -> str:
     """The document for a hierarchy: one class a line, in class order, so that it is easy to edit and diff."""
-    lines = [f"format: {FORMAT}", f"version: {VERSION}"]
-    if hierarchy.name:
-        lines.append(f"name: {_scalar(hierarchy.name)}")
-    if hierarchy.source:
-        lines.append(f"source: {_paragraph(hierarchy.source)}")
-    lines.append("classes:" if len(hierarchy) else "classes: {}")
-    for name, parent_indices in zip(hierarchy.names, hierarchy.parents, strict=True):
-        about = hierarchy.info.get(name, ClassInfo())
-        parents = [hierarchy.names[parent] for parent in parent_indices]
-        wholes = set(about.part_of)
-        lists = {
-            "parents": [parent for parent in parents if parent not in wholes],
-            "part_of": [parent for parent in parents if parent in wholes],
-            "aliases": list(about.aliases),
-        }
-        fields = [f"{key}: [{', '.join(map(_scalar, items))}]" for key, items in lists.items() if items]
-        fields += [f"{key}: {_scalar(text)}" for key in _TEXT_FIELDS if (text := getattr(about, key))]
-        key = _scalar(name)
-        if len(key) > _LONGEST_KEY:
-            key = f"? {key}\n  "
-        lines.append(f"  {key}: {{{', '.join(fields)}}}")
+    lines = []
+    for field, value in _document(hierarchy).items():
+        if isinstance(value, dict):
+            lines.append(f"{field}:" if value else f"{field}: {{}}")
+            lines += [_line(name, fields) for name, fields in value.items()]
+        else:
+            lines.append(f"{field}: {value if field == 'version' else _paragraph(value)}")
     return "\n".join(lines) + "\n"
+
+
+def dump_json(hierarchy: Hierarchy) -> str:
+    """The document as one line of JSON. That is YAML too, and many times quicker to read."""
+    return json.dumps(_document(hierarchy), ensure_ascii=False, separators=(",", ": "))
+
+
+def _document(hierarchy: Hierarchy) -> dict[str, Any]:
+    classes = {}
+    for name, nodes in zip(hierarchy.names, hierarchy.parents, strict=True):
+        about, parents = hierarchy.about(name), [hierarchy.names[node] for node in nodes]
+        classes[name] = _filled(
+            parents=[parent for parent in parents if parent not in about.part_of],
+            part_of=[parent for parent in parents if parent in about.part_of],
+            **{field: getattr(about, field) for field in CLASS_FIELDS[2:]},
+        )
+    retired = {key: _filled(**vars(about)) for key, about in hierarchy.retired.items()}
+    header = _filled(format=FORMAT, version=VERSION, name=hierarchy.name, source=hierarchy.source)
+    return header | {"classes": classes} | _filled(retired=retired)
+
+
+def _filled(**fields: Any) -> dict[str, Any]:
+    return {field: value for field, value in fields.items() if value}
+
+
+def _line(name: str, fields: Mapping[str, Any]) -> str:
+    key = _scalar(name)
+    if len(key) > _LONGEST_KEY:
+        key = f"? {key}\n  "
+    values = (
+        f"{field}: {_scalar(value)}"
+        if isinstance(value, str)
+        else f"{field}: [{', '.join(map(_scalar, value))}]"
+        for field, value in fields.items()
+    )
+    return f"  {key}: {{{', '.join(values)}}}"
 
 
 def _scalar(text: str) -> str:

@@ -19,8 +19,8 @@ def other_names(hierarchy: Hierarchy) -> list[tuple[str, str]]:
     pairs = [
         (other, name)
         for name, about in hierarchy.info.items()
-        for other in (*about.aliases, about.code)
-        if other
+        for other in (*about.aliases, *about.former, about.code, about.title)
+        if other and other != name
     ]
     return pairs + [(f"<{other}>", name) for other, name in pairs if "://" in other]
 

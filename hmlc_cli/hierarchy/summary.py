@@ -76,6 +76,5 @@ def _label(hierarchy: Hierarchy, node: int, parent: int | None) -> str:
             parts.append(f"[{about.code}]")
         if parent is not None and hierarchy.names[parent] in about.part_of:
             parts.append("(part)")
-        if about.description:
-            parts.append(f"- {about.description}")
+        parts += [f"- {text}" for text in (about.title, about.description) if text and text != name]
     return "".join(char if char.isprintable() else " " for char in " ".join(parts))

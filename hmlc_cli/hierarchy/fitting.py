@@ -1,0 +1,124 @@
+"""Fitting a vocabulary to the classes of a data set."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes, repeats, words
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A vocabulary, spelled as some labels spell it."""
+
+    vocabulary: Hierarchy  # with the classes that only the labels have, as singletons
+    names: list[str | None]  # each class of the labels in it; None if retired with no replacement
+    retired: dict[int, str]  # the keys of those
+
+    @property
+    def classes(self) -> list[str]:
+        return list(dict.fromkeys(name for name in self.names if name is not None))
+
+    def hierarchy(self, more: Classes = ()) -> Hierarchy:
+        """The labels' classes in their order, then `more`, then the ancestors of both."""
+        whole, own = self.vocabulary, [*self.classes, *(more.names if isinstance(more, Hierarchy) else more)]
+        ancestors = whole.with_ancestors(whole.index[name] for name in own)
+        return whole.over([*own, *(whole.names[node] for node in ancestors)])
+
+    def positions(self, hierarchy: Hierarchy) -> NDArray[np.intp]:
+        return np.array([-1 if name is None else hierarchy.index[name] for name in self.names], np.intp)
+
+
+def fit_vocabulary(
+    classes: Classes,
+    vocabulary: Hierarchy,
+    renames: Mapping[str, str] | None = None,
+    source: str = "the labels",
+) -> Fit:
+    """Find the classes in a vocabulary, which then takes their spelling unless that is out of date.
+
+    `renames` respells classes first: those of the labels, or else those of the vocabulary.
+    """
+    given = classes if isinstance(classes, Hierarchy) else Hierarchy(classes)
+    renames = dict(renames or {})
+    theirs = {old: new for old, new in renames.items() if old not in given.index}
+    if absent := [
+        old for old, new in theirs.items() if old not in vocabulary.index and new not in given.index
+    ]:
+        raise HmlcError(f"--rename: neither the labels nor the hierarchy has {listing(sorted(absent))}")
+    if repeated := repeats(renames.get(name, name) for name in given.names):
+        raise HmlcError(f"--rename would give two classes the name {listing(repeated)}")
+    vocabulary = vocabulary.respelled({old: new for old, new in theirs.items() if old in vocabulary.index})
+    match = match_classes(given, vocabulary, source, "the hierarchy", renames)
+    match.refuse_misspellings(renames.values())
+    spelling = _spelling(match, given)
+    vocabulary = vocabulary.respelled(spelling)
+
+    names: list[str | None] = []
+    info = {}
+    for i, (name, node) in enumerate(zip(match.given, match.positions.tolist(), strict=True)):
+        about = given.about(given.names[i])
+        if i in match.retired:
+            names.append(None)
+        elif node < 0:
+            name = f"{name} ({given.keys[i]})" if name in vocabulary.index else name
+            names.append(name)
+            info[name] = about
+        else:
+            now = vocabulary.names[node]
+            names.append(now)
+            new = info.get(now) or vocabulary.about(now)
+            outdated = () if _is_current(name, vocabulary, now) else (name,)
+            former = tuple(dict.fromkeys([*new.former, *about.former, *outdated]))
+            former = tuple(text for text in former if text not in (now, new.code))
+            kept = {"former": former, "title": new.title or about.title, "code": new.code or about.code}
+            if any(getattr(new, field) != value for field, value in kept.items()):
+                info[now] = replace(new, **kept)
+    _report(match, names)
+    vocabulary = vocabulary.over([*vocabulary.names, *filter(None, names)]).with_info(info)
+    return Fit(vocabulary, names, match.retired)
+
+
+def _spelling(match: ClassMatch, given: Hierarchy) -> dict[str, str]:
+    """The labels' spelling of each class that the vocabulary names otherwise."""
+    known = match.known
+    found = [(i, node) for i, node in enumerate(match.positions.tolist()) if node >= 0]
+    uses_keys = any(match.given[i] == known.keys[node] != known.names[node] for i, node in found)
+    choices: dict[str, list[str]] = {}
+    for i, node in found:
+        name, theirs = match.given[i], known.names[node]
+        relabelled = given.about(name).title == name != (known.about(theirs).title or name)
+        usable = name == theirs or (
+            name not in known.index and not relabelled and _is_current(name, known, theirs)
+        )
+        choices.setdefault(theirs, []).extend([name] if usable else [])
+    return {
+        theirs: names[0] if names else known.keys[known.index[theirs]] if uses_keys else theirs
+        for theirs, names in choices.items()
+        if theirs not in names
+    }
+
+
+def _is_current(spelling: str, vocabulary: Hierarchy, name: str) -> bool:
+    about = vocabulary.about(name)
+    texts = (name, about.code, about.title, *about.aliases)
+    return spelling in texts or words(spelling) in (words(text) for text in texts if text)
+
+
+def _report(match: ClassMatch, names: list[str | None]) -> None:
+    live = np.flatnonzero([name is not None for name in names])
+    if (match.positions[live] < 0).any():
+        some = replace(match, given=[match.given[i] for i in live], positions=match.positions[live])
+        level = logging.INFO if (match.positions >= 0).any() else logging.WARNING
+        log.log(level, "%s; they stay singletons", some.message())
+    if changed := [
+        f"{old} is {new}" for old, new in zip(match.given, names, strict=True) if new and new != old
+    ]:
+        log.info("the hierarchy calls %s otherwise: %s", counted(len(changed), "class"), listing(changed))

@@ -61,7 +61,7 @@ class ClassFile(Container):
 
     def put_vocabulary(self, vocabulary: Hierarchy) -> None:
         """Store what is known of the classes and of others. Without a hierarchy, that is keys and names."""
-        keys = [vocabulary.about(name).code or name for name in self.classes]
+        keys = [vocabulary.keys[vocabulary.index[name]] for name in self.classes]
         titles = {name: title for name in vocabulary.names if (title := vocabulary.about(name).title)}
         self.drop("class_keys")
         self.drop("class_names")
@@ -90,10 +90,9 @@ class ClassFile(Container):
             whole = parse_hierarchy(self.read_strings(path)[0], f"{self.name}: /{path}")
         whole = whole.over([*whole.names, *self.classes])
         whole = whole.titled(self._paired("class_names/classes", "class_names/names"))
-        for name, key in self._paired("classes", "class_keys").items():
-            if key != (whole.about(name).code or name):
-                whole.info[name] = replace(whole.about(name), code=key)
-        return whole
+        keys = self._paired("classes", "class_keys").items()
+        other = {name: key for name, key in keys if key not in (name, whole.about(name).code)}
+        return whole.with_info({name: replace(whole.about(name), code=key) for name, key in other.items()})
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices.csr import find, only_cells, rows_of, with_data
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -32,35 +33,6 @@ class CellEdges(NamedTuple):
         order = np.argsort(height.astype(np.min_scalar_type(height.max(initial=0))), kind="stable")
         cuts = np.flatnonzero(np.diff(height[order])) + 1
         return list(zip(np.split(parent[order], cuts), np.split(child[order], cuts), strict=True))
-
-
-def rows_of(matrix: csr_array) -> NDArray[np.intp]:
-    """The row of each stored cell."""
-    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-
-
-def find(matrix: csr_array, rows: NDArray[np.integer], columns: NDArray[np.integer]) -> NDArray[np.intp]:
-    """The position in the matrix's `data` of each cell, or -1 if it is not stored."""
-    if not matrix.nnz:
-        return np.full(len(rows), -1)
-    stored = rows_of(matrix) * matrix.shape[1] + matrix.indices
-    wanted = rows.astype(np.int64, copy=False) * matrix.shape[1] + columns
-    places = np.minimum(np.searchsorted(stored, wanted), matrix.nnz - 1)
-    return np.where(stored[places] == wanted, places, -1)
-
-
-def with_data(matrix: csr_array, data: NDArray) -> csr_array:
-    """The same cells with other values."""
-    return type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-
-
-def only_cells(matrix: csr_array, kept: NDArray[np.bool_]) -> csr_array:
-    """The matrix without the stored cells that the mask leaves out. Stored zeros stay."""
-    if kept.all():
-        return matrix
-    cells = np.flatnonzero(kept)
-    pointers = np.searchsorted(cells, matrix.indptr).astype(matrix.indptr.dtype)
-    return type(matrix)((matrix.data[cells], matrix.indices[cells], pointers), shape=matrix.shape)
 
 
 def cell_edges(matrix: csr_array, hierarchy: Hierarchy) -> CellEdges:

@@ -101,8 +101,10 @@ class Hierarchy:
 
     @cached_property
     def keys(self) -> list[str]:
-        """Each class's identifier in its vocabulary, or else its name."""
-        return [self.about(name).code or name for name in self.names]
+        """Each class's identifier in its vocabulary, or else its name. A shared code identifies nothing."""
+        codes = [self.about(name).code or name for name in self.names]
+        uses = Counter(codes)
+        return [code if uses[code] == 1 else name for name, code in zip(self.names, codes, strict=True)]
 
     @cached_property
     def titles(self) -> list[str]:
@@ -141,6 +143,16 @@ class Hierarchy:
         from scipy.sparse import csr_array
 
         return csr_array((np.ones(len(self.edges), dtype=bool), self.edges.T[::-1]), shape=(len(self),) * 2)
+
+    @cached_property
+    def lineage(self) -> csr_array:
+        """A 1 at [class, itself] and at [class, each ancestor], as float32 with sorted indices."""
+        from scipy.sparse import eye_array
+
+        reach = self.parent_matrix + eye_array(len(self), dtype=bool, format="csr")
+        for _ in range(int(self.levels.max(initial=1) - 1).bit_length()):
+            reach = reach @ reach
+        return reach.sorted_indices().astype(np.float32)
 
     def pairs(self) -> list[tuple[str, str]]:
         """The edges as (parent, child) names."""

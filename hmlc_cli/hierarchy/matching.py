@@ -10,14 +10,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import CellMatrix
 
 Classes = Hierarchy | Sequence[str]
+M = TypeVar("M", bound=CellMatrix)
 
 _IMAGE_SUFFIX = re.compile(r"\.(jpe?g|png|tiff?|bmp|gif|webp)$")
 _BETWEEN_WORDS = re.compile(r"(?<=[^ _-])[ _-]+(?=[^ _-])")  # -1 is not 1, nor A- A
@@ -77,6 +80,30 @@ def unmatched(found: NDArray[np.intp], count: int) -> NDArray[np.intp]:
     return np.flatnonzero(~used)
 
 
+def move_columns(matrix: M, positions: NDArray[np.intp], width: int, fill: float | None = None) -> M:
+    """Put each column at its position among `width`, or leave it out at -1.
+
+    Where several meet, the highest value wins. Where none comes, a cell is `fill`, or its row's absent value.
+    """
+    columns, waiting = _first_at(positions, width), positions.copy()
+    result = matrix.take_columns(columns, fill)
+    waiting[columns[columns >= 0]] = -1
+    while (waiting >= 0).any():
+        more = _first_at(waiting, width)
+        waiting[more[more >= 0]] = -1
+        result = result.cellwise(
+            np.fmax, result, matrix.take_columns(np.where(more >= 0, more, columns), fill)
+        )
+    return result
+
+
+def _first_at(positions: NDArray[np.intp], width: int) -> NDArray[np.intp]:
+    first = np.full(width, -1)
+    places, at = np.unique(positions, return_index=True)
+    first[places[places >= 0]] = at[places >= 0]
+    return first
+
+
 @dataclass(frozen=True)
 class ClassMatch:
     """Where the `given` classes of `source` lie among the `known` classes of `target`."""
@@ -91,10 +118,11 @@ class ClassMatch:
     @cached_property
     def columns(self) -> NDArray[np.intp]:
         """For each known class, the first given class that means it, or -1."""
-        columns = np.full(len(self.known), -1)
-        nodes, first = np.unique(self.positions, return_index=True)
-        columns[nodes[nodes >= 0]] = first[nodes >= 0]
-        return columns
+        return _first_at(self.positions, len(self.known))
+
+    def take(self, matrix: M, fill: float | None = None) -> M:
+        """A matrix of the given classes as one of the known. See `move_columns`."""
+        return move_columns(matrix, self.positions, len(self.known), fill)
 
     @property
     def names(self) -> list[str]:

@@ -95,6 +95,11 @@ def band_files(path: str) -> dict[str, str]:
     return {name: found[1] + name + found[3] for name in found[2].split(",")} if found else {}
 
 
+def surely_bands(path: str) -> bool:
+    """Whether a joint path names a band that no well of a plate is called, such as B8A, B04_10m or VV."""
+    return not all(re.fullmatch(r"B\d+", name, re.IGNORECASE) for name in band_files(path))
+
+
 def group_name(path: str) -> str:
     """A joint path without its bands: ``a/x_{VH,VV}.tif`` gives ``a/x``, and ``x/x_{VH,VV}.tif`` ``x``."""
     folder, stem = posixpath.split(path[: path.rindex("{")])

@@ -10,16 +10,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.bands import Bands, band_positions
-from hmlc_cli.images.raster import Decoded, Raster, as_raster, read_raster
+from hmlc_cli.images.raster import Decoded, Raster, as_raster
 
 _HUGE = 1e30  # GIS programs mark a gap with the largest float, and do not always say so
-
-
-def decode_image(
-    data: bytes, bands: Bands | None = None, white_level: float | None = None, at_least: int | None = None
-) -> Image.Image:
-    """The `picture` in a file. A JPEG may be decoded at a reduced size, with sides of `at_least` pixels."""
-    return picture(read_raster(data, at_least), bands, white_level)
 
 
 def picture(decoded: Decoded, bands: Bands | None = None, white_level: float | None = None) -> Image.Image:

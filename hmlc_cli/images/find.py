@@ -9,12 +9,14 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.images.bands import band_files, band_groups, band_name, group_name
+from hmlc_cli.images.archives import is_archive_name, members, read_file
+from hmlc_cli.images.bands import band_files, band_groups, band_name, group_name, surely_bands
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +30,17 @@ def is_image_name(name: str) -> bool:
 
 
 def list_images(root: Path) -> list[str]:
-    """The sorted relative paths of all images under `root`. Links are followed; hidden files are not."""
-    if not root.is_dir():
-        raise HmlcError(f"{root}: no such folder; name the folder that holds the images")
-    paths = sorted(_walk(root, "", frozenset()))
+    """The sorted relative paths of all images under `root`, or failing any, in the tar archives there.
+
+    Links are followed, and hidden files left out.
+    """
+    if not (root.is_dir() or (root.is_file() and is_archive_name(root.name))):
+        raise HmlcError(f"{root}: no such folder; name the folder or tar archive that holds the images")
+    files = list(_walk(root, "", frozenset())) if root.is_dir() else []
+    if not any(map(is_image_name, files)):
+        archives = filter(is_archive_name, files) if root.is_dir() else [""]
+        files = [posixpath.join(each, name) for each in archives for name in members(root / each)]
+    paths = sorted(path for path in files if is_image_name(path) and not _is_hidden(path))
     if not paths:
         raise HmlcError(f"{root}: no JPEG, PNG or TIFF files in it or its subfolders; check the path")
     return paths
@@ -40,8 +49,8 @@ def list_images(root: Path) -> list[str]:
 def name_images(root: Path, paths: Sequence[str], band_files_only: bool = False) -> dict[str, str]:
     """An id for each image among the files `paths`, and its path.
 
-    Band files are one image if they fill a folder of their own name. Elsewhere B01 may as well be a well
-    of a plate, so they are joined only with `band_files_only`, which leaves out every other file.
+    Band files are one image if they fill a folder of their own name, or can be nothing else. Elsewhere B01
+    may be a well of a plate, and it takes `band_files_only`, which leaves out every other file.
     """
     groups, sizes = band_groups(paths), Counter(map(posixpath.dirname, paths))
 
@@ -51,15 +60,16 @@ def name_images(root: Path, paths: Sequence[str], band_files_only: bool = False)
             whole
         )
 
-    if not band_files_only and (apart := [joint for joint in groups if not fills_folder(joint)]):
+    apart = [joint for joint in groups if not (band_files_only or surely_bands(joint) or fills_folder(joint))]
+    if apart:
         names = ",".join(map(band_name, band_files(apart[0])))
         log.warning(
             "each file of %s is taken as an image; to join them as bands, use `hmlc import --bands %s`",
             *(apart[0], names),
         )
         groups = {joint: groups[joint] for joint in groups.keys() - set(apart)}
-    members = {file for files in groups.values() for file in files}
-    others = [path for path in paths if path not in members]
+    joined = {file for files in groups.values() for file in files}
+    others = [path for path in paths if path not in joined]
     if band_files_only and groups and others:
         log.warning("leaving out what is no band file: %s", listing(others))
         others = []
@@ -109,26 +119,65 @@ def find_images(root: Path, ids: Sequence[str]) -> list[str]:
     return [found[0] for found in matches]
 
 
-def labels_from_folders(
-    root: Path, band_files_only: bool = False
-) -> tuple[list[str], list[str], NDArray[np.int8]]:
-    """Ids, class names and 0/1 labels, where each image lies in a folder named after its class.
+class Filing(NamedTuple):
+    """How a folder's images are filed."""
 
-    A plain folder of images has no classes.
+    ids: list[str]
+    classes: list[str]
+    columns: NDArray[np.intp]  # each image's class; empty where there are no classes
+    pairs: list[tuple[str, str]]  # (parent, child), from folders within folders
+
+
+def folder_classes(root: Path, band_files_only: bool = False) -> Filing:
+    """Each image's class: the folder that it lies in, or in a WebDataset shard its ``.cls`` file's content.
+
+    The folders above are the class's ancestors, unless a name comes under several, as in ``train/cat`` and
+    ``test/cat``: the levels down to that one then say something else. A plain folder has no classes.
     """
-    paths = list(name_images(root, list_images(root), band_files_only))
-    folders = [PurePosixPath(path).parent.name for path in paths]
-    if not any(folders):
-        return paths, [], np.zeros((len(paths), 0), dtype=np.int8)
-    if strays := [path for path, folder in zip(paths, folders, strict=True) if not folder]:
+    ids = list(name_images(root, list_images(root), band_files_only))
+    chains = [_folders_of(root, path) for path in ids]
+    if not any(chains):
+        return Filing(ids, [], np.zeros(0, np.intp), [])
+    if strays := [path for path, chain in zip(ids, chains, strict=True) if not chain]:
         raise HmlcError(
             f"{root}: {counted(len(strays), 'image')} outside any class folder ({listing(strays)}); "
             "put each in a folder named after its class, or give --labels TABLE"
         )
-    classes, columns = np.unique(folders, return_inverse=True)
-    labels = np.zeros((len(paths), len(classes)), dtype=np.int8)
-    labels[np.arange(len(paths)), columns] = 1
-    return paths, classes.tolist(), labels
+    classes, columns = np.unique([chain[-1] for chain in chains], return_inverse=True)
+    return Filing(ids, classes.tolist(), columns, _nesting(set(chains)))
+
+
+def labels_from_folders(root: Path, band_files_only: bool = False) -> tuple[list[str], list[str], NDArray]:
+    ids, classes, columns, _ = folder_classes(root, band_files_only)
+    return ids, classes, np.eye(len(classes), dtype=np.int8)[columns].reshape(len(ids), len(classes))
+
+
+def _folders_of(root: Path, path: str) -> tuple[str, ...]:
+    *folders, name = PurePosixPath(path).parts
+    inside = [at + 1 for at, folder in enumerate(folders) if is_archive_name(folder)]
+    if not (inside or is_archive_name(root.name)):
+        return tuple(folders)
+    start = inside[0] if inside else 0
+    archive, folders = root.joinpath(*folders[:start]), folders[start:]
+    label = posixpath.join(*folders, f"{name.partition('.')[0]}.cls")
+    if archive.is_file() and label in members(archive):
+        return (read_file(archive / label).decode(errors="backslashreplace").strip(),)
+    return tuple(folders)
+
+
+def _nesting(chains: set[tuple[str, ...]]) -> list[tuple[str, str]]:
+    """The edges that remain once each name has one place, and no single folder holds all the others."""
+    while True:
+        places = {chain[: depth + 1] for chain in chains for depth in range(len(chain))}
+        if len({place[-1] for place in places}) == len(places) and len({chain[0] for chain in chains}) > 1:
+            return sorted((place[-2], place[-1]) for place in places if len(place) > 1)
+        if min(map(len, chains)) == 1:
+            return []
+        chains = {chain[1:] for chain in chains}
+
+
+def _is_hidden(path: str) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in path.split("/"))
 
 
 def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
@@ -136,13 +185,13 @@ def _walk(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:
     if real in above:  # a link to one of its own ancestors
         return
     try:
-        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith((".", "__MACOSX"))]
+        entries = [entry for entry in os.scandir(folder) if not _is_hidden(entry.name)]
     except OSError as error:
         raise HmlcError(f"{folder}: cannot list it ({error.strerror}); check its permissions") from error
     for entry in entries:
         if entry.is_dir():
             yield from _walk(Path(entry.path), f"{prefix}{entry.name}/", above | {real})
-        elif is_image_name(entry.name):
+        else:
             yield prefix + entry.name
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,14 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
+from hmlc_cli import limits
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.bands import BUNDLE_MAGIC, band_name, unbundle
 
 TIFF_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_MAGIC = b"\x89PNG\r\n\x1a\n"
 _PNG_DEPTH_AT = 24
-_MOST_SAMPLES = 2**30
-_TOO_LARGE = "cut it into tiles, as `hmlc predict --tile` does"
+_TOO_LARGE = (
+    f"it would take decoding over {limits.PIXELS:,} pixels at once; "
+    "save it as a tiled TIFF, which `hmlc predict --tile` reads in parts"
+)
+
+# Pillow refuses twice its setting, from the header alone, and only warns below that.
+Image.MAX_IMAGE_PIXELS = limits.PIXELS // 2
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 @dataclass(frozen=True)
@@ -52,10 +60,16 @@ def decoding() -> Iterator[None]:
     except Image.UnidentifiedImageError:
         raise HmlcError("not a JPEG, PNG or TIFF image") from None
     except Image.DecompressionBombError:
-        raise HmlcError(f"too large; {_TOO_LARGE}") from None
+        raise HmlcError(_TOO_LARGE) from None
     except Exception as error:
         cause = getattr(error, "strerror", None) or f"damaged: {str(error).strip() or type(error).__name__}"
         raise HmlcError(cause) from error
+
+
+def refuse_too_large(pixels: int, samples: int) -> None:
+    """Every four samples of an image with many bands count as a pixel."""
+    if max(pixels, samples // 4) > limits.PIXELS:
+        raise HmlcError(_TOO_LARGE)
 
 
 def read_raster(data: bytes, at_least: int | None = None) -> Decoded:
@@ -108,6 +122,7 @@ def finer(positions: Sequence[int], length: int, fine_length: int) -> NDArray:
 def join_bands(bands: Mapping[str, Raster], shapes: Mapping[str, tuple[int, ...]], rows: range) -> Raster:
     """`rows` of the finest grid, on which coarser pixels are repeated. Each band starts at the first."""
     height, width = joint_size(shapes)
+    refuse_too_large(len(rows) * width, len(rows) * width * len(bands))
     planes = []
     for name, band in bands.items():
         down, across = finer(rows, shapes[name][0], height), finer(range(width), shapes[name][1], width)
@@ -179,9 +194,10 @@ def _read_plain(data: bytes, at_least: int | None) -> Image.Image:
 def _read_deep_png(data: bytes) -> Raster:
     import imagecodecs  # Pillow drops the low byte of 16-bit colour
 
+    image = Image.open(io.BytesIO(data))  # which refuses one that is too large
     samples = np.atleast_3d(imagecodecs.png_decode(data))
     count = samples.shape[2]
-    orientation = Image.open(io.BytesIO(data)).getexif().get(ExifTags.Base.Orientation, 1)
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     return Raster(samples, 65535, 3 if count > 2 else 1, alpha=count in (2, 4), orientation=orientation)
 
 
@@ -191,6 +207,5 @@ def _read_tiff(data: bytes) -> Raster | None:
     with tifffile.TiffFile(io.BytesIO(data)) as file:
         if (holder := tiff_picture(file)) is None:
             return None
-        if holder.size > _MOST_SAMPLES:
-            raise HmlcError(f"too large at {' x '.join(map(str, holder.shape))}; {_TOO_LARGE}")
+        refuse_too_large(holder.keyframe.imagelength * holder.keyframe.imagewidth, holder.size)
         return tiff_raster(bands_last(holder.asarray(), holder.axes), holder.keyframe)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +11,12 @@ import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.images.archives import is_archive_name
 from hmlc_cli.images.bands import read_bands
 from hmlc_cli.images.find import is_image_name, list_images, name_images
-from hmlc_cli.images.source import ImageSource, PackedFile
+from hmlc_cli.images.source import ImageSource, PackedFile, packed
+from hmlc_cli.images.survey import survey_images
+from hmlc_cli.progress import Progress, silent
 
 
 def image_source(
@@ -46,6 +49,17 @@ def image_source(
     return ImageSource(Path(data.name), paths, bands, white_level, read)
 
 
+def put_packed(
+    data: DataFile, names: Sequence[str], files: Iterable[bytes], progress: Progress = silent
+) -> None:
+    """Give each row an image that has no file of its own, once all are seen to decode."""
+    content, offsets = packed(files, len(names), progress)
+    data.update("images", list(names))
+    data.put("image_data/bytes", content)
+    data.put("image_data/offsets", offsets)
+    survey_images(image_source(data), progress)
+
+
 def stage(source: ImageSource, rows: Sequence[int], file: Path) -> ImageSource:
     """A source that other processes can use for `rows`: packed images are copied out to `file`.
 
@@ -66,20 +80,24 @@ def stage(source: ImageSource, rows: Sequence[int], file: Path) -> ImageSource:
 
 
 def names_images(path: str) -> bool:
-    """Whether a command's argument is an image or a folder, rather than a data file."""
-    return os.path.isdir(path) or is_image_name(path)
+    """Whether a command's argument is an image, a folder or an archive, rather than a data file."""
+    return _holds_images(path) or is_image_name(path)
+
+
+def _holds_images(path: str) -> bool:
+    return os.path.isdir(path) or is_archive_name(path)
 
 
 def data_for_images(arguments: Sequence[str], band_files_only: bool = False) -> DataFile:
     """A data file with no classes. One folder gives ids relative to it; otherwise ids are paths as typed."""
-    if len(arguments) == 1 and os.path.isdir(arguments[0]):
+    if len(arguments) == 1 and _holds_images(arguments[0]):
         root = os.path.abspath(arguments[0])
         named = name_images(Path(root), list_images(Path(arguments[0])), band_files_only)
         paths = list(named.values())
     else:
         found = []
         for argument in arguments:
-            inside = list_images(Path(argument)) if os.path.isdir(argument) else None
+            inside = list_images(Path(argument)) if _holds_images(argument) else None
             found += [argument] if inside is None else [os.path.join(argument, path) for path in inside]
         named = name_images(Path(), list(dict.fromkeys(found)), band_files_only)
         root = os.path.commonpath([os.path.dirname(os.path.abspath(path)) for path in named.values()])

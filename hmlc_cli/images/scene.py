@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,6 @@ from PIL import ExifTags, Image
 from hmlc_cli.images import raster as rasters
 from hmlc_cli.images.bands import band_files
 from hmlc_cli.images.raster import Decoded, Raster, decoding
-from hmlc_cli.resources import require_memory
 
 SLAB_BYTES = 2**28  # of decoded rows kept for the next windows, besides the newest slab
 _WINDOW = re.compile(r"(.*)#xywh=(\d+),(\d+),(\d+),(\d+)", re.DOTALL)
@@ -132,10 +132,7 @@ def _read_rows(path: str, rows: range) -> tuple[range, Decoded]:
     """These rows, and any others that had to be decoded with them."""
     with _tiff(path) as holder:
         if holder is None:
-            with _any_size():
-                with Image.open(path) as image:
-                    require_memory(8 * math.prod(image.size), "decoding it whole (a TIFF is read in parts)")
-                return range(max(image.size)), rasters.read_raster(Path(path).read_bytes())
+            return range(sys.maxsize), rasters.read_raster(Path(path).read_bytes())
         page = holder.keyframe
         if holder is page and page.is_final:
             offset = page.dataoffsets[0]
@@ -146,6 +143,7 @@ def _read_rows(path: str, rows: range) -> tuple[range, Decoded]:
         else:  # uncompressed, and perhaps in a single strip
             whole = np.memmap(path, page.parent.byteorder + page.dtype.char, "r", offset, holder.shape)
             part = whole[(slice(None),) * holder.axes.index("Y") + (slice(rows.start, rows.stop),)]
+            rasters.refuse_too_large(len(rows) * page.imagewidth, part.size)
             samples = rasters.bands_last(np.array(part), holder.axes)
         return rows, rasters.tiff_raster(samples, page)
 
@@ -159,7 +157,7 @@ def _decode_segments(holder: Any, rows: range) -> tuple[range, NDArray]:
     across, down = math.ceil(width / first.tilewidth) if first.is_tiled else 1, math.ceil(height / step)
     rows = range(rows.start // step * step, min(height, math.ceil(rows.stop / step) * step))
     shape = (len(rows), width, len(pages), planes, per_pixel)
-    require_memory(2 * math.prod(shape) * first.dtype.itemsize, "one row of its strips or tiles")
+    rasters.refuse_too_large(len(rows) * width, math.prod(shape))
     samples = np.full(shape, first.nodata, first.dtype)
     for number, page in enumerate(pages):
         for plane in range(planes):
@@ -181,7 +179,7 @@ def _shape(path: str) -> tuple[int, int, int]:
         if holder is not None:
             height, width = holder.keyframe.imagelength, holder.keyframe.imagewidth
             return height, width, holder.size // (height * width)
-    with _any_size(), Image.open(path) as image:
+    with Image.open(path) as image:
         # An image of 16 bits stays as it is stored, like a TIFF, and only its windows are turned.
         turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4 and not _is_deep_png(path)
         width, height = image.size[::-1] if turned else image.size
@@ -210,13 +208,3 @@ def _tiff(path: str) -> Iterator[Any]:
             tifffile.COMPRESSION.JPEG,
         )
         yield page if is_jpeg else rasters.tiff_picture(file)
-
-
-@contextmanager
-def _any_size() -> Iterator[None]:
-    """Pillow refuses a large image; here the memory that it needs is checked instead."""
-    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-    try:
-        yield
-    finally:
-        Image.MAX_IMAGE_PIXELS = limit

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,7 @@ from PIL import Image
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import decode
+from hmlc_cli.images.archives import read_file
 from hmlc_cli.images.bands import Bands, band_files, bundle
 from hmlc_cli.images.raster import Decoded, as_raster, read_raster
 from hmlc_cli.images.scene import read_window, split_window
@@ -50,14 +51,14 @@ class ImageSource:
     """One image per row. With `statistics` they are read as measurements, and otherwise as pictures."""
 
     root: Path
-    paths: Sequence[str]  # each a file, band files (see `bands`) or a window (see `scene`)
+    paths: Sequence[str]  # each a file, or as `archives`, `bands` or `scene` describes
     bands: Bands | None = None
     white_level: float | None = None
     packed: Callable[[int], bytes] | None = None  # reads a row's file, in place of `root`
     statistics: BandStatistics | None = None
 
     def require_root(self) -> None:
-        if self.packed is None and not self.root.is_dir():
+        if self.packed is None and not self.root.exists():
             raise HmlcError(
                 f"{self.root}: the image folder is not there; say where it is with --image-root DIR"
             )
@@ -111,18 +112,22 @@ class ImageSource:
             return self.packed(row)
         path = self.root / self.paths[row]
         if files := band_files(str(path)):
-            return bundle({name: Path(file).read_bytes() for name, file in files.items()})
-        return path.read_bytes()
+            return bundle({name: read_file(Path(file)) for name, file in files.items()})
+        return read_file(path)
 
 
 def pack_images(
     source: ImageSource, progress: Progress = silent
 ) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    return packed(map(source.read, range(len(source.paths))), len(source.paths), progress)
+
+
+def packed(files: Iterable[bytes], count: int, progress: Progress) -> tuple[NDArray, NDArray]:
     """`/image_data/bytes` and `/image_data/offsets`. The bytes are mapped from a temporary file."""
-    offsets = np.zeros(len(source.paths) + 1, dtype=np.int64)
+    offsets = np.zeros(count + 1, dtype=np.int64)
     with tempfile.TemporaryFile() as spool:
-        for row in range(len(source.paths)):
-            offsets[row + 1] = offsets[row] + spool.write(source.read(row))
-            progress(row + 1, len(source.paths), "packing images")
+        for row, content in enumerate(files):
+            offsets[row + 1] = offsets[row] + spool.write(content)
+            progress(row + 1, count, "packing images")
         spool.flush()
-        return np.memmap(spool, dtype=np.uint8, mode="r"), offsets
+        return np.memmap(spool, np.uint8, "r") if offsets[-1] else np.zeros(0, np.uint8), offsets

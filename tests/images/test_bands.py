@@ -124,12 +124,15 @@ def test_band_files_are_one_image_on_the_finest_grid(hmlc, tmp_path, flags, name
     )
 
 
-def test_band_files_side_by_side_are_joined_only_when_asked(tmp_path, caplog, monkeypatch):
+def test_band_files_side_by_side_are_joined_unless_they_may_be_wells(tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("hmlc_cli"), "propagate", True)
     for name in ("x", "y"):
         write_patch(tmp_path / name)
-    files, joint = list_images(tmp_path), "y_{B01,B08,B8A,B09,B11}.tif"
-    assert list(name_images(tmp_path, files)) == files and "--bands B01,B08,B8A" in caplog.text
+    assert list(name_images(tmp_path, list_images(tmp_path))) == ["x", "y"]  # no plate has a well B8A
+    for name in ("x", "y"):
+        (tmp_path / f"{name}_B8A.tif").unlink()
+    files, joint = list_images(tmp_path), "y_{B01,B08,B09,B11}.tif"
+    assert list(name_images(tmp_path, files)) == files and "--bands B01,B08,B09" in caplog.text
     assert name_images(tmp_path, files, band_files_only=True) == {"x": joint.replace("y", "x"), "y": joint}
     assert find_images(tmp_path, ["y", "x_B01"]) == [joint, "x_B01.tif"]
     write(tmp_path / "y_B09.tif", np.ones((1, 2, 5), np.uint16))

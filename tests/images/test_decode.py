@@ -8,7 +8,8 @@ from PIL import Image
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.bands import parse_bands
-from hmlc_cli.images.decode import decode_image
+from hmlc_cli.images.decode import picture
+from hmlc_cli.images.raster import read_raster
 from tests.support import DATA, needs_data
 
 RGB = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8)
@@ -33,7 +34,7 @@ def tiff(array, **options):
 
 
 def pixels(data, *options):
-    return np.asarray(decode_image(data, *options))
+    return np.asarray(picture(read_raster(data), *options))
 
 
 SAME_PICTURE = {
@@ -112,7 +113,7 @@ def test_white_level_scales_only_deep_images():
 def test_a_file_cut_short_is_an_error(data):
     for length in (0, 10, len(data) // 2, len(data) - 40):
         with pytest.raises(HmlcError):
-            decode_image(data[:length], at_least=1)
+            read_raster(data[:length], at_least=1)
 
 
 @needs_data("ucm")

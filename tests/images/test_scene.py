@@ -1,8 +1,12 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import scene
 from hmlc_cli.images.raster import as_raster
 from hmlc_cli.images.scene import Window, map_transform, scene_size, windows
@@ -67,6 +71,24 @@ def test_only_a_few_rows_are_held(tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "a.tif", RGB)
     assert_windows_are_the_wholes(tmp_path, "a.tif")
     assert [slab.rows for slab in scene._slabs] == [range(46, 70)]
+
+
+@pytest.mark.parametrize("name", ["8.png", "16.png", "strip.tif"])
+def test_a_small_file_that_claims_too_many_pixels_is_refused_from_its_header(tmp_path, name):
+    if name.endswith(".png"):
+        Image.fromarray(RGB[..., 0] if name == "8.png" else BANDS[..., 0]).save(tmp_path / name)
+        content = bytearray((tmp_path / name).read_bytes())
+        content[16:24] = struct.pack(">II", 60_000, 60_000)
+        content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+        (tmp_path / name).write_bytes(content)
+    else:
+        tifffile.imwrite(tmp_path / name, RGB, compression="zlib")
+        with tifffile.TiffFile(tmp_path / name, mode="r+") as file:
+            for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
+                file.pages[0].tags[tag].overwrite(60_000)
+    for path in (name, Window(0, 0, 224, 224).of(name)):
+        with pytest.raises(HmlcError, match=f"{name}.*over 250,000,000 pixels"):
+            ImageSource(tmp_path, [path]).image(0)
 
 
 def test_windows_cover_the_scene():

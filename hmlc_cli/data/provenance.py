@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, SPLIT_NAMES, TEST, UNKNOWN
 from hmlc_cli.data.container import Container
+from hmlc_cli.data.copies import copies_in, copies_of
 from hmlc_cli.data.datafile import PROVENANCE, DataFile, fingerprint
 from hmlc_cli.data.labels import Labels, infer, retract
 from hmlc_cli.data.records import load_record, store_record
@@ -155,6 +156,14 @@ class Provenance:
         """Whether any label of each row was put to one of the `uses`."""
         recorded = [part.rows.ids for part in self._here(uses)]
         return np.isin(digests(ids), np.concatenate(recorded)) if recorded else np.zeros(len(ids), dtype=bool)
+
+    def copied_rows(self, data: DataFile) -> NDArray[np.bool_]:
+        """Whether each row of a file is a copy of another, here or elsewhere, whose labels were fitted."""
+        groups, fitted = copies_in(data), self.rows(data.ids, FITTED)
+        copied = np.isin(groups, groups[fitted])
+        if elsewhere := [part.rows for part in self.parts if part.use in FITTED and part.rows.has_inputs]:
+            copied |= copies_of(data, elsewhere)
+        return copied & ~fitted
 
     def splits(self, data: DataFile, uses: Collection[Use] = FITTED) -> list[str]:
         return [SPLIT_NAMES[code] for code in np.unique(data.split()[self.rows(data.ids, uses)])]

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from hmlc_cli.data.amendments import keep_for_grading
 from hmlc_cli.data.codes import HIDDEN, POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.copies import copies_in, joined
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.inference import inferred
 from hmlc_cli.data.labels import completion_of, keep_truth, mark_lost, own_classes, read_given, store_inferred
-from hmlc_cli.data.stratify import stratify, stratify_groups
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
@@ -26,7 +27,7 @@ def split_rows(
 ) -> None:
     """Draw test and validation rows, as fractions of all labelled rows; None keeps those rows as they are.
 
-    `groups` names a group for each row, and a group goes to one part.
+    `groups` names a group for each row. A group goes to one part, and so do the copies of a row.
     """
     keep_truth(data)
     completion = completion_of(data)
@@ -42,11 +43,17 @@ def split_rows(
         restored = truth.filled(hidden, UNKNOWN).fill_rows(~was_test, UNKNOWN)
         given.values = LabelMatrix.cellwise(np.maximum, restored, given.values.fill_rows(was_test, UNKNOWN))
 
-    shown = (given.values != UNKNOWN).any_in(own)
-    labelled = shown | hidden.any_in()
+    labelled = (given.values != UNKNOWN).any_in(own) | hidden.any_in()
     asked = {code: share for code, share in ((VAL, val), (TEST, test)) if share is not None}
     split[np.isin(split, list(asked))] = TRAIN
-    pool = np.flatnonzero((split == TRAIN) & labelled)
+    together = copies_in(data)
+    if copied := np.count_nonzero(np.bincount(together)[together] > 1):
+        log.info("%s have a copy, and stay with it", counted(copied, "row"))
+    if groups is not None:
+        _check_straddling(data, groups := np.asarray(groups).reshape(data.n_rows), split)
+        together = joined(together, groups)
+    free = ~np.isin(together, together[split != TRAIN])  # a copy of a row that stays is not drawn
+    pool = np.flatnonzero(free & labelled)
     sizes = [_size(share, int(labelled.sum())) for share in asked.values()]
     if sum(sizes) >= len(pool):
         raise HmlcError(
@@ -54,26 +61,17 @@ def split_rows(
             "labelled rows for training; lower --test or --val"
         )
     positives = inferred(given.values[pool], hierarchy, derived, "up") == POSITIVE
-    sizes, codes, random = (
-        [len(pool) - sum(sizes), *sizes],
-        np.array([TRAIN, *asked]),
-        np.random.default_rng(seed),
+    parts = draw_parts(
+        positives, [len(pool) - sum(sizes), *sizes], np.random.default_rng(seed), together[pool]
     )
-    if groups is None:
-        split[pool] = codes[stratify(positives, sizes, random)]
-    else:
-        numbers = np.unique(np.asarray(groups), return_inverse=True)[1].reshape(data.n_rows)
-        side = np.full(data.n_rows, TRAIN)
-        side[numbers[pool]] = codes[stratify_groups(positives, numbers[pool], sizes, random)]
-        _check_straddling(data, numbers, split)
-        split = np.where(split == TRAIN, side[numbers], split)
+    side = np.full(data.n_rows, TRAIN, np.uint8)
+    side[together[pool]] = np.array([TRAIN, *asked])[parts]
+    split = np.where(free, side[together], split)
 
-    returned = np.count_nonzero(was_test & (split != TEST) & shown)
-    if returned and hidden.count():
-        log.warning(
-            "%s now show labels that mask or --shots would have hidden; split first, and hide afterwards",
-            counted(returned, "former test row"),
-        )
+    # Where the test rows were set aside first, `mask` and `--shots` passed them by.
+    if was_test.any() and hidden.count() and not hidden.any_in()[was_test].any():
+        given.hide((given.values != UNKNOWN).within(was_test, own))
+        log.info("the former test rows' labels stay hidden too; to train on them, split before hiding any")
     given.values = given.values.fill_rows(split == TEST, UNKNOWN)
     data.set_codes("split", split)
     store_inferred(data, "labels", given, completion)

@@ -202,6 +202,9 @@ class CellMatrix:
         """The same cells, for a file that is to store them one way or the other."""
         return self._new(*self._list) if sparse else self._new(self.dense())
 
+    def held_like(self, other: CellMatrix) -> Self:
+        return self.held_as(sparse=other._absent is not None)
+
     def held(self) -> tuple[Any, NDArray | None]:
         """The arguments that make it again."""
         return self._values, self._absent

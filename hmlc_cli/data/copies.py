@@ -1,0 +1,155 @@
+"""Finding rows that are copies of one another. A model that is graded on a copy of a row it learned from
+looks better than it is, so copies stay on one side of every split.
+
+Rows may also be identical because their inputs are coarse, such as three yes-or-no answers. Those are
+independent cases, which new data will repeat, and must be free to fall on both sides.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.row_keys import Digests, RowKeys, digests, feature_digests
+from hmlc_cli.matrices.csr import new_csr, rows_of
+
+Groups = NDArray[np.intp]  # a number for each row, from 0 up, which the rows of a group share
+
+SHORT_TEXT = 20  # characters; below this a text may be just a category
+MOST_SHORT_COPIES = 10
+MOST_SHARE = 0.05  # of all rows; features that more of them have are a usual case
+MOST_BY_CHANCE = 0.1  # the rows expected to have some features, if the columns were independent
+
+
+def copies_in(data: DataFile, image_root: str | None = None) -> Groups:
+    """The groups of rows that have the same text, the same image or the same features."""
+    return find_copies(
+        data.n_rows,
+        data.text() if data.has("text") else None,
+        data.features() if data.has("features") else None,
+        _image_digests(data, image_root) if data.has("images") else None,
+    )
+
+
+def copies_of(data: DataFile, others: Sequence[RowKeys]) -> NDArray[np.bool_]:
+    """Whether each row has the text or the features of a row of another file."""
+    ours, copied = RowKeys.of(data), np.zeros(data.n_rows, bool)
+    for kind in ("text", "features"):
+        own, theirs = getattr(ours, kind), [getattr(keys, kind) for keys in others]
+        if own is None or not (theirs := [each for each in theirs if each is not None]):
+            continue
+        same = _numbered(np.concatenate([own, *theirs]))
+        sizes, found = np.bincount(same)[same[: len(own)]], np.isin(own, np.concatenate(theirs))
+        if kind == "text":
+            copied |= found & _telling_texts(data.text(), sizes)
+        else:
+            copied |= _telling_features(data.features(), sizes, found)
+    return copied
+
+
+def find_copies(
+    rows: int, text: Sequence[str] | None = None, features: Any = None, images: Digests | None = None
+) -> Groups:
+    groups = np.arange(rows) if images is None else _numbered(images)
+    if text is not None:
+        same = _numbered(digests(" ".join(each.casefold().split()) for each in text))
+        groups = joined(groups, _only(same, _telling_texts(text, np.bincount(same)[same])))
+    if features is not None:
+        same = _numbered(feature_digests(features))
+        sizes = np.bincount(same)[same]
+        groups = joined(groups, _only(same, _telling_features(features, sizes, sizes > 1)))
+    return groups
+
+
+def joined(first: NDArray, second: NDArray | None) -> Groups:
+    """The smallest groups that part no group of either kind."""
+    first = _numbered(first)
+    if second is None or not has_groups(second := _numbered(second)):
+        return first
+    if not has_groups(first):
+        return second
+    from scipy.sparse.csgraph import connected_components
+
+    rows = len(first)
+    links = new_csr((np.ones(rows), (first, rows + second)), shape=(2 * rows, 2 * rows))
+    return _numbered(connected_components(links, directed=False)[1][first])
+
+
+def has_groups(groups: NDArray) -> bool:
+    """Whether any two rows are in one group."""
+    return len(np.unique(groups)) < len(groups)
+
+
+def _telling_texts(text: Sequence[str], sizes: NDArray[np.integer]) -> NDArray[np.bool_]:
+    """Whether each text, which `sizes` rows have, marks them as copies."""
+    lengths = np.array([len(each.strip()) for each in text], dtype=int)
+    return (lengths >= SHORT_TEXT) | ((lengths > 0) & (sizes <= MOST_SHORT_COPIES))
+
+
+def _telling_features(
+    features: Any, sizes: NDArray[np.integer], asked: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """Whether each of the `asked` rows' features, which `sizes` rows have, mark them as copies."""
+    rows = features.shape[0]
+    telling = asked & (sizes <= max(MOST_SHORT_COPIES, MOST_SHARE * rows))
+    if telling.any():
+        telling[telling] = np.log(rows) + _log_chances(features, telling) < np.log(MOST_BY_CHANCE)
+    return telling
+
+
+def _log_chances(features: Any, asked: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For some rows, the sum over the columns of the log of the share of rows that have the same value.
+
+    A sample of the other rows tells those shares well enough.
+    """
+    step = max(1, features.size >> 22)
+    sampled = asked | (np.arange(len(asked)) % step == 0)
+    cells = new_csr(features[np.flatnonzero(sampled)], dtype=np.float32)
+    cells.eliminate_zeros()
+    rows, columns = cells.shape
+    values = np.nan_to_num(cells.data, nan=-np.inf).view(np.uint32)
+    same = _numbered(cells.indices.astype(np.int64) << 32 | values)
+    of_zero = np.log(np.maximum(rows - np.bincount(cells.indices, minlength=columns), 1) / rows)
+    gain = np.log(np.bincount(same)[same] / rows) - of_zero[cells.indices]
+    return (of_zero.sum() + np.bincount(rows_of(cells), gain, rows))[asked[sampled]]
+
+
+def _image_digests(data: DataFile, image_root: str | None) -> Digests:
+    """Of the files' bytes, where two have one size. What is no file, such as a tile, goes by its name."""
+    names = data.read_strings("images")
+    read: Callable[[int], Any]
+    if data.has("image_data"):
+        offsets = data.read("image_data/offsets")
+        sizes = np.diff(offsets)
+
+        def read(row: int) -> Any:
+            return data.read("image_data/bytes", slice(offsets[row], offsets[row + 1]))
+    else:
+        paths = [os.path.join(image_root or data.attrs("images").get("root", ""), name) for name in names]
+        sizes = np.array([os.path.getsize(path) if os.path.isfile(path) else 0 for path in paths], dtype=int)
+
+        def read(row: int) -> Any:
+            with open(paths[row], "rb") as file:
+                return file.read()
+
+    alike = _numbered(sizes)
+    for row in np.flatnonzero((np.bincount(alike)[alike] > 1) & (sizes > 0)).tolist():
+        names[row] = hashlib.sha256(read(row)).hexdigest()
+    return digests(names)
+
+
+def _only(groups: Groups, rows: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The groups among some rows; each other row is by itself."""
+    return np.where(rows, groups, len(groups) + np.arange(len(groups)))
+
+
+def _numbered(keys: NDArray) -> Groups:
+    """In the order of their first rows, so that rows with no copy keep their order."""
+    first, numbers = np.unique(keys, return_index=True, return_inverse=True)[1:]
+    return np.argsort(np.argsort(first))[numbers.ravel()]

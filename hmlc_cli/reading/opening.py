@@ -241,9 +241,9 @@ def open_text(spec: Spec, long_lines: bool = False) -> Iterator[TextIO]:
             ) from error
 
 
-def read_text(spec: Spec) -> str:
+def read_text(spec: Spec, long_lines: bool = False) -> str:
     """The whole of a text file, as `open_text` decodes it."""
-    with open_text(spec) as stream:
+    with open_text(spec, long_lines) as stream:
         return stream.read()
 
 

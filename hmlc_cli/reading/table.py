@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,11 @@ class Stated:
     row_numbers: Mapping[str, str] = field(default_factory=dict)  # the id for each of COCO's numbers
     class_numbers: Mapping[str, str] = field(default_factory=dict)
     is_numbered: bool = False  # the ids and classes are such numbers
+
+    @classmethod
+    def by_name(cls, columns: Collection[str], **more: Any) -> Stated:
+        """For columns that are called by their roles."""
+        return cls(**{role: role for role in ("id", "labels", "scores", "text") if role in columns}, **more)
 
 
 @dataclass(frozen=True)

@@ -51,16 +51,17 @@ def read_values(source: Source) -> Iterator[tuple[int, Any]]:
         number, first = next(lines, (1, ""))
         if first.count("{") + first.count("[") > first.count("}") + first.count("]") and not _is_whole(first):
             text = re.sub(r"(?m)^(#|// |```).*", "", first + stream.read())
-            yield number, loads(text, source.name, number)
+            yield number, loads(text, source.name, number, object_pairs_hook=_distinct_keys)
             return
         for line, text in chain([(number, first)], lines):
-            yield line, loads(text, source.name, line, line <= _CHECKED_LINES)
+            check = _distinct_keys if line <= _CHECKED_LINES else None
+            yield line, loads(text, source.name, line, object_pairs_hook=check)
 
 
-def loads(text: str, name: str, line: int = 1, is_checked: bool = True) -> Any:
+def loads(text: str, name: str, line: int = 1, **hooks: Any) -> Any:
     """Parse JSON that starts on this line of a file."""
     try:
-        value = json.loads(text.rstrip(), object_pairs_hook=_distinct_keys if is_checked else None)
+        value = json.loads(text.rstrip(), **hooks)
         if text.count("[") + text.count("{") > NESTING and _is_too_deep(value):
             raise RecursionError
     except json.JSONDecodeError as error:

@@ -19,6 +19,7 @@ from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SCORE_WORD, VAL
 from hmlc_cli.reading.table import INVISIBLE
 from hmlc_cli.reading.values import Numbers
 
+NAMES = pa.list_(pa.string())
 BY_CLASS = pa.map_(pa.string(), pa.float64())
 Titles = dict[str, str]  # gains the name of each class that is given by both identifier and name
 

@@ -90,6 +90,10 @@ class Matrices(NamedTuple):
     values: NamedMatrix | None
     inputs: NamedMatrix | None
 
+    @classmethod
+    def of(cls, role: str, matrix: NamedMatrix) -> Matrices:
+        return cls(None, matrix) if role == "features" else cls(matrix, None)
+
 
 def tidy(cell: str) -> str:
     """A cell without the space around it, or a `GUARDED` one's apostrophe."""

@@ -8,6 +8,8 @@ A format is a module here, named in `FORMATS`, with two functions:
 One that says by itself what is a label and what a feature has, in place of `parse`,
 
     read(source, options, role, with_inputs) -> Matrices
+
+One that can hold a bare list of ids or classes also has ``names(source, what) -> list[str]``.
 """
 
 from importlib import import_module
@@ -19,10 +21,23 @@ from hmlc_cli.reading.table import Matrices, Table
 
 # The first that matches reads the input. Each is imported only when its turn comes.
 FORMATS = (
+    "tagprop",
+    "arrays",
+    "data_file",
+    "archives",
     "frames",
     "parquet",
     "xlsx",
+    "arff",
+    "mulan",
+    "gaf",
+    "fasta",
+    "fasttext",
+    "annif",
+    "coco",
+    "label_studio",
     "json",
+    "libsvm",
     "delimited",
 )
 
@@ -52,3 +67,9 @@ def read_table(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> Table:
     if not hasattr(module, "parse"):
         raise HmlcError(f"{source.name} holds arrays, but a table is needed here")
     return module.parse(source, options)
+
+
+def read_names(source: Source, what: str) -> list[str] | None:
+    """The "ids" or "classes" in an array, a JSON list or Mulan's XML; None for a table or plain lines."""
+    module = import_module(f"{__name__}.{recognise(source)}")
+    return module.names(source, what) if hasattr(module, "names") else None

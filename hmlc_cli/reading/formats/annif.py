@@ -25,17 +25,23 @@ _Records = list[tuple[int, dict[str, Any]]]
 def matches(source: Source, options: ReadOptions) -> bool:
     if source.kind == "folder":
         return any(path.suffix in _SUFFIXES for path in source.path.iterdir())
-    return not options.layout and (_is_suggestions(source.first_lines) or _is_corpus(source.first_lines, options))
+    return not options.layout and (
+        _is_suggestions(source.first_lines) or _is_corpus(source.first_lines, options)
+    )
 
 
 def parse(source: Source, options: ReadOptions) -> Table:
     if source.kind == "folder":
-        table = replace(from_records(source.name, _folder(source, options), "document"), title="Annif's folder")
+        table = replace(
+            from_records(source.name, _folder(source, options), "document"), title="Annif's folder"
+        )
     elif _is_suggestions(source.first_lines):
         table = replace(from_records(source.name, _suggestions(source), "line"), title="Annif's suggestions")
     else:
         table = replace(from_records(source.name, _corpus(source), "line"), title="Annif's corpus")
-    return replace(table, stated=replace(Stated.by_name(table.cells.column_names), titles=table.stated.titles))
+    return replace(
+        table, stated=replace(Stated.by_name(table.cells.column_names), titles=table.stated.titles)
+    )
 
 
 def _is_corpus(lines: Sequence[str], options: ReadOptions) -> bool:
@@ -85,7 +91,9 @@ def _folder(source: Source, options: ReadOptions) -> _Records:
     files = sorted(path for path in source.path.iterdir() if not path.name.startswith("."))
     documents: dict[str, dict] = {path.stem: {"id": path.stem} for path in files if path.suffix in _SUFFIXES}
     for path in files:
-        wanted = path.suffix in (".json", ".annif", ".tsv", ".key") or (path.suffix == ".txt" and options.text)
+        wanted = path.suffix in (".json", ".annif", ".tsv", ".key") or (
+            path.suffix == ".txt" and options.text
+        )
         if not wanted or path.stem not in documents:
             continue
         record, text = documents[path.stem], read_text(path) if path.stat().st_size else ""
@@ -99,7 +107,9 @@ def _folder(source: Source, options: ReadOptions) -> _Records:
         else:  # a URI and a name, or only one of them
             record["labels"] = [dict(zip(("uri", "label"), line.split("\t"), strict=False)) for line in lines]
     if not options.text and not any(record.keys() & {"labels", "scores"} for record in documents.values()):
-        raise HmlcError(f"{source.name} is a folder; name a file, or a folder with Annif's NAME.txt and NAME.tsv")
+        raise HmlcError(
+            f"{source.name} is a folder; name a file, or a folder with Annif's NAME.txt and NAME.tsv"
+        )
     return list(enumerate(documents.values(), 1))
 
 

@@ -15,23 +15,23 @@ from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.reading.formats.json import loads
 from hmlc_cli.reading.formats.nested import by_class
 from hmlc_cli.reading.opening import Source, read_text
-from hmlc_cli.reading.options import DEFAULTS, ReadOptions
+from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.table import Stated, Table, strings
 
 _GEOMETRY = ("segmentation", "bbox", "keypoints")
 _ANNOTATION_FILE = re.compile(
-    r'"(images|annotations|categories)"\s*:\s*\[\s*\{.{,5000}?"(file_name|coco_url|category_id|supercategory)"', re.S
+    r'"(images|categories)"\s*:\s*\[\s*\{.{,5000}?"(file_name|coco_url|supercategory)"', re.S
 )
 
 
 def matches(source: Source, options: ReadOptions) -> bool:
     """An object with COCO's lists, or a list of its detections."""
     start, lines = source.start, source.first_lines
+    has_numbers = '"image_id"' in start and '"category_id"' in start
     if re.match(r"\s*\[\s*\{", start):
-        is_detected = any(f'"{key}"' in start for key in ("score", *_GEOMETRY))
-        return is_detected and '"image_id"' in start and '"category_id"' in start
+        return has_numbers and any(f'"{key}"' in start for key in ("score", *_GEOMETRY))
     is_one_object = bool(lines) and lines[0][0] == "{" and not (len(lines) > 1 and lines[0][-1] == "}")
-    return is_one_object and bool(_ANNOTATION_FILE.search(start))
+    return is_one_object and (has_numbers or bool(_ANNOTATION_FILE.search(start)))
 
 
 def parse(source: Source, options: ReadOptions) -> Table:
@@ -39,13 +39,6 @@ def parse(source: Source, options: ReadOptions) -> Table:
         if isinstance(document, list):
             return _detections(document, source.name)
         return _annotations(document, source.name, options)
-
-
-def read_hierarchy(source: Source) -> Hierarchy:
-    """Each category under its supercategory, with its number as its code."""
-    if (hierarchy := parse(source, DEFAULTS).stated.hierarchy) is None:
-        raise HmlcError(f"{source.name} lists COCO detections; the categories are in the annotation file")
-    return hierarchy
 
 
 @contextmanager
@@ -145,4 +138,5 @@ def _hierarchy(categories: list[dict[str, Any]], names: dict[str, str]) -> Hiera
         for parent, child in zip(above, names.values(), strict=True)
         if parent.lower() not in ("", "none", "null") and parent != child  # "person" is its own supercategory
     ]
-    return Hierarchy.from_pairs(pairs, names.values(), {name: ClassInfo(code=n) for n, name in names.items()})
+    info = {name: ClassInfo(aliases=(number,)) for number, name in names.items()}
+    return Hierarchy.from_pairs(pairs, names.values(), info)

@@ -35,7 +35,16 @@ class _Annotation(NamedTuple):
 
 _Columns = dict[str, int]  # where a line has each field of `_Annotation`, from 0
 
-_GAF = {"database": 0, "subject": 1, "symbol": 2, "qualifier": 3, "term": 4, "evidence": 6, "taxon": 12, "date": 13}
+_GAF = {
+    "database": 0,
+    "subject": 1,
+    "symbol": 2,
+    "qualifier": 3,
+    "term": 4,
+    "evidence": 6,
+    "taxon": 12,
+    "date": 13,
+}
 _GPAD_1 = {"database": 0, "subject": 1, "qualifier": 2, "term": 3, "evidence": 5, "date": 8}
 _GPAD_2 = {"subject": 0, "qualifier": 1, "term": 3, "evidence": 5, "date": 8}
 _HEADINGS = {
@@ -67,7 +76,9 @@ def parse(source: Source, options: ReadOptions) -> Table:
     for line, cells in _annotations(source, options):
         # A symbol names a gene only within a species, as an accession does within a database.
         by_symbol = options.gene_ids == "symbol" and cells.symbol
-        owner = (cells.taxon.partition("|")[0], cells.symbol) if by_symbol else (cells.database, cells.subject)
+        owner = (
+            (cells.taxon.partition("|")[0], cells.symbol) if by_symbol else (cells.database, cells.subject)
+        )
         objects.add(owner)
         codes[code := cells.evidence.upper()] += 1
         if code in dropped_codes or (kept_codes and code not in kept_codes):
@@ -75,7 +86,10 @@ def parse(source: Source, options: ReadOptions) -> Table:
         elif until and _first_day(cells.date, f"{source.name}, line {line}") > until:
             left_out["--until"] += 1
         else:
-            verdict, key = int("NOT" not in re.split(r"[|\s_,]+", cells.qualifier.upper())), (*owner, cells.term)
+            verdict, key = (
+                int("NOT" not in re.split(r"[|\s_,]+", cells.qualifier.upper())),
+                (*owner, cells.term),
+            )
             lines += [line] * (key not in verdicts)
             verdicts[key] = verdict if verdicts.get(key, verdict) == verdict else None
     _report(source.name, verdicts, codes, (kept_codes | dropped_codes), left_out, objects)
@@ -107,12 +121,16 @@ def _report(
     evidence = ", ".join(f"{code} {count:,}" for code, count in codes.most_common() if code)
     negated = counted(sum(verdict == 0 for verdict in verdicts.values()), "pair")
     log.info("%s: %s negated by NOT%s", name, negated, evidence and f"; see --evidence for {evidence}")
-    if disputed := [f"{subject} {term}" for (_, subject, term), verdict in verdicts.items() if verdict is None]:
+    if disputed := [
+        f"{subject} {term}" for (_, subject, term), verdict in verdicts.items() if verdict is None
+    ]:
         log.info("%s both asserts and denies (NOT) these, which are unknown: %s", name, listing(disputed))
     if left_out:
         emptied = sorted(subject for _, subject in objects.difference(key[:2] for key in verdicts))
         rows = f", and with them {counted(len(emptied), 'row')}: {listing(emptied)}" if emptied else ""
-        log.info("%s: %s left out %s%s", name, " and ".join(left_out), counted(left_out.total(), "line"), rows)
+        log.info(
+            "%s: %s left out %s%s", name, " and ".join(left_out), counted(left_out.total(), "line"), rows
+        )
 
 
 def _evidence_choice(choice: str | None) -> tuple[set[str], set[str]]:
@@ -148,11 +166,21 @@ def _annotations(source: Source, options: ReadOptions) -> Iterator[tuple[int, _A
     columns = [at.get(field, -1) for field in _Annotation._fields]
     with open_text(source) as stream:
         for number, line in enumerate(stream, 1):
-            if line.lstrip('" ').startswith(("!", "#")) or line.strip() == header or not line.strip(" \t\n,;"):
+            if (
+                line.lstrip('" ').startswith(("!", "#"))
+                or line.strip() == header
+                or not line.strip(" \t\n,;")
+            ):
                 continue
             cells = _split(line, delimiter)
-            found = _Annotation(*(cells[c].strip().strip('"') if 0 <= c < len(cells) else "" for c in columns))
-            if len(cells) < width or not found.subject or not (found.term if header else _TERM.fullmatch(found.term)):
+            found = _Annotation(
+                *(cells[c].strip().strip('"') if 0 <= c < len(cells) else "" for c in columns)
+            )
+            if (
+                len(cells) < width
+                or not found.subject
+                or not (found.term if header else _TERM.fullmatch(found.term))
+            ):
                 raise HmlcError(
                     f"{source.name}, line {number}: expected an id in column {at['subject'] + 1}, a term in "
                     f"column {at['term'] + 1}, and {width} or more columns; correct or remove the line"

@@ -42,6 +42,18 @@ def parse(source: Source, options: ReadOptions) -> Table:
     return from_records(source.name, enumerate(_as_records(head[0][1], source.name, options), 1), "record")
 
 
+def names(source: Source, what: str) -> list[str]:
+    """A list of names, or a mapping between names and their numbers."""
+    document, *others = (value for _, value in read_values(source))
+    if isinstance(document, dict) and all(isinstance(number, int) for number in document.values()):
+        document = sorted(document, key=document.__getitem__)
+    elif isinstance(document, dict) and all(map(str.isdecimal, document)):
+        document = [document[number] for number in sorted(document, key=int)]
+    if others or not isinstance(document, list) or not all(isinstance(name, str | int) for name in document):
+        raise HmlcError(f"{source.name} must be a JSON list of names, or a mapping of names to numbers")
+    return [str(name).strip() for name in document]
+
+
 def read_values(source: Source) -> Iterator[tuple[int, Any]]:
     """The value on each line, after the line's number; or else the whole file as one."""
     with open_text(source, long_lines=True) as stream:
@@ -115,9 +127,9 @@ def _as_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
     if document.keys() == {"schema", "data"}:
         return document["data"]
     if document.keys() == {"columns", "index", "data"}:
-        names = ["id", *map(str, document["columns"])]
+        keys = ["id", *map(str, document["columns"])]
         rows = zip(document["index"], document["data"], strict=False)
-        return [dict(zip(names, [index, *row], strict=False)) for index, row in rows]
+        return [dict(zip(keys, [index, *row], strict=False)) for index, row in rows]
     flagged = ",".join(filter(None, (options.label_columns, options.score_columns, options.text))).split(",")
     if not any(key in flagged or _is_heading(key) for key in islice(document, 20)) or len(document) > 1000:
         return [{"id": key, **(row if _is_record(row) else {VALUES: row})} for key, row in document.items()]

@@ -21,7 +21,16 @@ from hmlc_cli.reading.table import Stated, Table
 log = logging.getLogger(__name__)
 
 _BOOKKEEPING = ("id", "annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
-_SHOWN = ("text", "title", "html", "image", "audio", "video", "pdf", "url")  # the usual names of a task's data
+_SHOWN = (
+    "text",
+    "title",
+    "html",
+    "image",
+    "audio",
+    "video",
+    "pdf",
+    "url",
+)  # the usual names of a task's data
 _Answers = dict[tuple[str, str], float]  # the score of each question and answer
 
 
@@ -36,14 +45,20 @@ class _Task:
 def matches(source: Source, options: ReadOptions) -> bool:
     return _has_tasks(source) or bool(
         re.match(r'\s*[\[{].*?"annotation_id"\s*:', source.start, re.S)
-        or any(re.search(r"\bannotation_id\b", line) and "lead_time" in line for line in source.first_lines[:3])
+        or any(
+            re.search(r"\bannotation_id\b", line) and "lead_time" in line for line in source.first_lines[:3]
+        )
     )
 
 
 def parse(source: Source, options: ReadOptions) -> Table:
     """A row for each task. A class on which its annotations disagree is unknown."""
     unit, records = _records(source, options)
-    tasks = _from_tasks(records, source.name, unit) if _has_tasks(source) else _from_rows(records, source, options)
+    tasks = (
+        _from_tasks(records, source.name, unit)
+        if _has_tasks(source)
+        else _from_rows(records, source, options)
+    )
     given = [*chain.from_iterable(answers for task in tasks for answers in task.annotations)]
     names = _class_names({*given, *chain.from_iterable(task.prediction or () for task in tasks)})
     labels = [_agreed([_classes(answers, names) for answers in task.annotations]) for task in tasks]
@@ -52,8 +67,12 @@ def parse(source: Source, options: ReadOptions) -> Table:
     if any(task.prediction for task in tasks):
         predicted = by_class([task.prediction and _classes(task.prediction, names) for task in tasks])
         cells = cells.append_column(scores := "predictions", predicted)
-    if disputed := [task.data["id"] for task, row in zip(tasks, labels, strict=True) if None in (row or {}).values()]:
-        log.info("%s: where annotators disagree, a class is unknown: see task %s", source.name, listing(disputed))
+    if disputed := [
+        task.data["id"] for task, row in zip(tasks, labels, strict=True) if None in (row or {}).values()
+    ]:
+        log.info(
+            "%s: where annotators disagree, a class is unknown: see task %s", source.name, listing(disputed)
+        )
     stated = Stated(id="id", labels="choices", scores=scores)
     used = frozenset({"label_columns", "delimiter"})
     return replace(table, cells=cells, title="Label Studio's export", stated=stated, used=used)
@@ -61,7 +80,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
 
 def _has_tasks(source: Source) -> bool:
     """Whether it is the full JSON, which has each annotation's results."""
-    marks = (r'\A\s*[\[{]', r'"annotations"\s*:\s*\[', r'"data"\s*:\s*\{')
+    marks = (r"\A\s*[\[{]", r'"annotations"\s*:\s*\[', r'"data"\s*:\s*\{')
     return all(re.search(mark, source.start) for mark in marks)
 
 
@@ -70,16 +89,22 @@ def _records(source: Source, options: ReadOptions) -> tuple[str, list[tuple[int,
         table = delimited.parse(source, options)
         rows = zip(table.lines.tolist(), table.head(), strict=True)
         header = next(cells for _, cells in rows if "annotation_id" in cells)
-        return "line", [(line, dict(zip(header, cells, strict=False))) for line, cells in rows if cells != header]
+        return "line", [
+            (line, dict(zip(header, cells, strict=False))) for line, cells in rows if cells != header
+        ]
     values = list(read_values(source))
-    return ("record", list(enumerate(values[0][1], 1))) if isinstance(values[0][1], list) else ("line", values)
+    return (
+        ("record", list(enumerate(values[0][1], 1))) if isinstance(values[0][1], list) else ("line", values)
+    )
 
 
 def _from_tasks(records: list[tuple[int, Any]], name: str, unit: str) -> list[_Task]:
     tasks, others = [], set[str]()
 
     def answers(given: dict[str, Any]) -> _Answers:
-        others.update(str(item.get("type")) for item in given["result"] if _choices(item.get("value")) is None)
+        others.update(
+            str(item.get("type")) for item in given["result"] if _choices(item.get("value")) is None
+        )
         score = 1 if given.get("score") is None else given["score"]
         return {
             (item.get("from_name", ""), choice): item.get("score", score)
@@ -89,12 +114,16 @@ def _from_tasks(records: list[tuple[int, Any]], name: str, unit: str) -> list[_T
 
     for line, record in records:
         try:
-            annotations = [answers(given) for given in record["annotations"] if not given.get("was_cancelled")]
+            annotations = [
+                answers(given) for given in record["annotations"] if not given.get("was_cancelled")
+            ]
             models = [given for given in record.get("predictions", ()) if isinstance(given, dict)]  # or ids
             data = {"id": record.get("id"), **record["data"]}
             tasks.append(_Task(line, data, annotations, answers(models[-1]) if models else None))
         except (LookupError, TypeError, AttributeError):
-            raise HmlcError(f"{name}, {unit} {line} is not a task of Label Studio's; export it again") from None
+            raise HmlcError(
+                f"{name}, {unit} {line} is not a task of Label Studio's; export it again"
+            ) from None
     if others:
         log.warning("%s: only choices and taxonomies are read, and not %s", name, listing(sorted(others)))
     return tasks
@@ -124,7 +153,9 @@ def _questions(rows: list[dict[str, Any]], name: str, options: ReadOptions) -> l
     free = [key for key in keys if key not in taken and key not in _BOOKKEEPING and key not in _SHOWN]
     marked = [key for key in free if any(_choices(_parsed(row.get(key))) is not None for row in rows)]
     if not marked and len(free) != 1:
-        raise HmlcError(f"{name}: which of {listing(free or keys)} are answers? Name them with --label-columns")
+        raise HmlcError(
+            f"{name}: which of {listing(free or keys)} are answers? Name them with --label-columns"
+        )
     return marked or free
 
 
@@ -138,7 +169,11 @@ def _parsed(cell: Any) -> Any:
 def _cell_choices(cell: Any) -> list[str]:
     """A single choice is written bare."""
     choices = _choices(value := _parsed(cell))
-    return [str(item) for item in (value if isinstance(value, list) else [value])] if choices is None else choices
+    return (
+        [str(item) for item in (value if isinstance(value, list) else [value])]
+        if choices is None
+        else choices
+    )
 
 
 def _choices(value: Any) -> list[str] | None:
@@ -171,4 +206,8 @@ def _classes(answers: _Answers, names: dict[tuple[str, str], str]) -> dict[str, 
 
 def _agreed(annotations: list[dict[str, float]]) -> dict[str, int | None] | None:
     votes = Counter(chain(*annotations))
-    return {name: 1 if count == len(annotations) else None for name, count in votes.items()} if annotations else None
+    return (
+        {name: 1 if count == len(annotations) else None for name, count in votes.items()}
+        if annotations
+        else None
+    )

@@ -121,8 +121,8 @@ def _object_pair(item: dict[str, Any], titles: Titles) -> tuple[Any, Any]:
     numeric = [key for key in given if VALUE_WORD.fullmatch(words(key)) and not _is_name(given[key])]
     number = min(numeric, key=lambda key: not SCORE_WORD.fullmatch(words(key)), default=None)
     keys = [key for key in given if CLASS_WORD.fullmatch(words(key)) or DECISION_WORD.fullmatch(words(key))]
-    keys = dict.fromkeys(key for key in ("uri", *keys, "name", "feature", "id", "code") if key in given)
-    name, *others = [str(given[key]).strip() for key in keys if key != number]
+    keys = list(dict.fromkeys(["uri", *keys, "name", "feature", "id", "code"]))
+    name, *others = [str(given[key]).strip() for key in keys if key in given and key != number]
     if others:
         titles[name] = others[0]
     return name, given[number] if number else 1

@@ -1,0 +1,210 @@
+"""The arrays inside an .npz, MATLAB or HDF5 file, listed before any is loaded."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.reading.formats.arrays import check_array, npy_header
+from hmlc_cli.reading.opening import Source
+
+_BYTES_PER_STRING = 64
+
+
+@dataclass(frozen=True)
+class Member:
+    """An array in a file. `load` gives an ndarray or a CSR matrix."""
+
+    shape: tuple[int, ...]
+    is_text: bool
+    load: Callable[[], Any]
+    is_elsewhere: bool = False  # in another file, so that its shape is unknown and `load` refuses
+
+
+@contextmanager
+def open_archive(source: Source) -> Iterator[dict[str, Member]]:
+    """The file's arrays by their paths, which have no leading slash."""
+    try:
+        if source.kind == "npz":
+            with zipfile.ZipFile(source.plain_path) as archive:
+                yield _npz_members(archive, source.name)
+        elif source.kind == "mat":
+            yield _mat_members(source)
+        else:
+            import h5py
+
+            with open(source.plain_path, "rb") as stream, h5py.File(stream, "r") as file:
+                yield dict(_hdf5_members(file, "", source.name, ()))
+    except HmlcError:
+        raise
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise source.damaged(error) from error
+
+
+def _sparse(layout: str, shape: Any, parts: list[Member], name: str) -> Member:
+    """A compressed matrix, from its data, indices and pointers, or a "coo" from data, rows and columns."""
+    size = (int(shape[0]), int(shape[1]))
+
+    def load() -> Any:
+        from scipy import sparse
+
+        check_array((max(size),), np.dtype(np.int64), name)
+        data, first, second = (part.load().ravel() for part in parts)
+        if layout == "coo":
+            return sparse.coo_array((data, (first, second)), shape=size).tocsr()
+        matrix = (sparse.csc_array if layout == "csc" else sparse.csr_array)(
+            (data, first, second), shape=size
+        )
+        matrix.check_format(full_check=True)
+        return matrix.tocsr()
+
+    return Member(size, False, load)
+
+
+def _npz_members(archive: zipfile.ZipFile, name: str) -> dict[str, Member]:
+    def load(entry: str, shape: tuple[int, ...], dtype: np.dtype) -> Any:
+        check_array(shape, dtype, f"{name.partition(':')[0]}:{entry.removesuffix('.npy')}")
+        with archive.open(entry) as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+    members = {}
+    for entry in archive.namelist():
+        if entry.endswith(".npy"):
+            with archive.open(entry) as stream:
+                shape, dtype = npy_header(stream)
+            is_text = dtype.kind in "SU" or (dtype.hasobject and len(shape) == 1)
+            members[entry.removesuffix(".npy")] = Member(shape, is_text, partial(load, entry, shape, dtype))
+    for layouts, parts in ((("csr", "csc"), ("indices", "indptr")), (("coo",), ("row", "col"))):
+        if members.keys() >= {"format", "shape", "data", *parts}:  # scipy.sparse.save_npz
+            layout = members["format"].load().astype(str).item()
+            if layout in layouts:
+                arrays = [members[part] for part in ("data", *parts)]
+                names = {key: member for key, member in members.items() if member.is_text and key != "format"}
+                return {"matrix": _sparse(layout, members["shape"].load(), arrays, name)} | names
+    return members
+
+
+def _mat_members(source: Source) -> dict[str, Member]:
+    from scipy import io
+
+    try:
+        with open(source.plain_path, "rb") as stream:
+            for variable, shape, kind in io.whosmat(stream):
+                if kind not in ("sparse", "logical"):
+                    check_array(shape, np.dtype(np.uint8), f"{source.name}:{variable}")
+            stream.seek(0)
+            variables = io.loadmat(stream)
+    except (io.matlab.MatReadError, UnboundLocalError, ZeroDivisionError) as error:
+        raise source.damaged(error) from error
+    members: dict[str, Member] = {}
+    pending = [(path, value) for path, value in variables.items() if not path.startswith("__")]
+    for path, value in pending:  # grows while it is read
+        if not isinstance(value, np.ndarray):
+            columns = value.tocsc()
+            parts = [_loaded(part) for part in (columns.data, columns.indices, columns.indptr)]
+            members[path] = _sparse("csc", value.shape, parts, source.name)
+        elif value.dtype.names:
+            pending += [
+                (f"{path}/{field}", value[field].item()) for field in value.dtype.names if value.size == 1
+            ]
+        elif not value.dtype.hasobject:
+            members[path] = _loaded(value)
+        elif all(isinstance(item, np.ndarray) and item.dtype.kind == "U" for item in value.flat):
+            members[path] = _loaded(np.array(["".join(item) for item in value.flat]))
+    return members
+
+
+def _loaded(array: np.ndarray) -> Member:
+    return Member(array.shape, array.dtype.kind == "U", lambda: array)
+
+
+def _hdf5_members(group: Any, prefix: str, name: str, above: tuple) -> Iterator[tuple[str, Member]]:
+    import h5py
+
+    from hmlc_cli.data.hdf5 import held_elsewhere
+
+    for key in group:
+        path = prefix + key
+        if key.startswith("#"):
+            continue
+        if reason := held_elsewhere(group.file, path):
+            yield (
+                path,
+                Member((), False, partial(_refuse, f"{name.partition(':')[0]}:/{path} {reason}"), True),
+            )
+            continue
+        node = group.get(key)
+        if isinstance(node, h5py.Dataset) and node.shape is not None:
+            yield path, _dataset(node, f"{name.partition(':')[0]}:/{path}")
+        elif not isinstance(node, h5py.Group) or node.id in (*above, group.id):
+            continue
+        elif "MATLAB_sparse" in node.attrs and "ir" in node:
+            parts = _parts(node, path, ("data", "ir", "jc"), name)
+            yield path, _sparse("csc", (node.attrs["MATLAB_sparse"], len(node["jc"]) - 1), parts, name)
+        elif "indptr" in node and ("shape" in node.attrs or "shape" in node):
+            parts = _parts(node, path, ("data", "indices", "indptr"), name)
+            layout = (
+                "csc" if "csc" in str(node.attrs.get("encoding-type", node.attrs.get("format"))) else "csr"
+            )
+            yield (
+                path,
+                _sparse(layout, node.attrs["shape"] if "shape" in node.attrs else node["shape"], parts, name),
+            )
+        else:
+            yield from _hdf5_members(node, f"{path}/", name, (*above, group.id))
+
+
+def _refuse(message: str) -> None:
+    raise HmlcError(message)
+
+
+def _parts(group: Any, path: str, keys: tuple[str, ...], name: str) -> list[Member]:
+    members = dict(_hdf5_members(group, f"{path}/", name, ()))
+    return [members[f"{path}/{key}"] for key in keys]
+
+
+def _dataset(node: Any, name: str) -> Member:
+    from hmlc_cli.data.hdf5 import missing_filter
+
+    matlab_class = node.attrs.get("MATLAB_class", b"")
+    matlab_class = matlab_class.decode() if isinstance(matlab_class, bytes) else matlab_class
+
+    def load() -> Any:
+        check_array(
+            node.shape, np.dtype(f"V{_BYTES_PER_STRING}") if node.dtype.hasobject else node.dtype, name
+        )
+        try:
+            values = np.asarray(node[()])
+        except OSError:
+            if lacking := missing_filter(node):
+                _refuse(f"{name} {lacking}")
+            raise
+        if matlab_class == "cell":
+            return np.array([_matlab_text(node.file[reference][()]) for reference in values.flat])
+        if matlab_class == "char":
+            return np.array([_matlab_text(row) for row in values.T])
+        return values.T if matlab_class else values  # MATLAB stores columns first
+
+    if matlab_class in ("cell", "char"):
+        return Member((math.prod(node.shape) if matlab_class == "cell" else node.shape[-1],), True, load)
+    return Member(node.shape[::-1] if matlab_class else node.shape, node.dtype.kind in "OS", load)
+
+
+def _matlab_text(units: np.ndarray) -> str:
+    return units.astype("<u2").tobytes().decode("utf-16-le", errors="replace")

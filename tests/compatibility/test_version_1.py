@@ -46,3 +46,14 @@ def test_a_model_predicts_what_it_did(hmlc, kind):
         "predict", FOLDER / "data.h5", "--model", FOLDER / f"{kind}-model.h5", "--rows", "all", "-o", "new.h5"
     )
     np.testing.assert_allclose(scores_of("new.h5"), np.load(FOLDER / f"{kind}-scores.npy"), atol=1e-3)
+
+
+def test_shards_merge_into_the_model_s_scores(hmlc):
+    hmlc("merge", FOLDER / "scores-shard-0.h5", FOLDER / "scores-shard-1.h5", "-o", "merged.h5")
+    np.testing.assert_allclose(scores_of("merged.h5"), np.load(FOLDER / "mlmg-scores.npy"), atol=1e-3)
+
+
+def test_a_model_s_fitted_labels_are_still_not_graded(hmlc):
+    hmlc("predict", FOLDER / "data.h5", "--model", FOLDER / "mlmg-model.h5", "--rows", "all", "-o", "new.h5")
+    with DataFile.open("new.h5") as data:
+        assert data.attrs("scores")["fitted_splits"] == ["train"]

@@ -15,11 +15,12 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from hmlc_cli import __version__, commands
-from hmlc_cli.commands.common import console, history
+from hmlc_cli.commands.common import catalogue, console, history
 from hmlc_cli.commands.common.groups import call_with_flags, flags_of
 from hmlc_cli.commands.common.options import Quiet, Seed, Threads, Verbose
+from hmlc_cli.commands.common.overwriting import refuse_overwriting
 from hmlc_cli.errors import HmlcError, UsageError
-from hmlc_cli.formats.text import encodings
+from hmlc_cli.reading.opening import encodings
 from hmlc_cli.resources import limit_threads
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
@@ -61,9 +62,11 @@ def _function(name: str) -> Callable[..., None]:
     return importlib.import_module(f"{commands.__name__}.{command_modules()[name]}").command
 
 
-def _with_common_options(function: Callable[..., None]) -> Callable[..., None]:
+def _with_common_options(name: str, function: Callable[..., None]) -> Callable[..., None]:
     own = flags_of(function)
     added = {"context": (typer.Context, None)} | COMMON_OPTIONS
+    if name in catalogue.READ_NO_TEXT:
+        del added["encoding"]
 
     @functools.wraps(function)
     def run(**values: Any) -> None:
@@ -73,13 +76,14 @@ def _with_common_options(function: Callable[..., None]) -> Callable[..., None]:
         console.start(f"hmlc {context.info_name}", quiet, verbose)
         limit_threads(values["threads"] or before.get("threads"))
         history.begin(context, [*own, "encoding"])
-        with encodings(values["encoding"]):
+        refuse_overwriting(context)
+        with encodings(values.get("encoding")):
             call_with_flags(function, values)
 
     parameters = list(own.values()) + [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-        for name, (annotation, default) in added.items()
-        if name not in own
+        inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+        for flag, (annotation, default) in added.items()
+        if flag not in own
     ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -116,7 +120,7 @@ class LazyGroup(TyperGroup):
         text = inspect.cleandoc(function.__doc__ or "").replace("\n\nExamples:\n", "\n\n\b\nExamples:\n")
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
         single.command(cmd_name, cls=Command, help=text, context_settings=SETTINGS)(
-            _with_common_options(function)
+            _with_common_options(cmd_name, function)
         )
         return typer.main.get_command(single)
 
@@ -129,9 +133,12 @@ class LazyGroup(TyperGroup):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        summaries = [(name, (_function(name).__doc__ or "").split("\n")[0]) for name in command_modules()]
-        with formatter.section("Commands"):
-            formatter.write_dl(summaries)
+        for job, names in catalogue.by_job(command_modules()).items():
+            with formatter.section(job):
+                summaries = [(_function(name).__doc__ or "").split("\n")[0] for name in names]
+                formatter.write_dl(
+                    [(f"{name:15}", text) for name, text in zip(names, summaries, strict=True)]
+                )
 
 
 app = typer.Typer(cls=LazyGroup, rich_markup_mode=None, context_settings=SETTINGS, no_args_is_help=True)

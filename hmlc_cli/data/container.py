@@ -13,7 +13,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.hdf5 import Entry, held_elsewhere, missing_filter, open_hdf5, plain, write_hdf5
+from hmlc_cli.data import string_heaps
+from hmlc_cli.data.hdf5 import held_elsewhere, missing_filter, open_hdf5, plain
+from hmlc_cli.data.hdf5_writing import Entry, write_hdf5
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.files import StrPath, atomic_output, input_name, open_seekable
 from hmlc_cli.matrices import CellMatrix
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 FORMAT_NAMES = {"hmlc": "a data file", "hmlc-model": "a model file", "hmlc-shard": "a shard"}
+VERSION = 3  # of every format; `upgrade` brings older files up to it
 BYTES_PER_STRING = 64
 
 Kind = TypeVar("Kind", bound=CellMatrix)
@@ -32,15 +35,14 @@ class Container:
     """Arrays, strings and CSR matrices by path (``"graph/instances"``), each with attributes.
 
     The source is never written to. `put` and `drop` record changes, and `save` writes a new file into which
-    everything else is copied without passing through memory. Subclasses set `FORMAT` and `VERSION`.
+    everything else is copied without passing through memory.
     """
 
     FORMAT: ClassVar[str | None] = None  # None opens any hmlc format
-    VERSION: ClassVar[int] = 2  # the newest that it reads
 
     def __init__(self, name: str = "data") -> None:
         self.name = name
-        self.root_attrs: dict[str, Any] = {"format": self.FORMAT, "format_version": 1}
+        self.root_attrs: dict[str, Any] = {"format": self.FORMAT, "format_version": VERSION}
         self._source: h5py.File | None = None
         self._entries: dict[str, Entry] = {}
         self._dropped: set[str] = set()
@@ -62,6 +64,7 @@ class Container:
             for key in container.root_attrs.keys() & {"format", "format_version"}:
                 if np.shape(value := container.root_attrs[key]) == (1,):  # R and MATLAB have no scalars
                     container.root_attrs[key] = plain(value[0])
+            container.root_attrs.pop(string_heaps.ATTRIBUTE, None)
             container._check_format()
             container.validate()
         except BaseException:
@@ -97,7 +100,8 @@ class Container:
             entry.removeprefix(prefix).split("/")[0] for entry in self._entries if entry.startswith(prefix)
         }
         if isinstance(stored, h5py.Group):
-            names.update(name for name in stored if prefix + name not in self._dropped)
+            with self._reading(path):
+                names.update(name for name in stored if prefix + name not in self._dropped)
         return sorted(names)
 
     def attrs(self, path: str) -> dict[str, Any]:
@@ -110,7 +114,7 @@ class Container:
         if path in self._entries:
             return hasattr(self._entries[path].value, "indptr")
         node = self._stored(path)
-        return isinstance(node, h5py.Group) and "indptr" in node
+        return isinstance(node, h5py.Group) and self._stored(f"{path}/indptr") is not None
 
     def is_group(self, path: str) -> bool:
         if path in self._entries:
@@ -208,16 +212,22 @@ class Container:
     def save(self, path: StrPath) -> None:
         """Write to a file (which may be the source) or ``-``, whole or not at all."""
         with atomic_output(path) as file:
-            write_hdf5(file, self.root_attrs, self._entries, self._source, self._dropped, self.name)
+            self._write(file)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
-        write_hdf5(buffer, self.root_attrs, self._entries, self._source, self._dropped, self.name)
+        self._write(buffer)
         return buffer.getvalue()
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
         return cls.from_stream(io.BytesIO(content), name)
+
+    def _write(self, file: BinaryIO) -> None:
+        stored = self._source_attrs("/") if self._source else {}
+        attrs = self.root_attrs | {"format_version": VERSION}
+        changed = {key: value for key, value in attrs.items() if not _same(stored.get(key), value)}
+        write_hdf5(file, changed, self._entries, self._source, self._dropped, self.name)
 
     def _stored(self, path: str) -> Any:
         if self._source is None or any(_within(path, dropped) for dropped in self._dropped):
@@ -225,7 +235,9 @@ class Container:
         with self._reading(path):
             if elsewhere := held_elsewhere(self._source, path):
                 raise self.error(path, elsewhere)
-            return self._source.get(path)
+            # `get` would take a damaged object for an absent one.
+            is_there = isinstance(self._source.get(path, getlink=True), h5py.HardLink)
+            return self._source[path] if is_there else self._source.get(path)
 
     def _dataset(self, path: str) -> h5py.Dataset:
         node = self._stored(path)
@@ -273,12 +285,18 @@ class Container:
                 + remedy.get(found, "")
             )
         if not isinstance(version, int | float) or version < 1:
-            raise HmlcError(f"{self.name}: the root attribute format_version must be 1 or 2, not {version!r}")
-        if version > self.VERSION:
+            raise HmlcError(
+                f"{self.name}: the root attribute format_version must be 1 to {VERSION}, not {version!r}"
+            )
+        if version > VERSION:
             raise HmlcError(
                 f"{self.name} has format version {version}, newer than this hmlc reads "
-                f"(up to {self.VERSION}); upgrade hmlc"
+                f"(up to {VERSION}); upgrade hmlc"
             )
+
+
+def _same(stored: Any, value: Any) -> bool:
+    return type(stored) is type(value) and np.array_equal(stored, value)
 
 
 def _within(path: str, group: str) -> bool:

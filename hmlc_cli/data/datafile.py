@@ -17,6 +17,7 @@ from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_UNKNOWN, POSITIVE,
 from hmlc_cli.data.container import Kind
 from hmlc_cli.data.frames import by_name, column_names, label_codes
 from hmlc_cli.data.sparse import old
+from hmlc_cli.data.upgrade import upgrade
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -44,7 +45,7 @@ SHAPES = {
     "graph/instances": "nn",
     "graph/classes": "mm",
 }
-# The matrices that version 2 may hold sparse, and the values that their absent cells may have.
+# The matrices that a file may hold sparse, and the values that their absent cells may have.
 ABSENT: dict[str, tuple[float, ...]] = {
     "labels": (NEGATIVE, UNKNOWN),
     "truth": (NEGATIVE, UNKNOWN),
@@ -84,7 +85,6 @@ class DataFile(ClassFile):
     """
 
     FORMAT = "hmlc"
-    VERSION = 2
 
     @classmethod
     def create(cls, ids: Sequence[str], classes: Sequence[str], name: str = "data") -> Self:
@@ -95,6 +95,7 @@ class DataFile(ClassFile):
         return data
 
     def validate(self) -> None:
+        upgrade(self)
         for path in ("ids", "classes"):
             if len(self.shape(path)) != 1:
                 raise self.error(path, "must be a list of strings")
@@ -297,9 +298,7 @@ class DataFile(ClassFile):
         self.update("scores", scores, {"method": method, "fitted_splits": [], **(attrs or {})})
 
     def save(self, path: StrPath) -> None:
-        """Write version 1, which more programs read, unless the file holds what only version 2 can."""
-        newer = self.holds_sparse or self.has("text") or self.is_sparse("shard/arrays/scores")
-        self.root_attrs["format_version"] = 2 if newer else 1
+        """Records of provenance that no result names any longer are left out."""
         in_use = [self.attrs(result).get(PROVENANCE, []) for result in ("scores", "features", "shard/arrays")]
         for name in set(self.children(PROVENANCE)).difference(*in_use):
             self.drop(f"{PROVENANCE}/{name}")

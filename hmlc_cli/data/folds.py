@@ -84,9 +84,7 @@ def _deal_groups(
     n, wanted = len(groups), np.array(sizes, dtype=float)
     groups, rows = np.unique(groups, return_inverse=True, return_counts=True)[1:]
     if len(rows) < np.count_nonzero(wanted):
-        raise HmlcError(
-            f"with their copies, the labelled rows form {counted(len(rows), 'group')}, too few to set any aside"
-        )
+        raise HmlcError(f"the labelled rows form {counted(len(rows), 'group')}, too few to set any aside")
     members = new_csr((np.ones(n), (groups, np.arange(n))))
     counts = members @ hstack([positives.as_csr().astype(float), new_csr(np.ones((n, 1)))], "csr")
     totals = counts.sum(axis=0)

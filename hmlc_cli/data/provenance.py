@@ -8,29 +8,30 @@ goes with a digest of the row's inputs.
 from __future__ import annotations
 
 import base64
+import functools
 import hashlib
+import operator
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, SPLIT_NAMES, TEST, UNKNOWN
+from hmlc_cli.data.codes import HIDDEN, NEGATIVE, SPLIT_NAMES, TEST, UNKNOWN
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.copies import copies_in, copies_of
-from hmlc_cli.data.datafile import PROVENANCE, DataFile, fingerprint
-from hmlc_cli.data.labels import Labels, infer, retract
+from hmlc_cli.data.datafile import PROVENANCE, DataFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, positions
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, fill_rows, place_rows, take_columns
+from hmlc_cli.data.upgrade import fitted
+from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
 # fitted: learned from. tuned: used to choose settings, an epoch or a threshold. presumed: may have been
-# fitted, for all that an older file can tell. out-of-fold: fitted for every row but their own.
+# fitted, for all that the file can tell. out-of-fold: fitted for every row but their own.
 Use = Literal["fitted", "tuned", "presumed", "out-of-fold"]
 ANY_USE: tuple[Use, ...] = get_args(Use)
 FITTED: tuple[Use, ...] = ("fitted", "presumed")
@@ -45,30 +46,24 @@ class Seen:
     use: Use
     rows: RowKeys  # with inputs if they are not known to be those of the data file in hand
     classes: list[str]
-    cells: Matrix  # if dense, packed eight to a byte
+    cells: CellMatrix  # a list of them, or as uint8 an array with eight to a byte
 
-    @cached_property
+    @functools.cached_property
     def digest(self) -> str:
-        cells = self.cells
-        arrays = (
-            [cells.absent, cells.stored.indptr, cells.stored.indices]
-            if isinstance(cells, SparseMatrix)
-            else [cells]
-        )
         digest = hashlib.sha256(repr((self.use, self.classes)).encode())
-        for array in (*vars(self.rows).values(), *arrays):
+        for array in (*vars(self.rows).values(), *self.cells.arrays()):
             digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()[:16]
 
     def of_rows(self, rows: NDArray) -> Seen:
         return replace(self, rows=self.rows[rows], cells=self.cells[rows])
 
-    def mask(self, rows: NDArray, columns: NDArray[np.intp]) -> Matrix:
+    def mask(self, rows: NDArray, columns: NDArray[np.intp]) -> CellMatrix:
         """A class that is not on record (-1) may be one that was renamed or derived, so it counts as seen."""
         cells = self.cells[rows]
-        if not isinstance(cells, SparseMatrix):
-            cells = np.unpackbits(cells, axis=1, count=len(self.classes)).view(bool)
-        return take_columns(cells, columns, True)
+        if cells.dtype == np.uint8:
+            cells = CellMatrix(np.unpackbits(cells.dense(), axis=1, count=len(self.classes)).view(bool))
+        return cells.take_columns(columns, None if cells.is_thin else True)
 
 
 @dataclass(frozen=True)
@@ -76,11 +71,12 @@ class Provenance:
     parts: tuple[Seen, ...] = ()
 
     @classmethod
-    def of_labels(cls, data: DataFile, labels: Matrix, use: Use = "fitted") -> Provenance:
+    def of_labels(cls, data: DataFile, labels: LabelMatrix, use: Use = "fitted") -> Provenance:
         """The known cells of a label matrix over the file's rows and classes."""
-        rows = np.flatnonzero(labels.max(axis=1, initial=UNKNOWN) != UNKNOWN)
-        known = cellwise(lambda codes: codes != UNKNOWN, labels[rows])
-        cells = known if isinstance(known, SparseMatrix) else np.packbits(known, axis=1)
+        labels = LabelMatrix.of(labels)  # OLD
+        rows = np.flatnonzero(labels.labelled())
+        known = labels[rows] != UNKNOWN
+        cells = known if known.is_thin else CellMatrix(np.packbits(known.dense(), axis=1))
         return cls._of(
             [Seen(use, RowKeys(digests(data.ids[row] for row in rows.tolist())), data.classes, cells)]
         )
@@ -130,26 +126,25 @@ class Provenance:
         self,
         ids: Sequence[str],
         classes: Sequence[str],
-        cells: Callable[[NDArray[np.intp]], Matrix],
+        cells: Callable[[NDArray[np.intp]], CellMatrix],
         uses: Collection[Use] = ANY_USE,
     ) -> int:
         """How many cells were put to one of the `uses`, of those that `cells` marks in some rows."""
-        parts = self._here(uses)
+        parts, given = self._here(uses), cells
+        cells = lambda rows: CellMatrix.of(given(rows))  # noqa: E731  # OLD
         if not parts:
             return 0
         keys, total = digests(ids), 0
         found = [positions(keys, part.rows.ids) for part in parts]
         columns = [positions(digests(classes), digests(part.classes)) for part in parts]
         rows = np.flatnonzero(np.max(found, axis=0) >= 0)
-        sparse = all(isinstance(part.cells, SparseMatrix) for part in parts) and isinstance(
-            cells(rows[:0]), SparseMatrix
-        )
-        for block in np.array_split(rows, 1 + len(rows) * (100 if sparse else len(classes)) // BLOCK_CELLS):
+        is_thin = all(each.is_thin for each in (cells(rows[:1]), *(part.cells for part in parts)))
+        for block in np.array_split(rows, 1 + len(rows) * (100 if is_thin else len(classes)) // BLOCK_CELLS):
             masks = []
             for part, places, order in zip(parts, found, columns, strict=True):
                 inside = np.flatnonzero(places[block] >= 0)
-                masks.append(place_rows(part.mask(places[block[inside]], order), inside, len(block), False))
-            total += count(cellwise(lambda asked, *seen: asked & np.any(seen, axis=0), cells(block), *masks))
+                masks.append(part.mask(places[block[inside]], order).place_rows(inside, len(block), False))
+            total += (cells(block) & functools.reduce(operator.or_, masks)).count()
         return int(total)
 
     def rows(self, ids: Sequence[str], uses: Collection[Use] = ANY_USE) -> NDArray[np.bool_]:
@@ -159,11 +154,11 @@ class Provenance:
 
     def copied_rows(self, data: DataFile) -> NDArray[np.bool_]:
         """Whether each row of a file is a copy of another, here or elsewhere, whose labels were fitted."""
-        groups, fitted = copies_in(data), self.rows(data.ids, FITTED)
-        copied = np.isin(groups, groups[fitted])
+        groups, learned = copies_in(data), self.rows(data.ids, FITTED)
+        copied = np.isin(groups, groups[learned])
         if elsewhere := [part.rows for part in self.parts if part.use in FITTED and part.rows.has_inputs]:
             copied |= copies_of(data, elsewhere)
-        return copied & ~fitted
+        return copied & ~learned
 
     def splits(self, data: DataFile, uses: Collection[Use] = FITTED) -> list[str]:
         return [SPLIT_NAMES[code] for code in np.unique(data.split()[self.rows(data.ids, uses)])]
@@ -172,7 +167,7 @@ class Provenance:
         """How many of its cells the file hides from learners, or holds out for testing."""
         if not self._here(uses):
             return 0
-        hidden = fill_rows(data.hidden(), data.split() == TEST, True)
+        hidden = (data.origin_matrix() == HIDDEN).fill_rows(data.split() == TEST, True)
         return self.overlap(data.ids, data.classes, hidden.__getitem__, uses)
 
     def _here(self, uses: Collection[Use]) -> list[Seen]:
@@ -185,8 +180,7 @@ class Provenance:
         names = [part.digest for part in self.parts]
         if not isinstance(file, DataFile):
             return {PROVENANCE: names}
-        digest = hashlib.sha256("".join(names).encode()).hexdigest() if names else None
-        return {PROVENANCE: names, "fitted_splits": self.splits(file), "labels_fingerprint": digest}
+        return {PROVENANCE: names, "fitted_splits": self.splits(file)}
 
     @classmethod
     def load(cls, file: Container, attrs: Mapping[str, Any]) -> Provenance:
@@ -204,25 +198,37 @@ class Provenance:
             return cls()
         # A change of labels or split drops scores but not features, and a model may come from elsewhere.
         rows = np.isin(data.split(), splits) | (path == "features")
-        return cls.presumed(data, rows, attrs.get("labels_fingerprint") if "model" in attrs else None)
+        return cls._of_rows(data, rows, fitted.has_same_labels(data, attrs) if "model" in attrs else None)
 
     @classmethod
-    def presumed(cls, data: DataFile, rows: NDArray[np.bool_], digest: str | None) -> Provenance:
-        """From a file that names only the fitted rows and, if the labels may have changed, their digest.
+    def of_model(cls, model: Container, data: DataFile, features: Any = None) -> Provenance:
+        """What is behind a model's results on a file. It may have read other `features` than those."""
+        if PROVENANCE in model.root_attrs:
+            return cls.load(model, model.root_attrs).arriving(RowKeys.of(data, features))
+        rows = fitted.rows_of(model, data)
+        return cls._of_rows(data, rows, bool(fitted.has_same_labels(data, model.attrs("fitted"))))
+
+    @classmethod
+    def _of_rows(cls, data: DataFile, rows: NDArray[np.bool_], same_labels: bool | None) -> Provenance:
+        """From a result that names only its fitted rows, and may know if /labels are the ones that it saw.
 
         Where /labels cannot say what was fitted, every cell of those rows counts.
         """
         unsure, record = rows, cls()
-        if data.has("labels") and (digest is None or _has_fingerprint(data, digest)):
-            record = cls.of_labels(data, fill_rows(data.matrix("labels"), ~rows, UNKNOWN))
-            unsure = rows & (data.split() == TEST) & (digest is None)
-        whole = SparseMatrix.empty((data.n_rows, data.n_classes), np.where(unsure, NEGATIVE, UNKNOWN))
+        if data.has("labels") and same_labels is not False:
+            record = cls.of_labels(data, data.label_matrix().fill_rows(~rows, UNKNOWN))
+            unsure = rows & (data.split() == TEST) & (same_labels is None)
+        whole = LabelMatrix.empty((data.n_rows, data.n_classes), np.where(unsure, NEGATIVE, UNKNOWN))
         return record | cls.of_labels(data, whole, "presumed")
+
+    @classmethod
+    def presumed(cls, data: DataFile, rows: NDArray[np.bool_], digest: str) -> Provenance:  # OLD
+        return cls._of_rows(data, rows, bool(fitted.has_same_labels(data, {"labels_fingerprint": digest})))
 
 
 def note_training_rows(data: DataFile) -> str:
     """The record in words, for a hierarchy's `source`: which rows of which file have training labels."""
-    rows = np.packbits(data.training_matrix().max(axis=1, initial=UNKNOWN) != UNKNOWN)
+    rows = np.packbits(data.visible_labels().labelled())
     return f"{_note_key(data)}{base64.b64encode(zlib.compress(rows.tobytes())).decode()}"
 
 
@@ -239,15 +245,3 @@ def behind_hierarchy(data: DataFile) -> NDArray[np.bool_]:
 
 def _note_key(data: DataFile) -> str:
     return f"labels:{digests([chr(0).join(data.ids)])[0]:016x}:"
-
-
-def _has_fingerprint(data: DataFile, digest: str) -> bool:
-    """Whether the file's training labels, completed or not, are those with this fingerprint."""
-    classes = (data.hierarchy(), data.derived())
-    for refit in () if data.is_sparse("labels") else (False, True):
-        labels = data.training_labels(refit)
-        given = Labels(retract(labels, data.origin(), *classes), np.zeros(labels.shape, np.uint8))
-        forms = [labels, infer(given, *classes, "none").values, infer(given, *classes, "up").values]
-        if digest in map(fingerprint, forms):
-            return True
-    return False

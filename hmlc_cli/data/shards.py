@@ -95,7 +95,6 @@ def make_shard(
     file.put("shard/arrays", None, attrs)
     for name, array in arrays.items():
         file.put(f"shard/arrays/{name}", array)
-    file.root_attrs |= {"format_version": 2}
     return file
 
 

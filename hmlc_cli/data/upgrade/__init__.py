@@ -1,0 +1,20 @@
+"""Bringing a file of an earlier release up to the newest version, in memory, as it is opened.
+
+No code outside this package knows of versions. What they added:
+
+2. Text, sparse labels and scores, and /provenance. The `fitted` module stands in for that.
+3. Class keys, the meaning of columns, decision rules and checksums.
+"""
+
+from collections.abc import Callable
+
+from hmlc_cli.data.container import VERSION, Container
+
+# Each takes a data file, a model or a shard of version 1 or 2, and leaves alone what is not its concern.
+STEPS: list[Callable[[Container], None]] = []
+
+
+def upgrade(file: Container) -> None:
+    if file.root_attrs["format_version"] < VERSION:
+        for step in STEPS:
+            step(file)

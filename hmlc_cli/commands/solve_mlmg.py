@@ -1,7 +1,7 @@
 """`hmlc solve-mlmg`."""
 
 import os
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -48,14 +48,14 @@ def command(
             "--auto", help="Build the graph, learn a prior and choose the settings. Implies --refit."
         ),
     ] = False,
-    tune: Annotated[
-        bool, typer.Option("--tune", help="Choose beta and gamma from the paper's grid.")
-    ] = False,
+    search: Annotated[
+        Literal["paper"] | None, typer.Option(help="Choose beta and gamma from the paper's grid.")
+    ] = None,
     metric: Annotated[
         str,
         typer.Option(
             metavar="A,B",
-            help="What --auto and --tune maximise: the mean of some of ap, auprc, auprc_macro, roc_auc.",
+            help="What --auto and --search maximise: the mean of some of ap, auprc, auprc_macro, roc_auc.",
         ),
     ] = METRICS,
     save_model: Annotated[
@@ -73,7 +73,7 @@ def command(
     stops on a certificate: the duality gap bounds how far the objective is from the optimum. Run knn-graph
     first. complete-labels before it gives the paper's "Filling" variants.
 
-    --auto needs only labels and features or text, and usually gives the best scores. It and --tune hold out
+    --auto needs only labels and features or text, and usually gives the best scores. It and --search hold out
     known cells, show what they tried, and print the command that repeats the winner. A setting that you give
     is kept fixed.
 
@@ -94,8 +94,8 @@ def command(
             model.get("prior_weight", 1) != 1 and not has_prior,
             "--prior-weight needs --prior, --ensemble or --auto",
         ),
-        (auto and tune, "--auto includes --tune; give one of them"),
-        (metric != METRICS and not (auto or tune), "--metric needs --auto or --tune"),
+        (auto and search, "--auto includes --search; give one of them"),
+        (metric != METRICS and not (auto or search), "--metric needs --auto or --search"),
         (model_path and prior, "a saved model cannot compute --prior for new rows; use --ensemble"),
         (model_path == os.path.realpath(output), "--save-model and the output must be different files"),
     ]:
@@ -112,7 +112,7 @@ def command(
     from hmlc_cli.workflows.training import recorded
 
     given = {
-        "search": "all" if auto else "paper" if tune else "none",
+        "search": "all" if auto else search or "none",
         "metric": metric,
         "refit": refit or auto,
     }
@@ -126,7 +126,7 @@ def command(
         scores = read_prior(prior, data) if prior else None
         outcome, training = solve_with(data, learner, Runtime(stages=console.progress), scores)
         learner = outcome.learner
-        if auto or tune:
+        if auto or search:
             history.resolve(**vars(learner.model), refit=learner.refit, ensemble=learner.ensemble)
             repeat = _repeat(learner) + history.flags("prior", "hierarchy", "rename")
             learner.trials.store(data, "solver/search", repeat)

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import POSITIVE
-from hmlc_cli.data.sparse import Matrix, SparseMatrix
 from hmlc_cli.graph.exact import CosineNeighbors, Neighbors
+from hmlc_cli.matrices import LabelMatrix
 
 BALANCING_ROUNDS = 30
 
@@ -66,13 +65,10 @@ def rescaled(weights: sparse.csr_array, factors: NDArray[np.float64]) -> sparse.
     return result
 
 
-def class_weights(labels: Matrix, neighbors: int = 10) -> sparse.csr_array:
+def class_weights(labels: LabelMatrix | NDArray[np.int8], neighbors: int = 10) -> sparse.csr_array:
     """W_C: the cosine of classes' positive columns, each class's largest kept, symmetric by the maximum."""
     m = labels.shape[1]
-    if isinstance(labels, SparseMatrix):
-        rows, columns = labels.cells_of(POSITIVE).nonzero()
-    else:
-        rows, columns = np.divmod(np.flatnonzero(labels == POSITIVE), m)
+    rows, columns = LabelMatrix.of(labels).positives().nonzero()
     positives = sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=labels.shape)
     together = (positives.T @ positives).tocoo()
     counts = np.bincount(columns, minlength=m).astype(np.float64)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE
+from hmlc_cli.matrices import NEGATIVE, POSITIVE
 from hmlc_cli.mlmg import kernels
 from hmlc_cli.mlmg.problem import Problem, Solution, Trace
 from hmlc_cli.mlmg.settings import AdmmSettings

@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.lazy import blocks_of
-from hmlc_cli.data.regions import filled
-from hmlc_cli.data.sparse import SparseMatrix, values_at
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.cells import only_cells, propagate_max, rows_of, with_data
+from hmlc_cli.hierarchy.cells import propagate_max
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices.csr import from_mask, only_cells, rows_of, with_data
 from hmlc_cli.matrices.products import from_rows, in_blocks, stack
 from hmlc_cli.mlmg import cell_kernels
 from hmlc_cli.mlmg.problem import Problem
@@ -28,11 +26,20 @@ SETTLED_GROWTH = 1.05
 BYTES_PER_CELL = 70
 
 
+def listed_prior(prior: ScoreMatrix) -> ScoreMatrix:
+    """As a list of the cells above 0. A row with no prior is NaN throughout."""
+    if prior.is_thin:
+        cells = only_cells(prior.stored, prior.stored.data > 0)
+    else:
+        cells = from_mask(prior.dense(), prior.dense() > 0)
+    return ScoreMatrix.of(cells, np.where(prior.predicted(), 0, np.nan))
+
+
 @dataclass(frozen=True)
 class CandidateProblem(Problem):
-    """The same problem with Z held at 0 outside `cells`. `labels`, `prior` and the solution are sparse.
+    """The same problem with Z held at 0 outside `cells`.
 
-    The prior is 0 where it is not stored, or NaN throughout a row that has none.
+    `labels` is a `LabelMatrix`, and `prior` comes from `listed_prior`.
     """
 
     candidates: int = 100
@@ -65,10 +72,10 @@ class CandidateProblem(Problem):
         n, m = self.labels.shape
         if self.candidates >= m:
             require_memory(BYTES_PER_CELL * n * m, f"solving for all {n:,} x {m:,} cells as candidates")
-            positive = self.labels.cells_of(POSITIVE).toarray()
+            positive = self.labels.positives().toarray()
             return from_rows(positive.ravel(), np.tile(np.arange(m), n), np.full(n, m), m)
-        positive = self._closed(self.labels.cells_of(POSITIVE))
-        labels: Any = filled(self.labels, SparseMatrix.of(positive, False), POSITIVE)
+        positive = self._closed(self.labels.positives())
+        labels = self.labels.filled(CellMatrix.of(positive, False), POSITIVE)
         open_rows = np.count_nonzero(labels.absent == UNKNOWN)
         require_memory(
             BYTES_PER_CELL * (open_rows * self.candidates + labels.stored.nnz),
@@ -84,13 +91,11 @@ class CandidateProblem(Problem):
     def linear_term(self) -> NDArray[np.float64]:
         """For each of `cells`, -Ybar - 2 mu P."""
         parts = [np.empty(0)]
-        for rows, block in blocks_of(SparseMatrix(self.cells, self.labels.absent)):
+        for rows, block in ScoreMatrix.of(self.cells).blocks():
             at = (block.cell_rows, block.stored.indices)
-            parts.append(-self._rewards(values_at(self.labels[rows], *at)))
+            parts.append(-self._rewards(self.labels[rows].at(*at)))
             if self.prior is not None:
-                parts[-1] -= (
-                    2 * self.prior_weight * np.nan_to_num(values_at(self.prior[rows], *at).astype(float))
-                )
+                parts[-1] -= 2 * self.prior_weight * np.nan_to_num(self.prior[rows].at(*at).astype(float))
         return np.concatenate(parts)
 
     def constant_term(self) -> float:
@@ -102,10 +107,10 @@ class CandidateProblem(Problem):
             return np.random.default_rng(seed).random((self.size, 1), dtype=np.float32)
         return self.cells.data[:, None].copy()
 
-    def as_scores(self, z: NDArray[np.float32]) -> SparseMatrix:
+    def as_scores(self, z: NDArray[np.float32]) -> ScoreMatrix:
         """Scores of 0 are not stored, and rank last."""
         kept = only_cells(with_data(self.cells, z.ravel()), z.ravel() > 0)
-        return SparseMatrix(kept, np.full(kept.shape[0], -np.inf, np.float32))
+        return ScoreMatrix.of(kept)
 
     def _rewards(self, labels: NDArray[np.int8]) -> NDArray[np.float64]:
         return float(self.positive_weight) * (labels == POSITIVE) - self.negative_weight * (
@@ -113,10 +118,10 @@ class CandidateProblem(Problem):
         )
 
     def _closed(self, cells: csr_array) -> csr_array:
-        blocks = blocks_of(SparseMatrix.of(cells, 0))
+        blocks = CellMatrix.of(cells, 0).blocks()
         return stack([propagate_max(block.stored, self.hierarchy) for _, block in blocks])
 
-    def _proposed(self, z: csr_array, labels: SparseMatrix) -> csr_array:
+    def _proposed(self, z: csr_array, labels: LabelMatrix) -> csr_array:
         prior = csr_array(z.shape, dtype=np.float32) if self.prior is None else self.prior.stored
         halves = with_data(labels.stored, self._rewards(labels.stored.data) / 2)
         matrices = [as_rows(each) for each in (z, self.instance_affinity, self.links, prior, halves)]

@@ -5,15 +5,13 @@ over that row alone. With its neighbours held fixed, the graph term is a pull to
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import UNKNOWN
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, dense
 from hmlc_cli.graph.exact import ExactSearch, Neighbors
 from hmlc_cli.graph.instances import is_slow
 from hmlc_cli.graph.inverted import InvertedIndex
@@ -21,10 +19,11 @@ from hmlc_cli.graph.scaling import Features, Scaling
 from hmlc_cli.graph.text import by_cosine
 from hmlc_cli.graph.weights import kernel_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.calibration import Calibration, calibrate
-from hmlc_cli.mlmg.candidates import CandidateProblem
+from hmlc_cli.mlmg.candidates import CandidateProblem, listed_prior
 from hmlc_cli.mlmg.fast import solve_fast
-from hmlc_cli.mlmg.problem import Problem
+from hmlc_cli.mlmg.problem import Problem, summable
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.text.vectoriser import TextVectoriser
 
@@ -42,7 +41,7 @@ class SolvedGraph:
     reach: NDArray[np.float64]  # each row's distance to its k-th neighbour
     degrees: NDArray[np.float64]
     inflow: NDArray[np.float64]
-    z: Matrix
+    z: ScoreMatrix
     class_graph: sparse.csr_array
     beta: float
     gamma: float
@@ -50,7 +49,7 @@ class SolvedGraph:
     use_hierarchy: bool
     calibration: Calibration
     factors: NDArray[np.float64] | None  # those that balanced the graph
-    candidates: int | None = None  # if z is sparse
+    candidates: int | None = None  # if z holds those alone
     vectoriser: TextVectoriser | None = None  # if the points are texts
 
     def neighbors(self, features: Features, progress: Progress = silent) -> Neighbors:
@@ -69,36 +68,38 @@ class SolvedGraph:
             return InvertedIndex(points)
         return ExactSearch(points)
 
-    def predict(self, found: Neighbors, hierarchy: Hierarchy, prior: Any = None) -> Matrix:
-        affinity = self.affinity(found)
-        pull, shape = self.beta + self.prior_weight, (len(found.indices), self.z.shape[1])
-        spread = affinity.astype(np.float32) @ _values(self.z)
-        target = np.float32(self.beta / pull if pull else 0) * spread
+    @cached_property
+    def _summable(self) -> Any:
+        return summable(self.z)
+
+    def predict(
+        self, found: Neighbors, hierarchy: Hierarchy, prior: ScoreMatrix | None = None
+    ) -> ScoreMatrix:
+        affinity, count = self.affinity(found), len(found.indices)
+        pull = self.beta + self.prior_weight
+        target = np.float32(self.beta / pull if pull else 0) * (affinity.astype(np.float32) @ self._summable)
         if prior is not None:
-            target = target + np.float32(self.prior_weight / pull if pull else 0) * _values(prior)
-        kind: Any = Problem
-        labels: Matrix = SparseMatrix.empty(shape, np.int8(UNKNOWN))
+            target = target + np.float32(self.prior_weight / pull if pull else 0) * summable(
+                ScoreMatrix.of(prior)
+            )
+        labels, wanted = LabelMatrix.empty(target.shape, np.int8(UNKNOWN)), ScoreMatrix.of(target, 0)
+        order = hierarchy if self.use_hierarchy else Hierarchy(hierarchy.names)
+        graphs = sparse.csr_array((count, count)), self.class_graph, order
+        weights: dict = {"beta": 0, "gamma": self.gamma, "prior_weight": pull}
         if self.candidates:
-            kind, target = partial(CandidateProblem, candidates=self.candidates), SparseMatrix.of(target, 0)
-        problem = kind(
-            labels if self.candidates else dense(labels),
-            sparse.csr_array((shape[0], shape[0])),
-            self.class_graph,
-            hierarchy if self.use_hierarchy else Hierarchy(hierarchy.names),
-            beta=0,
-            gamma=self.gamma,
-            prior=target,
-            prior_weight=pull,
-        )
+            weights["candidates"] = self.candidates
+            problem: Problem = CandidateProblem(labels, *graphs, prior=listed_prior(wanted), **weights)
+        else:
+            problem = Problem(labels.dense(), *graphs, prior=wanted.dense(), **weights)
         # Stopping on the gap of all the rows would make each one's result depend on the others.
         sweeps = round(ROW_SWEEPS * (1 + self.gamma / (pull or 1)) ** 0.5)
-        z = solve_fast(problem, tol=-1, max_iter=sweeps, check_every=sweeps).z
+        z = solve_fast(problem, tol=-1, max_iter=sweeps, check_every=sweeps).scores
         return self._calibrated(z, affinity.sum(axis=1))
 
-    def solved_scores(self, rows: NDArray) -> Matrix:
+    def solved_scores(self, rows: NDArray) -> ScoreMatrix:
         return self._calibrated(self.z[rows], self.inflow[rows])
 
-    def _calibrated(self, z: Matrix, inflow: NDArray) -> Matrix:
+    def _calibrated(self, z: ScoreMatrix, inflow: NDArray) -> ScoreMatrix:
         return calibrate(z, self.calibration, inflow, self.beta, self.prior_weight)
 
     def affinity(self, found: Neighbors) -> sparse.csr_array:
@@ -116,8 +117,3 @@ class SolvedGraph:
         else:  # balanced, the new row's weights sum to 1, and its neighbours' degrees stay as they are
             weights.data /= own * np.sqrt(np.maximum(self.degrees[weights.indices], 1))
         return weights
-
-
-def _values(scores: Matrix) -> Any:
-    """For arithmetic, in which a score that is not stored is 0."""
-    return scores.stored if isinstance(scores, SparseMatrix) else scores

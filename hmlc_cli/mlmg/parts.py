@@ -8,15 +8,15 @@ with A the normalised weights. Divided by the left side's factor, each term is a
 """
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, dense
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix, ScoreMatrix
+from hmlc_cli.mlmg.candidates import CandidateProblem
 from hmlc_cli.mlmg.problem import Problem
 from hmlc_cli.mlmg.settings import ModelSettings
 
@@ -31,10 +31,10 @@ class Posed:
     """What a model keeps in order to pose its problem again."""
 
     settings: ModelSettings
-    labels: Matrix
+    labels: LabelMatrix
     instance_graph: sparse.csr_array
-    prior: Matrix | None
-    z: Matrix | None  # unless the model has it elsewhere
+    prior: ScoreMatrix | None
+    z: ScoreMatrix | None  # unless the model has it elsewhere
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Row:
     prior: Floats
     neighbors: NDArray[np.integer]  # the solved rows that it is joined to
     weights: Floats  # for each of them
-    theirs: Any  # their lines of Z, an array or a SciPy matrix
+    theirs: Floats  # their lines of Z
     class_affinity: sparse.csr_array
     hierarchy: Hierarchy
     beta: float
@@ -55,20 +55,20 @@ class Row:
     on_candidates: bool
 
     @classmethod
-    def of(cls, problem: Problem, z: Matrix, row: int) -> Self:
+    def of(cls, problem: Problem, z: ScoreMatrix, row: int) -> Self:
         links, pull = problem.instance_affinity[[row]], float(problem.row_pulls[row])
-        labels = dense(problem.labels[row : row + 1])[0]
+        labels = problem.label_matrix[row : row + 1].dense()[0]
         rewards = np.select(
             [labels == POSITIVE, labels == NEGATIVE], [problem.positive_weight, -problem.negative_weight], 0.0
         )
-        prior = line_of(problem.prior, row) if pull else np.zeros(len(labels))
+        prior = line_of(ScoreMatrix.of(problem.prior), row) if pull else np.zeros(len(labels))
         return cls(
             *(line_of(z, row), rewards, prior, links.indices, links.data, values_of(z[links.indices])),
             *(problem.class_affinity, problem.hierarchy),
             beta=problem.beta if links.nnz else 0,
             gamma=problem.gamma,
             pull=pull,
-            on_candidates=isinstance(z, SparseMatrix),
+            on_candidates=isinstance(problem, CandidateProblem),
         )
 
 
@@ -94,12 +94,10 @@ def split(row: Row, column: int) -> Parts:
     pulled = row.rewards / 2 + row.beta * (row.weights @ row.theirs) + row.gamma * (affinity @ row.z)
     relatives, limit, remainder = _forces(row, factors * row.z - pulled - row.pull * row.prior, column)
     links, scale = affinity[[column]], 1 / factors[column]
-    theirs = row.theirs[:, [column]]
-    theirs = (theirs.toarray() if sparse.issparse(theirs) else theirs).ravel()
     classes = scale * row.gamma * links.data * row.z[links.indices]
     return Parts(
         label=float(scale * row.rewards[column] / 2),
-        neighbors=scale * row.beta * row.weights * theirs,
+        neighbors=scale * row.beta * row.weights * row.theirs[:, column],
         classes=dict(zip(links.indices.tolist(), classes.tolist(), strict=True)),
         prior=float(scale * row.pull * row.prior[column]),
         relatives={other: scale * force for other, force in relatives.items()},
@@ -154,11 +152,10 @@ def _unanchored(row: Row, column: int) -> Parts:
     return Parts(0, nothing, {}, 0, relatives, 0, score - sum(relatives.values()))
 
 
-def values_of(scores: Matrix) -> Any:
-    """For arithmetic, in which a score that is not stored is 0."""
-    return scores.stored if isinstance(scores, SparseMatrix) else scores
+def values_of(scores: ScoreMatrix) -> Floats:
+    """A few rows as an array, in which a cell with no score is 0."""
+    return np.fmax(ScoreMatrix.of(scores).dense(), 0, dtype=np.float64)
 
 
-def line_of(scores: Matrix, row: int) -> Floats:
-    values = values_of(scores[row : row + 1])
-    return (values.toarray() if sparse.issparse(values) else values)[0].astype(np.float64)
+def line_of(scores: ScoreMatrix, row: int) -> Floats:
+    return values_of(scores[row : row + 1])[0]

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import POSITIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.weights import normalized
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.settings import Start
 
 
@@ -54,6 +54,10 @@ class Problem:
                 raise HmlcError(f"{name} must be a finite number, at least 0, not {getattr(self, name)}")
         if self.smoothness == 0:
             raise HmlcError("with beta and gamma both 0 nothing ties an unknown cell to a label; raise one")
+
+    @property
+    def label_matrix(self) -> LabelMatrix:
+        return LabelMatrix.of(self.labels)
 
     @property
     def pull(self) -> float:
@@ -147,9 +151,13 @@ class Trace:
 class Solution:
     """A feasible Z, whose objective exceeds the optimum by at most `gap`."""
 
-    z: Any  # n x m, float32; sparse for a `CandidateProblem`
+    z: Any  # n x m, float32; a `ScoreMatrix` for a `CandidateProblem`
     converged: bool
     trace: Trace
+
+    @property
+    def scores(self) -> ScoreMatrix:
+        return ScoreMatrix.of(self.z)
 
     @property
     def objective(self) -> float:
@@ -166,3 +174,8 @@ class Solution:
     @property
     def seconds(self) -> float:
         return self.trace.seconds[-1]
+
+
+def summable(scores: ScoreMatrix) -> Any:
+    """An array or a SciPy matrix, whichever is smaller, in which a cell with no score is 0."""
+    return scores.stored if scores.is_thin else np.fmax(scores.dense(), 0)

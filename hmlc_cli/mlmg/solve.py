@@ -2,25 +2,20 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.labels import close_upward
-from hmlc_cli.data.lazy import as_sparse
+from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.presumed import share_from_counts
-from hmlc_cli.data.regions import equal
-from hmlc_cli.data.sparse import Matrix, count, dense
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.admm import solve_admm
 from hmlc_cli.mlmg.calibration import calibrate
-from hmlc_cli.mlmg.candidates import CandidateProblem
+from hmlc_cli.mlmg.candidates import CandidateProblem, listed_prior
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem, Solution
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
@@ -31,28 +26,23 @@ log = logging.getLogger(__name__)
 
 
 def pose(
-    labels: Matrix, graph: sparse.csr_array, hierarchy: Hierarchy, settings: ModelSettings, prior: Any = None
+    labels: LabelMatrix,
+    graph: sparse.csr_array,
+    hierarchy: Hierarchy,
+    settings: ModelSettings,
+    prior: ScoreMatrix | None = None,
 ) -> Problem:
-    """The problem for some training labels, with the class graph built from them.
-
-    With `settings.candidates` the prior must be sparse, and without it dense.
-    """
-    labels = as_sparse(labels, (NEGATIVE, UNKNOWN)) if settings.candidates else dense(labels)
-    if settings.fill:
-        labels = close_upward(labels, hierarchy)
-    kind: Any = partial(CandidateProblem, candidates=settings.candidates) if settings.candidates else Problem
-    return kind(
-        labels,
-        graph,
-        class_weights(labels, settings.class_neighbors),
-        hierarchy if settings.use_hierarchy else Hierarchy(hierarchy.names),
-        settings.beta,
-        settings.gamma,
-        settings.positive_weight,
-        settings.negative_weight,
-        prior,
-        settings.prior_weight,
-    )
+    """The problem for some training labels, with the class graph built from them."""
+    labels, prior = LabelMatrix.of(labels), prior if prior is None else ScoreMatrix.of(prior)  # OLD
+    labels = closed_upward(labels, hierarchy) if settings.fill else labels
+    order = hierarchy if settings.use_hierarchy else Hierarchy(hierarchy.names)
+    graphs = graph, class_weights(labels, settings.class_neighbors), order
+    weights = settings.beta, settings.gamma, settings.positive_weight, settings.negative_weight
+    if settings.candidates:
+        listed = None if prior is None else listed_prior(prior)
+        return CandidateProblem(labels, *graphs, *weights, listed, settings.prior_weight, settings.candidates)
+    whole = None if prior is None else prior.dense("a dense copy of the prior")
+    return Problem(labels.dense(), *graphs, *weights, whole, settings.prior_weight)
 
 
 def solve(problem: Problem, settings: SolverSettings | None = None, progress: Progress = silent) -> Solution:
@@ -65,11 +55,13 @@ def solve(problem: Problem, settings: SolverSettings | None = None, progress: Pr
 
 
 def calibrated(
-    problem: Problem, z: Matrix, settings: ModelSettings, rows: NDArray | slice = slice(None)
-) -> Any:
+    problem: Problem, z: ScoreMatrix, settings: ModelSettings, rows: NDArray | slice = slice(None)
+) -> ScoreMatrix:
     """The scores of some rows of a solution."""
     inflow = problem.instance_affinity.sum(axis=1)[rows]
-    return calibrate(z[rows], settings.calibration, inflow, problem.beta, problem.row_pulls[rows])
+    return calibrate(
+        ScoreMatrix.of(z)[rows], settings.calibration, inflow, problem.beta, problem.row_pulls[rows]
+    )
 
 
 def check_memory(
@@ -84,11 +76,11 @@ def check_memory(
 
 def check_labels(problem: Problem, hierarchy: Hierarchy, ids: Sequence[str]) -> None:
     """Say where the labels leave the answer meaningless or arbitrary."""
-    labels = problem.labels
+    labels = problem.label_matrix
     if problem.pull:
         return
-    labelled = labels.max(axis=1) != UNKNOWN
-    positives, negatives = (count(equal(labels, sign), axis=0) for sign in (POSITIVE, NEGATIVE))
+    labelled = labels.labelled()
+    positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
     if share_from_counts(positives, negatives, int(labelled.sum()), hierarchy) > 0.5:
         log.warning(
             "there are few known negatives or none, so scores drift upward and mostly track each "

@@ -8,10 +8,10 @@ import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.graph.settings import GraphSettings
-from hmlc_cli.hierarchy.cells import with_data
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.mlmg.learner import MlMg, Outcome
 from hmlc_cli.learners.training_set import Prior, TrainingSet
+from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.mlmg.candidates import CandidateProblem
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
 from hmlc_cli.mlmg.solve import calibrated
@@ -56,7 +56,7 @@ def solve_with(
     if not learner.keep_graph:
         outcome.graph.store(data)
     record = labels_behind(data, training).store(data)
-    data.set_scores(calibrated(problem, solution.z, learner.model), "solve-mlmg", record)
+    data.set_scores(calibrated(problem, solution.scores, learner.model), "solve-mlmg", record)
     data.put("graph/classes", problem.class_graph)
     attrs = {
         name: getattr(solution, name) for name in ("objective", "gap", "iterations", "seconds", "converged")
@@ -73,9 +73,9 @@ def solve_with(
     for name, series in vars(solution.trace).items():
         data.put(f"solver/trace/{name}", np.array(series))
     if learner.model.calibration != "none":
-        data.put_matrix("solver/z", solution.z)
+        data.put("solver/z", solution.scores)
     if problem.pull:
-        data.put_matrix("solver/prior", problem.prior)
+        data.put("solver/prior", problem.prior)
     if isinstance(problem, CandidateProblem):
         data.put("solver/candidates", with_data(problem.cells, np.ones(problem.size, dtype=bool)))
     return outcome, training

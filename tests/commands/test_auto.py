@@ -79,7 +79,7 @@ def test_auto_ignores_the_truth_and_its_printed_command_repeats_it(hmlc):
 
 def test_tune_takes_the_best_of_the_papers_grid_on_the_validation_rows(hmlc):
     hmlc("complete-labels", "whole.h5", "-o", "whole.h5")
-    hmlc("solve-mlmg", "whole.h5", "--tune", "--metric", "auprc", "-o", "b.h5")
+    hmlc("solve-mlmg", "whole.h5", "--search=paper", "--metric", "auprc", "-o", "b.h5")
     beta, gamma, value = (read("b.h5", f"solver/search/{name}") for name in ("beta", "gamma", "value"))
     assert set(beta) == {0.1, 1, 5, 10, 50} and set(gamma) == {0, 0.01, 0.1, 1, 10} and len(value) == 25
     with h5py.File("b.h5") as file:
@@ -92,7 +92,7 @@ def test_tune_takes_the_best_of_the_papers_grid_on_the_validation_rows(hmlc):
         read("b.h5", "labels")[val], read("b.h5", "scores")[val], average="micro"
     )
     assert value.max() == pytest.approx(reached, abs=0.01)
-    hmlc("solve-mlmg", "whole.h5", "--tune", "--beta", 2, "-o", "b.h5")
+    hmlc("solve-mlmg", "whole.h5", "--search=paper", "--beta", 2, "-o", "b.h5")
     assert read("b.h5", "solver/search/beta").tolist() == [2] * 5
 
 
@@ -158,7 +158,7 @@ def test_forgotten_tags_are_found_however_many_negatives_were_reviewed(hmlc):
     assert found[0, 2] > found[0, 1] + 0.1 > found[0, 0] + 0.2 and (found > found[0] - 0.05).all()
 
 
-@pytest.mark.parametrize("options", ["--tune --beta 0", "--auto --beta 0", "--auto --gamma 0"])
+@pytest.mark.parametrize("options", ["--search=paper --beta 0", "--auto --beta 0", "--auto --gamma 0"])
 def test_a_search_passes_over_settings_that_leave_nothing_to_solve(hmlc, options):
     hmlc("solve-mlmg", "a.h5", *options.split(), "-o", "b.h5")
     assert (read("b.h5", f"solver/search/{options.split()[1][2:]}") == 0).all()
@@ -225,7 +225,7 @@ def test_only_rows_that_a_prior_never_saw_may_judge_it(hmlc):
     hmlc("baseline", "a.h5", "--method", "linear", "--refit", "-o", "prior.h5")
     assert (
         "--refit"
-        in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--tune", "-o", "b.h5", status=1).stderr
+        in hmlc("solve-mlmg", "a.h5", "--prior", "prior.h5", "--search=paper", "-o", "b.h5", status=1).stderr
     )
     assert (
         "nothing was searched"
@@ -291,11 +291,11 @@ def test_a_model_matches_features_by_name_and_refuses_others(hmlc):
 @pytest.mark.parametrize(
     "options",
     [
-        "--auto --tune",
+        "--auto --search=paper",
         "--prior-weight 2",
         "--prior a.h5 --save-model m.h5",
         "--save-model b.h5",
-        "--tune --metric f",
+        "--search=paper --metric f",
     ],
 )
 def test_options_that_cannot_go_together(hmlc, options):

@@ -56,7 +56,9 @@ def test_the_printed_command_repeats_a_search_with_its_solver_and_hierarchy(hmlc
         "my tree.tsv",
     ]
     hmlc("knn-graph", "a.h5", "-o", "a.h5")
-    shown = hmlc("solve-mlmg", "a.h5", "--tune", *options, "--save-model", "m.h5", "-o", "b.h5").stderr
+    shown = hmlc(
+        "solve-mlmg", "a.h5", "--search=paper", *options, "--save-model", "m.h5", "-o", "b.h5"
+    ).stderr
     assert "no unknown cell" not in shown
     hmlc(*shlex.split(shown.rpartition("without the search: hmlc ")[2]), "a.h5", "-o", "c.h5")
     np.testing.assert_array_equal(scores("c.h5"), scores("b.h5"))

@@ -125,7 +125,7 @@ def test_a_sparse_prior_pulls_as_its_dense_copy_does_and_a_search_runs_on_candid
     assert "not on candidates" in run("solve-mlmg data.h5 --method admm -o x.h5", status=2).stderr
     run("train data.h5 --method sparse --set fast=true --set refit=true -o model.h5")
     run("predict data.h5 --model model.h5 --rows all -o seen.h5")
-    assert "can judge" in run("solve-mlmg data.h5 --tune --prior seen.h5 -o x.h5", status=1).stderr
+    assert "can judge" in run("solve-mlmg data.h5 --search=paper --prior seen.h5 -o x.h5", status=1).stderr
 
 
 def test_shards_of_text_neighbours_and_of_sparse_scores_merge_into_the_whole(run):

@@ -75,7 +75,7 @@ def test_the_format_pages_name_all_that_the_commands_store(hmlc):
 
 def test_the_format_pages_name_all_that_a_search_and_its_model_store(hmlc):
     random_data(n=40).save("a.h5")
-    flags = "--tune --ensemble --calibration degree --save-model model.h5"
+    flags = "--search=paper --ensemble --calibration degree --save-model model.h5"
     hmlc("knn-graph", "a.h5", "--balance", "-o", "a.h5")
     hmlc("solve-mlmg", "a.h5", *flags.split(), "-o", "a.h5")
     assert undocumented("a.h5", "data-file.md") == []

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from hmlc_cli import resources
-from hmlc_cli.data.sparse import SparseMatrix, dense
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg import tiling
 from hmlc_cli.mlmg.calibration import calibrate
-from hmlc_cli.mlmg.candidates import CandidateProblem
+from hmlc_cli.mlmg.candidates import CandidateProblem, listed_prior
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem
 from tests.mlmg.reference import clarabel_optimum, objective, random_problem
@@ -15,9 +15,9 @@ from tests.mlmg.reference import clarabel_optimum, objective, random_problem
 
 def restricted(problem, candidates):
     parts = {field.name: getattr(problem, field.name) for field in fields(Problem)}
-    parts["labels"] = SparseMatrix.from_dense(problem.labels, (0, -1))
+    parts["labels"] = LabelMatrix(problem.labels)
     if problem.prior is not None:
-        parts["prior"] = SparseMatrix.from_dense(problem.prior, (0, np.nan))
+        parts["prior"] = listed_prior(ScoreMatrix(problem.prior))
     return CandidateProblem(**parts, candidates=candidates)
 
 
@@ -27,7 +27,7 @@ def prior_of(seed, shape):
 
 
 def scores(solution):
-    return np.maximum(dense(solution.z), 0)
+    return np.maximum(solution.scores.dense(), 0)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_it_reaches_clarabels_optimum_over_the_candidates(seed, missing, dag, be
     prior = {"prior": prior_of(seed, (40, 20)), "prior_weight": pull} if pull else {}
     whole = random_problem(seed, dag, m=20, missing=missing, beta=beta, gamma=gamma, **prior)
     problem = restricted(whole, 3)
-    free = dense(SparseMatrix(problem.cells, np.full(40, -1, np.float32))) >= 0
+    free = ScoreMatrix.of(problem.cells).dense() >= 0
     assert free.mean() < 0.9 and free[whole.labels == 1].all()
     np.testing.assert_array_equal(whole.hierarchy.propagate_max(free), free)
     solution = solve_fast(problem, check_every=1)
@@ -61,7 +61,7 @@ def test_with_every_class_a_candidate_it_is_the_dense_solver(with_prior):
     for kind in ("degree", "max"):
         rest = (kind, whole.instance_affinity.sum(axis=1), whole.beta, whole.row_pulls)
         np.testing.assert_array_equal(
-            dense(calibrate(found.z, *rest)).clip(0), calibrate(scores(found), *rest)
+            calibrate(found.z, *rest).dense().clip(0), calibrate(ScoreMatrix(scores(found)), *rest).dense()
         )
 
 

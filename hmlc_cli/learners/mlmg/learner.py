@@ -7,9 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hmlc_cli import settings
-from hmlc_cli.data.codes import UNKNOWN
-from hmlc_cli.data.regions import equal
-from hmlc_cli.data.sparse import count
 from hmlc_cli.errors import UsageError, counted
 from hmlc_cli.graph.instances import Graph, Texts, make_graph
 from hmlc_cli.graph.settings import GraphSettings
@@ -17,6 +14,7 @@ from hmlc_cli.learners.contract import Learner, Model, Runtime
 from hmlc_cli.learners.mlmg.model import MlMgModel
 from hmlc_cli.learners.mlmg.prior import joined_prior, learn_prior
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.mlmg.problem import Problem, Solution
 from hmlc_cli.mlmg.settings import USUAL_CANDIDATES, AdmmSettings, ModelSettings, SolverSettings
 from hmlc_cli.mlmg.solve import check_labels, check_memory, pose, solve
@@ -37,7 +35,7 @@ class Outcome:
 
     @property
     def has_unknown(self) -> bool:
-        return bool(count(equal(self.problem.labels, UNKNOWN)))
+        return bool((self.problem.label_matrix == UNKNOWN).count())
 
     def report(self) -> None:
         solution, allowed = self.solution, self.problem.allowed_gap(self.learner.solver.tol)
@@ -100,7 +98,7 @@ class MlMg(Learner):
         return self.model_of(self.solve(training, runtime), training)
 
     def model_of(self, outcome: Outcome, training: TrainingSet) -> MlMgModel:
-        solved = (outcome.graph, outcome.problem, outcome.solution.z, outcome.ensemble)
+        solved = (outcome.graph, outcome.problem, outcome.solution.scores, outcome.ensemble)
         return MlMgModel.of(training, self.model, *solved)
 
     def solve(self, training: TrainingSet, runtime: Runtime) -> Outcome:
@@ -118,7 +116,7 @@ class MlMg(Learner):
         ensemble = learned = None
         if self.ensemble:
             ensemble, learned = learn_prior(training, self.seed, runtime, "learning the prior")
-        prior = joined_prior(learned, training.prior, bool(self.model.candidates))
+        prior = joined_prior(learned, training.prior)
         problem = pose(training.matrix, graph.weights, training.hierarchy, self.model, prior)
         check_labels(problem, training.hierarchy, inputs.ids)
         with runtime.stages("solving") as progress:

@@ -9,13 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import POSITIVE, UNKNOWN
-from hmlc_cli.data.labels import close_upward
+from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
-from hmlc_cli.data.regions import equal, unequal
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, stack_rows
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.graph.instances import Graph, Texts
 from hmlc_cli.graph.scaling import Features, Scaling
@@ -28,15 +25,16 @@ from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.mlmg.prior import sparse_prior
 from hmlc_cli.learners.sparse import SparseModel
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import POSITIVE, UNKNOWN, ScoreMatrix
 from hmlc_cli.mlmg.calibration import calibrate
 from hmlc_cli.mlmg.inductive import SolvedGraph
 from hmlc_cli.mlmg.parts import Posed
-from hmlc_cli.mlmg.problem import Problem
+from hmlc_cli.mlmg.problem import Problem, summable
 from hmlc_cli.mlmg.settings import ModelSettings
 from hmlc_cli.mlmg.solve import calibrated
 
 THRESHOLD_ROWS = 5000
-SPARSE_BLOCK_ROWS = 4096
+THIN_BLOCK_ROWS = 4096
 
 
 @dataclass
@@ -45,18 +43,15 @@ class MlMgModel(Model):
 
     ids: list[str]
     graph: SolvedGraph | None
-    scores: Matrix | None  # where there is no such graph
+    scores: ScoreMatrix | None  # where there is no such graph
     ensemble: Model | None  # an `Ensemble` or a `SparseModel`
     hierarchy: Hierarchy
     posed: Posed | None = None  # for `explain`
 
     @property
     def block_rows(self) -> int | None:  # type: ignore[override]
-        return (
-            SPARSE_BLOCK_ROWS
-            if isinstance(self.graph.z if self.graph else self.scores, SparseMatrix)
-            else None
-        )
+        z = self.graph.z if self.graph else self.scores
+        return THIN_BLOCK_ROWS if z is not None and z.is_thin else None
 
     @classmethod
     def of(
@@ -65,7 +60,7 @@ class MlMgModel(Model):
         settings: ModelSettings,
         graph: Graph,
         problem: Problem,
-        z: Matrix,
+        z: ScoreMatrix,
         ensemble: Model | None,
     ) -> Self:
         features, scaling, solved, texts = training.inputs.features, graph.scaling, None, None
@@ -94,13 +89,14 @@ class MlMgModel(Model):
                 vectoriser=texts.vectoriser if texts else None,
             )
         scores = None if solved else calibrated(problem, z, settings)
-        posed = Posed(settings, problem.labels, problem.instance_graph, problem.prior, None if solved else z)
+        prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
+        posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
         model = cls(training.inputs.ids, solved, scores, ensemble, training.hierarchy, posed)
         if ensemble is None or settings.calibration == "max":  # the scores are no probabilities
             model.threshold = _threshold(problem, z, settings)
         return model
 
-    def predict(self, inputs: Inputs, runtime: Runtime) -> Matrix:
+    def predict(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:
         graph = self.graph
         if graph is None:
             same = self.own_rows(inputs)
@@ -120,17 +116,18 @@ class MlMgModel(Model):
             if isinstance(self.ensemble, SparseModel):
                 prior = sparse_prior(self.ensemble, inputs[fresh])
             elif self.ensemble:
-                prior = self.ensemble.predict(inputs[fresh], runtime)
+                prior = ScoreMatrix.of(self.ensemble.predict(inputs[fresh], runtime))
             with runtime.stages("predicting") as progress:
                 parts.append(graph.predict(graph.neighbors(features[fresh], progress), self.hierarchy, prior))
-        return stack_rows(parts)[np.argsort(np.r_[old, fresh])]
+        return ScoreMatrix.stack(parts)[np.argsort(np.r_[old, fresh])]
 
-    def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Matrix:
+    def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> ScoreMatrix:
         """What a class has beyond its children together, since scores add up over a row's neighbours."""
         scores = self.predict(inputs, runtime)
-        if not isinstance(scores, SparseMatrix):
-            return np.maximum(scores - scores @ hierarchy.parent_matrix, 0)
-        return SparseMatrix.of((scores.stored - scores.stored @ hierarchy.parent_matrix).maximum(0), -np.inf)
+        values = summable(scores)
+        beyond = ScoreMatrix.of(values - values @ hierarchy.parent_matrix, 0)
+        floor = -np.inf if self.graph and self.graph.candidates else 0
+        return beyond.map(lambda own: np.where(own > 0, own, np.float32(floor))).held_like(scores)
 
     def own_rows(self, inputs: Inputs) -> NDArray[np.intp]:
         """For each row, the solved row with the same id and the same features or words, or -1."""
@@ -157,11 +154,7 @@ class MlMgModel(Model):
 
     @classmethod
     def from_file(cls, file: ModelFile, hierarchy: Hierarchy) -> Self:
-        scores: Matrix | None = None
-        if file.has("scores"):
-            scores = (
-                load_record(file, "scores", SparseMatrix) if file.is_group("scores") else file.read("scores")
-            )
+        scores = load_record(file, "scores", ScoreMatrix) if file.has("scores") else None
         graph = load_record(file, "graph", SolvedGraph) if scores is None else None
         ensemble: Model | None = None
         for name, kind in (("ensemble", Ensemble), ("sparse", SparseModel)):
@@ -176,19 +169,17 @@ def features_for(graph: SolvedGraph, inputs: Inputs) -> Features:
     return text_points(graph.vectoriser, inputs.text or [])
 
 
-def _threshold(problem: Problem, z: Matrix, settings: ModelSettings) -> float:
+def _threshold(problem: Problem, z: ScoreMatrix, settings: ModelSettings) -> float:
     """The cut at which rows scored by their neighbours alone get as many labels as the training rows have."""
-    labelled = np.flatnonzero(problem.labels.max(axis=1) != UNKNOWN)
+    labelled = np.flatnonzero(problem.label_matrix.labelled())
     rows = labelled[:: 1 + len(labelled) // THRESHOLD_ROWS]
-    affinity, labels = problem.instance_affinity[rows], problem.labels[rows]
-    spread = SparseMatrix.of(affinity @ z.stored, 0) if isinstance(z, SparseMatrix) else affinity @ z
-    spread = cellwise(lambda values: np.minimum(values, 1).astype(np.float32), spread)
-    scores = calibrate(spread, settings.calibration, affinity.sum(axis=1), 1, 0)
-    is_sparse = isinstance(labels, SparseMatrix)
-    labels = close_upward(labels, problem.hierarchy) if is_sparse else problem.hierarchy.propagate_max(labels)
-    known = np.maximum(count(unequal(labels, UNKNOWN), axis=0), 1)
-    share = (count(equal(labels, POSITIVE), axis=0) / known).mean()
-    if is_sparse:
-        scores = np.r_[0, scores.stored.data]
-        share = min(share * np.prod(labels.shape) / len(scores), 1)
-    return float(max(np.quantile(scores, 1 - share), 1e-6))
+    affinity, labels = (
+        problem.instance_affinity[rows],
+        closed_upward(problem.label_matrix[rows], problem.hierarchy),
+    )
+    spread = ScoreMatrix.of(affinity @ summable(z), 0).map(
+        lambda values: np.minimum(values, 1, dtype=np.float32)
+    )
+    scores = np.r_[0, calibrate(spread, settings.calibration, affinity.sum(axis=1), 1, 0).stored.data]
+    share = ((labels == POSITIVE).count(axis=0) / np.maximum((labels != UNKNOWN).count(axis=0), 1)).mean()
+    return float(max(np.quantile(scores, 1 - min(share * np.prod(labels.shape) / len(scores), 1)), 1e-6))

@@ -10,10 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli import settings
-from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
-from hmlc_cli.data.labels import close_upward
-from hmlc_cli.data.lazy import as_sparse
-from hmlc_cli.data.sparse import Matrix
+from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.exact import Neighbors
 from hmlc_cli.graph.instances import Texts, find_neighbors, weigh
@@ -27,6 +24,7 @@ from hmlc_cli.learners.mlmg.learner import MlMg
 from hmlc_cli.learners.mlmg.prior import joined_prior, learn_prior, learns_sparsely
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Choice, Judge, Trial, check_metrics
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.solve import calibrated, pose
 from hmlc_cli.progress import Progress
@@ -58,7 +56,7 @@ def search(learner: MlMg, training: TrainingSet, runtime: Runtime) -> MlMg:
     if not learner.model.candidates:
         require_memory(cells * (15.0 * len(folds) + 20), f"a search over {counted(cells, 'cell')}")
     elif training.is_large:  # the scores are closed upward, and so must the answers be
-        closed = [close_upward(as_sparse(f.answers, (NEGATIVE, UNKNOWN)), training.hierarchy) for f in folds]
+        closed = [closed_upward(LabelMatrix.of(fold.answers), training.hierarchy) for fold in folds]
         folds = [replace(fold, answers=answers) for fold, answers in zip(folds, closed, strict=True)]
     solver = FoldSolver(training, folds, learner.seed, runtime)
     models = [solver.learned(number)[0] for number in range(len(folds)) if start.ensemble]
@@ -85,19 +83,19 @@ class FoldSolver:
         self.learned, self.neighbors = cache(self._learned), cache(self._neighbors)
         self.weights = lru_cache(1)(self._weights)
 
-    def scores(self, learner: MlMg, number: int) -> Matrix:
+    def scores(self, learner: MlMg, number: int) -> ScoreMatrix:
         learned = self.learned(number)[1] if learner.ensemble else None
-        prior = joined_prior(learned, self.training.prior, bool(learner.model.candidates))
+        prior = joined_prior(learned, self.training.prior)
         stored = self.training.inputs.graph
         weights = stored.weights if stored and learner.keep_graph else self.weights(learner.graph)
         problem = pose(self.shown[number].matrix, weights, self.training.hierarchy, learner.model, prior)
         key = (number, prior is None)
-        z = solve_fast(problem, self.starts.get(key), TOLERANCE, MOST_SWEEPS).z
+        solution = solve_fast(problem, self.starts.get(key), TOLERANCE, MOST_SWEEPS)
         if not learner.model.candidates:  # which differ between trials
-            self.starts[key] = z
-        return calibrated(problem, z, learner.model, self.folds[number].rows)
+            self.starts[key] = solution.z
+        return calibrated(problem, solution.scores, learner.model, self.folds[number].rows)
 
-    def _learned(self, number: int) -> tuple[Model, Matrix]:
+    def _learned(self, number: int) -> tuple[Model, ScoreMatrix]:
         return learn_prior(
             self.shown[number], self.seed, self.runtime, f"learning the prior of fold {number + 1}"
         )

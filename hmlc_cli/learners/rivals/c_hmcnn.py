@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.special import expit
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.labels import close_upward
+from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.graph.scaling import ScaleMethod, Scaling
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Learner, Model, Runtime
@@ -28,6 +27,7 @@ from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Judge
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.network import Adam, forward, gradients, new_layers
 from hmlc_cli.settings import setting
 
@@ -113,7 +113,7 @@ class OnFeatures(Learner):
         random, hierarchy = np.random.default_rng(self.seed), training.hierarchy
         scaling = Scaling.fit(training.inputs.checked_features(self.scale), self.scale, impute=True)
         points = shared.dense_points(training.inputs[training.labelled], scaling)
-        labels = close_upward(training.labels[training.labelled], hierarchy)
+        labels = closed_upward(LabelMatrix(training.labels[training.labelled]), hierarchy).dense()
         labels = labels if self.unknown == "skip" else np.maximum(labels, np.int8(NEGATIVE))
         sizes = [points.shape[1], *[self._width(training)] * 2, len(hierarchy)]
         layers = new_layers(sizes, random)

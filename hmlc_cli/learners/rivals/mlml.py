@@ -29,6 +29,7 @@ from hmlc_cli.learners.mlmg.learner import OF_GRAPH
 from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats, SolvedRows, TransductiveModel
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.inductive import SolvedGraph
 from hmlc_cli.settings import setting
 
@@ -46,7 +47,7 @@ class MlmlModel(TransductiveModel):
                 f"{counted(len(inputs), 'row')} of {inputs.name}: {listing(inputs.ids)}"
             )
         found = self.graph.neighbors(inputs.checked_features(self.graph.scaling.method))
-        return _unit(self.graph.affinity(found).astype(np.float32) @ self.graph.z)
+        return _unit(self.graph.affinity(found).astype(np.float32) @ self.graph.z.dense())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +84,7 @@ class MlmlExact(Learner):
             reach=graph.per_row["reach"],
             degrees=degrees(graph.weights),
             inflow=np.ones(n),
-            z=self.beta * z @ np.linalg.inv(alone),
+            z=ScoreMatrix(self.beta * z @ np.linalg.inv(alone)),
             class_graph=together,
             beta=self.beta,
             gamma=self.gamma,

@@ -1,32 +1,29 @@
-"""Fitting a hierarchy to the classes of a data set."""
+"""Changing a data file's classes: by a hierarchy or a new release of one, by more classes, or by names."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import GIVEN, HIDDEN, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import Labels, completion_of, origin_of, read_given, store_inferred, stored_matrices
-from hmlc_cli.data.regions import equal, within
-from hmlc_cli.data.sparse import Matrix, cellwise, take_columns
-from hmlc_cli.errors import counted, listing
+from hmlc_cli.data.codes import HIDDEN
+from hmlc_cli.data.datafile import DataFile, LabelPath
+from hmlc_cli.data.inference import Completion
+from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
+from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.fitting import fit_vocabulary
-from hmlc_cli.hierarchy.matching import match_classes
+from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
+from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
 
-
-def match_hierarchy(
-    classes: Sequence[str], hierarchy: Hierarchy, renames: Mapping[str, str] | None = None
-) -> Hierarchy:
-    return fit_vocabulary(classes, hierarchy, renames).hierarchy()
-
-
-def refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:
-    match_classes(lacking, spare, "the labels").refuse_misspellings()
+RETIRED = "retired_labels"  # `ids` and `classes`: the labels whose class was retired with no replacement
+INTRODUCED = "hierarchy/introduced"  # `classes`, and how many `rows` the file had when a release brought each
+_CLASS_LISTS = ("amendments/classes", "hierarchy/once_derived", f"{INTRODUCED}/classes")
 
 
 def attach_hierarchy(
@@ -34,80 +31,242 @@ def attach_hierarchy(
 ) -> None:
     """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels.
 
-    With `all_leaves`, or if the file has no classes, leaves that it lacks are added with unknown labels.
+    Classes are found by key, so this also applies a new release. With `all_leaves`, or if the file has no
+    classes, the leaves that it lacks are added with unknown labels.
     """
-    kept = np.flatnonzero(~data.derived())
-    fit = fit_vocabulary(data.hierarchy().among(kept), hierarchy, renames)
+    old, own = data.vocabulary(), np.flatnonzero(~data.derived())
+    fit = fit_vocabulary(old.over([data.classes[column] for column in own]), hierarchy, renames)
     whole, used = fit.vocabulary, set(fit.classes)
     spare = [name for name, leaf in zip(whole.names, whole.is_leaf, strict=True) if leaf and name not in used]
-    if spare and not (all_leaves or not data.n_classes):
-        log.info(
-            "left out %s of the hierarchy with no labels: %s",
-            counted(len(spare), "leaf", "leaves"),
-            listing(spare),
-        )
+    if spare and data.n_classes and not all_leaves:
+        log.info("no row has %s of the hierarchy: %s", counted(len(spare), "leaf", "leaves"), listing(spare))
         spare = []
     matched = fit.hierarchy(spare)
-    same_classes = fit.names == [data.classes[i] for i in kept] and set(matched.names) == set(data.classes)
-    if same_classes and data.has("hierarchy") and sorted(matched.pairs()) == sorted(data.hierarchy().pairs()):
-        data.describe_hierarchy(matched, whole)
+    successors = {old.names[i]: whole.names[node] for i, node in enumerate(follow(old, whole)) if node >= 0}
+    successors |= {data.classes[c]: name for c, name in zip(own, fit.names, strict=True) if name is not None}
+    whole = whole.titled(_inherited_titles(old, whole, successors, data.hierarchy()))
+
+    is_same = fit.names == [data.classes[column] for column in own] and set(matched.names) == set(
+        data.classes
+    )
+    if is_same and data.has("hierarchy") and set(matched.pairs()) == set(data.hierarchy().pairs()):
+        data.put_vocabulary(whole)
         return
-    completion = completion_of(data)
-    given = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
+    positions = np.full(data.n_classes, -1)
+    positions[own] = fit.positions(matched)
     derived = np.arange(len(matched)) >= len(used) + len(spare)
-    columns, synonyms = np.full(len(matched), -1), {}
-    for column, node in zip(kept.tolist(), fit.positions(matched).tolist(), strict=True):
-        if node >= 0 and columns[node] >= 0:
-            synonyms[column] = int(columns[node])
-        elif node >= 0:
-            columns[node] = column
+    given = carried_labels(data, positions, np.where(derived, 0, data.n_rows))
+    lost = retired_labels(data, {int(own[i]): key for i, key in fit.retired.items()})
+    doubt_candidates(given, lost, data.ids, matched)
+    keep_retired(data, lost)
+    for path in filter(data.has, _CLASS_LISTS):
+        data.put(path, [successors.get(name, name) for name in data.read_strings(path)])
+    completion = completion_of(data)
     data.set_classes(matched.names)
     data.set_hierarchy(matched, derived, whole)
-    for matrix, labels in given.items():
-        merged = _merged(labels, columns, synonyms)
-        origin = origin_of(within(equal(merged.origin, HIDDEN), classes=~derived))
-        store_inferred(data, matrix, Labels(merged.values, origin), completion)
+    _store(data, given, completion)
 
 
-def add_unlisted(data: DataFile, other: Hierarchy) -> None:
-    """Add the classes of `other` that sparse labels lack. Each is what its row's unlisted classes are."""
-    ours = data.hierarchy(described=True)
-    if not (new := [name for name in other.names if name not in ours.index]):
+def _inherited_titles(
+    old: Hierarchy, new: Hierarchy, successors: Mapping[str, str], own: Hierarchy
+) -> dict[str, str]:
+    """The titles that a new vocabulary does not overrule, also those of codes in no hierarchy yet."""
+    titles = {}
+    for name, is_single in zip(old.names, old.is_leaf & old.is_root, strict=True):
+        is_kept = name in successors or (is_single and name not in own.index and name not in new.retired)
+        successor = successors.get(name, name)
+        if is_kept and (title := old.about(name).title) and not new.about(successor).title:
+            titles[successor] = title
+    return titles
+
+
+def add_classes(
+    data: DataFile, names: Iterable[str], vocabulary: Hierarchy | None = None, unknown: bool = False
+) -> None:
+    """Give each of these classes labels of its own. They are the file's vocabulary's, or else `vocabulary`'s.
+
+    Such a class is negative in each row that has negatives, but `unknown` if asked, and unknown in the rows
+    that are older than the class.
+    """
+    whole = data.vocabulary().joined(vocabulary or Hierarchy([]))
+    hierarchy, derived = with_classes(data, names, whole)
+    if len(hierarchy) == data.n_classes and (derived == data.derived()).all():
         return
-    log.info("added %s that no row of %s lists", counted(len(new), "class"), data.name)
-    pairs = ours.pairs() + [pair for pair in other.pairs() if pair[1] not in ours.index]
-    both = Hierarchy.from_pairs(pairs, ours.names + new, ours.info)
-    completion, derived = completion_of(data), np.pad(data.derived(), (0, len(new)))
-    columns = np.pad(np.arange(len(ours)), (0, len(new)), constant_values=-1)
-    given = {matrix: read_given(data, matrix) for matrix in stored_matrices(data)}
-    absent = {matrix: data.read(f"{matrix}/absent")[:, None] for matrix in given}
-    data.set_classes(both.names)
-    if pairs or data.has("hierarchy"):
-        data.set_hierarchy(both, derived)
-    for matrix, labels in given.items():
-        values = take_columns(labels.values, columns, absent[matrix])
-        store_inferred(data, matrix, Labels(values, take_columns(labels.origin, columns, GIVEN)), completion)
+    older = np.full(len(hierarchy), data.n_rows) if unknown else older_rows(data, hierarchy)
+    given = carried_labels(data, np.arange(data.n_classes), np.where(derived, 0, older))
+    store_classes(data, hierarchy, derived, whole, given, completion_of(data))
 
 
-def _merged(labels: Labels, columns: NDArray[np.intp], synonyms: Mapping[int, int]) -> Labels:
-    """Some columns. Among a column and its synonyms a positive wins, then a hidden label, then a negative."""
+def with_classes(
+    data: DataFile, names: Iterable[str], vocabulary: Hierarchy
+) -> tuple[Hierarchy, NDArray[np.bool_]]:
+    """The file's classes, then these and their ancestors; and which of all those are derived."""
+    names = list(names)
+    vocabulary = vocabulary.over([*vocabulary.names, *names])
+    ancestors = vocabulary.with_ancestors(vocabulary.index[name] for name in names)
+    hierarchy = vocabulary.over([*data.classes, *names, *(vocabulary.names[node] for node in ancestors)])
+    derived = np.pad(data.derived(), (0, len(hierarchy) - data.n_classes), constant_values=True)
+    derived[[hierarchy.index[name] for name in names]] = False
+    return hierarchy, derived
 
-    def taken(some: NDArray[np.intp]) -> Labels:
-        return Labels(take_columns(labels.values, some, UNKNOWN), take_columns(labels.origin, some, GIVEN))
 
-    def strength(part: Labels) -> Matrix:
-        return cellwise(
-            lambda label, why: np.where(why == HIDDEN, np.int8(1), 2 * label), part.values, part.origin
+def older_rows(data: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
+    """For each class, how many of the file's rows were labelled before the vocabulary had it."""
+    counts = {}
+    if data.has(INTRODUCED):
+        counts = dict(
+            zip(data.read_strings(f"{INTRODUCED}/classes"), data.read(f"{INTRODUCED}/rows"), strict=True)
         )
+    return np.array([counts.get(name, 0) for name in hierarchy.names], np.intp)
 
-    result, waiting = taken(columns), dict(synonyms)
-    while waiting:
-        turn = {into: column for column, into in waiting.items()}
-        waiting = {column: into for column, into in waiting.items() if turn[into] != column}
-        other = taken(np.array([turn.get(column, column) for column in columns.tolist()]))
-        better = cellwise(np.greater, strength(other), strength(result))
-        result = Labels(
-            cellwise(np.where, better, other.values, result.values),
-            cellwise(np.where, better, other.origin, result.origin),
+
+def carried_labels(
+    data: DataFile, positions: NDArray[np.intp], unknown_rows: NDArray[np.integer]
+) -> dict[LabelPath, Labels]:
+    """The file's given labels, with each class at its position among others.
+
+    Where several meet, a positive wins, then a hidden label, then a negative. A class to which none comes is
+    negative, except in as many first rows as `unknown_rows` says, and in rows with unknowns but no negative.
+    """
+    own, width, carried = np.flatnonzero(~data.derived()), len(unknown_rows), {}
+    is_new = ~np.isin(np.arange(width), positions[own])
+    for path in stored_matrices(data):
+        given = read_given(data, path)
+        before = given.values.take_columns(own)
+        values = move_columns(before, positions[own], width)
+        if is_new.any():
+            is_open = (before == UNKNOWN).any_in() & ~(before == NEGATIVE).any_in() | (not len(own))
+            for count in np.unique(unknown_rows[is_new]):
+                wanted = np.where(is_open | (np.arange(data.n_rows) < count), UNKNOWN, NEGATIVE)
+                rows, columns = (
+                    np.flatnonzero(wanted != before.absent),
+                    np.flatnonzero(is_new & (unknown_rows == count)),
+                )
+                require_memory(
+                    BYTES_PER_LISTED_CELL * len(rows) * len(columns), f"adding {len(columns):,} classes"
+                )
+                values = values.with_cells(
+                    rows.repeat(len(columns)), np.tile(columns, len(rows)), wanted[rows].repeat(len(columns))
+                )
+        hidden = move_columns((given.origin == HIDDEN).take_columns(own), positions[own], width)
+        hidden &= values != POSITIVE
+        carried[path] = Labels.given(values.filled(hidden, UNKNOWN), hidden)
+    return carried
+
+
+def store_classes(
+    data: DataFile,
+    hierarchy: Hierarchy,
+    derived: NDArray[np.bool_],
+    vocabulary: Hierarchy,
+    given: Mapping[LabelPath, Labels],
+    completion: Completion,
+) -> None:
+    """Replace the file's classes and labels. A file with no hierarchy gains one only if there are edges."""
+    data.set_classes(hierarchy.names)
+    if data.has("hierarchy") or len(vocabulary.edges):
+        data.set_hierarchy(hierarchy, derived, vocabulary)
+    else:
+        data.drop("scores")
+        data.put_vocabulary(vocabulary.joined(hierarchy))
+    _store(data, given, completion)
+
+
+def _store(data: DataFile, given: Mapping[LabelPath, Labels], completion: Completion) -> None:
+    own = ~data.derived()
+    for path, labels in given.items():
+        hidden = (labels.origin == HIDDEN).within(classes=own)
+        store_inferred(data, path, Labels.given(labels.values, hidden), completion)
+
+
+def retired_labels(data: DataFile, keys: Mapping[int, str]) -> list[tuple[str, str]]:
+    """The id and the key of each positive label in the columns `keys`."""
+    columns, found = np.array(list(keys), np.intp), set[tuple[int, int]]()
+    for path in stored_matrices(data) if keys else ():
+        found.update(
+            zip(*read_given(data, path).values.take_columns(columns).positives().nonzero(), strict=True)
         )
-    return result
+    return [(data.ids[row], keys[columns[at]]) for row, at in sorted(found)]
+
+
+def doubt_candidates(
+    given: Mapping[LabelPath, Labels],
+    lost: Sequence[tuple[str, str]],
+    ids: Sequence[str],
+    hierarchy: Hierarchy,
+) -> None:
+    """A row that had a retired class is not known to lack the classes that may take its place."""
+    row_of, column_of = (
+        {key: i for i, key in enumerate(keys)} for keys in (ids if lost else (), hierarchy.keys)
+    )
+    cells = {
+        (row_of[row], column_of[other])
+        for row, key in lost
+        for other in hierarchy.retired[key].consider
+        if other in column_of
+    }
+    rows, columns = np.array(sorted(cells), np.intp).reshape(-1, 2).T
+    for labels in given.values() if cells else ():
+        denied = labels.values.at(rows, columns) == NEGATIVE
+        labels.values = labels.values.with_cells(rows[denied], columns[denied], UNKNOWN)
+
+
+def kept_retired(data: DataFile) -> list[tuple[str, str]]:
+    if not data.has(RETIRED):
+        return []
+    return list(
+        zip(data.read_strings(f"{RETIRED}/ids"), data.read_strings(f"{RETIRED}/classes"), strict=True)
+    )
+
+
+def keep_retired(data: DataFile, labels: Sequence[tuple[str, str]]) -> None:
+    earlier = kept_retired(data)
+    everything = list(dict.fromkeys([*earlier, *labels]))
+    if new := everything[len(earlier) :]:
+        log.info(
+            "%s of retired classes with no replacement, kept apart in /%s: %s",
+            *(counted(len(new), "label"), RETIRED, listing(dict.fromkeys(key for _, key in new))),
+        )
+        data.put(f"{RETIRED}/ids", [row for row, _ in everything])
+        data.put(f"{RETIRED}/classes", [key for _, key in everything])
+
+
+def name_classes(data: DataFile, titles: Mapping[str, str], renames: Mapping[str, str] | None = None) -> None:
+    """Say what people call each code. The file's classes may be spelled by either."""
+    vocabulary = data.vocabulary()
+    match = match_classes(Hierarchy([]).titled(titles), vocabulary, "--class-names", data.name, renames)
+    is_own = np.isin(np.arange(len(vocabulary)), [vocabulary.index[name] for name in data.classes])
+    nameless = match.lacking(is_own)
+    if data.classes and len(nameless) == data.n_classes:
+        raise HmlcError(
+            f"--class-names has {listing(titles, 3)}, but the classes are {listing(data.classes, 3)}; "
+            "give a table with the classes in its first column and their names in its second"
+        )
+    if nameless:
+        log.info("--class-names lacks %s: %s", counted(len(nameless), "class"), listing(nameless))
+    if spare := len(titles) - data.n_classes + len(nameless):
+        log.info("--class-names has %s in no row; as --classes too, it adds them", counted(spare, "class"))
+    vocabulary = vocabulary.titled(dict(zip(match.names, titles.values(), strict=True)))
+    coded = {
+        name: replace(vocabulary.about(name), code=code)
+        for code, name in zip(match.given, match.names, strict=True)
+        if name != code
+        and name == titles.get(code)
+        and not vocabulary.about(name).code
+        and words(name) != words(code)
+    }
+    data.put_vocabulary(vocabulary.with_info(coded))
+
+
+def match_hierarchy(  # OLD
+    classes: Sequence[str], hierarchy: Hierarchy, renames: Mapping[str, str] | None = None
+) -> Hierarchy:
+    return fit_vocabulary(classes, hierarchy, renames).hierarchy()
+
+
+def refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:  # OLD
+    match_classes(lacking, spare, "the labels").refuse_misspellings()
+
+
+def add_unlisted(data: DataFile, other: Hierarchy) -> None:  # OLD
+    add_classes(data, [name for name in other.names if name not in data.hierarchy().index], other)

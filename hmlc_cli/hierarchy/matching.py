@@ -240,6 +240,16 @@ def match_classes(
     return ClassMatch(spellings, ours, positions, gone, source, target)
 
 
+def follow(old: Hierarchy, new: Hierarchy) -> NDArray[np.intp]:
+    """The position in a vocabulary's later release of each class of an earlier, or -1. Nothing is guessed."""
+    found = _by_key(dict(enumerate(old.keys)), old.names, new)
+    taken, positions = set(found.values()), np.full(len(old), -1)
+    for i, (name, key) in enumerate(zip(old.names, old.keys, strict=True)):
+        namesake = new.index.get(name, -1)
+        positions[i] = found.get(i, -1 if namesake in taken or key in new.retired else namesake)
+    return positions
+
+
 _Spellings = Iterable[tuple[str | None, int]]  # and the class that each stands for
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ class Known:
     def __getitem__(self, rows: NDArray[np.intp]) -> "Known":
         return Known(self.usually[rows], self.exceptions[rows])
 
-    @property
+    @cached_property
     def everywhere(self) -> bool:
         return bool(self.usually.all()) and not self.exceptions.nnz
 

@@ -21,16 +21,11 @@ def in_blocks(
     work: Callable[[slice], Result], costs: NDArray, most_cost: float, most_rows: int = 1024
 ) -> Iterator[Result]:
     """Run `work` on consecutive slices of rows, in threads. No slice depends on the number of threads."""
-    costs = np.maximum(costs, most_cost / most_rows)
-    spent = (np.cumsum(costs) - costs) // most_cost
+    spent = np.cumsum(np.maximum(costs, most_cost / most_rows)) // most_cost
     cuts = [0, *(np.flatnonzero(np.diff(spent)) + 1).tolist(), len(costs)]
-    blocks = [slice(*ends) for ends in pairwise(cuts)]
-    if len(blocks) == 1:
-        yield work(blocks[0])
-        return
     pool = ThreadPoolExecutor(thread_count())
     try:
-        yield from pool.map(work, blocks)
+        yield from pool.map(work, [slice(*ends) for ends in pairwise(cuts)])
     finally:
         pool.shutdown(cancel_futures=True)
 

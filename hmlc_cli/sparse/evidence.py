@@ -32,15 +32,6 @@ LIKELY = 15  # classes whose names, companions and relatives are followed
 
 
 @dataclass(frozen=True)
-class Queries:
-    """Rows to find classes for, as a `Collection` holds its own."""
-
-    views: list[csr_array]
-    bins: list[csr_array]
-    texts: Sequence[str] | None
-
-
-@dataclass(frozen=True)
 class Evidence:
     """The shortlists as cells, which hold a first rough score, and for each cell a value of each kind."""
 
@@ -61,16 +52,20 @@ class Evidence:
         return np.hstack([*columns, np.stack(list(self.context.values()), axis=1)], dtype=np.float32)
 
 
-def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effort) -> Evidence:
-    views, texts, lessons = asked.views, asked.texts, memory.lessons
+def gather(
+    collection: Collection,
+    memory: Memory,
+    views: list[csr_array],
+    texts: Sequence[str] | None,
+    effort: Effort,
+) -> Evidence:
     tree, names = collection.tree, collection.names
     scores: dict[str, csr_array] = {}
     factors: dict[str, tuple[csr_array, csr_array]] = {}
     of_row, of_class = {}, {}
     proposals: list[tuple[float, csr_array]] = []
     voters, reads = [], int(effort.depth * READS)
-    for number, (packed, queries) in enumerate(zip(collection.views, views, strict=True)):
-        index = packed.index
+    for number, (index, queries) in enumerate(zip(collection.views, views, strict=True)):
         cosines = index.nearest(queries, effort.neighbors, memory.seen, effort.depth)
         voters.append(vote_shares(cosines))
         scores[f"votes {number}"] = voters[-1] @ memory.labels
@@ -88,13 +83,13 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     proposals.append((0.5, scores["companions"]))
     factors["company"] = scores["votes 0"], memory.companions.matrix
     if collection.weak is not None:
-        cosines = collection.weak.index.nearest(views[0], -(-effort.neighbors // 2), depth=effort.depth)
-        scores["weak votes"] = vote_shares(cosines) @ lessons.guesses
+        cosines = collection.weak.nearest(views[0], -(-effort.neighbors // 2), depth=effort.depth)
+        scores["weak votes"] = vote_shares(cosines) @ memory.guesses
         of_row["nearest weak row"] = reduce_rows(np.maximum, cosines.data, cosines)
         proposals.append((0.5, scores["weak votes"]))
     if names is not None and texts is not None:
         in_text, in_title = names.pieces_in(texts), names.pieces_in([title_of(text) for text in texts])
-        echoed = unit_rows(likely, 1) @ names.pieces
+        echoed = unit_rows(likely, 1) @ with_values(names.shares, 1)
         pieces = {
             "name in title": with_values(in_title, 1),
             "name in text": with_values(in_text, 1),
@@ -110,18 +105,13 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
         scores["branch"] = scores["ridge 0"] @ tree.lineage
         factors["parent"] = scores["ridge 0"], tree.parents
         factors["parent's branch"] = scores["branch"], tree.parents
-        factors["lineage"] = scores["votes 0"] @ tree.lineage, tree.mean_lineage
+        factors["lineage"] = scores["votes 0"] @ tree.lineage, unit_rows(tree.lineage, 1)
         scores["share of parent"] = top_products(
             largest(likely @ tree.lineage, 30), memory.children, 200, 2000
         )
         proposals.append((0.5, scores["share of parent"]))
         of_class["level"], of_class["leaf"] = tree.levels, tree.is_leaf
-    margins = [(queries @ weights).toarray() for queries, weights in zip(views, lessons.linear, strict=False)]
-    for values in margins[:1]:
-        proposals.append((2, csr_array(np.maximum(values, 0))))
-    for bins, lists in zip(asked.bins, memory.profile_lists, strict=True):
-        proposals.append((1 / len(asked.bins), top_products(bins, lists, 30, 200)))
-    cells = _shortlist(proposals, memory.commonest, effort.candidates)
+    cells = _shortlist(proposals, memory.counts, effort.candidates)
     support = {kind: values_at(matrix, cells) for kind, matrix in scores.items()}
     support |= {kind: products_at(*pair, cells) for kind, pair in factors.items()}
     support["proposals"] = cells.data
@@ -129,20 +119,6 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     context |= {kind: values[cells.indices] for kind, values in of_class.items()}
     context["rows"] = np.log1p(memory.counts[cells.indices])
     context["few rows"] = 1 / (1 + memory.counts[cells.indices])
-    for number, values in enumerate(margins):
-        rows = spread(np.arange(len(values)), cells)
-        margin = context[f"margin {number}"] = values[rows, cells.indices]
-        import os
-        if os.environ.get("UP"):
-            context[f"parent {number}"] = (values @ tree.parents.T)[rows, cells.indices]
-            context[f"lin {number}"] = (values @ unit_rows(tree.lineage, 1).T)[rows, cells.indices]
-            context[f"pl {number}"] = _lead(context[f"lin {number}"] * (memory.counts[cells.indices] > 0), cells)
-            margin = margin * (memory.counts[cells.indices] > 0)
-        context[f"lead {number}"] = _lead(margin, cells)
-    lifts = [profile.lift(bins, cells) for bins, profile in zip(asked.bins, memory.profiles, strict=True)]
-    context |= {f"lift {number}": lift for number, lift in enumerate(lifts)}
-    if lifts:
-        context["lift over the likeliest"] = _over_likeliest(sum(lifts), support["votes 0"], cells)
     for number, shares in enumerate([] if collection.known.everywhere else voters):
         # A neighbour whose cell is unknown abstains.
         known = context[f"known {number}"] = collection.known.share(shares, cells)
@@ -154,25 +130,11 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     return Evidence(cells, support, context, named * (memory.counts[cells.indices] == 0))
 
 
-def _lead(values: NDArray[np.float32], cells: csr_array) -> NDArray[np.float32]:
-    """How far each cell is above the best other cell of its row."""
-    best = spread(reduce_rows(np.maximum, values, cells), cells)
-    second = spread(reduce_rows(np.maximum, np.where(values < best, values, -1), cells), cells)
-    return values - np.where(values < best, best, second)
-
-
-def _over_likeliest(lifts: NDArray, votes: NDArray, cells: csr_array) -> NDArray[np.float32]:
-    """Each cell's lift, less that of the classes which the row's text suggests."""
-    votes = np.maximum(votes, 0) + 1e-4
-    expected = reduce_rows(np.add, votes * np.exp(lifts.clip(-30, 30)), cells) / reduce_rows(np.add, votes, cells)
-    return lifts - spread(np.log(expected), cells)
-
-
-def _shortlist(proposals: list[tuple[float, csr_array]], by_frequency: NDArray, size: int) -> csr_array:
+def _shortlist(proposals: list[tuple[float, csr_array]], counts: NDArray, size: int) -> csr_array:
     """Merge rankings by reciprocal rank, which needs no common scale. The commonest classes fill any room."""
-    rows, commonest = proposals[0][1].shape[0], by_frequency[:size]
+    rows, commonest = proposals[0][1].shape[0], np.argsort(-counts, kind="stable")[:size]
     filler = np.tile(1e-4 / np.arange(1, len(commonest) + 1), rows)
-    merged = from_rows(filler, np.tile(commonest, rows), np.full(rows, len(commonest)), len(by_frequency))
+    merged = from_rows(filler, np.tile(commonest, rows), np.full(rows, len(commonest)), len(counts))
     merged.sort_indices()
     for weight, scores in proposals:
         best = largest(scores, size).sorted_indices()

@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +25,7 @@ class Known:
     def __getitem__(self, rows: NDArray[np.intp]) -> "Known":
         return Known(self.usually[rows], self.exceptions[rows])
 
-    @cached_property
+    @property
     def everywhere(self) -> bool:
         return bool(self.usually.all()) and not self.exceptions.nnz
 

@@ -1,7 +1,6 @@
 """The hierarchy as sparse matrices, to carry a row's few scores up and down it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,10 +28,6 @@ class Tree:
         for _ in range(int(hierarchy.levels.max(initial=1) - 1).bit_length()):
             lineage = with_values(lineage @ lineage, 1)
         return cls(unit_rows(parents, 1), lineage.sorted_indices(), hierarchy.levels, hierarchy.is_leaf)
-
-    @cached_property
-    def mean_lineage(self) -> csr_array:
-        return unit_rows(self.lineage, 1)
 
     def most_specific(self, cells: csr_array) -> csr_array:
         """A 1 for each cell that no other in its row implies."""

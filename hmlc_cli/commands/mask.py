@@ -20,7 +20,10 @@ def command(
         Literal["leaves", "all"], typer.Option(help="The classes to hide labels of.")
     ] = "leaves",
     unit: Annotated[
-        Literal["cells", "rows"], typer.Option(help="Hide each cell independently, or whole rows.")
+        Literal["cells", "rows", "positives"],
+        typer.Option(
+            help="Hide each cell independently, or whole rows, or some positives and every negative."
+        ),
     ] = "cells",
     coarsen: Annotated[
         float | None,

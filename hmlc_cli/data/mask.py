@@ -14,11 +14,12 @@ from hmlc_cli.data.labels import completion_of, keep_truth, read_given, store_in
 from hmlc_cli.errors import HmlcError, check_choice, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
+from hmlc_cli.matrices.csr import only_cells
 
 log = logging.getLogger(__name__)
 
 Among = Literal["leaves", "all"]
-Unit = Literal["cells", "rows"]
+Unit = Literal["cells", "rows", "positives"]
 
 
 def mask_labels(
@@ -28,7 +29,10 @@ def mask_labels(
     unit: Unit = "cells",
     seed: int = 0,
 ) -> None:
-    """Hide a share of the training rows' known cells: each independently, or in that share of the rows."""
+    """Hide a share of the training rows' known cells: each independently, or in that share of the rows.
+
+    The unit "positives" hides that share of the positives and every negative, which leaves a list of tags.
+    """
     if not 0 <= missing <= 1:
         raise HmlcError(f"the share to hide must be between 0 and 1, not {missing}")
     check_choice("among", among, Among)
@@ -44,6 +48,8 @@ def mask_labels(
     if unit == "rows":
         rows = random.permutation(np.flatnonzero(known.any_in(classes)))
         chosen = known_within(labels, rows[: round(missing * len(rows))], classes, data.derived())
+    elif unit == "positives":
+        chosen = _draw_stored(labels == POSITIVE, classes, missing, random) | (labels == NEGATIVE)
     else:
         chosen = _draw_cells(labels, classes, missing, random)
     candidates = counted(int(known.count(axis=0)[classes].sum()), "known training cell")
@@ -61,39 +67,38 @@ def mask_labels(
 def known_within(
     labels: LabelMatrix, rows: NDArray[np.intp], classes: NDArray, derived: NDArray
 ) -> CellMatrix:
-    """The known cells of some rows and classes, to be hidden; in a large file, perhaps more negatives."""
+    """The known cells of some rows and classes, to be hidden. The derived classes will follow anyway."""
     chosen = np.isin(np.arange(len(labels)), rows)
-    positive, negative = ((labels == sign).within(chosen, classes) for sign in (POSITIVE, NEGATIVE))
-    if negative.count(axis=0)[~classes & ~derived].any():
-        log.warning(
-            "%s cannot each list the %s that would stay negative, so they lose every negative",
-            *(counted(len(rows), "row"), counted(int((~classes).sum()), "class")),
-        )
-    return positive | negative
+    return (labels != UNKNOWN).within(chosen, classes | derived if labels.is_large else classes, exact=True)
 
 
 def _draw_cells(
     labels: LabelMatrix, classes: NDArray, share: float, random: np.random.Generator
 ) -> CellMatrix:
-    """Each known cell with the same chance. A large matrix gives all of its absent negatives instead.
-
-    To keep those would give the hidden positives away, as the only unknown cells.
-    """
-    if not labels.is_large:
-        chosen = (labels.dense() != UNKNOWN) & classes
-        for start in range(0, len(chosen), BLOCK_ROWS):
-            block = chosen[start : start + BLOCK_ROWS]
-            block &= random.random(block.shape) < share
-        return CellMatrix(chosen)
-    stored, unlisted = labels.stored, (labels.absent != UNKNOWN) & (share > 0)
-    if unlisted.any():
-        log.warning(
-            "%s x %s cells are too many to hide negatives one by one, so the training rows lose every "
-            "negative that they do not list; --unit rows hides whole rows instead",
-            *(f"{length:,}" for length in labels.shape),
+    """Each known cell with the same chance."""
+    if labels.is_large and (share == 0 or (labels.absent == UNKNOWN).all()):
+        return _draw_stored(labels != UNKNOWN, classes, share, random)
+    if (
+        labels.is_large
+    ):  # to keep the negatives would give the hidden positives away, as the only unknown cells
+        n, m = labels.shape
+        raise HmlcError(
+            f"{n:,} x {m:,} cells are too many to hide negatives one by one\n"
+            "--unit rows hides whole rows, and --unit positives a share of the positives with every negative"
         )
-    drawn = (stored.data != UNKNOWN) & classes[stored.indices] & (random.random(stored.nnz) < share)
-    return CellMatrix.of(labels.with_values(drawn, unlisted))
+    chosen = (labels.dense() != UNKNOWN) & classes
+    for start in range(0, len(chosen), BLOCK_ROWS):
+        block = chosen[start : start + BLOCK_ROWS]
+        block &= random.random(block.shape) < share
+    return CellMatrix(chosen)
+
+
+def _draw_stored(
+    cells: CellMatrix, classes: NDArray, share: float, random: np.random.Generator
+) -> CellMatrix:
+    listed = cells.cells_of(True) if cells.is_large else cells.as_csr()
+    drawn = classes[listed.indices] & (random.random(listed.nnz) < share)
+    return CellMatrix.of(only_cells(listed, drawn), False)
 
 
 def _telling_ancestors(hidden: CellMatrix, labels: LabelMatrix, hierarchy: Hierarchy) -> CellMatrix:

@@ -384,12 +384,15 @@ class CellMatrix:
         return highest
 
     def within(
-        self, rows: NDArray[np.bool_] | None = None, classes: NDArray[np.bool_] | None = None
+        self,
+        rows: NDArray[np.bool_] | None = None,
+        classes: NDArray[np.bool_] | None = None,
+        exact: bool = False,
     ) -> CellMatrix:
         """The mask, false outside some rows and classes.
 
         A row whose absent cells are true must then list the classes on one side or the other. Where that
-        would take more than `MOST_LISTED_CELLS`, its absent cells stay true in every class.
+        would take more than `MOST_LISTED_CELLS`, its absent cells stay true in every class, unless `exact`.
         """
         mask: CellMatrix = self if rows is None else self.fill_rows(~rows, False)
         if classes is None or classes.all():
@@ -399,8 +402,9 @@ class CellMatrix:
             return mask
         usual = bool(2 * classes.sum() > len(classes))
         listed = np.flatnonzero(classes != usual).astype(np.int32)
-        if int(mask.absent.sum()) * len(listed) > MOST_LISTED_CELLS:
+        if (cells := int(mask.absent.sum()) * len(listed)) > MOST_LISTED_CELLS and not exact:
             return mask
+        require_memory(BYTES_PER_LISTED_CELL * cells, f"listing {len(listed):,} classes in each row")
         indices = np.tile(listed, mask.absent.sum())
         pointers = np.r_[0, mask.absent.cumsum() * len(listed)].astype(np.int32)
         exceptions = new_csr((np.full(len(indices), not usual), indices, pointers), mask.shape)

@@ -161,7 +161,7 @@ def test_no_command_allocates_rows_x_classes(run, tmp_path, monkeypatch):
     lines = [
         "complete-labels data.h5 --hierarchy tree.tsv -o data.h5",
         "split data.h5 --test 0.2 --shots 9 -o data.h5",
-        "mask data.h5 --keep-positives 1 --coarsen 0.5 --missing 0.5 -o other.h5",
+        "mask data.h5 --keep-positives 1 --coarsen 0.5 --missing 0.5 --unit positives -o other.h5",
         "mask data.h5 --missing 0.2 --unit rows -o data.h5",
         "complete-labels data.h5 --negatives -o other.h5",
         "knn-graph data.h5 --edges links.tsv -o data.h5",

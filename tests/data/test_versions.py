@@ -112,25 +112,27 @@ def large(monkeypatch):
     return data
 
 
-def test_a_large_cell_mask_hides_every_negative_and_so_gives_no_positive_away(large, caplog):
+def test_a_large_cell_mask_hides_every_negative_and_so_gives_no_positive_away(large):
     mask_labels(large, 0)
     assert not large.has("origin")
-    mask_labels(large, 0.3)
+    with pytest.raises(ValueError, match="--unit positives"):
+        mask_labels(large, 0.3)
+    mask_labels(large, 0.3, unit="positives")
     labels, truth = large.labels(), large.truth()
-    assert "lose every negative" in caplog.text and not (labels == NEGATIVE).any()
+    assert not (labels == NEGATIVE).any()
     assert (labels[:, 2:][truth[:, 2:] == POSITIVE] == UNKNOWN).mean() == pytest.approx(0.3, abs=0.03)
     np.testing.assert_array_equal(labels[:, :2] == POSITIVE, truth[:, :2] == POSITIVE)
     np.testing.assert_array_equal(large.origin() == HIDDEN, labels == UNKNOWN)
 
 
 @pytest.mark.parametrize("step", [(mask_labels, 0.5, "leaves", "rows"), (coarsen_labels, 0.5)])
-def test_rows_that_cannot_list_their_upper_negatives_keep_their_upper_positives(large, caplog, step):
+def test_rows_of_a_large_file_keep_their_upper_labels(large, step):
     step[0](large, *step[1:])
     labels, truth = large.labels(), large.truth()
     cut = (labels != truth).any(axis=1)
-    assert "lose every negative" in caplog.text and cut.sum() == 1000
-    assert (labels[cut, 2:] == UNKNOWN).all() and not (labels[cut] == NEGATIVE).any()
-    assert (labels[:, :2] == POSITIVE)[truth[:, :2] == POSITIVE].all()
+    assert cut.sum() == 1000
+    assert (labels[cut, 2:] == UNKNOWN).all()
+    np.testing.assert_array_equal(labels[:, :2], truth[:, :2])
 
 
 def test_very_many_classes_are_still_shared_out():

@@ -1,6 +1,7 @@
 """`hmlc build-hierarchy`."""
 
 import logging
+from os.path import basename
 from typing import Annotated, Literal
 
 import typer
@@ -92,6 +93,10 @@ def command(
             metavar="TAG", help="skos: the labels that name the classes. Default: en, if most have it."
         ),
     ] = None,
+    as_written: Annotated[
+        bool,
+        typer.Option("--as-written", help="Convert a file even if it looks upside down or misspelled."),
+    ] = False,
 ) -> None:
     """Write a hierarchy as YAML, from WordNet or from a taxonomy that you have.
 
@@ -116,8 +121,8 @@ def command(
         ("--shared-by", shared_by is not None, ("wordnet",)),
         ("--phrase-heads", phrase_heads, ("wordnet",)),
         ("--wordnet", wordnet is not None, ("wordnet",)),
-        ("--columns", columns is not None, TABLES),
-        ("--header", header is not None, TABLES),
+        ("--columns", columns is not None and form is not None, TABLES),
+        ("--header", header is not None and form is not None, TABLES),
         ("--separator", separator is not None, ("paths",)),
         ("--language", language is not None and form is not None, ("skos",)),
         ("--names", names is not None, ("paths",)),
@@ -129,15 +134,17 @@ def command(
 
     from hmlc_cli.hierarchy.document import dump_hierarchy
     from hmlc_cli.hierarchy.summary import summary_line
-    from hmlc_cli.reading.vocabularies.convert import convert_taxonomy, keep_listed, link_vocabulary
+    from hmlc_cli.reading.vocabularies.load import open_hierarchy, read_hierarchy
+    from hmlc_cli.workflows.building import keep_listed, link_vocabulary
 
     if form == "wordnet":
         hierarchy = link_vocabulary(
             source, senses, wordnet, shared_by or (2 if add_ancestors else None), phrase_heads
         )
     else:
-        chosen = split_commas([columns or ""])
-        hierarchy = convert_taxonomy(source, form, chosen, header, separator, names or "short", language)
+        opened, chosen = open_hierarchy(source), split_commas([columns or ""])
+        hierarchy = read_hierarchy(opened, form, chosen, header, separator, names or "short", language, as_written)
+        hierarchy.source = hierarchy.source or f"Converted from {basename(opened.name)}."
     if keep is not None:
         hierarchy = keep_listed(hierarchy, keep)
     hierarchy.name = name or hierarchy.name

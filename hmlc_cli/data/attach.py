@@ -12,7 +12,7 @@ from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN
@@ -34,6 +34,7 @@ def attach_hierarchy(
     Classes are found by key, so this also applies a new release. With `all_leaves`, or if the file has no
     classes, the leaves that it lacks are added with unknown labels.
     """
+    check_depth(int(hierarchy.levels.max(initial=0)), "the hierarchy")
     old, own = data.vocabulary(), np.flatnonzero(~data.derived())
     fit = fit_vocabulary(old.over([data.classes[column] for column in own]), hierarchy, renames)
     whole, used = fit.vocabulary, set(fit.classes)

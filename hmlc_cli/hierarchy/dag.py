@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.limits import HIERARCHY_DEPTH
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -293,6 +294,14 @@ class Hierarchy:
             node = next(parent for parent in self.parents[node] if parent in waiting)
         cycle = [self.names[i] for i in reversed([*list(position)[position[node] :], node])]
         return " > ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])
+
+
+def check_depth(depth: int, source_name: str) -> None:
+    if depth > HIERARCHY_DEPTH:
+        raise HmlcError(
+            f"{source_name} has a path of {depth:,} classes, and the limit is {HIERARCHY_DEPTH}; "
+            "check that each parent is a broader class, and not the row before"
+        )
 
 
 def _lists(pairs: NDArray[np.integer], count: int) -> list[list[int]]:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, check_depth
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,7 @@ def from_paths(paths: Sequence[Sequence[str]], separator: str = "/", naming: Nam
     unique, or if it is the only leaf of that name; else its whole path, as every class does with `full`, and
     when all names are numbers. With `merge`, equal names are one class, which may so have several parents.
     """
+    check_depth(max(map(len, paths), default=0), "it")
     nodes: dict[tuple[int, str], int] = {}  # (parent, last name); -1 is above the roots
     listed: dict[int, str] = {}
     for path in paths:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
-from hmlc_cli.hierarchy.spelling import respelled
+from hmlc_cli.hierarchy.matching import bare, match_classes
 
 log = logging.getLogger(__name__)
 
@@ -23,40 +23,20 @@ def prune(hierarchy: Hierarchy, labels: Mapping[str, str | None], source_name: s
     """
     if not labels:
         raise HmlcError(f"{source_name}: lists no labels to keep; give one a line")
-    finder = _Finder(hierarchy)
-    same: dict[str, int] = {}
-    under: dict[str, int] = {}
-    lacking = []
-    for label, target in labels.items():
-        nodes = finder.find(target or label)
-        if len(nodes) > 1:
-            raise HmlcError(
-                f"{source_name}: {target or label!r} may be any of "
-                f"{listing(hierarchy.names[node] for node in nodes)}; name one of them in a second column"
-            )
-        if not nodes and target:
-            raise HmlcError(
-                f"{source_name}: {label!r} is to go under {target!r}, which the hierarchy lacks"
-                f"{finder.nearest([target])}; correct the second column"
-            )
-        if not nodes:
-            lacking.append(label)
-        elif target and nodes[0] not in finder.find(label):
-            under[label] = nodes[0]
-        else:
-            same[label] = nodes[0]
+    targets = {label: target for label, target in labels.items() if target}
+    wanted = match_classes([target or label for label, target in labels.items()], hierarchy, source_name, loosen=_loose)
+    own = match_classes(list(targets), hierarchy, renames={label: label for label in targets}, loosen=_loose)
+    own_nodes = dict(zip(targets, own.positions.tolist(), strict=True))
+    nodes = dict(zip(labels, wanted.positions.tolist(), strict=True))
+    lacking = [label for label, node in nodes.items() if node < 0]
+    if any(label in targets for label in lacking):
+        raise HmlcError(f"{wanted.message()}; correct the second column")
     if len(lacking) == len(labels):
-        raise HmlcError(
-            f"{source_name}: the hierarchy has none of {listing(lacking)}{finder.nearest(lacking)}; "
-            "add a second column with the class that each belongs under"
-        )
+        raise HmlcError(f"{wanted.message()}; add a second column with the class that each belongs under")
     if lacking:
-        log.warning(
-            "the hierarchy lacks %s, kept as singletons: %s%s",
-            counted(len(lacking), "class"),
-            listing(lacking, 20),
-            finder.nearest(lacking),
-        )
+        log.warning("%s; they stay singletons", wanted.message())
+    same = {label: node for label, node in nodes.items() if node >= 0 and own_nodes.get(label, node) == node}
+    under = {label: node for label, node in nodes.items() if node >= 0 and label not in same}
     claims = Counter(same.values())
     for label, node in list(same.items()):
         if claims[node] > 1 and label != hierarchy.names[node]:  # several labels cannot all be one class
@@ -73,7 +53,7 @@ def _rebuild(
     spelling = {hierarchy.names[node]: label for label, node in same.items()}
     # A label that is placed elsewhere may share its name with one of the ancestors kept.
     clashing = {name: f"{name} (taxonomy)" for name in under if name in kept.index and name not in spelling}
-    kept = respelled(kept.renamed(clashing), spelling)
+    kept = kept.renamed(clashing).respelled(spelling)
     spelling |= clashing
     placed = [(spelling.get(hierarchy.names[n], hierarchy.names[n]), label) for label, n in under.items()]
     return Hierarchy.from_pairs(
@@ -81,35 +61,7 @@ def _rebuild(
     )
 
 
-class _Finder:
-    """Looks classes up by name, then alias or code, then by either regardless of case and punctuation."""
-
-    def __init__(self, hierarchy: Hierarchy) -> None:
-        self.names = hierarchy.names
-        self.tables: list[dict[str, list[int]]] = [defaultdict(list) for _ in range(4)]
-        for node, name in enumerate(hierarchy.names):
-            about = hierarchy.info.get(name, ClassInfo())
-            others = {*about.aliases, *filter(None, [about.code])}
-            spellings = ({name}, others, {_loose(name)}, set(map(_loose, others)))
-            for table, keys in zip(self.tables, spellings, strict=True):
-                for key in keys:
-                    table[key].append(node)
-
-    def find(self, text: str) -> list[int]:
-        keys = (text, text, _loose(text), _loose(text))
-        return next((table[key] for table, key in zip(self.tables, keys, strict=True) if key in table), [])
-
-    def nearest(self, texts: list[str]) -> str:
-        close = {text: difflib.get_close_matches(_loose(text), self.tables[2], 2, 0.7) for text in texts[:5]}
-        hints = [
-            f"{listing(self.names[self.tables[2][key][0]] for key in keys)} for {text!r}"
-            for text, keys in close.items()
-            if keys
-        ]
-        return f" (nearest names: {'; '.join(hints)})" if hints else ""
-
-
 def _loose(text: str) -> str:
     """Without case, a plural s, or spacing and punctuation, except between digits: 1/11 is not 11/1."""
-    text = re.sub(r"^([a-z]\d\d)\.", r"\1", text.casefold())  # ICD codes are written with and without the dot
+    text = re.sub(r"^([a-z]\d\d)\.", r"\1", bare(text).casefold())  # ICD codes may lack their dot
     return re.sub(r"(?<!\d)[\s_/,:-]+|[\s_/,:-]+(?!\d)", "", text).removesuffix("s")

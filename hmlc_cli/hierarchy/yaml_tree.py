@@ -16,13 +16,12 @@ from typing import TypeAlias
 import yaml
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.limits import NESTING
 
 MAX_BYTES = 64 * 2**20
-MAX_DEPTH = 20_000  # a chain of 5,000 classes nests 10,000 deep when each has a list of children
 MAX_REPEATED = 1_000_000  # values that aliases may stand for, over the whole file
 
 _NULLS = ("", "~", "null", "Null", "NULL")
-_NAMELESS_NESTING = re.compile(r"(?:[\[{]\s*){100}")  # no hierarchy, and very slow in the Python parser
 _JSON_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
 
 
@@ -56,25 +55,16 @@ def read_tree(text: str, source_name: str) -> Node:
         raise too_large(source_name)
     if text.lstrip().startswith(("{", "[")):  # JSON writes an emoji as two escapes, which YAML refuses
         text = _JSON_SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
+    builder = _Builder(source_name)
     try:
-        try:
-            return _build(text, source_name, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        except yaml.MarkedYAMLError as error:
-            if "nesting depth" not in str(error.problem) or _NAMELESS_NESTING.search(text):
-                raise
-        return _build(text, source_name, yaml.SafeLoader)  # slower, but it goes past libyaml's 1,000 levels
+        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            builder.take(event)
+        return builder.root
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, source_name) from None
     except (yaml.YAMLError, UnicodeError) as error:
         cause = getattr(error, "reason", error)
         raise HmlcError(f"{source_name}: not valid YAML or JSON ({cause}); save it as plain text") from None
-
-
-def _build(text: str, source_name: str, loader: type[yaml.SafeLoader]) -> Node:
-    builder = _Builder(source_name)
-    for event in yaml.parse(text, Loader=loader):
-        builder.take(event)
-    return builder.root
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, source_name: str) -> HmlcError:
@@ -121,8 +111,8 @@ class _Builder:
                 self.stack[-1].merges = True
             self._add(None if is_null else event.value, 1, event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
-            if len(self.stack) >= MAX_DEPTH:
-                raise self._error(f"nested more than {MAX_DEPTH:,} deep; give a parent/child table instead")
+            if len(self.stack) >= NESTING:
+                raise self._error(f"nested more than {NESTING} deep, which is the limit; give a parent/child table instead")
             self.stack.append(
                 _Open(Block() if isinstance(event, yaml.MappingStartEvent) else [], event.anchor)
             )

@@ -6,7 +6,8 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import parse_hierarchy
 from hmlc_cli.hierarchy.wordnet.database import find_wordnet
-from hmlc_cli.reading.vocabularies.vocabulary import read_senses, read_vocabulary
+from hmlc_cli.reading.vocabularies.side_files import read_senses
+from hmlc_cli.workflows.building import read_vocabulary
 from tests.support import shell
 
 needs_wordnet = pytest.mark.skipif(
@@ -118,7 +119,7 @@ def test_forms_of_senses(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("tigre: tiger.n.02", "line 1: 'tigre' is not one of the classes; did you mean 'tiger'"),
+        ("tigre: tiger.n.02", "lacks: 'tigre' .nearest names: 'tiger'"),
         ("tiger\n", "line 1: expected a class and its sense"),
         ("tiger: [a, b]", "expected a class and its sense"),
         ("tiger,tiger.n.01\ntiger,tiger.n.02", "line 2: 'tiger' is given again"),

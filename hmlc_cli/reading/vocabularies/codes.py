@@ -2,114 +2,73 @@
 
 from __future__ import annotations
 
-import logging
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hmlc_cli.errors import HmlcError, UsageError
-from hmlc_cli.formats.headings import words
-from hmlc_cli.formats.source import Source
-from hmlc_cli.formats.table import Row, Table, tidy
 from hmlc_cli.hierarchy.codes import Entry, from_codes
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.reading.vocabularies.rows import (
-    NAME_HEADINGS,
-    all_rows,
-    bounded_text,
-    choose_columns,
-    content_lines,
-    doubt_comments,
-    find_column,
-    note_columns,
-    top_rows,
-)
-
-log = logging.getLogger(__name__)
+from hmlc_cli.reading.headings import words
+from hmlc_cli.reading.opening import Source
+from hmlc_cli.reading.vocabularies.doubts import doubt
+from hmlc_cli.reading.vocabularies.sheet import NAME_HEADINGS, Row, Sheet, find_column, read_sheet
 
 _CODE = re.compile(r"[^\s,;\"]*\d[^\s,;\"]*|[A-Z]{1,5}")
-_SPACED = re.compile(r"([^\s,;\"|]+?):?(?: +(?:- +)?([^\t]*))?")
-_DESCRIPTION_HEADINGS = ("description", "definition")
+_CODE_HEADING = re.compile(r"(\w+ )?codes?( \d+)?|icd ?\d*( code)?")
+_SPACED = re.compile(r"([^\s,;\"|]+?):?(?: +(?:- +)?(.*))?")  # a space ends the code, so a name may hold commas
+_DESCRIPTIONS = ("description", "definition")
 
 
-def read_codes(source: Source, columns: Sequence[str] = (), header: bool | None = None) -> Hierarchy:
+def read_codes(
+    source: Source, columns: Sequence[str] = (), header: bool | None = None, as_written: bool = False
+) -> Hierarchy:
     """Read `1.1 Urban fabric` lines, or a table's code and name `columns`, found by heading or by content."""
     if len(columns) > 2:
         raise UsageError("--columns takes the column of codes and, after a comma, that of names")
-    entries = None if columns or source.kind != "text" else _spaced_entries(source, header)
-    if entries is None:
-        entries = _table_entries(Table(source), columns, header)
-    if not entries:
+    sheet = (None if columns else _spaced(source, header)) or read_sheet(source, _is_header, header, columns)
+    if not sheet.rows:
         raise HmlcError(f"{source.name}: holds no codes; list them one a line, like '1.1 Urban fabric'")
-    for entry in entries:
-        if not _CODE.fullmatch(entry.code):
-            raise HmlcError(
-                f"{source.name}, line {entry.line}: {entry.code!r} is not a code; "
-                "correct it, or say where the codes are with --columns CODE,NAME"
-            )
-    if all(re.fullmatch(r"\d+\.0", entry.code) for entry in entries):  # whole numbers, saved as floats
-        entries = [entry._replace(code=entry.code.removesuffix(".0")) for entry in entries]
-    codes = {entry.code for entry in entries}
-    if all(re.fullmatch(r"\d+\.\d+", code) and f"{code.split('.')[0]}.0" in codes for code in codes):
-        top = entries[0].code.split(".")[0]
-        log.warning(
-            "%s: took %s.0 for a class under %s; if a spreadsheet added the .0, save the codes as text",
-            *(source.name, top, top),
+    code, name = [*sheet.chosen, None][:2] if sheet.chosen else _find_columns(sheet)
+    about = None if sheet.column(_DESCRIPTIONS) == name else sheet.column(_DESCRIPTIONS)
+    sheet.note_unused(code, name, about)
+    if wrong := next((row for row in sheet.rows if not _CODE.fullmatch(row.cell(code))), None):
+        raise HmlcError(
+            f"{sheet.place(wrong)}: {wrong.cell(code)!r} is not a code; "
+            "correct it, or say where the codes are with --columns CODE,NAME"
         )
-    return from_codes(entries, source.name)
+    entries = [Entry(r.line, r.cell(code), r.cell(name) or None, r.cell(about) or None) for r in sheet.rows]
+    codes = {entry.code for entry in entries}
+    if all(re.fullmatch(r"\d+\.0", text) for text in codes):  # whole numbers, saved as floats
+        entries = [entry._replace(code=entry.code.removesuffix(".0")) for entry in entries]
+    elif not as_written and all(re.fullmatch(r"\d\d?\.\d+", c) and f"{c.split('.')[0]}.0" in codes for c in codes):
+        top = entries[0].code.split(".")[0]
+        raise doubt(f"{sheet.name} puts {top}.0 under {top}", "if a spreadsheet added the .0, save the codes as text")
+    return from_codes(entries, sheet.name)
 
 
-def _spaced_entries(source: Source, header: bool | None) -> list[Entry] | None:
-    """The entries of a text in which a space ends each code, so that names may hold commas."""
-    lines = [(number, _SPACED.fullmatch(tidy(line))) for number, line in content_lines(bounded_text(source))]
-    entries = [Entry(number, found[1], found[2]) for number, found in lines if found]
-    is_headed = header or (header is None and bool(entries) and _is_code_heading(entries[0].code))
-    body = entries[int(is_headed) :]
-    if len(entries) < len(lines) or 2 * sum(bool(_CODE.fullmatch(entry.code)) for entry in body) < len(body):
+def _spaced(source: Source, header: bool | None) -> Sheet | None:
+    """The file as two columns, if it is lines that each start with a code."""
+    lines = read_sheet(source, lambda cells: _is_header(cells[0].split()[:1]), header, delimiter="\t")
+    found = [(row.line, _SPACED.fullmatch(row.cell(0))) for row in lines.rows]
+    rows = [Row(line, [parts[1], parts[2] or ""]) for line, parts in found if parts]
+    if lines.width > 1 or len(rows) < len(found) or 2 * sum(bool(_CODE.fullmatch(r.cells[0])) for r in rows) < len(rows):
         return None
-    doubt_comments(bounded_text(source).split("\n"), source.name)
-    return body
+    return replace(lines, header=[], rows=rows, chosen=[0, 1])
 
 
-def _table_entries(table: Table, columns: Sequence[str], header: bool | None) -> list[Entry]:
-    rows = all_rows(table)
-    if not rows:
-        return []
-    chosen, position = choose_columns(table, rows, columns) if columns else ([], None)
-    if position is None and header is not False:
-        headed = (i for i, row in top_rows(table, rows) if _is_header(row, table.width))
-        position = next(headed, 0 if header else None)
-    above = Row(0, []) if position is None else rows[position]
-    rows = rows if position is None else rows[position + 1 :]
-    description = find_column(above, _DESCRIPTION_HEADINGS)
-    if chosen:
-        code, name = chosen[0], chosen[1] if len(chosen) > 1 else None
-    else:
-        code = _code_column(above, rows, table.width)
-        name = find_column(above, NAME_HEADINGS + _DESCRIPTION_HEADINGS)
-        if name is None or name == code:
-            name = int(code == 0)
-    about = None if description == name else description
-    note_columns(table, above, (code, name, about))
-    return [Entry(r.line, r.cell(code), r.cell(name) or None, r.cell(about) or None) for r in rows]
+def _is_header(cells: list[str]) -> bool:
+    is_named = any(_CODE_HEADING.fullmatch(words(text)) for text in cells)
+    is_named |= len(cells) > 1 and find_column(cells, NAME_HEADINGS) is not None
+    return is_named and not any(re.match(r"[A-Z]?\d", text) for text in cells)
 
 
-def _code_column(header: Row, rows: list[Row], width: int) -> int:
-    """The column headed as codes; of several or none, the one that holds the most different codes."""
-    headed = [column for column, text in enumerate(header.cells) if _is_code_heading(text)]
-    return max(
-        headed or range(width),
-        key=lambda column: len({t for r in rows if _CODE.fullmatch(t := r.cell(column))}),
-    )
+def _find_columns(sheet: Sheet) -> tuple[int, int]:
+    """The column headed as codes, or of several or none that with the most different codes; and the names."""
+    headed = [column for column, text in enumerate(sheet.header) if _CODE_HEADING.fullmatch(words(text))]
 
+    def codes_in(column: int) -> int:
+        return len({row.cell(column) for row in sheet.rows if _CODE.fullmatch(row.cell(column))})
 
-def _is_header(row: Row, width: int) -> bool:
-    if sum(map(bool, row.cells)) < min(width, 2) or any(text[:1].isdecimal() for text in row.cells):
-        return False
-    is_named = any(map(_is_code_heading, row.cells)) or find_column(row, NAME_HEADINGS) is not None
-    return is_named and not any(
-        _CODE.fullmatch(text) and re.fullmatch(r"[A-Z]\d.*", text) for text in row.cells
-    )
-
-
-def _is_code_heading(text: str) -> bool:
-    return bool(re.fullmatch(r"(\w+ )?codes?( \d+)?|icd ?\d*( code)?", words(text)))
+    code, name = max(headed or range(sheet.width), key=codes_in), sheet.column(NAME_HEADINGS + _DESCRIPTIONS)
+    return code, int(code == 0) if name in (None, code) else name or 0

@@ -2,76 +2,39 @@
 
 from __future__ import annotations
 
-import logging
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from hmlc_cli.errors import HmlcError, UsageError, listing
-from hmlc_cli.formats.headings import words
-from hmlc_cli.formats.source import Source
-from hmlc_cli.formats.table import Row, Table
 from hmlc_cli.hierarchy.codes import Entry, from_codes
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.document import assemble
+from hmlc_cli.hierarchy.matching import bare
 from hmlc_cli.hierarchy.paths import from_paths
-from hmlc_cli.reading.vocabularies.direction import doubt_direction
-from hmlc_cli.reading.vocabularies.rows import (
-    NAME_HEADINGS,
-    all_rows,
-    choose_columns,
-    find_column,
-    names_levels,
-    note_columns,
-    top_rows,
-)
+from hmlc_cli.reading.headings import words
+from hmlc_cli.reading.opening import Source
+from hmlc_cli.reading.vocabularies.doubts import check_direction, check_first_row
+from hmlc_cli.reading.vocabularies.identified import unique_names
+from hmlc_cli.reading.vocabularies.names import annif_vocabulary
+from hmlc_cli.reading.vocabularies.paths import names_levels
+from hmlc_cli.reading.vocabularies.sheet import MISSING, NAME_HEADINGS, Row, Sheet, find_column, read_sheet
 
-log = logging.getLogger(__name__)
-
-_PARENT_HEADINGS = (
-    *(
-        f"parent{kind}"
-        for kind in ("", "s", " name", " label", " class", " category", " node", " id", " code")
-    ),
-    *(
-        "superclass",
-        "supercategory",
-        "hypernym",
-        "broader",
-        "coarse",
-        "coarse label",
-        "coarse class",
-        "source",
-        "from",
-    ),
-)
-_CHILD_HEADINGS = (
-    *(f"child{kind}" for kind in ("", "ren", " name", " label", " class", " category", " node")),
-    *("subclass", "subcategory", "hyponym", "narrower", "fine", "fine label", "fine class"),
-    *NAME_HEADINGS,
-    *("target", "to"),
-)
-_CODE_HEADINGS = ("child id", "child code", "id", "code")
-_HEADINGS = frozenset([*_PARENT_HEADINGS, *_CHILD_HEADINGS, *_CODE_HEADINGS, "description", "index"])
-_LEVEL_HEADING = re.compile(r"coarse|supercategory")
-_KINDS = {"": False, "is a": False, "isa": False, "part of": True}
-_NO_PARENT = frozenset(["-", "-1", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
+_KINDS_OF_NAME = ("", " name", " label", " class", " category", " node")
+_LEVELS = ("supercategory", "coarse", "coarse label", "coarse class")
+_PARENTS = [f"parent{kind}" for kind in (*_KINDS_OF_NAME, "s", " id", " code")]
+_PARENTS += ["superclass", "hypernym", "broader", *_LEVELS, "source", "from"]
+_CHILDREN = [f"child{kind}" for kind in (*_KINDS_OF_NAME, "ren")]
+_CHILDREN += ["subclass", "subcategory", "hyponym", "narrower", "fine", "fine label", "fine class"]
+_CHILDREN += [*NAME_HEADINGS, "target", "to"]
+_CODES = ["child id", "child code", "id", "code", "uri"]
+_HEADINGS = {*_PARENTS, *_CHILDREN, *_CODES, "description", "index"}
+_IS_PART = {"": False, "is a": False, "isa": False, "part of": True}
 
 
-@dataclass(frozen=True)
-class _Layout:
-    parent: int
-    child: int
-    first_row: int = 0
-    code: int | None = None
-    kind: int | None = None
-    description: int | None = None
-
-
-@dataclass(frozen=True)
-class _Edge:
-    line: int
+class _Edge(NamedTuple):
+    row: Row
     parent: str  # empty for a root
     child: str
     code: str
@@ -79,157 +42,140 @@ class _Edge:
     description: str
 
 
-def read_edges(source: Source, columns: Sequence[str] = (), header: bool | None = None) -> Hierarchy:
+def read_edges(
+    source: Source, columns: Sequence[str] = (), header: bool | None = None, as_written: bool = False
+) -> Hierarchy:
     """Read parent and child from `columns`, else from the columns so headed, else from the first two."""
-    table = Table(source)
-    rows = all_rows(table)
-    if not rows:
-        raise HmlcError(f"{table.name}: holds no classes, only comments")
-    layout = _find_layout(table, rows, columns, header)
-    edges = [_read_edge(table, row, layout) for row in rows[layout.first_row :]]
-    if not edges:
-        raise HmlcError(f"{table.name}: holds a header but no classes; add a row for each parent and child")
-    titles = rows[layout.first_row - 1].cells if layout.first_row else []
-    if titles:
-        used = (layout.parent, layout.child, layout.code, layout.kind, layout.description)
-        note_columns(table, rows[layout.first_row - 1], used)
-    elif header is None:
-        _doubt_first_row(edges, table)
-    known = {text for edge in edges for text in (edge.child, edge.code)}
-    edges = [replace(e, parent="") if e.parent in _NO_PARENT and e.parent not in known else e for e in edges]
-    if _repeats_names_across_levels(edges):
-        return from_codes([Entry(e.line, e.code, e.child, e.description or None) for e in edges], table.name)
-    edges = _resolve_ids(edges, table)
-    if titles and _LEVEL_HEADING.match(words(titles[layout.parent])) and _repeats_a_name(edges):
+    if len(columns) not in (0, 2):
+        raise UsageError("--columns takes two columns for edges: the parent's, then the child's")
+    sheet = read_sheet(source, _is_header, header, columns)
+    if not sheet.rows:
+        raise HmlcError(f"{sheet.name}: holds a header but no classes; add a row for each parent and child")
+    if not columns and sheet.column(_PARENTS) is None and (flat := annif_vocabulary(sheet)):
+        return flat
+    parent, child = sheet.chosen or _headed_columns(sheet.header) or _first_columns(sheet, header)
+    edges = _read_rows(sheet, parent, child)
+    if header is None and not sheet.header and not as_written:
+        check_first_row([row.cells[:2] for row in sheet.rows], sheet.place(sheet.rows[0]))
+    if _codes_tell_names_apart(edges):
+        return from_codes([Entry(e.row.line, e.code, e.child, e.description or None) for e in edges], sheet.name)
+    edges, titles = _with_names_for_ids(edges, sheet)
+    heading = words(Row(0, sheet.header).cell(parent))
+    if heading in _LEVELS and _repeats_a_name(edges):
         return from_paths([[name for name in (edge.parent, edge.child) if name] for edge in edges])
     if loop := next((edge for edge in edges if edge.parent == edge.child), None):
         raise HmlcError(
-            f"{table.place(loop.line)}: {loop.child!r} is its own parent, which is a cycle; "
+            f"{sheet.place(loop.row)}: {loop.child!r} is its own parent, which is a cycle; "
             "leave a root's parent empty, or give the two classes different names"
         )
     names = [name for edge in edges for name in (edge.parent, edge.child) if name]
     pairs = [(edge.parent, edge.child) for edge in edges if edge.parent]
-    hierarchy = assemble(pairs, names, _describe(edges), table.name)
-    if not columns and not any(words(title).startswith("parent") for title in titles):
-        doubt_direction(hierarchy, table.name, "head its columns child and parent")
+    hierarchy = assemble(pairs, names, _described(edges, titles), sheet.name)
+    if not (columns or as_written) and (heading not in _PARENTS or heading in ("source", "from")):
+        check_direction(hierarchy, sheet.name, "if each child comes first, head the columns child and parent")
     return hierarchy
 
 
-def _doubt_first_row(edges: list[_Edge], table: Table) -> None:
-    """A header in words of its own shares no name with the rows, where most of those share one."""
-    uses = Counter(name for edge in edges for name in (edge.parent, edge.child))
-    alone = [uses[edge.parent] == uses[edge.child] == 1 for edge in edges]
-    if len(edges) > 2 and alone[0] and 4 * sum(alone[1:]) < len(edges):
-        log.warning(
-            "%s: read %r and %r as classes; if that is a header, change it to parent and child",
-            *(table.place(edges[0].line), edges[0].parent, edges[0].child),
+def _is_header(cells: list[str]) -> bool:
+    return _headed_columns(cells) is not None or find_column(cells[:1], ["uri"]) is not None
+
+
+def _headed_columns(header: list[str]) -> tuple[int, int] | None:
+    parent, child = find_column(header, _PARENTS), find_column(header, _CHILDREN + _CODES)
+    if parent is not None and child is None and words(header[parent]) == "parent" and len(header) == 2:
+        child = 1 - parent
+    return None if parent is None or child is None else (parent, child)
+
+
+def _first_columns(sheet: Sheet, header: bool | None) -> tuple[int, int]:
+    """Without known headings, a row is a parent, a child and perhaps their relation."""
+    first = sheet.header or sheet.rows[0].cells
+    is_other_table = names_levels(first) or all(words(text) in _HEADINGS for text in first)
+    has_more = any(words(row.cell(2)) not in _IS_PART or row.cells[3:] for row in sheet.rows)
+    if sheet.width < 2 or has_more or (header is None and is_other_table):
+        raise HmlcError(
+            f"{sheet.name}: expected the columns parent and child, but found {listing(first)}\n"
+            "head them so, or convert the file with hmlc build-hierarchy: --from edges --columns PARENT,CHILD, "
+            "or --from paths, codes or wordnet. A table of codes and names is for --class-names"
         )
+    return 0, 1
+
+
+def _read_rows(sheet: Sheet, parent: int, child: int) -> list[_Edge]:
+    code, description = sheet.column(_CODES), sheet.column(("description", "definition"))
+    code = None if code in (parent, child) else code
+    relation = sheet.column(("relation", "relationship"))
+    other = sheet.column(("kind", "type")) if sheet.header else None if sheet.chosen else 2
+    if relation is None and all(words(row.cell(other)) in _IS_PART for row in sheet.rows):
+        relation = other  # "kind" as often says something else, such as "leaf"
+    sheet.note_unused(parent, child, code, relation, description)
+    known, edges = {row.cell(column) for row in sheet.rows for column in (child, code)}, []
+    for row in sheet.rows:
+        above, below, kind = row.cell(parent), row.cell(child), words(row.cell(relation))
+        if not below and (not above or row.cell(code)):
+            raise HmlcError(f"{sheet.place(row)}: this row names no class; fill it in or remove it")
+        if kind not in _IS_PART:
+            raise HmlcError(
+                f"{sheet.place(row)}: the relation {row.cell(relation)!r} does not make a parent; "
+                "keep only is_a and part_of rows"
+            )
+        if not below:  # a class on its own
+            above, below = "", above
+        if (above in MISSING or above == "-1") and above not in known:
+            above = ""
+        edges.append(_Edge(row, above, below, bare(row.cell(code)), _IS_PART[kind], row.cell(description)))
+    return edges
 
 
 def _repeats_a_name(edges: list[_Edge]) -> bool:
-    """Whether two levels, and no more, have a name under several parents, as `other` often is."""
+    """Whether two levels, and no more, use a name twice, as they often do `other`."""
     pairs = {(edge.parent, edge.child) for edge in edges if edge.parent}
     children = {child for _, child in pairs}
-    return len(children) < len(pairs) and children.isdisjoint(parent for parent, _ in pairs)
+    inner = {parent for parent, child in pairs if (parent, parent) not in pairs}
+    return children.isdisjoint(inner) and (len(children) < len(pairs) or any(p == c for p, c in pairs))
 
 
-def _find_layout(table: Table, rows: list[Row], columns: Sequence[str], header: bool | None) -> _Layout:
-    if columns:
-        if len(columns) != 2:
-            raise UsageError("--columns takes two columns for edges: the parent's, then the child's")
-        (parent, child), position = choose_columns(table, rows, columns)
-        if position is not None:
-            return _headed_layout(rows, position, parent, child)
-        is_headed = header or (header is None and find_column(rows[0], _PARENT_HEADINGS) is not None)
-        return _Layout(parent, child, int(is_headed))
-    for position, row in [] if header is False else top_rows(table, rows):
-        above = find_column(row, _PARENT_HEADINGS)
-        below = find_column(row, _CHILD_HEADINGS + _CODE_HEADINGS)
-        if above is not None and below is None and words(row.cells[above]) == "parent" and table.width == 2:
-            below = 1 - above
-        if above is not None and below is not None:
-            return _headed_layout(rows, position, above, below)
-    body = rows[1:] if header else rows
-    has_kinds = all(words(row.cell(2)) in _KINDS and not any(row.cells[3:]) for row in body)
-    is_unknown_header = names_levels(rows[0]) or all(words(text) in _HEADINGS for text in rows[0].cells)
-    if table.width < 2 or not has_kinds or (header is None and is_unknown_header):
-        raise HmlcError(
-            f"{table.place(rows[0].line)}: expected the columns parent and child, but found "
-            f"{listing(rows[0].cells)}\nhead them so, or convert the file with hmlc build-hierarchy: "
-            "--from edges --columns PARENT,CHILD, or --from paths, codes or wordnet"
-        )
-    return _Layout(0, 1, int(bool(header)), kind=2)
+def _codes_tell_names_apart(edges: list[_Edge]) -> bool:
+    """Whether, as in CORINE, one name has several codes and the codes spell out the same edges."""
+    names = {edge.code: edge.child for edge in edges}
+    if "" in names or not len(set(names.values())) < len(names) == len(edges):
+        return False
+    prefixes = ([names.get(edge.code[:end]) for end in range(len(edge.code))] for edge in edges)
+    return all(not edge.parent or edge.parent in above for edge, above in zip(edges, prefixes, strict=True))
 
 
-def _headed_layout(rows: list[Row], position: int, parent: int, child: int) -> _Layout:
-    header = rows[position]
-    code = find_column(header, _CODE_HEADINGS)
-    kind = find_column(header, ("relation", "relationship"))
-    other = find_column(header, ("kind", "type"))  # as often says something else, such as "leaf"
-    if kind is None and all(words(row.cell(other)) in _KINDS for row in rows[position + 1 :]):
-        kind = other
-    description = find_column(header, ("description", "definition"))
-    return _Layout(parent, child, position + 1, None if code in (parent, child) else code, kind, description)
+def _with_names_for_ids(edges: list[_Edge], sheet: Sheet) -> tuple[list[_Edge], dict[str, str]]:
+    """The edges of a table such as `id, name, parent_id` between names, and the title of each id."""
+    titles = {edge.code: edge.child for edge in edges if edge.code}
+    by_id = [edge._replace(parent=re.sub(r"^(\d+)\.0$", r"\1", bare(edge.parent))) for edge in edges]  # pandas
+    by_id = [old if old.parent in titles else new for old, new in zip(edges, by_id, strict=True)]
+    named = {edge.parent for edge in edges} & {edge.child for edge in edges}
+    if len({edge.parent for edge in by_id} & titles.keys()) <= len(named):
+        return edges, {}
+    for edge in by_id:
+        if edge.code and titles[edge.code] != edge.child:
+            raise HmlcError(f"{sheet.place(edge.row)}: the id {edge.code!r} names two classes; change one")
+        if edge.parent not in titles and edge.parent not in ("", "0"):
+            raise HmlcError(
+                f"{sheet.place(edge.row)}: {edge.child!r} has the unknown parent {edge.parent!r}; "
+                "add a row with that id, or leave the parent empty"
+            )
+    names = unique_names(titles)
+    return [e._replace(parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in by_id], titles
 
 
-def _read_edge(table: Table, row: Row, layout: _Layout) -> _Edge:
-    parent, child = row.cell(layout.parent), row.cell(layout.child)
-    if not child and (not parent or row.cell(layout.code)):
-        raise HmlcError(f"{table.place(row.line)}: this row names no class; fill it in or remove it")
-    kind = words(row.cell(layout.kind))
-    if kind not in _KINDS:
-        raise HmlcError(
-            f"{table.place(row.line)}: the relation {row.cell(layout.kind)!r} does not make a parent; "
-            "keep only is_a and part_of rows"
-        )
-    if not child:  # a class on its own
-        parent, child = "", parent
-    return _Edge(row.line, parent, child, row.cell(layout.code), _KINDS[kind], row.cell(layout.description))
-
-
-def _describe(edges: list[_Edge]) -> dict[str, ClassInfo]:
+def _described(edges: list[_Edge], titles: dict[str, str]) -> dict[str, ClassInfo]:
     by_child: dict[str, list[_Edge]] = defaultdict(list)
     for edge in edges:
         if edge.code or edge.is_part or edge.description:
             by_child[edge.child].append(edge)
-    return {
-        child: ClassInfo(
-            part_of=tuple(dict.fromkeys(row.parent for row in rows if row.is_part and row.parent)),
-            code=next((row.code for row in rows if row.code), None),
-            description=next((row.description for row in rows if row.description), None),
+    info = {}
+    for child, own in by_child.items():
+        code = next((edge.code for edge in own if edge.code), "")
+        info[child] = ClassInfo(
+            part_of=tuple(dict.fromkeys(edge.parent for edge in own if edge.is_part and edge.parent)),
+            code=code or None,
+            title=None if titles.get(code) == child else titles.get(code),
+            description=next((edge.description for edge in own if edge.description), None),
         )
-        for child, rows in by_child.items()
-    }
-
-
-def _repeats_names_across_levels(edges: list[_Edge]) -> bool:
-    """Whether, as in CORINE, one name has several codes and the codes spell out the same edges."""
-    names = {edge.code: edge.child for edge in edges}
-    return (
-        len(set(names.values())) < len(names) == len(edges)
-        and "" not in names
-        and all(
-            any(names.get(edge.code[:length]) == edge.parent for length in range(len(edge.code)))
-            for edge in edges
-            if edge.parent
-        )
-    )
-
-
-def _resolve_ids(edges: list[_Edge], table: Table) -> list[_Edge]:
-    """Put names in place of ids, in a table such as `id, name, parent_id`."""
-    names = {edge.code: edge.child for edge in edges if edge.code}
-    parents = {edge.parent for edge in edges if edge.parent}
-    if len(parents & names.keys()) <= len(parents & {edge.child for edge in edges}):
-        return edges
-    for edge in edges:
-        if edge.code and names[edge.code] != edge.child:
-            raise HmlcError(f"{table.place(edge.line)}: the id {edge.code!r} names two classes; change one")
-        if edge.parent not in names and edge.parent not in ("", "0"):
-            raise HmlcError(
-                f"{table.place(edge.line)}: {edge.child!r} has the unknown parent {edge.parent!r}; "
-                "add a row with that id, or leave the parent empty"
-            )
-    counts = Counter(names.values())
-    names = {code: name if counts[name] == 1 else f"{name} ({code})" for code, name in names.items()}
-    return [replace(e, parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in edges]
+    return info

@@ -1,39 +1,34 @@
-"""A hierarchy from anything that `--hierarchy` takes."""
+"""A hierarchy from anything that `--hierarchy` takes, or that `build-hierarchy` converts."""
 
 from __future__ import annotations
 
 import difflib
-import logging
 import os
 import re
-import unicodedata
-from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.source import Source, Spec, open_source
-from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
+from hmlc_cli.hierarchy.paths import Naming
+from hmlc_cli.reading.formats import parse, recognise
+from hmlc_cli.reading.opening import Source, Spec, open_source
+from hmlc_cli.reading.table import Table
+from hmlc_cli.reading.vocabularies.codes import read_codes
+from hmlc_cli.reading.vocabularies.doubts import check_spellings
 from hmlc_cli.reading.vocabularies.edges import read_edges
 from hmlc_cli.reading.vocabularies.nested import read_yaml
 from hmlc_cli.reading.vocabularies.obo import read_obo
-from hmlc_cli.reading.vocabularies.rows import bounded_text, check_size, content_lines
-
-log = logging.getLogger(__name__)
+from hmlc_cli.reading.vocabularies.paths import read_paths
+from hmlc_cli.reading.vocabularies.sheet import bounded_text
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-_FORM_BY_SUFFIX = {
-    ".yaml": "yaml",
-    ".yml": "yaml",
-    ".json": "yaml",
-    ".obo": "obo",
-    ".ttl": "skos",
-    ".nt": "skos",
-    ".csv": "edges",
-    ".tsv": "edges",
-}
+_SUFFIXES = {"yaml": (".yaml", ".yml", ".json"), "obo": (".obo",), "skos": (".ttl", ".nt"), "edges": (".csv", ".tsv")}
 _OBO_START = re.compile(r"format-version:|\[Term\]|\[Typedef\]")
 _TURTLE_START = re.compile(r"(?i:@prefix|@base|(prefix\s+\S*:|base)\s*<)|(<\S*>|_:\S+)\s+<\S*>\s.*\.$")
-_YAML_START = re.compile(r"[{\[%]|---|- |[^\t]*?:(\s|$)")
+_XML_START = re.compile(r"<([?!]|[\w:.-]+(\s|>|$))")
+_YAML_START = re.compile(r"[{\[]|---|- |[^\t]*?:(\s|$)")
+_RECORDS = re.compile(r'\s*\[?\s*\{[^{}\[\]]*"(parent|parent_?id|supercategory|target)"\s*:', re.IGNORECASE)
 
 
 def shipped_folder() -> Path:
@@ -52,33 +47,47 @@ def load_hierarchy(spec: Spec) -> Hierarchy:
 
     A file in the working folder wins over a shipped hierarchy of the same name; a folder does not.
     """
-    source = open_hierarchy(spec)
-    return read_form(source, detect_form(source))
+    return read_hierarchy(open_hierarchy(spec))
 
 
-def read_form(source: Source, form: str, language: str | None = None) -> Hierarchy:
-    """Read 'yaml', 'obo', 'skos' or 'edges'."""
+def read_hierarchy(
+    source: Source,
+    form: str | None = None,
+    columns: Sequence[str] = (),
+    header: bool | None = None,
+    separator: str | None = None,
+    naming: Naming = "short",
+    language: str | None = None,
+    as_written: bool = False,
+) -> Hierarchy:
+    """The arguments are `build-hierarchy`'s flags. Paths and codes are read only if `form` asks for them."""
+    form = form or detect_form(source)
+    if language is not None and form != "skos":
+        raise UsageError(f"--language chooses among the labels of SKOS, which {source.name} is not")
+    if (columns or header is not None) and form not in ("edges", "paths", "codes"):
+        raise UsageError(f"--columns and --header are for a table, which {source.name} is not")
     if form == "skos":
-        from hmlc_cli.reading.vocabularies.skos import read_skos
+        from hmlc_cli.reading.vocabularies.skos import read_skos  # rdflib is slow to import
 
-        return read_skos(source, language)
-    if form == "obo":
-        return read_obo(bounded_text(source), source.name)
-    hierarchy = read_edges(source) if form == "edges" else read_yaml(bounded_text(source), source.name)
-    return checked(hierarchy, source)
-
-
-def checked(hierarchy: Hierarchy, source: Source) -> Hierarchy:
-    """Refuse an empty hierarchy, and warn of a slip in a parent's name, which splits a tree in two."""
+        hierarchy = read_skos(bounded_text(source), source.name, language)
+    elif form == "obo":
+        hierarchy = read_obo(bounded_text(source), source.name)
+    elif form == "yaml":
+        hierarchy = read_yaml(bounded_text(source), source.name, as_written)
+    elif form == "coco":
+        table = parse(source)
+        hierarchy = (isinstance(table, Table) and table.stated.hierarchy) or Hierarchy([])
+    elif form == "codes":
+        hierarchy = read_codes(source, columns, header, as_written)
+    elif form == "paths":
+        hierarchy = read_paths(source, columns, header, separator, naming, as_written)
+    else:
+        hierarchy = read_edges(source, columns, header, as_written)
+    if form in ("paths", "edges") and not as_written:
+        check_spellings(hierarchy, source.name)
     if not len(hierarchy):
-        raise HmlcError(f"{source.name}: holds no classes; list some, as in 'animal: [cat, dog]'")
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for name in hierarchy.names:
-        spellings[" ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")].append(name)
-    for alike in [names for names in spellings.values() if len(names) > 1][:3]:
-        log.warning(
-            "%s: %s are different classes; if they are one, spell them alike", source.name, listing(alike)
-        )
+        raise HmlcError(f"{source.name}: holds no classes under others; list some, as in 'animal: [cat, dog]'")
+    check_depth(int(hierarchy.levels.max()), source.name)
     return hierarchy
 
 
@@ -96,25 +105,18 @@ def open_hierarchy(spec: Spec) -> Source:
 
 
 def detect_form(source: Source) -> str:
-    """'yaml', 'obo', 'skos' or 'edges', told from the first lines and the suffix."""
-    if source.kind == "hdf5":
-        raise HmlcError(
-            f"{source.name} is an HDF5 file, not a hierarchy; give YAML, OBO, SKOS or a parent/child table"
-        )
-    if source.kind == "xlsx":
-        check_size(source)
-        return "edges"
-    lines = [line for _, line in content_lines(bounded_text(source)[:65536])]
-    if lines and _TURTLE_START.match(lines[0]):
+    """'yaml', 'obo', 'skos', 'coco' or 'edges', told from the first lines and the suffix."""
+    first = source.first_lines[0] if source.first_lines else ""
+    if _TURTLE_START.match(first) or (_XML_START.match(first) and "rdf-syntax-ns#" in source.start):
         return "skos"
-    if lines and re.match(r"<([?!]|[\w:.-]+(\s|>|$))", lines[0]):
-        if any("rdf-syntax-ns#" in line for line in lines):
-            return "skos"
-        raise HmlcError(
-            f"{source.name} is XML or HTML, not a hierarchy; give YAML, OBO, SKOS or a parent/child table"
-        )
-    if "[Term]" in lines or (lines and _OBO_START.match(lines[0])):
+    if source.kind == "hdf5" or _XML_START.match(first):
+        kind = "an HDF5 file" if source.kind == "hdf5" else "XML or HTML"
+        raise HmlcError(f"{source.name} is {kind}, not a hierarchy; give YAML, OBO, SKOS or a parent/child table")
+    if _OBO_START.match(first) or "\n[Term]" in source.start:
         return "obo"
-    return _FORM_BY_SUFFIX.get(source.suffix) or (
-        "yaml" if not lines or _YAML_START.match(lines[0]) else "edges"
-    )
+    if first.startswith("{") and recognise(source) == "coco":
+        return "coco"
+    if source.kind != "text" or _RECORDS.match(source.start):
+        return "edges"
+    by_suffix = next((form for form, suffixes in _SUFFIXES.items() if source.suffix in suffixes), None)
+    return by_suffix or ("yaml" if not first or _YAML_START.match(first) else "edges")

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TypeGuard
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import CLASS_FIELDS, assemble, from_classes, from_document
+from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
-from hmlc_cli.reading.vocabularies.direction import doubt_direction
+from hmlc_cli.reading.vocabularies.doubts import check_direction, check_spellings
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ _LINK_KEYS = ("parent", "parents", "supercategory", "target")
 _CHILDREN_KEYS = ("children", "Subcategory", "Part")
 
 
-def read_yaml(text: str, source_name: str) -> Hierarchy:
+def read_yaml(text: str, source_name: str, as_written: bool = False) -> Hierarchy:
     """Read any YAML or JSON form of a hierarchy."""
     tree = read_tree(text, source_name)
     if not isinstance(tree, Block | list):
@@ -32,18 +33,12 @@ def read_yaml(text: str, source_name: str) -> Hierarchy:
         if _lists_parents(tree):
             return from_classes(tree, source_name)
         tree = _unwrap(tree, source_name)
-    if (listed := _read_pairs(tree, source_name)) is not None:
-        doubt_direction(listed, source_name, "write each pair as [parent, child]")
-        return listed
-    if isinstance(tree, Block) and all(value and isinstance(value, str) for value in tree.values()):
-        child, count = Counter(map(str, tree.values())).most_common(1)[0] if tree else ("", 0)
-        if count > 1:
-            raise HmlcError(
-                f"{source_name} seems to give each class its parent, but nesting puts {child!r} below "
-                f"{count} classes\nwrite 'PARENT: [CHILD, CHILD]', or 'CHILD: {{parents: [PARENT]}}'"
-            )
-    hierarchy = _read_nested(tree, source_name)
-    doubt_direction(hierarchy, source_name, "nest children under their parents")
+    listed = _read_pairs(tree, source_name)
+    hierarchy = listed or _read_nested(tree, source_name)
+    if not as_written:
+        remedy = "write each pair as [parent, child]" if listed else "write 'PARENT: [CHILD, CHILD]'"
+        check_direction(hierarchy, source_name, remedy)
+        check_spellings(hierarchy, source_name)
     return hierarchy
 
 
@@ -94,52 +89,34 @@ def _unwrap(tree: Block, source_name: str) -> Node:
 
 
 def _read_nested(tree: Node, source_name: str) -> Hierarchy:
-    names: list[str] = []
-    pairs: list[tuple[str, str]] = []
-    pending: list[tuple[str | None, Iterator[tuple[str, Node]]]] = [(None, _members(tree, source_name))]
-    while pending:
-        parent, members = pending[-1]
-        if (member := next(members, None)) is None:
-            pending.pop()
-            continue
-        name, below = member
+    places = list(_places(tree, None, False, source_name))
+    pairs = list(dict.fromkeys((parent, name) for parent, name in places if parent is not None))
+    if shared := repeats(child for _, child in pairs):
+        names = counted(len(shared), "name")
+        log.info("%s: %s under several parents, each read as one class: %s", source_name, names, listing(shared))
+    return assemble(pairs, [name for _, name in places], {}, source_name)
+
+
+def _places(node: Node, parent: str | None, is_listed: bool, source_name: str) -> Iterator[tuple[str | None, str]]:
+    """Each class in a node, after its parent."""
+    members: Iterable[tuple[str, Node]] = ()
+    if isinstance(node, list):
+        for item in node:
+            yield from _places(item, parent, True, source_name)
+    elif isinstance(node, str):
+        members = [(node, None)] if node or is_listed else []
+    elif node is not None and (record := _as_record(node, is_listed, source_name)):
+        members = [record]
+    elif node and list(node) == ["children"] and isinstance(node["children"], Block | list) and not is_listed:
+        yield from _places(node["children"], parent, False, source_name)
+    elif node:
+        members = node.items()
+    for name, below in members:
         if not name.strip():
             where = f"under {parent!r}" if parent else "at the top level"
             raise HmlcError(f"{source_name}: a class {where} has an empty name; name it or remove it")
-        names.append(name)
-        if parent is not None:
-            pairs.append((parent, name))
-        pending.append((name, _members(below, source_name)))
-    shared = [
-        name for name, count in Counter(child for _, child in dict.fromkeys(pairs)).items() if count > 1
-    ]
-    if shared:
-        log.info(
-            "%s: %s under several parents, each read as one class: %s",
-            source_name,
-            counted(len(shared), "name"),
-            listing(shared),
-        )
-    return assemble(pairs, names, {}, source_name)
-
-
-def _members(node: Node, source_name: str) -> Iterator[tuple[str, Node]]:
-    """The classes directly in a node, each with whatever is nested in it."""
-    pending = [(node, False)]
-    while pending:
-        item, is_listed = pending.pop()
-        if isinstance(item, str):
-            if item or is_listed:
-                yield item, None
-        elif isinstance(item, list):
-            pending += [(inner, True) for inner in reversed(item)]
-        elif isinstance(item, Block):
-            if record := _as_record(item, is_listed, source_name):
-                yield record
-            elif list(item) == ["children"] and isinstance(item["children"], Block | list) and not is_listed:
-                pending.append((item["children"], False))
-            else:
-                yield from item.items()
+        yield parent, name
+        yield from _places(below, name, False, source_name)
 
 
 def _as_record(block: Block, is_listed: bool, source_name: str) -> tuple[str, Node] | None:
@@ -151,4 +128,4 @@ def _as_record(block: Block, is_listed: bool, source_name: str) -> tuple[str, No
             f"{source_name}, line {block.lines[key]}: a list of records with {key!r} is not a nested "
             "hierarchy; save it as a table with the columns parent and child"
         )
-    return (name, children) if name is not None and (children or is_listed) else None
+    return (name, children[0] if len(children) == 1 else children) if name is not None and (children or is_listed) else None

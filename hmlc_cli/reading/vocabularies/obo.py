@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from os.path import basename
+from typing import NamedTuple
 
-from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
 from hmlc_cli.hierarchy.document import assemble
+from hmlc_cli.reading.vocabularies.identified import settle_retired
 
 log = logging.getLogger(__name__)
 
-_TAGS = frozenset(["id", "name", "namespace", "alt_id", "is_a", "relationship", "is_obsolete", "replaced_by"])
+_TAGS = {"id", "name", "namespace", "alt_id", "is_a", "relationship", "is_obsolete", "replaced_by", "consider"}
 _PART_OF = ("part_of", "BFO:0000050")
 _QUALIFIERS = r'\{[^{}=]*=(?:"(?:[^"\\]|\\.)*"|[^"}])*\}?'
 _NAME = re.compile(rf"((?:\\.|.)*?)(?:\s+({_QUALIFIERS}).*|\s+!.*)?")  # a name may hold a bare ! or {
@@ -24,104 +25,115 @@ _CONDITION = re.compile(r"[{,]\s*gci_(relation|filler)\s*=")
 _ESCAPES = {"n": "\n", "t": "\t", "W": " "}
 
 
-@dataclass
-class _Term:
+class _Link(NamedTuple):
+    relation: str
+    parent: str
     line: int
-    id: str = ""
-    name: str | None = None
-    namespace: str | None = None
-    is_obsolete: bool = False
-    alt_ids: list[str] = field(default_factory=list)
-    other_names: list[str] = field(default_factory=list)
-    replaced_by: set[str] = field(default_factory=set)
-    links: list[tuple[str, bool, int]] = field(default_factory=list)  # parent, is it part_of, line
-    unused: list[str] = field(default_factory=list)  # the kind of each relation that makes no edge
 
-    def absorb(self, other: _Term) -> None:
-        """Take in a later stanza with the same id."""
-        self.name, self.namespace = self.name or other.name, self.namespace or other.namespace
-        self.other_names += [other.name] if other.name and other.name != self.name else []
-        self.is_obsolete |= other.is_obsolete
-        self.replaced_by |= other.replaced_by
-        self.alt_ids += other.alt_ids
-        self.links += other.links
-        self.unused += other.unused
+
+class _Term(defaultdict[str, list[str]]):
+    """The values of each tag, over all the stanzas with one id."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+        self.links: list[_Link] = []
+
+    def first(self, tag: str) -> str | None:
+        return next(iter(self.get(tag, ())), None)
 
 
 def read_obo(text: str, source_name: str) -> Hierarchy:
-    """Read the live terms with their is_a and part_of edges.
-
-    A class is named by its id, as annotation files name it; its name and its alt_ids are aliases, as are
-    the obsolete terms that it alone replaces.
-    """
-    header: dict[str, str] = {}
-    terms: dict[str, _Term] = {}
-    for term in _read_terms(text, header, source_name):
-        if not term.id:
-            raise HmlcError(f"{source_name}, line {term.line}: this [Term] has no id; add one or remove it")
-        if terms.setdefault(term.id, term) is not term:
-            terms[term.id].absorb(term)
-    for term in terms.values():
-        term.namespace = term.namespace or header.get("default-namespace")
-    live = {term.id: term for term in terms.values() if not term.is_obsolete}
+    """Read the live terms with their is_a and part_of edges. A class is named by its id."""
+    header, terms = _read_terms(text, source_name)
+    live = {key: term for key, term in terms.items() if "true" not in map(str.lower, term["is_obsolete"])}
     if not live:
         raise HmlcError(f"{source_name}: holds no [Term] that is in use; is it an OBO file?")
-    if obsolete := [term.id for term in terms.values() if term.is_obsolete]:
-        log.info(
-            "%s: left out %s: %s", source_name, counted(len(obsolete), "obsolete term"), listing(obsolete)
+    merged = {old: [key] for key, term in (terms | live).items() for old in term["alt_id"] if old not in live}
+    obsolete = {key: term for key, term in terms.items() if key not in live}
+    heirs, retired = settle_retired(
+        dict.fromkeys(merged, Retired())
+        | {key: Retired(term.first("name"), tuple(term["consider"])) for key, term in obsolete.items()},
+        {key: list(dict.fromkeys(term["replaced_by"])) for key, term in obsolete.items()} | merged,
+        live,
+        source_name,
+    )
+    former = defaultdict(list)
+    for old, heir in heirs.items():
+        former[heir].append(old)
+    spaces = {key: term.first("namespace") or header.get("default-namespace") for key, term in live.items()}
+    prefixes, left_out = {key.rpartition(":")[0] for key in terms}, Counter[str]()
+    pairs, info = [], {}
+    for key, term in live.items():
+        parents: dict[str, bool] = {}  # whether it is only a part of each
+        for relation, named, line in term.links:
+            parent, is_part = heirs.get(named, named) if named in merged else named, relation in _PART_OF
+            if relation != "is_a" and not is_part:
+                left_out[relation] += 1
+            elif parent not in live and (named in terms or named in merged):
+                left_out["to an obsolete term"] += 1
+            elif parent not in live and named.rpartition(":")[0] not in prefixes:
+                left_out["to another ontology"] += 1
+            elif parent not in live:
+                raise HmlcError(
+                    f"{source_name}, line {line}: {key} has the unknown parent {named}; "
+                    "add that term or remove the line (is the file cut short?)"
+                )
+            elif is_part and spaces[parent] != spaces[key]:  # CAFA and go-basic.obo keep namespaces apart too
+                left_out["to a whole in another namespace"] += 1
+            elif parent != key or named == key:
+                parents[parent] = is_part and parents.get(parent, True)
+        pairs += [(parent, key) for parent in parents]
+        title, *aliases = list(dict.fromkeys(term["name"])) or [""]
+        info[key] = ClassInfo(
+            part_of=tuple(parent for parent, is_part in parents.items() if is_part),
+            title=title or None,
+            aliases=tuple(aliases),
+            former=tuple(former[key]),
+            namespace=spaces[key],
         )
-    if replaced := _inherit_ids(terms, live):
-        log.info("%s: %s of those stand for the term that replaced them", source_name, f"{replaced:,}")
-    if unused := Counter(kind for term in live.values() for kind in term.unused):
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in unused.most_common(6))
-        log.info("%s: left out %s: %s", source_name, counted(unused.total(), "other relation"), kinds)
-
-    links = _resolve_links(terms, live, source_name)
-    name_counts = Counter(term.name for term in live.values())
-    info = {}
-    for term in live.values():
-        unique_name = [term.name] if term.name and name_counts[term.name] == 1 else []
-        aliases = dict.fromkeys(term.alt_ids + unique_name + term.other_names)
-        info[term.id] = ClassInfo(
-            part_of=tuple(parent for parent, is_part in links[term.id].items() if is_part),
-            aliases=tuple(alias for alias in aliases if alias not in live),
-            description=term.name,
-            namespace=term.namespace,
-        )
-    pairs = [(parent, child) for child, parents in links.items() for parent in parents]
+    if left_out:
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in left_out.most_common(8))
+        log.info("%s: left out these relations: %s", source_name, kinds)
     release = f", release {header['data-version']}" if "data-version" in header else ""
     source = f"The is_a and part_of relations of {basename(source_name)}{release}."
-    return assemble(pairs, live, info, source_name, header.get("ontology"), source)
+    return assemble(pairs, live, info, source_name, header.get("ontology"), source, retired)
 
 
-def _read_terms(text: str, header: dict[str, str], source_name: str) -> Iterator[_Term]:
-    """Yield each [Term] stanza, having filled `header` with the tags before the first stanza."""
-    term: _Term | None = None
-    in_header = True
+def _read_terms(text: str, source_name: str) -> tuple[dict[str, str], dict[str, _Term]]:
+    """The tags before the first stanza, and each [Term] by its id."""
+    stanzas: list[tuple[int, str, list[tuple[int, str, str]]]] = [(1, "", [])]
     for number, line in _lines(text):
-        if line.startswith("["):
-            if term:
-                yield term
-            term = _Term(number) if line.startswith("[Term]") else None
-            in_header = False
-            continue
         tag, _, value = line.partition(":")
-        if in_header:
-            header[tag] = value.strip()
-        elif term and tag in _TAGS:
-            value, qualifiers = value.strip(), ""
-            if found := (_NAME if tag == "name" else _VALUE).fullmatch(value):
-                value, qualifiers = found[1].strip(), found[2] or ""
+        if line.startswith("["):
+            stanzas.append((number, line, []))
+        elif tag in _TAGS or len(stanzas) == 1:
+            stanzas[-1][2].append((number, tag, value.strip()))
+    terms: dict[str, _Term] = defaultdict(_Term)
+    for start, kind, entries in stanzas:
+        if not kind.startswith("[Term]"):
+            continue
+        ids = [(number, _split(tag, value)[0]) for number, tag, value in entries if tag == "id"]
+        if len(ids) > 1:
+            raise HmlcError(f"{source_name}, line {ids[1][0]}: a second id; start each term with [Term]")
+        if not ids:
+            raise HmlcError(f"{source_name}, line {start}: this [Term] has no id; add one or remove it")
+        term = terms[_unescaped(ids[0][1])]
+        for number, tag, written in entries:
+            value, qualifiers = _split(tag, written)
             if not value and tag != "name":
                 raise HmlcError(f"{source_name}, line {number}: {tag} has no value; is the file cut short?")
-            if tag == "id" and term.id:
-                raise HmlcError(f"{source_name}, line {number}: a second id; start each term with [Term]")
-            if tag in ("is_a", "relationship") and _CONDITION.search(qualifiers):
-                term.unused.append("conditional (gci_relation)")  # true in one taxon or context only
-            else:
-                _set_tag(term, tag, value, number)
-    if term:
-        yield term
+            if tag in ("name", "namespace"):
+                term[tag] += [_unescaped(value)] if value else []
+                continue
+            parts = [_unescaped(part) for part in re.findall(r"(?:\\.|\S)+", value)]
+            if tag not in ("is_a", "relationship"):
+                term[tag].append(parts[0])
+            elif _CONDITION.search(qualifiers):  # true in one taxon or context only
+                term.links.append(_Link("conditional (gci_relation)", "", number))
+            elif tag == "is_a" or len(parts) > 1:
+                relation, parent = ("is_a", parts[0]) if tag == "is_a" else parts[:2]
+                term.links.append(_Link(relation, parent, number))
+    return {tag: value for _, tag, value in stanzas[0][2]}, dict(terms)
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -135,78 +147,11 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
             held = ""
 
 
+def _split(tag: str, written: str) -> tuple[str, str]:
+    """A value without its comment, and its qualifiers."""
+    found = (_NAME if tag == "name" else _VALUE).fullmatch(written)
+    return (found[1].strip(), found[2] or "") if found else (written, "")
+
+
 def _unescaped(text: str) -> str:
     return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), text) if "\\" in text else text
-
-
-def _set_tag(term: _Term, tag: str, value: str, line: int) -> None:
-    match tag, list(map(_unescaped, re.findall(r"(?:\\.|\S)+", value) if "\\" in value else value.split())):
-        case "id", _:
-            term.id = _unescaped(value)
-        case "name", _:
-            term.name = _unescaped(value) or None
-        case "namespace", _:
-            term.namespace = _unescaped(value)
-        case "replaced_by", [heir, *_]:
-            term.replaced_by.add(heir)
-        case "is_obsolete", _:
-            term.is_obsolete = value.lower() == "true"
-        case "alt_id", [alt_id, *_]:
-            term.alt_ids.append(alt_id)
-        case "is_a", [parent, *_]:
-            term.links.append((parent, False, line))
-        case "relationship", [relation, parent, *_] if relation in _PART_OF:
-            term.links.append((parent, True, line))
-        case "relationship", [relation, *_]:
-            term.unused.append(relation)
-
-
-def _inherit_ids(terms: dict[str, _Term], live: dict[str, _Term]) -> int:
-    """Give each obsolete term's ids to its sole replacement, and count those that have one."""
-    current = {alt_id: term for term in live.values() for alt_id in term.alt_ids}
-    known, count = terms | current | live, 0
-    for term in [term for term in terms.values() if term.is_obsolete and term.id not in current]:
-        heir, passed = term, set()
-        while heir.is_obsolete and len(heir.replaced_by) == 1 and heir.id not in passed:
-            passed.add(heir.id)
-            heir = known.get(min(heir.replaced_by), heir)
-        if not heir.is_obsolete:
-            heir.alt_ids += [term.id, *term.alt_ids]
-            count += 1
-    return count
-
-
-def _resolve_links(
-    terms: dict[str, _Term], live: dict[str, _Term], source_name: str
-) -> dict[str, dict[str, bool]]:
-    """Each live term's parents, and whether it is only a part of them."""
-    current = {alt_id: term for term in live.values() for alt_id in term.alt_ids} | live
-    own_prefixes = {_prefix(term_id) for term_id in terms}
-    links: dict[str, dict[str, bool]] = {term_id: {} for term_id in live}
-    dropped: Counter[str] = Counter()
-    for term in live.values():
-        for parent_id, is_part, line in term.links:
-            if parent := current.get(parent_id):
-                # CAFA scores each namespace by itself, and go-basic.obo leaves these edges out too.
-                if is_part and parent.namespace != term.namespace:
-                    dropped["a whole in another namespace"] += 1
-                elif parent is term and parent_id != term.id:
-                    dropped["a former id of the same term"] += 1
-                else:
-                    links[term.id][parent.id] = is_part and links[term.id].get(parent.id, True)
-            elif parent_id in terms:
-                dropped["an obsolete term"] += 1
-            elif _prefix(parent_id) not in own_prefixes:
-                dropped["another ontology"] += 1
-            else:
-                raise HmlcError(
-                    f"{source_name}, line {line}: {term.id} has the unknown parent {parent_id}; "
-                    "add that term or remove the line (is the file cut short?)"
-                )
-    for target, count in dropped.items():
-        log.info("%s: left out %s to %s", source_name, counted(count, "edge"), target)
-    return links
-
-
-def _prefix(term_id: str) -> str:
-    return term_id.rpartition(":")[0]

@@ -8,58 +8,68 @@ from collections import Counter, defaultdict
 from os.path import basename
 from typing import Any
 
+import numpy as np
 from rdflib import OWL, RDF, SKOS, Graph, Literal, Namespace
 from rdflib.namespace import DCTERMS
 from rdflib.term import Node
 
-from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.source import Source
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
 from hmlc_cli.hierarchy.document import assemble
-from hmlc_cli.hierarchy.spelling import unambiguous
-from hmlc_cli.reading.vocabularies.rows import bounded_text
+from hmlc_cli.reading.vocabularies.identified import settle_retired, unique_names
 
 log = logging.getLogger(__name__)
+# rdflib logs a traceback for each malformed date, which has no bearing on the classes.
+logging.getLogger("rdflib.term").setLevel(logging.ERROR)
 
 _XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
 _BASE = "file:///"  # for relative URIs, which must not depend on where the file lies
 
-
-def read_skos(source: Source, language: str | None = None) -> Hierarchy:
-    """Read the concepts, with an edge for each skos:broader and skos:narrower.
-
-    A class is named by its preferred label in `language`, and its code is its URI. Its other labels and
-    notations are aliases, as are the URIs of the deprecated concepts that it replaces.
-    """
-    graph = _parse(source)
-    edges = {(parent, child) for child, parent in graph.subject_objects(SKOS.broader)}
-    edges |= set(graph.subject_objects(SKOS.narrower))
-    linked = {concept for edge in edges for concept in edge}
-    if texts := sorted(str(item) for item in linked if isinstance(item, Literal)):
-        raise HmlcError(f"{source.name}: broader and narrower take a URI, not the text {listing(texts)}")
-    if loops := sorted(str(parent) for parent, child in edges if parent == child):
-        log.warning("%s: left out the edge from a concept to itself: %s", source.name, listing(loops))
-    retired = {item for item, mark in graph.subject_objects(OWL.deprecated) if str(mark) == "true"} - linked
-    concepts = sorted((set(graph.subjects(RDF.type, SKOS.Concept)) | linked) - retired, key=str)
-    if not concepts:
-        raise HmlcError(f"{source.name} is RDF with no skos:Concept; for an OWL ontology, get its .obo file")
-    if not edges:
-        log.warning("%s has no skos:broader or skos:narrower, so its classes are unrelated", source.name)
-
-    preferred = {concept: _labels(graph, concept, "prefLabel") for concept in concepts}
-    names = _names(preferred, _choose_language(preferred, language, source.name), source.name)
-    aliases = _aliases(graph, preferred, names, retired, source.name)
-    info = {
-        names[concept]: ClassInfo(code=_uri(concept), aliases=tuple(aliases[names[concept]]))
-        for concept in concepts
-    }
-    pairs = sorted((names[parent], names[child]) for parent, child in edges if parent != child)
-    credit = f"The broader and narrower relations of {basename(source.name)}."
-    return assemble(pairs, names.values(), info, source.name, None, credit)
+_Labels = dict[str, list[tuple[str, str]]]  # the language and the text of each concept's labels
 
 
-def _parse(source: Source) -> Graph:
-    text = bounded_text(source).lstrip()
+def read_skos(text: str, source_name: str, language: str | None = None) -> Hierarchy:
+    """Read the concepts. Each is named by its preferred label in `language`, and its key is its URI."""
+    graph = _parse(text.lstrip(), source_name)
+    direct = _links(graph, SKOS.narrower, SKOS.broader, source_name)
+    distant = _links(graph, SKOS.narrowerTransitive, SKOS.broaderTransitive, source_name) - direct
+    typed = map(_uri, graph.subjects(RDF.type, SKOS.Concept))
+    deprecated = {_uri(item) for item, mark in graph.subject_objects(OWL.deprecated) if str(mark).lower() in ("true", "1")}
+    concepts = sorted({*typed, *deprecated, *(concept for edge in direct | distant for concept in edge)})
+    live = dict.fromkeys(concept for concept in concepts if concept not in deprecated)
+    if not live:
+        raise HmlcError(f"{source_name} is RDF with no skos:Concept; for an OWL ontology, get its .obo file")
+
+    preferred, alternative = _labels(graph, "prefLabel"), _labels(graph, "altLabel")
+    titles = _titles({concept: preferred[concept] for concept in concepts}, language, source_name)
+    names = {concept: concept for concept in concepts} | unique_names({concept: titles[concept] for concept in live})
+    replaced_by = defaultdict(list)
+    for old, new in sorted(_links(graph, DCTERMS.isReplacedBy, DCTERMS.replaces)):
+        replaced_by[old].append(new)
+    heirs, retired = settle_retired({old: Retired(titles[old]) for old in sorted(deprecated)}, replaced_by, live, source_name)
+    former, official = defaultdict(list), {concept: {text for _, text in preferred[concept]} for concept in live}
+    for old, heir in heirs.items():
+        former[heir] += [old, *(text for _, text in preferred[old])]
+    for concept, code in graph.subject_objects(SKOS.notation):
+        official.get(_uri(concept), set()).add(str(code))
+    claimed, info = set().union(*official.values()), {}
+    for concept in live:
+        aliases = official[concept] | {text for _, text in alternative[concept] if text not in claimed}
+        info[names[concept]] = ClassInfo(
+            code=concept,
+            title=titles[concept],
+            aliases=tuple(sorted(aliases - {titles[concept]})),
+            former=tuple(text for text in dict.fromkeys(former[concept]) if text not in claimed),
+        )
+    pairs = sorted((names[parent], names[child]) for parent, child in direct | distant)
+    credit = f"The broader and narrower relations of {basename(source_name)}."
+    hierarchy = assemble(pairs, names.values(), info, source_name, None, credit, retired)
+    if distant:
+        hierarchy = _without_implied(hierarchy, {(names[parent], names[child]) for parent, child in distant})
+    return hierarchy.among(np.flatnonzero([concept in live for concept in concepts]))
+
+
+def _parse(text: str, source_name: str) -> Graph:
     is_xml = bool(re.match(r"<([?!]|[\w:.-]+\s)", text))
     try:
         if is_xml:  # which declares its own encoding
@@ -68,90 +78,51 @@ def _parse(source: Source) -> Graph:
     except Exception as error:  # rdflib's parsers share no type of error
         reason = " ".join(str(error).split())[:160]
         syntax = "RDF/XML" if is_xml else "Turtle"
-        raise HmlcError(f"{source.name} is not valid {syntax} ({reason}); is it cut short?") from None
+        raise HmlcError(f"{source_name} is not valid {syntax} ({reason}); is it cut short?") from None
 
 
 def _uri(concept: Node) -> str:
     return str(concept).removeprefix(_BASE)
 
 
-def _labels(graph: Graph, concept: Node, kind: str) -> list[tuple[str, str]]:
-    """The (language, text) of a concept's labels of one kind, plain or in SKOS-XL."""
-    found: list[Any] = [
-        *graph.objects(concept, SKOS[kind]),
-        *(
-            text
-            for label in graph.objects(concept, _XL[kind])
-            for text in graph.objects(label, _XL.literalForm)
-        ),
-    ]
-    labels = ((getattr(item, "language", None) or "", " ".join(item.split())) for item in found)
-    return sorted((language.lower(), text) for language, text in labels if text)
+def _links(graph: Graph, relation: Node, inverse: Node, source_name: str | None = None) -> set[tuple[str, str]]:
+    """The pairs of distinct concepts that are related, whichever of the two says so."""
+    links: set[tuple[Any, Any]] = {*graph.subject_objects(relation), *(pair[::-1] for pair in graph.subject_objects(inverse))}
+    if source_name and (texts := sorted(item for link in links for item in link if isinstance(item, Literal))):
+        raise HmlcError(f"{source_name}: broader and narrower take a URI, not the text {listing(texts)}")
+    return {(_uri(first), _uri(second)) for first, second in links if first != second}
 
 
-def _choose_language(preferred: dict[Node, list[tuple[str, str]]], wanted: str | None, name: str) -> str:
-    """The language asked for; else English, if most concepts have it; else the most usual one."""
+def _without_implied(hierarchy: Hierarchy, doubtful: set[tuple[str, str]]) -> Hierarchy:
+    """A transitive link is an edge only where no longer path says the same."""
+    routes = hierarchy.parent_matrix @ hierarchy.lineage  # through how many parents a class reaches another
+    is_sole = routes[hierarchy.edges[:, 1], hierarchy.edges[:, 0]] == 1
+    edges = hierarchy.edges[is_sole | [pair not in doubtful for pair in hierarchy.pairs()]]
+    return Hierarchy(hierarchy.names, edges, hierarchy.info, None, hierarchy.source, hierarchy.retired)
+
+
+def _labels(graph: Graph, kind: str) -> _Labels:
+    """The labels of one kind, plain or in SKOS-XL."""
+    labels: _Labels = defaultdict(list)
+    pairs: list[Any] = [*graph.subject_objects(SKOS[kind]), *graph.subject_objects(_XL[kind] / _XL.literalForm)]
+    for concept, label in pairs:
+        if text := " ".join(label.split()):
+            labels[_uri(concept)].append(((getattr(label, "language", None) or "").lower(), text))
+    return labels
+
+
+def _titles(preferred: _Labels, wanted: str | None, source_name: str) -> dict[str, str]:
+    """Each label in the language asked for; else in English, if most have it; else in the commonest."""
     uses = Counter(tag for labels in preferred.values() for tag in {t.partition("-")[0] for t, _ in labels})
-    if wanted is None:
-        wanted = (
-            "en" if 2 * uses["en"] > len(preferred) else max(sorted(uses), key=uses.__getitem__, default="")
-        )
-        if len(uses) > 1:
-            log.info("%s: classes are named in %r; build-hierarchy --language chooses", name, wanted)
-    elif wanted.lower().partition("-")[0] not in uses:
-        raise HmlcError(f"--language {wanted}: the labels of {name} are in {listing(sorted(uses), 30)}")
-    return wanted.lower()
+    usual = "en" if 2 * uses["en"] > len(preferred) else max(sorted(uses), key=uses.__getitem__, default="")
+    language = (wanted or usual).lower()
+    family = language.partition("-")[0]
+    if wanted and family not in uses:
+        raise HmlcError(f"--language {wanted}: the labels of {source_name} are in {listing(sorted(uses), 30)}")
+    if not wanted and len(uses) > 1:
+        log.info("%s: classes are named in %r; build-hierarchy --language chooses", source_name, language)
 
+    def distance(label: tuple[str, str]) -> tuple:
+        return label[0] != language, label[0].partition("-")[0] != family, label
 
-def _names(preferred: dict[Node, list[tuple[str, str]]], language: str, source_name: str) -> dict[Node, str]:
-    def distance(label: tuple[str, str]) -> tuple[bool, ...]:
-        return label[0] != language, label[0].partition("-")[0] != language.partition("-")[0], label[0] != ""
-
-    plain = {
-        concept: min(labels, key=distance)[1] if labels else _uri(concept)
-        for concept, labels in preferred.items()
-    }
-    shared = {name for name, count in Counter(plain.values()).items() if count > 1}
-    if shared:
-        log.info(
-            "%s: %s of several concepts, told apart by their URIs: %s",
-            *(source_name, counted(len(shared), "label"), listing(sorted(shared))),
-        )
-    return {
-        concept: f"{name} ({_uri(concept)})" if name in shared else name for concept, name in plain.items()
-    }
-
-
-def _aliases(
-    graph: Graph,
-    preferred: dict[Node, list[tuple[str, str]]],
-    names: dict[Node, str],
-    retired: set[Node],
-    source_name: str,
-) -> dict[str, list[str]]:
-    """Each class's other spellings, less those that could mean another class. Preferred labels win."""
-    official = [(text, names[concept]) for concept, labels in preferred.items() for _, text in labels]
-    official += [(str(code), names[c]) for c, code in graph.subject_objects(SKOS.notation) if c in names]
-    replaced = 0
-    for concept in retired:
-        heirs = list(graph.objects(concept, DCTERMS.isReplacedBy))
-        if len(heirs) == 1 and heirs[0] in names:
-            official.append((_uri(concept), names[heirs[0]]))
-            replaced += 1
-    if retired:
-        log.info(
-            "%s: left out %s, of which %s now stand for the concept that replaced them",
-            *(source_name, counted(len(retired), "deprecated concept"), f"{replaced:,}"),
-        )
-    claimed, taken = {text for text, _ in official}, set(names.values())
-    others = [
-        (text, name)
-        for concept, name in names.items()
-        for _, text in _labels(graph, concept, "altLabel")
-        if text not in claimed
-    ]
-    aliases: dict[str, list[str]] = defaultdict(list)
-    for text, name in sorted(unambiguous([*official, *others]).items()):
-        if text not in taken:
-            aliases[name].append(text)
-    return aliases
+    return {concept: min(labels, key=distance)[1] if labels else concept for concept, labels in preferred.items()}

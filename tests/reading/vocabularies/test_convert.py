@@ -1,8 +1,8 @@
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.reading.vocabularies.convert import convert_taxonomy
-from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from hmlc_cli.limits import HIERARCHY_DEPTH
+from hmlc_cli.reading.vocabularies.load import load_hierarchy, open_hierarchy, read_hierarchy
 from tests.support import DATA, needs_data
 
 
@@ -10,7 +10,7 @@ from tests.support import DATA, needs_data
 def convert(tmp_path):
     def write_and_convert(text, form, **options):
         (tmp_path / "in.txt").write_text(text)
-        return convert_taxonomy(tmp_path / "in.txt", form, **options)
+        return read_hierarchy(open_hierarchy(tmp_path / "in.txt"), form, **options)
 
     return write_and_convert
 
@@ -62,8 +62,11 @@ def test_numbered_paths_keep_their_whole_names(convert):
     assert edges(convert("01/01\n01/25\n", "paths")) == {"01 > 01/01", "01 > 01/25"}
 
 
-def test_a_path_5000_long(convert):
-    assert convert("/".join(f"c{i}" for i in range(5000)), "paths").levels.max() == 5000
+def test_a_path_may_be_as_long_as_the_limit(convert):
+    steps = [f"c{i}" for i in range(HIERARCHY_DEPTH + 1)]
+    assert convert("/".join(steps[1:]), "paths").levels.max() == HIERARCHY_DEPTH
+    with pytest.raises(HmlcError, match=f"the limit is {HIERARCHY_DEPTH}"):
+        convert("/".join(steps), "paths")
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,8 @@ def test_codes(convert, text, expected):
         ("1.1,first\n1.1,tenth\n", "codes", {}, "line 2: the code '1.1' is already 'first'"),
         ("cat\ndog\n", "codes", {}, "line 1: 'cat' is not a code"),
         ("code,name\n", "codes", {}, "holds no codes"),
-        ("# nothing\n", "paths", {}, "holds no paths"),
+        ("path\n", "paths", {}, "holds no paths"),
+        ("a.b\na.c\n", "paths", {}, "no path has a second level"),
     ],
 )
 def test_errors(convert, text, form, options, message):
@@ -127,11 +131,12 @@ def test_published_nomenclatures(file, form, shipped):
         pairs = [pair for pair in hierarchy.pairs() if hierarchy.is_leaf[hierarchy.index[pair[1]]]]
         return {child: parent for parent, child in pairs if child != "Pastures"}
 
-    built, expected = convert_taxonomy(DATA / "vocabularies" / file, form), load_hierarchy(shipped)
+    built, expected = read_hierarchy(open_hierarchy(DATA / "vocabularies" / file), form), load_hierarchy(shipped)
     assert sorted(built.levels) == sorted(expected.levels)
     assert leaf_parents(built) == leaf_parents(expected)
 
 
 def test_codes_that_a_spreadsheet_may_have_made_decimal_are_doubted(hmlc, tmp_path):
     (tmp_path / "c.csv").write_text("code,name\n1.0,land\n1.1,field\n2.0,water\n")
-    assert "save the codes as text" in hmlc("build-hierarchy", "c.csv", "--from", "codes").stderr
+    assert "save the codes as text" in hmlc("build-hierarchy", "c.csv", "--from", "codes", status=1).stderr
+    assert "land" in hmlc("build-hierarchy", "c.csv", "--from", "codes", "--as-written").stdout

@@ -3,14 +3,14 @@
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.reading.vocabularies.convert import convert_taxonomy
+from hmlc_cli.reading.vocabularies.load import open_hierarchy, read_hierarchy
 
 
 @pytest.fixture
 def read(tmp_path):
-    def convert(text, form=None):
+    def convert(text, form=None, **options):
         (tmp_path / "h.txt").write_text(text)
-        return convert_taxonomy(str(tmp_path / "h.txt"), form, [], None, None, "short")
+        return read_hierarchy(open_hierarchy(tmp_path / "h.txt"), form, **options)
 
     return convert
 
@@ -21,36 +21,31 @@ def read(tmp_path):
         ('[["animal", "cat"], ["animal", "dog"]]', None),
         ('{"nodes": ["animal"], "edges": [["animal", "cat"], ["animal", "dog"]]}', None),
         ("fine_label,coarse_label\ncat,animal\ndog,animal\n", None),
+        ('[{"name": "cat", "parent": "animal"}, {"name": "dog", "parent": "animal"}]', None),
+        ("child,parent\ncat,animal\ndog,animal\n", None),
         ("family,species\nanimal,cat\nanimal,dog\n", "paths"),
     ],
 )
-def test_forms_that_say_which_way_is_up(read, caplog, text, form):
+def test_forms_that_say_which_way_is_up(read, text, form):
     assert read(text, form).pairs() == [("animal", "cat"), ("animal", "dog")]
-    assert "upside down" not in caplog.text
 
 
 @pytest.mark.parametrize(
     ("text", "form"),
     [
         ('{"cat": ["animal"], "dog": ["animal"]}', None),
+        ('{"cat": "animal", "dog": "animal"}', None),
         ('[["cat", "animal"], ["dog", "animal"]]', None),
         ("cat,animal\ndog,animal\n", None),
         ("from,to\ncat,animal\ndog,animal\n", None),
         ("species,family\ncat,animal\ndog,animal\n", "paths"),
     ],
 )
-def test_a_warning_shows_a_doubtful_edge(read, caplog, text, form):
-    read(text, form)
-    assert "looks upside down: it puts 'cat' above 'animal'" in caplog.text
+def test_a_file_that_looks_upside_down_is_refused_unless_as_written(read, text, form):
+    with pytest.raises(HmlcError, match="(?s)upside down: it puts 'cat' above 'animal'.*--as-written"):
+        read(text, form)
+    assert read(text, form, as_written=True).pairs() == [("cat", "animal"), ("dog", "animal")]
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ('{"cat": "animal", "dog": "animal"}', "give each class its parent"),
-        ('{"links": [{"source": "animal", "target": "cat"}]}', "columns parent and child"),
-    ],
-)
-def test_forms_that_are_not_nesting_are_refused(read, text, message):
-    with pytest.raises(HmlcError, match=message):
-        read(text)
+def test_columns_say_which_way_is_up(read):
+    assert read("cat,animal\ndog,animal\n", columns=["2", "1"]).pairs() == [("animal", "cat"), ("animal", "dog")]

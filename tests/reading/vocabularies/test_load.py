@@ -5,9 +5,10 @@ import openpyxl
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.dag import ClassInfo
+from hmlc_cli.hierarchy.dag import ClassInfo, Retired
 from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES
-from hmlc_cli.reading.vocabularies import rows
+from hmlc_cli.limits import HIERARCHY_DEPTH, NESTING
+from hmlc_cli.reading.vocabularies import sheet
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import DATA, needs_data
 
@@ -39,6 +40,18 @@ relationship: regulates X:6
 id: X:4
 is_obsolete: true
 is_a: X:1
+consider: X:7
+consider: X:3
+
+[Term]
+id: X:7
+is_obsolete: true
+replaced_by: X:8
+
+[Term]
+id: X:8
+is_obsolete: true
+replaced_by: X:20
 
 [Term]
 id: X:5
@@ -89,6 +102,7 @@ def load(tmp_path):
         "Our pets\n\n" + TABLE + "# the end\n```\n",
         "Child,Parent\nanimal,\ncat,animal\ndog,animal\nno,dog\n010,dog\n",
         "label\tparent\tdepth\nanimal\tNA\t1\ncat\tanimal\t2\ndog\tanimal\t2\nno\tdog\t3\n010\tdog\t3\n",
+        "id,name,parent_id\n7,animal,\n1,cat,7.0\n2,dog,7.0\n3,no,2.0\n4,010,2.0\n",
         "id,name,ParentID\n7,animal,0\n1,cat,7\n2,dog,7\n3,no,2\n4,010,2\n",
     ],
 )
@@ -117,35 +131,53 @@ def test_equal_names_with_different_ids_are_different_classes(load):
     assert hierarchy.pairs() == [("a", "other (3)"), ("b", "other (4)")]
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("a,x\nb,x\nc,y\nd,y\n", "looks upside down"),
-        ("parent,child\nanimal,cat\nAnimal.,dog\n", "'animal', 'Animal.' are different classes"),
-        ("parent,child\nros\xe9,a\nrose\u0301,b\n", "are different classes"),
-    ],
-)
-def test_likely_slips_get_a_warning(load, caplog, content, message):
-    load(content)
-    assert message in caplog.text
+def test_a_parent_may_be_spelled_almost_as_its_own_child(load):
+    assert load("parent,child\nWater,water\nWater,sea\n").names == ["Water", "water", "sea"]
 
 
 def test_a_name_nested_twice_is_one_class(load):
-    assert load("pet: [cat]\nhunter: [cat]").pairs() == [("pet", "cat"), ("hunter", "cat")]
+    assert load("pet: [cat, dog]\nhunter: [cat]").pairs() == [("pet", "cat"), ("pet", "dog"), ("hunter", "cat")]
 
 
-def test_nesting_5000_deep(load):
-    text = "".join(f'{{"c{i}": ' for i in range(5000)) + "null" + "}" * 5000
-    assert load(text).levels.max() == 5000
+def test_records_may_nest_as_deep_as_a_hierarchy_may_be(load):
+    def chain(depth):
+        return "".join(f'{{"name": "c{i}", "children": [' for i in range(depth)) + "]}" * depth
+
+    assert load(chain(HIERARCHY_DEPTH)).levels.max() == HIERARCHY_DEPTH
+    with pytest.raises(HmlcError, match=f"nested more than {NESTING} deep"):
+        load(chain(5000))
+    with pytest.raises(HmlcError, match=f"path of 5,001 classes, and the limit is {HIERARCHY_DEPTH}"):
+        load("".join(f"c{i},c{i + 1}\n" for i in range(5000)))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<http://x.org/1>\tmills\n<http://x.org/2>\tlocks, canals\t12.3\n",
+        'uri,label_en,notation\nhttp://x.org/1,mills,\nhttp://x.org/2,"locks, canals",12.3\n',
+    ],
+)
+def test_an_annif_vocabulary_has_names_and_no_edges(load, content):
+    hierarchy = load(content)
+    assert (hierarchy.keys, hierarchy.titles) == (["http://x.org/1", "http://x.org/2"], ["mills", "locks, canals"])
+    assert (hierarchy.pairs(), hierarchy.about("locks, canals").aliases) == ([], ("12.3",))
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_the_supercategories_of_coco(load, whole):
+    pairs = [("animal", "cat"), ("animal", "dog"), ("person", "person")]
+    categories = [{"id": i, "name": name, "supercategory": above} for i, (above, name) in enumerate(pairs, 1)]
+    document = {"images": [{"id": 1}], "annotations": [{"image_id": 1, "category_id": 1}], "categories": categories}
+    hierarchy = load(json.dumps(document if whole else categories), "instances.json")
+    assert set(pairs[:2]) <= set(hierarchy.pairs()) and hierarchy.is_leaf[hierarchy.index["person"]]
 
 
 def test_obo(load):
     hierarchy = load(OBO)
     assert hierarchy.names == ["X:1", "X:2", "X:3", "X:5", "X:6"]
     assert hierarchy.pairs() == [("X:1", "X:2"), ("X:1", "X:3"), ("X:2", "X:3")]
-    assert hierarchy.info["X:2"] == ClassInfo(
-        aliases=("X:20", "5' end"), description="5' end", namespace="process"
-    )
+    assert hierarchy.info["X:2"] == ClassInfo(title="5' end", former=("X:20", "X:7", "X:8"), namespace="process")
+    assert hierarchy.retired == {"X:4": Retired(consider=("X:2", "X:3"))}
     assert hierarchy.info["X:3"].part_of == ("X:2",)
     assert hierarchy.info["X:5"].namespace == "place"
 
@@ -167,7 +199,10 @@ def test_obo(load):
         ("a: ['']", "empty name"),
         ("{}", "holds no classes"),
         ("# nothing\n", "holds no classes"),
-        ('[{"name": "b", "parent": "a"}]', "not a nested hierarchy"),
+        ('{"links": [{"source": "a", "target": "b"}]}', "not a nested hierarchy"),
+        ("parent,child\nanimal,cat\nAnimal.,dog\n", "both 'Animal.' and 'animal'"),
+        ("parent,child\nros\xe9,a\nrose\u0301,b\n", "spell them alike"),
+        ("Ober,Unter\na,b\na,c\nc,d\n", "could be a header"),
         ("classes:\n  a: {}\n  b: {parent: a}", "did you mean 'parents'"),
         ("format: hmlc-hierarchy\nversion: 3\n", "newer"),
         ("<?xml version='1.0'?><rdf/>", "is XML"),
@@ -193,7 +228,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_the_limit_holds_after_decompression(load, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_BYTES", 1000)
+    monkeypatch.setattr(sheet, "MAX_BYTES", 1000)
     with pytest.raises(HmlcError, match="larger than"):
         load(gzip.compress(b"a,b\n" * 1000))
 

@@ -3,6 +3,7 @@ from rdflib import Graph
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.dag import Retired
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import DATA, needs_data
 
@@ -30,7 +31,23 @@ def test_every_syntax_gives_the_same_hierarchy_without_a_suffix(tmp_path, syntax
     Graph().parse(data=TURTLE).serialize(tmp_path / "vocabulary", syntax, encoding="utf-8")
     hierarchy = load_hierarchy(tmp_path / "vocabulary")
     assert set(hierarchy.pairs()) == PAIRS and len(hierarchy) == 5
-    assert hierarchy.info["owl"].aliases == ("1.2", "Käuzchen", "http://example.org/6")
+    assert hierarchy.info["owl"].aliases == ("1.2", "Käuzchen")
+    assert hierarchy.info["owl"].former == ("http://example.org/6",)
+
+
+def test_a_transitive_link_is_an_edge_unless_others_imply_it(tmp_path):
+    more = ":7 skos:prefLabel 'tabby'@en; skos:broaderTransitive :2, :1, :7 . :1 skos:narrowerTransitive :4 ."
+    (tmp_path / "v.ttl").write_text(TURTLE + more)
+    assert set(load_hierarchy(tmp_path / "v.ttl").pairs()) == PAIRS | {("cat", "tabby")}
+
+
+def test_a_deprecated_concept_leaves_its_children_to_its_parents(tmp_path):
+    more = ":2 <http://www.w3.org/2002/07/owl#deprecated> true; <http://purl.org/dc/terms/isReplacedBy> :4, :5 ."
+    (tmp_path / "v.ttl").write_text(TURTLE + more)
+    hierarchy = load_hierarchy(tmp_path / "v.ttl")
+    assert ("animal", "other (http://example.org/4)") in hierarchy.pairs() and "cat" not in hierarchy.names
+    candidates = ("http://example.org/4", "http://example.org/5")
+    assert hierarchy.retired == {"http://example.org/2": Retired("cat", candidates)}
 
 
 def test_labels_find_a_concept_by_uri_or_any_label(hmlc, tmp_path):

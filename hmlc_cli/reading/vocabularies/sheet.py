@@ -1,0 +1,113 @@
+"""A small table of text about classes, whose columns are found by their headings."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES, too_large
+from hmlc_cli.reading.formats import read_table
+from hmlc_cli.reading.headings import words
+from hmlc_cli.reading.opening import Source, open_text
+from hmlc_cli.reading.options import ReadOptions
+
+log = logging.getLogger(__name__)
+
+NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
+MISSING = frozenset(["", "-", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
+_MOST_TITLES = 8
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    header: list[str]  # empty if there is none
+    rows: list[Row]
+    chosen: list[int]  # the columns that --columns names
+    delimiter: str | None
+
+    @property
+    def width(self) -> int:
+        return max(map(len, [self.header, *(row.cells for row in self.rows)]))
+
+    def place(self, row: Row) -> str:
+        return f"{self.name}, line {row.line}"
+
+    def column(self, headings: Iterable[str]) -> int | None:
+        return find_column(self.header, headings)
+
+    def note_unused(self, *used: int | None) -> None:
+        if unused := [text for column, text in enumerate(self.header) if text and column not in used]:
+            log.info("%s: ignored %s: %s", self.name, counted(len(unused), "column"), listing(unused))
+
+
+def find_column(header: Sequence[str], headings: Iterable[str]) -> int | None:
+    """The column with the first of these headings that the header has."""
+    found = [words(text) for text in header]
+    return next((found.index(wanted) for wanted in headings if wanted in found), None)
+
+
+def read_sheet(
+    source: Source,
+    is_header: Callable[[list[str]], bool],
+    header: bool | None = None,
+    columns: Sequence[str] = (),
+    delimiter: str | None = None,
+) -> Sheet:
+    """The header is the first row, below any titles, that has the headings in `columns` or `is_header`."""
+    if source.kind == "text":
+        bounded_text(source)
+    table = read_table(source, ReadOptions(delimiter=delimiter))
+    rows = [Row(line, _trimmed(cells)) for line, cells in zip(table.lines.tolist(), table.head(), strict=True)]
+    by_number = all(map(str.isdecimal, columns))
+    wanted = {words(name) for name in columns}
+    widest = max((len(row.cells) for row in rows), default=0)
+    heading: list[str] = table.cells.column_names if table.is_named else []
+    for at, row in enumerate([] if heading or header is False else rows[: _MOST_TITLES + 1]):
+        if is_header(row.cells) if by_number else wanted <= set(map(words, row.cells)):
+            if at:
+                log.info("%s: skipped %s above the header", table.name, counted(at, "line"))
+            heading, rows = row.cells, [below for below in rows[at + 1 :] if below.cells != row.cells]
+            break
+        is_apart = at + 1 < len(rows) and rows[at + 1].line > row.line + 1
+        if len(row.cells) == widest and not is_apart:
+            break
+    if header and not heading and rows:
+        heading, rows = rows[0].cells, rows[1:]
+    chosen = [int(name) - 1 if by_number else find_column(heading, [words(name)]) for name in columns]
+    if not all(column is not None and 0 <= column < max(widest, len(heading)) for column in chosen):
+        first = heading or (rows[0].cells if rows else [])
+        raise HmlcError(
+            f"{table.name}: --columns {','.join(columns)} does not fit the first row, {listing(first, 12)}; "
+            "give its headings, or column numbers from 1"
+        )
+    return Sheet(table.name, heading, rows, [column for column in chosen if column is not None], table.delimiter)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    while cells and not cells[-1]:
+        cells = cells[:-1]
+    return cells
+
+
+def bounded_text(source: Source) -> str:
+    """The text of a file, unless it is past the limit, which holds after decompression."""
+    if source.path.stat().st_size > MAX_BYTES:
+        raise too_large(source.name)
+    with open_text(source) as stream:
+        text = stream.read(MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise too_large(source.name)
+    return text

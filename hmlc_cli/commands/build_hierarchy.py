@@ -143,7 +143,9 @@ def command(
         )
     else:
         opened, chosen = open_hierarchy(source), split_commas([columns or ""])
-        hierarchy = read_hierarchy(opened, form, chosen, header, separator, names or "short", language, as_written)
+        hierarchy = read_hierarchy(
+            opened, form, chosen, header, separator, names or "short", language, as_written
+        )
         hierarchy.source = hierarchy.source or f"Converted from {basename(opened.name)}."
     if keep is not None:
         hierarchy = keep_listed(hierarchy, keep)

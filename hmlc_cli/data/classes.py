@@ -73,7 +73,6 @@ class ClassFile(Container):
         if self.has("hierarchy"):
             untitled = {name: replace(vocabulary.info[name], title=None) for name in titles}
             self.put("hierarchy/yaml", dump_json(vocabulary.with_info(untitled)))
-            self.drop("hierarchy/whole")
 
     def drop(self, path: str) -> None:
         super().drop(path)
@@ -86,8 +85,7 @@ class ClassFile(Container):
         """The stored document, with the keys and names that are stored beside it."""
         whole = Hierarchy([])
         if self.has("hierarchy/yaml"):
-            path = "hierarchy/whole" if self.has("hierarchy/whole") else "hierarchy/yaml"
-            whole = parse_hierarchy(self.read_strings(path)[0], f"{self.name}: /{path}")
+            whole = parse_hierarchy(self.read_strings("hierarchy/yaml")[0], f"{self.name}: /hierarchy/yaml")
         whole = whole.over([*whole.names, *self.classes])
         whole = whole.titled(self._paired("class_names/classes", "class_names/names"))
         keys = self._paired("classes", "class_keys").items()
@@ -128,9 +126,3 @@ class ClassFile(Container):
     def set_class_names(self, names: Mapping[str, str]) -> None:
         self.put("class_names/classes", list(names))
         self.put("class_names/names", list(names.values()))
-
-    def describe_hierarchy(self, hierarchy: Hierarchy, whole: Hierarchy) -> None:
-        titles = self.named_codes()
-        self.put_vocabulary(whole)
-        if titles:
-            self.set_class_names(self.named_codes() | titles)

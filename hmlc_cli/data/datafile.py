@@ -280,15 +280,14 @@ class DataFile(ClassFile):
         self.update("text", [text.replace("\0", " ") for text in texts], attrs)  # NUL ends a string in HDF5
 
     def set_hierarchy(
-        self, hierarchy: Hierarchy, derived: NDArray[np.bool_], whole: Hierarchy | None = None
+        self, hierarchy: Hierarchy, derived: NDArray[np.bool_], vocabulary: Hierarchy | None = None
     ) -> None:
         """Store a hierarchy whose names are `classes`, in order. `attach_hierarchy` matches one first."""
         if hierarchy.names != self.classes:
             raise HmlcError(f"{self.name}: the hierarchy's classes are not the file's")
         self._drop_stale("hierarchy")
-        self.put("hierarchy/edges", hierarchy.edges)
         self.put("hierarchy/derived", np.asarray(derived, dtype=bool))
-        self.describe_hierarchy(hierarchy, whole or hierarchy)
+        self.put_hierarchy(hierarchy, vocabulary)
 
     def set_scores(self, scores: Any, method: str, attrs: Mapping[str, Any] | None = None) -> None:
         """Store scores. In a SciPy matrix, a cell that is not stored ranks last."""

@@ -109,8 +109,13 @@ class Hierarchy:
 
     @cached_property
     def titles(self) -> list[str]:
-        """What people call each class: its label in the vocabulary, or else its name."""
-        return [self.about(name).title or name for name in self.names]
+        """What people call each class: its title; else its name, unless that is a code with a description."""
+        titles = []
+        for name in self.names:
+            about = self.about(name)
+            is_code = name.isascii() and name == name.upper()
+            titles.append(about.title or (about.description if is_code else None) or name)
+        return titles
 
     @cached_property
     def parents(self) -> list[list[int]]:

@@ -39,7 +39,8 @@ def words(name: str) -> str:
 
 
 def bare(name: str) -> str:
-    """A URI without its angle brackets; any other name as it is."""
+    """A name without the angle brackets of a URI, or fastText's mark of a label."""
+    name = name.removeprefix("__label__")
     return found[1] if name.startswith("<") and (found := _BRACKETED_URI.fullmatch(name)) else name
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 
-from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import bare, match_classes
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,9 @@ def prune(hierarchy: Hierarchy, labels: Mapping[str, str | None], source_name: s
     if not labels:
         raise HmlcError(f"{source_name}: lists no labels to keep; give one a line")
     targets = {label: target for label, target in labels.items() if target}
-    wanted = match_classes([target or label for label, target in labels.items()], hierarchy, source_name, loosen=_loose)
+    wanted = match_classes(
+        [target or label for label, target in labels.items()], hierarchy, source_name, loosen=_loose
+    )
     own = match_classes(list(targets), hierarchy, renames={label: label for label in targets}, loosen=_loose)
     own_nodes = dict(zip(targets, own.positions.tolist(), strict=True))
     nodes = dict(zip(labels, wanted.positions.tolist(), strict=True))

@@ -112,7 +112,9 @@ class _Builder:
             self._add(None if is_null else event.value, 1, event.anchor)
         elif isinstance(event, yaml.CollectionStartEvent):
             if len(self.stack) >= NESTING:
-                raise self._error(f"nested more than {NESTING} deep, which is the limit; give a parent/child table instead")
+                raise self._error(
+                    f"nested more than {NESTING} deep, which is the limit; give a parent/child table instead"
+                )
             self.stack.append(
                 _Open(Block() if isinstance(event, yaml.MappingStartEvent) else [], event.anchor)
             )

@@ -10,12 +10,12 @@ import numpy as np
 from hmlc_cli.data.codes import TRAIN
 from hmlc_cli.data.labels import read_given
 from hmlc_cli.data.provenance import note_training_rows
-from hmlc_cli.formats.native import open_data_file
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.prune import prune
 from hmlc_cli.matrices import UNKNOWN
+from hmlc_cli.reading.formats.data_file import is_data_file, open_data_file
 from hmlc_cli.reading.opening import Spec, open_source
-from hmlc_cli.reading.read import is_data_file, read_names
+from hmlc_cli.reading.read import read_names
 from hmlc_cli.reading.vocabularies.side_files import read_keep, read_senses
 
 

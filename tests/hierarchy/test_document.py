@@ -8,7 +8,8 @@ import yaml
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.document import dump_hierarchy, parse_hierarchy
-from hmlc_cli.hierarchy.yaml_tree import MAX_DEPTH, read_tree
+from hmlc_cli.hierarchy.yaml_tree import read_tree
+from hmlc_cli.limits import NESTING
 
 HEAD = "format: hmlc-hierarchy\nversion: 1\nclasses:\n"
 
@@ -89,9 +90,9 @@ def test_ordinary_aliases_and_merge_keys_work():
 
 def test_endless_nesting_is_refused():
     with pytest.raises(HmlcError, match="nested more than"):
-        read_tree("- " * (MAX_DEPTH + 1) + "a", "deep.yaml")
+        read_tree("- " * (NESTING + 1) + "a", "deep.yaml")
     with pytest.raises(HmlcError, match=r"nesting depth|nested more than"):
-        read_tree("[ {" * MAX_DEPTH, "deep.yaml")
+        read_tree("[ {" * NESTING, "deep.yaml")
 
 
 def test_json_escapes():

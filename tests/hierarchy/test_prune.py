@@ -49,7 +49,7 @@ def test_a_lacking_label_is_a_singleton_with_the_nearest_name(caplog):
     ("labels", "message"),
     [
         ({"x": "Airprots"}, "nearest names: 'Airports'"),
-        ({"qqq": None}, "has none of 'qqq'"),
+        ({"qqq": None}, "lacks: 'qqq'; add a second"),
         ({}, "lists no labels"),
     ],
 )

@@ -9,9 +9,10 @@ No code outside this package knows of versions. What they added:
 from collections.abc import Callable
 
 from hmlc_cli.data.container import VERSION, Container
+from hmlc_cli.data.upgrade.classes import upgrade_classes
 
 # Each takes a data file, a model or a shard of version 1 or 2, and leaves alone what is not its concern.
-STEPS: list[Callable[[Container], None]] = []
+STEPS: list[Callable[[Container], None]] = [upgrade_classes]
 
 
 def upgrade(file: Container) -> None:

@@ -16,7 +16,9 @@ from hmlc_cli.reading.vocabularies.sheet import NAME_HEADINGS, Row, Sheet, find_
 
 _CODE = re.compile(r"[^\s,;\"]*\d[^\s,;\"]*|[A-Z]{1,5}")
 _CODE_HEADING = re.compile(r"(\w+ )?codes?( \d+)?|icd ?\d*( code)?")
-_SPACED = re.compile(r"([^\s,;\"|]+?):?(?: +(?:- +)?(.*))?")  # a space ends the code, so a name may hold commas
+_SPACED = re.compile(
+    r"([^\s,;\"|]+?):?(?: +(?:- +)?(.*))?"
+)  # a space ends the code, so a name may hold commas
 _DESCRIPTIONS = ("description", "definition")
 
 
@@ -41,9 +43,13 @@ def read_codes(
     codes = {entry.code for entry in entries}
     if all(re.fullmatch(r"\d+\.0", text) for text in codes):  # whole numbers, saved as floats
         entries = [entry._replace(code=entry.code.removesuffix(".0")) for entry in entries]
-    elif not as_written and all(re.fullmatch(r"\d\d?\.\d+", c) and f"{c.split('.')[0]}.0" in codes for c in codes):
+    elif not as_written and all(
+        re.fullmatch(r"\d\d?\.\d+", c) and f"{c.split('.')[0]}.0" in codes for c in codes
+    ):
         top = entries[0].code.split(".")[0]
-        raise doubt(f"{sheet.name} puts {top}.0 under {top}", "if a spreadsheet added the .0, save the codes as text")
+        raise doubt(
+            f"{sheet.name} puts {top}.0 under {top}", "if a spreadsheet added the .0, save the codes as text"
+        )
     return from_codes(entries, sheet.name)
 
 
@@ -52,7 +58,11 @@ def _spaced(source: Source, header: bool | None) -> Sheet | None:
     lines = read_sheet(source, lambda cells: _is_header(cells[0].split()[:1]), header, delimiter="\t")
     found = [(row.line, _SPACED.fullmatch(row.cell(0))) for row in lines.rows]
     rows = [Row(line, [parts[1], parts[2] or ""]) for line, parts in found if parts]
-    if lines.width > 1 or len(rows) < len(found) or 2 * sum(bool(_CODE.fullmatch(r.cells[0])) for r in rows) < len(rows):
+    if (
+        lines.width > 1
+        or len(rows) < len(found)
+        or 2 * sum(bool(_CODE.fullmatch(r.cells[0])) for r in rows) < len(rows)
+    ):
         return None
     return replace(lines, header=[], rows=rows, chosen=[0, 1])
 

@@ -21,7 +21,7 @@ def check_direction(hierarchy: Hierarchy, source_name: str, remedy: str) -> None
 
 
 def check_spellings(hierarchy: Hierarchy, source_name: str) -> None:
-    """Refuse a root that is spelled almost as a class of another tree: a slip in a parent's name does that."""
+    """Refuse a root spelled almost as a class of another tree: a slip in a parent's name does that."""
     alike: dict[str, list[int]] = {}
     for node, name in enumerate(hierarchy.names):
         alike.setdefault(fold(name).rstrip("."), []).append(node)
@@ -30,7 +30,10 @@ def check_spellings(hierarchy: Hierarchy, source_name: str) -> None:
             for other in nodes:
                 first, second = hierarchy.names[other], hierarchy.names[root]
                 if root not in hierarchy.with_ancestors([other]) and not hierarchy.about(second).code:
-                    raise doubt(f"{source_name} has both {first!r} and {second!r}", "if they are one, spell them alike")
+                    raise doubt(
+                        f"{source_name} has both {first!r} and {second!r}",
+                        "if they are one, spell them alike",
+                    )
 
 
 def check_first_row(rows: Sequence[Sequence[str]], place: str) -> None:

@@ -58,7 +58,9 @@ def read_edges(
     if header is None and not sheet.header and not as_written:
         check_first_row([row.cells[:2] for row in sheet.rows], sheet.place(sheet.rows[0]))
     if _codes_tell_names_apart(edges):
-        return from_codes([Entry(e.row.line, e.code, e.child, e.description or None) for e in edges], sheet.name)
+        return from_codes(
+            [Entry(e.row.line, e.code, e.child, e.description or None) for e in edges], sheet.name
+        )
     edges, titles = _with_names_for_ids(edges, sheet)
     heading = words(Row(0, sheet.header).cell(parent))
     if heading in _LEVELS and _repeats_a_name(edges):
@@ -95,7 +97,7 @@ def _first_columns(sheet: Sheet, header: bool | None) -> tuple[int, int]:
     if sheet.width < 2 or has_more or (header is None and is_other_table):
         raise HmlcError(
             f"{sheet.name}: expected the columns parent and child, but found {listing(first)}\n"
-            "head them so, or convert the file with hmlc build-hierarchy: --from edges --columns PARENT,CHILD, "
+            "head them so, or convert the file with hmlc build-hierarchy: --columns PARENT,CHILD, "
             "or --from paths, codes or wordnet. A table of codes and names is for --class-names"
         )
     return 0, 1
@@ -147,7 +149,9 @@ def _codes_tell_names_apart(edges: list[_Edge]) -> bool:
 def _with_names_for_ids(edges: list[_Edge], sheet: Sheet) -> tuple[list[_Edge], dict[str, str]]:
     """The edges of a table such as `id, name, parent_id` between names, and the title of each id."""
     titles = {edge.code: edge.child for edge in edges if edge.code}
-    by_id = [edge._replace(parent=re.sub(r"^(\d+)\.0$", r"\1", bare(edge.parent))) for edge in edges]  # pandas
+    by_id = [
+        edge._replace(parent=re.sub(r"^(\d+)\.0$", r"\1", bare(edge.parent))) for edge in edges
+    ]  # pandas
     by_id = [old if old.parent in titles else new for old, new in zip(edges, by_id, strict=True)]
     named = {edge.parent for edge in edges} & {edge.child for edge in edges}
     if len({edge.parent for edge in by_id} & titles.keys()) <= len(named):
@@ -161,7 +165,9 @@ def _with_names_for_ids(edges: list[_Edge], sheet: Sheet) -> tuple[list[_Edge], 
                 "add a row with that id, or leave the parent empty"
             )
     names = unique_names(titles)
-    return [e._replace(parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in by_id], titles
+    return [
+        e._replace(parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in by_id
+    ], titles
 
 
 def _described(edges: list[_Edge], titles: dict[str, str]) -> dict[str, ClassInfo]:

@@ -17,7 +17,10 @@ def unique_names(labels: Mapping[str, str]) -> dict[str, str]:
 
 
 def settle_retired(
-    retired: Mapping[str, Retired], replaced_by: Mapping[str, Sequence[str]], live: Collection[str], source_name: str
+    retired: Mapping[str, Retired],
+    replaced_by: Mapping[str, Sequence[str]],
+    live: Collection[str],
+    source_name: str,
 ) -> tuple[dict[str, str], dict[str, Retired]]:
     """The live heir of each retired key that has just one, perhaps through others; and the other keys."""
 
@@ -33,7 +36,9 @@ def settle_retired(
     for key, about in retired.items():
         if key not in heirs:
             candidates = map(heir, [*replaced_by.get(heir(key), ()), *about.consider])
-            others[key] = Retired(about.title, tuple(dict.fromkeys(other for other in candidates if other in live)))
+            others[key] = Retired(
+                about.title, tuple(dict.fromkeys(other for other in candidates if other in live))
+            )
     if retired:
         log.info(
             "%s: %s, of which %s now stand for their replacements: %s",

@@ -23,7 +23,12 @@ from hmlc_cli.reading.vocabularies.paths import read_paths
 from hmlc_cli.reading.vocabularies.sheet import bounded_text
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-_SUFFIXES = {"yaml": (".yaml", ".yml", ".json"), "obo": (".obo",), "skos": (".ttl", ".nt"), "edges": (".csv", ".tsv")}
+_SUFFIXES = {
+    "yaml": (".yaml", ".yml", ".json"),
+    "obo": (".obo",),
+    "skos": (".ttl", ".nt"),
+    "edges": (".csv", ".tsv"),
+}
 _OBO_START = re.compile(r"format-version:|\[Term\]|\[Typedef\]")
 _TURTLE_START = re.compile(r"(?i:@prefix|@base|(prefix\s+\S*:|base)\s*<)|(<\S*>|_:\S+)\s+<\S*>\s.*\.$")
 _XML_START = re.compile(r"<([?!]|[\w:.-]+(\s|>|$))")
@@ -86,7 +91,9 @@ def read_hierarchy(
     if form in ("paths", "edges") and not as_written:
         check_spellings(hierarchy, source.name)
     if not len(hierarchy):
-        raise HmlcError(f"{source.name}: holds no classes under others; list some, as in 'animal: [cat, dog]'")
+        raise HmlcError(
+            f"{source.name}: holds no classes under others; list some, as in 'animal: [cat, dog]'"
+        )
     check_depth(int(hierarchy.levels.max()), source.name)
     return hierarchy
 
@@ -111,12 +118,14 @@ def detect_form(source: Source) -> str:
         return "skos"
     if source.kind == "hdf5" or _XML_START.match(first):
         kind = "an HDF5 file" if source.kind == "hdf5" else "XML or HTML"
-        raise HmlcError(f"{source.name} is {kind}, not a hierarchy; give YAML, OBO, SKOS or a parent/child table")
+        raise HmlcError(
+            f"{source.name} is {kind}, not a hierarchy; give YAML, OBO, SKOS or a parent/child table"
+        )
     if _OBO_START.match(first) or "\n[Term]" in source.start:
         return "obo"
     if first.startswith("{") and recognise(source) == "coco":
         return "coco"
-    if source.kind != "text" or _RECORDS.match(source.start):
+    if source.kind != "text" or (_RECORDS.match(source.start) and '"children"' not in source.start):
         return "edges"
     by_suffix = next((form for form, suffixes in _SUFFIXES.items() if source.suffix in suffixes), None)
     return by_suffix or ("yaml" if not first or _YAML_START.match(first) else "edges")

@@ -19,7 +19,9 @@ _URI = re.compile(r"<?\w+://\S+|<\w+:\S+>")
 def read_class_names(spec: Spec) -> dict[str, str]:
     """From ``code, name`` rows, with or without a header, or from a JSON object."""
     source = open_source(spec)
-    if not source.start.lstrip().startswith("{") or len(source.first_lines) > 1 and source.first_lines[1][0] == "{":
+    if not source.start.lstrip().startswith("{") or (
+        len(source.first_lines) > 1 and source.first_lines[1][0] == "{"
+    ):
         return _titles(read_sheet(source, lambda cells: _columns(cells) is not None))
     tree = read_tree(bounded_text(source), source.name)
     if not isinstance(tree, dict) or not all(isinstance(name, str) for name in tree.values()):
@@ -33,7 +35,9 @@ def annif_vocabulary(sheet: Sheet) -> Hierarchy | None:
         return None
     titles = _titles(sheet)
     names = unique_names(titles)
-    others = {bare(row.cells[0]): set(row.cells[1:]) - {""} for row in sheet.rows}  # notations, other languages
+    others = {
+        bare(row.cells[0]): set(row.cells[1:]) - {""} for row in sheet.rows
+    }  # notations, other languages
     info = {
         name: ClassInfo(code=uri, title=titles[uri], aliases=tuple(sorted(others[uri] - {titles[uri]})))
         for uri, name in names.items()

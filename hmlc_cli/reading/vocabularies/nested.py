@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import TypeGuard
 
@@ -93,11 +92,15 @@ def _read_nested(tree: Node, source_name: str) -> Hierarchy:
     pairs = list(dict.fromkeys((parent, name) for parent, name in places if parent is not None))
     if shared := repeats(child for _, child in pairs):
         names = counted(len(shared), "name")
-        log.info("%s: %s under several parents, each read as one class: %s", source_name, names, listing(shared))
+        log.info(
+            "%s: %s under several parents, each read as one class: %s", source_name, names, listing(shared)
+        )
     return assemble(pairs, [name for _, name in places], {}, source_name)
 
 
-def _places(node: Node, parent: str | None, is_listed: bool, source_name: str) -> Iterator[tuple[str | None, str]]:
+def _places(
+    node: Node, parent: str | None, is_listed: bool, source_name: str
+) -> Iterator[tuple[str | None, str]]:
     """Each class in a node, after its parent."""
     members: Iterable[tuple[str, Node]] = ()
     if isinstance(node, list):
@@ -128,4 +131,8 @@ def _as_record(block: Block, is_listed: bool, source_name: str) -> tuple[str, No
             f"{source_name}, line {block.lines[key]}: a list of records with {key!r} is not a nested "
             "hierarchy; save it as a table with the columns parent and child"
         )
-    return (name, children[0] if len(children) == 1 else children) if name is not None and (children or is_listed) else None
+    return (
+        (name, children[0] if len(children) == 1 else children)
+        if name is not None and (children or is_listed)
+        else None
+    )

@@ -16,7 +16,17 @@ from hmlc_cli.reading.vocabularies.identified import settle_retired
 
 log = logging.getLogger(__name__)
 
-_TAGS = {"id", "name", "namespace", "alt_id", "is_a", "relationship", "is_obsolete", "replaced_by", "consider"}
+_TAGS = {
+    "id",
+    "name",
+    "namespace",
+    "alt_id",
+    "is_a",
+    "relationship",
+    "is_obsolete",
+    "replaced_by",
+    "consider",
+}
 _PART_OF = ("part_of", "BFO:0000050")
 _QUALIFIERS = r'\{[^{}=]*=(?:"(?:[^"\\]|\\.)*"|[^"}])*\}?'
 _NAME = re.compile(rf"((?:\\.|.)*?)(?:\s+({_QUALIFIERS}).*|\s+!.*)?")  # a name may hold a bare ! or {

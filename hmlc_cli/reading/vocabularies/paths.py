@@ -29,7 +29,9 @@ def read_paths(
     as_written: bool = False,
 ) -> Hierarchy:
     """Read `a/b/c` lines, a column of such paths, or levels from left to right (or in `columns`)."""
-    sheet = (None if columns else _lines(source, header, separator)) or read_sheet(source, _is_header, header, columns)
+    sheet = (None if columns else _lines(source, header, separator)) or read_sheet(
+        source, _is_header, header, columns
+    )
     if not sheet.rows:
         raise HmlcError(f"{source.name}: holds no paths; list them one a line, like animal/dog/beagle")
     levels = sheet.chosen or (_level_columns(sheet.header) if sheet.header else range(sheet.width))
@@ -43,7 +45,10 @@ def read_paths(
         if not (columns or as_written):
             _check_levels(wide, divider, sheet, header)
     else:
-        paths = [list(map(tidy, path[0].removeprefix(divider).removesuffix(divider).split(divider))) for path in paths]
+        paths = [
+            list(map(tidy, path[0].removeprefix(divider).removesuffix(divider).split(divider)))
+            for path in paths
+        ]
     for row, path in zip(sheet.rows, paths, strict=True):
         if not all(path):
             raise HmlcError(
@@ -110,7 +115,9 @@ def _check_levels(paths: list[list[str]], divider: str, sheet: Sheet, header: bo
     if header is None and not sheet.header:
         check_first_row(paths, sheet.place(sheet.rows[0]))
     firsts, lasts = {path[0] for path in paths}, {path[-1] for path in paths}
-    if len(set(map(len, paths))) == 1 and len({(path[0], path[-1]) for path in paths}) == len(firsts) > len(lasts):
+    if len(set(map(len, paths))) == 1 and len({(path[0], path[-1]) for path in paths}) == len(firsts) > len(
+        lasts
+    ):
         raise doubt(
             f"{sheet.name} looks upside down: it puts {paths[0][0]!r} above {paths[0][-1]!r}",
             "give the levels from the top with --columns",

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -70,7 +69,9 @@ def read_sheet(
     if source.kind == "text":
         bounded_text(source)
     table = read_table(source, ReadOptions(delimiter=delimiter))
-    rows = [Row(line, _trimmed(cells)) for line, cells in zip(table.lines.tolist(), table.head(), strict=True)]
+    rows = [
+        Row(line, _trimmed(cells)) for line, cells in zip(table.lines.tolist(), table.head(), strict=True)
+    ]
     by_number = all(map(str.isdecimal, columns))
     wanted = {words(name) for name in columns}
     widest = max((len(row.cells) for row in rows), default=0)
@@ -93,7 +94,9 @@ def read_sheet(
             f"{table.name}: --columns {','.join(columns)} does not fit the first row, {listing(first, 12)}; "
             "give its headings, or column numbers from 1"
         )
-    return Sheet(table.name, heading, rows, [column for column in chosen if column is not None], table.delimiter)
+    return Sheet(
+        table.name, heading, rows, [column for column in chosen if column is not None], table.delimiter
+    )
 
 
 def _trimmed(cells: list[str]) -> list[str]:

@@ -11,7 +11,14 @@ from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
 from hmlc_cli.reading.opening import Source, Spec
 from hmlc_cli.reading.read import read_names
 from hmlc_cli.reading.vocabularies.load import detect_form, open_hierarchy
-from hmlc_cli.reading.vocabularies.sheet import NAME_HEADINGS, Row, Sheet, bounded_text, find_column, read_sheet
+from hmlc_cli.reading.vocabularies.sheet import (
+    NAME_HEADINGS,
+    Row,
+    Sheet,
+    bounded_text,
+    find_column,
+    read_sheet,
+)
 
 _SENSES = ("sense", "synset", "wordnet")
 _TARGETS = ("parent", "under", "maps to", "target", "code", "class")
@@ -25,7 +32,9 @@ def read_senses(spec: Spec, classes: Sequence[str]) -> dict[str, str | None]:
         rows = _pairs(_read_pairs(source, _SENSES), _SENSES)
         if lone := next((row for row in rows if not row.cell(1)), None):
             raise HmlcError(f"{source.name}, line {lone.line}: {_SENSES_EXPECTED}")
-    elif isinstance(tree := read_tree(bounded_text(source), source.name) or Block(), Block) and isinstance(tree.get("classes"), Block):
+    elif isinstance(tree := read_tree(bounded_text(source), source.name) or Block(), Block) and isinstance(
+        tree.get("classes"), Block
+    ):
         earlier = from_document(tree, source.name)  # it may well have more classes than the vocabulary
         rows = [Row(0, [name, sense]) for name in classes if (sense := earlier.about(name).wordnet)]
     else:
@@ -44,7 +53,9 @@ def read_keep(source: Source) -> dict[str, str | None]:
         tree = read_tree(bounded_text(source), source.name)
         if isinstance(tree, list) and all(isinstance(item, str) for item in tree):
             return dict.fromkeys(map(str, tree))
-        return _as_mapping(_yaml_pairs(tree, f"{source.name}: expected a list, or 'label: class' lines"), source)
+        return _as_mapping(
+            _yaml_pairs(tree, f"{source.name}: expected a list, or 'label: class' lines"), source
+        )
     if source.kind in ("text", "xlsx"):
         sheet = _read_pairs(source, _TARGETS)
         # In a plain list a comma or a space is part of a name, and "0, cat" numbers the labels.

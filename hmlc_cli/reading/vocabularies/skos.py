@@ -34,7 +34,11 @@ def read_skos(text: str, source_name: str, language: str | None = None) -> Hiera
     direct = _links(graph, SKOS.narrower, SKOS.broader, source_name)
     distant = _links(graph, SKOS.narrowerTransitive, SKOS.broaderTransitive, source_name) - direct
     typed = map(_uri, graph.subjects(RDF.type, SKOS.Concept))
-    deprecated = {_uri(item) for item, mark in graph.subject_objects(OWL.deprecated) if str(mark).lower() in ("true", "1")}
+    deprecated = {
+        _uri(item)
+        for item, mark in graph.subject_objects(OWL.deprecated)
+        if str(mark).lower() in ("true", "1")
+    }
     concepts = sorted({*typed, *deprecated, *(concept for edge in direct | distant for concept in edge)})
     live = dict.fromkeys(concept for concept in concepts if concept not in deprecated)
     if not live:
@@ -42,12 +46,19 @@ def read_skos(text: str, source_name: str, language: str | None = None) -> Hiera
 
     preferred, alternative = _labels(graph, "prefLabel"), _labels(graph, "altLabel")
     titles = _titles({concept: preferred[concept] for concept in concepts}, language, source_name)
-    names = {concept: concept for concept in concepts} | unique_names({concept: titles[concept] for concept in live})
+    names = {concept: concept for concept in concepts} | unique_names(
+        {concept: titles[concept] for concept in live}
+    )
     replaced_by = defaultdict(list)
     for old, new in sorted(_links(graph, DCTERMS.isReplacedBy, DCTERMS.replaces)):
         replaced_by[old].append(new)
-    heirs, retired = settle_retired({old: Retired(titles[old]) for old in sorted(deprecated)}, replaced_by, live, source_name)
-    former, official = defaultdict(list), {concept: {text for _, text in preferred[concept]} for concept in live}
+    heirs, retired = settle_retired(
+        {old: Retired(titles[old]) for old in sorted(deprecated)}, replaced_by, live, source_name
+    )
+    former, official = (
+        defaultdict(list),
+        {concept: {text for _, text in preferred[concept]} for concept in live},
+    )
     for old, heir in heirs.items():
         former[heir] += [old, *(text for _, text in preferred[old])]
     for concept, code in graph.subject_objects(SKOS.notation):
@@ -85,10 +96,17 @@ def _uri(concept: Node) -> str:
     return str(concept).removeprefix(_BASE)
 
 
-def _links(graph: Graph, relation: Node, inverse: Node, source_name: str | None = None) -> set[tuple[str, str]]:
+def _links(
+    graph: Graph, relation: Node, inverse: Node, source_name: str | None = None
+) -> set[tuple[str, str]]:
     """The pairs of distinct concepts that are related, whichever of the two says so."""
-    links: set[tuple[Any, Any]] = {*graph.subject_objects(relation), *(pair[::-1] for pair in graph.subject_objects(inverse))}
-    if source_name and (texts := sorted(item for link in links for item in link if isinstance(item, Literal))):
+    links: set[tuple[Any, Any]] = {
+        *graph.subject_objects(relation),
+        *(pair[::-1] for pair in graph.subject_objects(inverse)),
+    }
+    if source_name and (
+        texts := sorted(item for link in links for item in link if isinstance(item, Literal))
+    ):
         raise HmlcError(f"{source_name}: broader and narrower take a URI, not the text {listing(texts)}")
     return {(_uri(first), _uri(second)) for first, second in links if first != second}
 
@@ -104,7 +122,10 @@ def _without_implied(hierarchy: Hierarchy, doubtful: set[tuple[str, str]]) -> Hi
 def _labels(graph: Graph, kind: str) -> _Labels:
     """The labels of one kind, plain or in SKOS-XL."""
     labels: _Labels = defaultdict(list)
-    pairs: list[Any] = [*graph.subject_objects(SKOS[kind]), *graph.subject_objects(_XL[kind] / _XL.literalForm)]
+    pairs: list[Any] = [
+        *graph.subject_objects(SKOS[kind]),
+        *graph.subject_objects(_XL[kind] / _XL.literalForm),
+    ]
     for concept, label in pairs:
         if text := " ".join(label.split()):
             labels[_uri(concept)].append(((getattr(label, "language", None) or "").lower(), text))
@@ -118,11 +139,15 @@ def _titles(preferred: _Labels, wanted: str | None, source_name: str) -> dict[st
     language = (wanted or usual).lower()
     family = language.partition("-")[0]
     if wanted and family not in uses:
-        raise HmlcError(f"--language {wanted}: the labels of {source_name} are in {listing(sorted(uses), 30)}")
+        raise HmlcError(
+            f"--language {wanted}: the labels of {source_name} are in {listing(sorted(uses), 30)}"
+        )
     if not wanted and len(uses) > 1:
         log.info("%s: classes are named in %r; build-hierarchy --language chooses", source_name, language)
 
     def distance(label: tuple[str, str]) -> tuple:
         return label[0] != language, label[0].partition("-")[0] != family, label
 
-    return {concept: min(labels, key=distance)[1] if labels else concept for concept, labels in preferred.items()}
+    return {
+        concept: min(labels, key=distance)[1] if labels else concept for concept, labels in preferred.items()
+    }

@@ -131,7 +131,10 @@ def test_published_nomenclatures(file, form, shipped):
         pairs = [pair for pair in hierarchy.pairs() if hierarchy.is_leaf[hierarchy.index[pair[1]]]]
         return {child: parent for parent, child in pairs if child != "Pastures"}
 
-    built, expected = read_hierarchy(open_hierarchy(DATA / "vocabularies" / file), form), load_hierarchy(shipped)
+    built, expected = (
+        read_hierarchy(open_hierarchy(DATA / "vocabularies" / file), form),
+        load_hierarchy(shipped),
+    )
     assert sorted(built.levels) == sorted(expected.levels)
     assert leaf_parents(built) == leaf_parents(expected)
 

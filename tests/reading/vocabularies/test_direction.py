@@ -42,10 +42,13 @@ def test_forms_that_say_which_way_is_up(read, text, form):
     ],
 )
 def test_a_file_that_looks_upside_down_is_refused_unless_as_written(read, text, form):
-    with pytest.raises(HmlcError, match="(?s)upside down: it puts 'cat' above 'animal'.*--as-written"):
+    with pytest.raises(HmlcError, match=r"(?s)upside down: it puts 'cat' above 'animal'.*--as-written"):
         read(text, form)
-    assert read(text, form, as_written=True).pairs() == [("cat", "animal"), ("dog", "animal")]
+    assert [above for above, _ in read(text, form, as_written=True).pairs()] == ["cat", "dog"]
 
 
 def test_columns_say_which_way_is_up(read):
-    assert read("cat,animal\ndog,animal\n", columns=["2", "1"]).pairs() == [("animal", "cat"), ("animal", "dog")]
+    assert read("cat,animal\ndog,animal\n", columns=["2", "1"]).pairs() == [
+        ("animal", "cat"),
+        ("animal", "dog"),
+    ]

@@ -136,7 +136,11 @@ def test_a_parent_may_be_spelled_almost_as_its_own_child(load):
 
 
 def test_a_name_nested_twice_is_one_class(load):
-    assert load("pet: [cat, dog]\nhunter: [cat]").pairs() == [("pet", "cat"), ("pet", "dog"), ("hunter", "cat")]
+    assert load("pet: [cat, dog]\nhunter: [cat]").pairs() == [
+        ("pet", "cat"),
+        ("pet", "dog"),
+        ("hunter", "cat"),
+    ]
 
 
 def test_records_may_nest_as_deep_as_a_hierarchy_may_be(load):
@@ -159,7 +163,10 @@ def test_records_may_nest_as_deep_as_a_hierarchy_may_be(load):
 )
 def test_an_annif_vocabulary_has_names_and_no_edges(load, content):
     hierarchy = load(content)
-    assert (hierarchy.keys, hierarchy.titles) == (["http://x.org/1", "http://x.org/2"], ["mills", "locks, canals"])
+    assert (hierarchy.keys, hierarchy.titles) == (
+        ["http://x.org/1", "http://x.org/2"],
+        ["mills", "locks, canals"],
+    )
     assert (hierarchy.pairs(), hierarchy.about("locks, canals").aliases) == ([], ("12.3",))
 
 
@@ -167,7 +174,11 @@ def test_an_annif_vocabulary_has_names_and_no_edges(load, content):
 def test_the_supercategories_of_coco(load, whole):
     pairs = [("animal", "cat"), ("animal", "dog"), ("person", "person")]
     categories = [{"id": i, "name": name, "supercategory": above} for i, (above, name) in enumerate(pairs, 1)]
-    document = {"images": [{"id": 1}], "annotations": [{"image_id": 1, "category_id": 1}], "categories": categories}
+    document = {
+        "images": [{"id": 1}],
+        "annotations": [{"image_id": 1, "category_id": 1}],
+        "categories": categories,
+    }
     hierarchy = load(json.dumps(document if whole else categories), "instances.json")
     assert set(pairs[:2]) <= set(hierarchy.pairs()) and hierarchy.is_leaf[hierarchy.index["person"]]
 
@@ -176,7 +187,9 @@ def test_obo(load):
     hierarchy = load(OBO)
     assert hierarchy.names == ["X:1", "X:2", "X:3", "X:5", "X:6"]
     assert hierarchy.pairs() == [("X:1", "X:2"), ("X:1", "X:3"), ("X:2", "X:3")]
-    assert hierarchy.info["X:2"] == ClassInfo(title="5' end", former=("X:20", "X:7", "X:8"), namespace="process")
+    assert hierarchy.info["X:2"] == ClassInfo(
+        title="5' end", former=("X:20", "X:7", "X:8"), namespace="process"
+    )
     assert hierarchy.retired == {"X:4": Retired(consider=("X:2", "X:3"))}
     assert hierarchy.info["X:3"].part_of == ("X:2",)
     assert hierarchy.info["X:5"].namespace == "place"

@@ -42,7 +42,9 @@ def test_a_transitive_link_is_an_edge_unless_others_imply_it(tmp_path):
 
 
 def test_a_deprecated_concept_leaves_its_children_to_its_parents(tmp_path):
-    more = ":2 <http://www.w3.org/2002/07/owl#deprecated> true; <http://purl.org/dc/terms/isReplacedBy> :4, :5 ."
+    more = (
+        ":2 <http://www.w3.org/2002/07/owl#deprecated> true; <http://purl.org/dc/terms/isReplacedBy> :4, :5 ."
+    )
     (tmp_path / "v.ttl").write_text(TURTLE + more)
     hierarchy = load_hierarchy(tmp_path / "v.ttl")
     assert ("animal", "other (http://example.org/4)") in hierarchy.pairs() and "cat" not in hierarchy.names

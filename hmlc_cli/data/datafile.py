@@ -308,7 +308,8 @@ class DataFile(ClassFile):
 
     def _drop_stale(self, path: str) -> None:
         for stale in MAKES_STALE.get(path, ()):
-            if self.has(stale):
+            is_the_users = self.has(f"{stale}/networks")  # from --edges, which rests on no inputs
+            if self.has(stale) and not is_the_users:
                 log.debug("dropping /%s, which depends on /%s", stale, path)
                 self.drop(stale)
             self._drop_stale(stale)

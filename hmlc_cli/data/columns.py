@@ -128,24 +128,24 @@ class Columns:
                 columns[fold(column.name)] = replace(ours, parts=(*ours.parts, *new))
         return Columns(tuple(columns.values()), self.text or other.text)
 
-    def encode(self, values: Sequence[NDArray], rows: int) -> Any:
+    def encode(self, values: Iterable[NDArray], rows: int) -> Any:
         """The features, as float32, from an array for each column.
 
         That holds numbers, a matrix of them, datetime64, or for a category each row's place among its values.
         A place of -1 is a value that the category lacks, which sets none of its features. NaN is missing.
         """
-        blocks = [self._encoded(*pair) for pair in zip(self.features, values, strict=True)]
+        blocks = (self._encoded(*pair) for pair in zip(self.features, values, strict=True))
         if self.is_sparse:
             from scipy import sparse
 
             return sparse.hstack(list(map(sparse.csr_array, blocks)), "csr", np.float32)
-        require_memory(4 * rows * len(self.feature_names), f"{rows:,} x {len(self.feature_names):,} features")
-        features, start = np.empty((rows, len(self.feature_names)), np.float32), 0
+        require_memory(8 * rows * len(self.feature_names), f"{rows:,} x {len(self.feature_names):,} features")
+        by_feature, start = np.empty((len(self.feature_names), rows), np.float32), 0
         with np.errstate(over="ignore"):  # what overflows is refused with the infinite values
             for block in blocks:
-                features[:, start : start + block.shape[1]] = block
+                by_feature[start : start + block.shape[1]] = block.T
                 start += block.shape[1]
-        return features
+        return np.ascontiguousarray(by_feature.T)
 
     def carry(self, features: Any, theirs: Columns, source: str, owner: str) -> Any:
         """Features that were encoded by other columns, as these columns would have encoded them."""

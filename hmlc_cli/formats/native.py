@@ -13,7 +13,7 @@ from hmlc_cli.data.labels import read_given
 from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.data.regions import equal, filled
 from hmlc_cli.data.sparse import SparseMatrix, count, dense, take_columns
-from hmlc_cli.formats.codes import refuse_stray_nan
+from hmlc_cli.reading.values import refuse_stray_nan
 from hmlc_cli.formats.source import Source
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.options import ReadOptions, Role

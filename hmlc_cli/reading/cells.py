@@ -4,14 +4,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.hierarchy.matching import bare, fold, repeats, words
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.reading.values import encode, is_integer, settle
@@ -36,30 +36,34 @@ class Listed:
     place: Callable[[int], str] = str  # names the i-th cell's line for a message
     unknown_rows: Sequence[int] | NDArray = ()  # where every other label is unknown
     titles: Mapping[str, str] = field(default_factory=dict)  # a name for each class that is an identifier
+    declared: Sequence[str] = ()  # every class in order, where the file says, also those that no row has
 
 
 def to_matrix(cells: Listed, role: Role, options: ReadOptions) -> NamedMatrix:
-    """Where nothing is listed, a label is as the options say, a score is NaN, and a feature 0."""
-    paths = _path_names(cells, options)
-    classes = cells.classes.mapped(lambda word: paths.get(word, word))
-    classes = _one_spelling(classes, cells, options)
-    if cells.values is None:
-        classes = _sorted(classes)
+    """Where nothing is listed, a label is as the options say, a score ranks last, and a feature is 0."""
+    paths, titles = _path_names(cells, options), {bare(name): title for name, title in cells.titles.items()}
+    shared = set(repeats(titles.values()))
+    meant = {title: name for name, title in titles.items() if title not in shared and title not in titles}
+    meant |= {name: bare(name) for name in cells.titles} | paths
+    classes = _one_spelling(cells.classes.mapped(lambda word: meant.get(word, word)), cells, options)
+    if cells.declared or cells.values is None:
+        classes = _in_order(classes, cells.declared)
     rows, columns, values = _each_once(cells, classes, _values(cells, role, options), role)
     shape = (cells.count, len(classes.words))
-    matrix = NamedMatrix(None, cells.source, cells.ids, classes.words, listed=True, oriented=True)
-    matrix = replace(matrix, titles=cells.titles or None, paths=paths)
-    if options.sparse and role != "features":
-        absent = _absent_labels(cells, options) if role == "labels" else -np.inf
-        kept = np.flatnonzero(~np.isnan(values)) if np.isnan(values).any() else slice(None)
-        stored = SparseMatrix.from_cells(rows[kept], columns[kept], values[kept], shape, absent)
-        return replace(matrix, values=stored)
-    require_memory(shape[0] * shape[1] * values.itemsize, f"{cells.source} ({shape[0]:,} x {shape[1]:,})")
-    whole = np.full(shape, np.nan if role == "scores" else 0, values.dtype)
+    matrix: Any
     if role == "labels":
-        whole[:] = _absent_labels(cells, options)[:, None]
-    whole[rows, columns] = values
-    return replace(matrix, values=whole)
+        matrix = LabelMatrix.from_cells(rows, columns, values, shape, _absent_labels(cells, options))
+    elif role == "scores":
+        absent, is_missing = np.full(cells.count, -np.inf), np.isnan(values)
+        absent[np.asarray(cells.unknown_rows, np.intp)] = absent[rows[is_missing]] = np.nan
+        kept = ~is_missing if is_missing.any() else slice(None)
+        matrix = ScoreMatrix.from_cells(rows[kept], columns[kept], values[kept], shape, absent)
+    else:
+        require_memory(4 * shape[0] * shape[1], f"{cells.source} ({shape[0]:,} x {shape[1]:,})")
+        matrix = np.zeros(shape, np.float32)
+        matrix[rows, columns] = values
+    found = NamedMatrix(matrix, cells.source, cells.ids, classes.words, listed=True, oriented=True)
+    return replace(found, titles=titles or None, paths=paths, used={"absent", "empty"})
 
 
 def _values(cells: Listed, role: Role, options: ReadOptions) -> NDArray:
@@ -112,16 +116,18 @@ def _absent_labels(cells: Listed, options: ReadOptions) -> NDArray[np.int8]:
     return absent
 
 
-def _sorted(classes: Words) -> Words:
+def _in_order(classes: Words, declared: Sequence[str]) -> Words:
+    """The declared classes first, and the others sorted."""
     are_numbers = all(map(is_integer, classes.words))
-    names = sorted(classes.words, key=lambda name: (int(name) if are_numbers else 0, name))
+    others = sorted(classes.words, key=lambda name: (int(name) if are_numbers else 0, name))
+    names = list(dict.fromkeys([*declared, *others]))
     position = {name: at for at, name in enumerate(names)}
     return Words(np.array([position[word] for word in classes.words], np.int32)[classes.codes], names)
 
 
 def _one_spelling(classes: Words, cells: Listed, options: ReadOptions) -> Words:
     """Spellings of one name become the usual one, unless a row has two of them or both are known classes."""
-    names = classes.mapped(lambda word: fold(word).removesuffix("."))
+    names = classes.mapped(lambda word: words(word).removesuffix("."))
     if len(names.words) == len(classes.words):
         return classes
     name_of = np.empty(len(classes.words), np.intp)
@@ -130,7 +136,10 @@ def _one_spelling(classes: Words, cells: Listed, options: ReadOptions) -> Words:
     pairs, counts = np.unique(rows * len(name_of) + name_of[spellings], return_counts=True)
     are_two = set((pairs[counts > 1] % len(name_of)).tolist())
     uses, usual, changed = np.bincount(classes.codes), dict[int, str](), {}
-    for at in sorted(range(len(uses)), key=lambda at: (classes.words[at] not in options.known, -uses[at])):
+    for at in sorted(
+        range(len(uses)),
+        key=lambda at: (classes.words[at] not in options.known, -uses[at], len(classes.words[at])),
+    ):
         word, name = classes.words[at], int(name_of[at])
         if usual.setdefault(name, word) != word and name not in are_two and word not in options.known:
             changed[word] = usual[name]
@@ -141,7 +150,7 @@ def _one_spelling(classes: Words, cells: Listed, options: ReadOptions) -> Words:
 
 
 def _path_names(cells: Listed, options: ReadOptions) -> dict[str, str]:
-    """A name for each class that is a path: its last step, or ``cat/other`` if that has another parent too."""
+    """A name for each class that is a path: its last step, or ``cat/other`` if that has two parents."""
     paths = [word for word in cells.classes.words if word.startswith(STEP)]
     if not paths:
         return {}

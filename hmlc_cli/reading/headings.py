@@ -1,4 +1,4 @@
-"""What people call their columns."""
+"""What people call their columns. Each pattern is matched against `words(name)`."""
 
 import re
 from functools import lru_cache
@@ -12,7 +12,6 @@ SPLITS = {
     **dict.fromkeys(("test", "testing", "publictest", "privatetest"), TEST),
 }
 LABEL_STUDIO = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
-# Each is matched against `words(name)`.
 SURE_ID = re.compile(
     r"(?!(class|label|term|go|category|subject|concept) ).*\b(ids?|uid|uuid|identifier)|file ?name"
 )
@@ -20,17 +19,26 @@ LIKELY_ID = re.compile(
     r"((image|img|file|sample|row|gene|protein|entry) ?)?(|id|name|path|index|idx|key|no|nr)"
     r"|instance|item|document|doc|accession|patient|image label"
 )
+# Over whole numbers, these head the numbers of rows or of groups of rows, and nothing that was measured.
+NUMBERING_WORD = re.compile(
+    r"(pm|pmc|user|obs)id|(case|patient|subject|participant|record|sample|specimen|visit|serial|accession|row"
+    r"|order|invoice|ticket|customer|account|user) ?(|id|no|nr|num|number)|no|nr|index|idx|level 0"
+)
 CLASS_WORD = re.compile(
     r"((true|predicted|pred|finding|go) )?(class(es)?|labels?|terms?|tags?|categor(y|ies)|concepts?|targets?"
     r"|annotations?|predictions?|predicted|variable|go(?! \d)|choices?|subjects|subject(?= ?(uri|label)))"
-    r"( ?(names?|ids?|uris?|codes?|labels?|index|list|string|\d+))?|uris?"
+    r"( ?(names?|ids?|uris?|codes?|labels?|index|list|string|text|\d+))?|uris?"
+)
+LABELS_WORD = re.compile(  # unlike "category", which may as well head a feature
+    r"(finding )?(class(es)?|labels?|tags?|targets?)( ?(names?|ids?|codes?|index|list|string|text|\d+))?"
+    r"|y (true|pred)|(ground )?truth|(true|gold|predicted) (class(es)?|labels?)"
 )
 LEVEL_WORD = re.compile(
     r"(.* )?(l|lvl|level|tier|depth|cat|category) ?\d+|((sub|super|main|top|parent) ?)*(class|category|group"
     r"|family|type|domain|order|genre|topic)|kingdom|phylum|genus|species|breed|(coarse|fine)( label)?"
 )
 TRUTH_WORD = re.compile(r"(.* )?(true|truth|gold|actual|gt)( .*)?")
-DECISION_WORD = re.compile(r"(.* )?(preds?|predicted|predictions?|suggested|suggestions)( .*)?")
+DECISION_WORD = re.compile(r"(.* )?(preds?|predicted|predictions?|suggested|suggestions)( .*)?|results")
 SCORE_WORD = re.compile(
     r"(y |pred |predicted )?(scores?|prob(s|a|ability|abilities)?|conf(idence)?s?|logits?)"
 )
@@ -41,11 +49,11 @@ SPLIT_WORD = re.compile(
     r"((data|dataset|cv|k|strat) ?)?(split|set|subset|partition|fold)( (id|no|index|name))?"
     r"|(split|fold) ?\d+|is (train|val|valid|test)"
 )
-COUNTER_WORD = re.compile(r"|unnamed \d+( \d+)?|index|level 0|index level \d")  # pandas's saved index
-SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d__|\.\.\.1")  # the last is readr's
 REMARK_WORD = re.compile(
     r"(.* )?(text|title|abstract|description|caption|comments?|notes?|remarks?|url|date|annotator|author)"
 )
+COUNTER_WORD = re.compile(r"|unnamed \d+( \d+)?|index|level 0|index level \d")  # pandas's saved index
+SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d__|\.\.\.1")  # of the name; the last is readr's
 
 
 @lru_cache(maxsize=256)
@@ -57,12 +65,6 @@ def words(name: str) -> str:
 def names_id(name: str) -> bool:
     """Whether a heading may be that of the ids."""
     return bool(SURE_ID.fullmatch(words(name)) or LIKELY_ID.fullmatch(words(name)))
-
-
-def may_predict(name: str) -> bool:
-    """Whether a column that was not read could be a model's answers, to judge by its heading."""
-    kinds = (REMARK_WORD, SPLIT_WORD, COUNTER_WORD)
-    return not (name == "1" or names_id(name) or any(kind.fullmatch(words(name)) for kind in kinds))
 
 
 def unfitness(name: str, role: Role) -> int:

@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.sparse import SparseMatrix, dense, place_rows, take_columns
+from hmlc_cli.data.sparse import SparseMatrix, place_rows, take_columns
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.matrices import CellMatrix
 from hmlc_cli.reading.options import Orientation
 
 if TYPE_CHECKING:
     from hmlc_cli.data.columns import Columns
     from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.data.provenance import Provenance
+    from hmlc_cli.reading.table import Stated
 
 log = logging.getLogger(__name__)
 
@@ -28,11 +30,11 @@ log = logging.getLogger(__name__)
 class NamedMatrix:
     """Labels, scores or features, one instance a row.
 
-    Labels are int8: 1 positive, 0 negative, -1 unknown. Scores are float32 or float64, as precise as the
-    file. Features are float32, dense or `scipy.sparse.csr_array`, with NaN for a missing value.
+    Labels are a `LabelMatrix`, and scores a `ScoreMatrix`, as precise as the file. Features are float32,
+    an array or `scipy.sparse.csr_array`, with NaN for a missing value.
 
     `listed` says that the file names pairs (a long table or a label list), so that it is silent about
-    rows and classes with none. An absent pair is NaN in scores, and what `zeros` says in labels.
+    rows and classes with none.
     """
 
     values: Any
@@ -50,18 +52,29 @@ class NamedMatrix:
     titles: Mapping[str, str] | None = None  # each class's name, where the file gives identifier and name
     text: list[str] | None = None  # each row's, beside its features
     columns: Columns | None = None  # what the features and the text were made from
+    images: Any = None  # each row's file, as a column of Arrow's
+    stated: Stated | None = None  # what its format says of it
     paths: Mapping[str, str] = field(default_factory=dict)  # the name given to each path of levels
     used: Collection[
         str
     ] = ()  # the flags, and as "column NAME" the ignored columns, that applied to the file
     taken: Collection[str] = ()  # the columns or keys that the values came from
     unread: Collection[str] = ()  # the names of those that were given no role
-    is_version_2: bool = False  # from a data file that is
+    is_sparse_file: bool = False  # from a data file that stores only the listed cells
     reading: str = ""  # how the file was read, for a note
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.values.shape
+
+    @property
+    def classes(self) -> Hierarchy | list[str]:
+        """The names with any keys and titles that the file gives them, for matching."""
+        names, titles = self.names or [], self.titles or {}
+        if self.hierarchy is None and not titles:
+            return names
+        own = self.hierarchy.over(names) if self.hierarchy else Hierarchy(names)
+        return own.titled({name: titles[name] for name in names if name in titles})
 
     def place(self, row: int, column: int) -> str:
         """The start of a message about one cell."""
@@ -73,12 +86,13 @@ class NamedMatrix:
     def transposed(self) -> NamedMatrix:
         """Rows for columns, names included."""
         values = self.values
-        if isinstance(values, SparseMatrix) and len(np.unique(values.absent)) == 1:
-            values = SparseMatrix.of(values.stored.T, values.absent[0])
+        if isinstance(values, CellMatrix):
+            values = values.transposed()
         else:
-            flipped = dense(values).T
-            values = np.ascontiguousarray(flipped) if isinstance(flipped, np.ndarray) else flipped.tocsr()
-        return replace(self, values=values, ids=self.names, names=self.ids, oriented=True, split=None)
+            values = np.ascontiguousarray(values.T) if isinstance(values, np.ndarray) else values.T.tocsr()
+        return replace(
+            self, values=values, ids=self.names, names=self.ids, oriented=True, split=None, columns=None
+        )
 
 
 def orient(
@@ -124,7 +138,7 @@ def orient(
     return replace(matrix, oriented=True)
 
 
-def take(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp], fill: float) -> Any:
+def take(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp], fill: float) -> Any:  # OLD
     """The cells at two results of `match`, with `fill` at -1. No copy is made if nothing moves.
 
     In a `SparseMatrix`, a column at -1 is absent instead.

@@ -1,14 +1,20 @@
 """The choices that settle what a file leaves ambiguous."""
 
+from __future__ import annotations
+
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
-from hmlc_cli.data.codes import NEGATIVE, UNKNOWN
 from hmlc_cli.errors import listing
+from hmlc_cli.hierarchy.matching import bare, fold
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.columns import Columns
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +25,17 @@ Layout = Literal["wide", "long", "list", "levels", "pairs"]
 
 COLUMN_FLAGS = ("id_column", "label_columns", "score_columns", "feature_columns", "ignore_columns")
 TABLE_FLAGS = ("layout", "header", "delimiter", "decimal", "separator", *COLUMN_FLAGS)
+
+
+class Read(Protocol):
+    """What the options need to know of a file that has been read."""
+
+    @property
+    def names(self) -> Sequence[str] | None: ...
+    @property
+    def paths(self) -> Mapping[str, str]: ...
+    @property
+    def used(self) -> Collection[str]: ...
 
 
 @dataclass(frozen=True)
@@ -47,18 +64,31 @@ class ReadOptions:
     gene_ids: Literal["accession", "symbol"] | None = None  # what names the rows of a GAF file
     until: str | None = None  # the last date to keep of a GAF file
     first_index: int | None = None  # the number of the first class, where classes are numbered
-    sparse: bool = False  # a matrix of listed cells stays sparse
+    sparse: bool = False  # `import` stores only the listed cells
     classes: Sequence[str] | None = None  # names the classes of a file that numbers them or has no header
     known_classes: Sequence[str] = ()  # names met elsewhere, as evidence of what is a class
     known_paths: Mapping[str, str] = field(default_factory=dict)  # the names that earlier files gave to paths
+    columns: Columns | None = None  # the training rows', which further rows must have too
+    features_beside_text: bool = False  # with `text`, features need not be named
     scope: str | None = None  # what `only_for` calls the file being read, if the command has others
-    paths: dict[tuple[str, ...], str] | None = None  # the names that a command's files gave to paths
-    heeded: set[str] = field(default_factory=set, compare=False)  # the flags that some file had a use for
 
     @cached_property
     def known(self) -> frozenset[str]:
         """Every name that is known to be a class's."""
         return frozenset((*(self.classes or ()), *self.known_classes))
+
+    @cached_property
+    def known_folded(self) -> frozenset[str]:
+        return frozenset(fold(bare(name)) for name in self.known)
+
+    @cached_property
+    def named_columns(self) -> frozenset[str]:
+        """The names that flags, or the training rows, give to columns."""
+        names = [name for flag in (*COLUMN_FLAGS, "text") for name in (getattr(self, flag) or "").split(",")]
+        names += (
+            [*self.columns.text, *(column.name for column in self.columns.features)] if self.columns else []
+        )
+        return frozenset(name for name in names if name.strip("-0123456789") and name != "none")
 
     @property
     def absent_label(self) -> int:
@@ -71,20 +101,15 @@ class ReadOptions:
         meaning = self.empty or ("unknown" if self.text else self.absent or self.zeros)
         return NEGATIVE if meaning == "negative" else UNKNOWN
 
-    def without_layout(self) -> "ReadOptions":
-        """These options less the ones that describe one table."""
-        return replace(self, **dict.fromkeys(TABLE_FLAGS))  # type: ignore[arg-type]
-
-    def for_file(self, scope: str) -> "ReadOptions":
+    def for_file(self, scope: str) -> ReadOptions:
         """The options for one of a command's several files."""
-        return replace(self if self.only_for in (None, scope) else self.without_layout(), scope=scope)
+        spared = {} if self.only_for in (None, scope) else dict.fromkeys(TABLE_FLAGS)
+        return replace(self, scope=scope, **spared)  # type: ignore[arg-type]
 
-    def for_scores(self) -> "ReadOptions":
-        """Where the flags describe only a file of scores, --label-columns names its columns too."""
-        if self.score_columns or not self.label_columns or self.scope != self.only_for:
-            return self
-        self.heeded.add("label_columns")
-        return replace(self, score_columns=self.label_columns, label_columns=None)
+    def after(self, matrix: Read) -> ReadOptions:
+        """The options for a command's next file, once one has given names to classes and to paths."""
+        known = [*self.known_classes, *(matrix.names or ())]
+        return replace(self, known_classes=known, known_paths={**self.known_paths, **matrix.paths})
 
     def with_advice(self, message: str) -> str:
         """A reader's error, with what it takes to aim the table flags at one of several files."""
@@ -98,20 +123,19 @@ class ReadOptions:
             return f"{message}\nif the flags describe another of the files, say which with --only-for"
         return message
 
-    def warn_unheeded(self) -> None:
-        """Once all files are read, name each flag that none of them had a use for."""
-        flags = [*TABLE_FLAGS, "absent", "empty", "evidence", "label_xml"]
-        idle = [flag for flag in flags if getattr(self, flag) is not None and flag not in self.heeded]
-        for flag in idle:
-            if flag != "ignore_columns":
+    def warn_unused(self, *matrices: Read | None) -> None:
+        """Name each flag that none of a command's files had a use for."""
+        applied = {flag for matrix in matrices if matrix for flag in matrix.used}
+        for flag in (*TABLE_FLAGS, "absent", "empty", "evidence", "gene_ids", "until", "label_xml"):
+            if getattr(self, flag) is not None and flag not in applied and flag != "ignore_columns":
                 name = "no-header" if getattr(self, flag) is False else flag.replace("_", "-")
                 log.warning("--%s has no effect on these files, as they were read", name)
-        if lost := [
-            item
-            for item in (self.ignore_columns or "").split(",")
-            if item and f"column {item}" not in self.heeded
-        ]:
+        ignored = [item.strip() for item in (self.ignore_columns or "").split(",") if item]
+        if lost := [item for item in ignored if f"column {item}" not in applied]:
             log.warning("--ignore-columns: no file has the column %s", listing(lost))
+
+    def warn_unheeded(self) -> None:  # OLD
+        pass
 
 
 DEFAULTS = ReadOptions()

@@ -1,53 +1,33 @@
-"""Labels, scores, features and names from a file of any supported kind, which is told from its content."""
+"""Labels, scores, features and names from a file or a data frame: open, parse, describe, shape.
+
+Steps 3 and 4 are imported only for a table, since Arrow takes longer to import than most arrays to read.
+"""
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal, cast, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from hmlc_cli.errors import HmlcError, UsageError, check_choice, listing
-from hmlc_cli.formats import annif
-from hmlc_cli.formats.arff.mulan import read_label_xml
-from hmlc_cli.formats.binary import arrays
-from hmlc_cli.formats.binary.members import has_usual_member, read_member, read_member_names
-from hmlc_cli.formats.coco import read_coco
-from hmlc_cli.formats.fasttext import read_fasttext
-from hmlc_cli.formats.gaf import read_gaf
-from hmlc_cli.formats.jsonl.records import read_json_names
-from hmlc_cli.formats.libsvm import read_libsvm
-from hmlc_cli.formats.names import What, read_name_list
-from hmlc_cli.formats.naming import name_classes
-from hmlc_cli.formats.recognise import recognise
-from hmlc_cli.formats.source import Source, Spec, open_source
-from hmlc_cli.hierarchy.matching import repeats
+from hmlc_cli.errors import HmlcError, UsageError, check_choice, counted, listing
+from hmlc_cli.hierarchy.matching import match, match_classes, repeats
+from hmlc_cli.reading import formats
+from hmlc_cli.reading.formats.data_file import is_data_file  # noqa: F401  # OLD
 from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.opening import Frame, Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, ReadOptions, Role
+from hmlc_cli.reading.table import Matrices, Table
+from hmlc_cli.reading.values import is_integer
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.columns import Columns
 
 log = logging.getLogger(__name__)
 
-_FLAG_TYPES = get_type_hints(ReadOptions)
+_FLAG_TYPES = get_type_hints(ReadOptions, localns={"Columns": object})
 _DELIMITER_WORDS: dict[Any, str] = {"tab": "\t", "\\t": "\t", "space": " "}
-_READERS = {
-    "libsvm": read_libsvm,
-    "fasttext": read_fasttext,
-    "corpus": annif.read_corpus,
-    "suggestions": annif.read_suggestions,
-    "folder": annif.read_folder,
-}
-_TITLES = {"arff": "ARFF", "libsvm": "LIBSVM", "gaf": "ontology annotations", "coco": "COCO"}
-# The flags that a format always obeys. Readers add those that they only sometimes have a use for.
-_HEEDED = {
-    "table": ("layout", "header", "delimiter", "decimal", "id_column"),
-    "json": ("layout", "id_column"),
-    "arff": ("id_column", "label_columns", "label_xml"),
-    "libsvm": ("layout",),
-    "fasttext": ("id_column",),
-    "gaf": ("evidence",),
-    "coco": ("absent",),
-}
 
 
 def options_from_flags(flags: Mapping[str, Any]) -> ReadOptions:
@@ -67,146 +47,137 @@ def options_from_flags(flags: Mapping[str, Any]) -> ReadOptions:
     values["delimiter"] = _DELIMITER_WORDS.get(values.get("delimiter"), values.get("delimiter"))
     if isinstance(values.get("classes"), str | os.PathLike):
         values["classes"] = read_names(values["classes"])
-    return replace(ReadOptions(**values), paths={})
+    return ReadOptions(**values)
 
 
-def read_labels(spec: Spec, options: ReadOptions = DEFAULTS) -> NamedMatrix:
-    """Labels as int8: 1 positive, 0 negative, -1 unknown."""
-    return cast(NamedMatrix, _read(open_source(spec), "labels", options)[0])
+def read_labels(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> NamedMatrix:
+    return _old(cast(NamedMatrix, _read(open_source(spec), "labels", options).values), options)
 
 
-def read_scores(spec: Spec, options: ReadOptions = DEFAULTS) -> NamedMatrix:
+def read_scores(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> NamedMatrix:
     """Probabilities, logits or hard labels. A whole row of NaN was not predicted."""
-    return cast(NamedMatrix, _read(open_source(spec), "scores", options.for_scores())[0])
+    if not options.label_columns or options.score_columns or options.scope != options.only_for:
+        return _old(cast(NamedMatrix, _read(open_source(spec), "scores", options).values), options)
+    # The flags describe this file alone, so --label-columns names its columns.
+    scores = read_scores(spec, replace(options, score_columns=options.label_columns, label_columns=None))
+    return replace(scores, used={*scores.used, "label_columns"})
 
 
-def read_features(spec: Spec, options: ReadOptions = DEFAULTS) -> NamedMatrix:
+def _old(matrix: NamedMatrix, options: ReadOptions) -> NamedMatrix:  # OLD
+    if options.sparse and (options.sparse is not True or matrix.values.held()[1] is not None):
+        return matrix
+    values = matrix.values.dense()
+    return replace(
+        matrix,
+        values=np.where(values == -np.inf, np.nan, values)
+        if matrix.listed and values.dtype.kind == "f"
+        else values,
+    )
+
+
+def read_features(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> NamedMatrix:
     """Features as float32, dense or sparse, and any text. NaN is a missing value."""
-    return cast(NamedMatrix, _read(open_source(spec), "features", options)[1])
+    return cast(NamedMatrix, _read(open_source(spec), "features", options).inputs)
 
 
-def read_dataset(
-    spec: Spec, options: ReadOptions = DEFAULTS
-) -> tuple[NamedMatrix | None, NamedMatrix | None]:
+def read_dataset(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> Matrices:
     """The labels and any features or text of a file that holds both. Only text may come without labels."""
     return _read(open_source(spec), "labels", options, with_inputs=True)
 
 
-def read_names(spec: Spec, what: What = "classes") -> list[str]:
+def read_frame(frame: Frame, text: Sequence[str] = ()) -> NamedMatrix:
+    """A data frame of inputs, of which the columns `text` are text, and the others features as in a file."""
+    return read_features(frame, ReadOptions(text=",".join(text) or None, features_beside_text=True))
+
+
+def read_inputs(spec: Spec | Frame, columns: "Columns", options: ReadOptions = DEFAULTS) -> NamedMatrix:
+    """New rows for a model: its columns, found by name and encoded as its training rows were."""
+    from hmlc_cli.data.columns import Columns
+    from hmlc_cli.reading import tables
+
+    options = replace(options, columns=columns, text=",".join(columns.text) or options.text)
+    parsed = formats.parse(source := open_source(spec), options, "features")
+    if isinstance(parsed, Table) and (columns.features or columns.text):
+        return _finite(tables.read_inputs(parsed, columns, options))
+    inputs = _finished(source, parsed, "features", replace(options, columns=None), False).inputs
+    assert inputs is not None
+    if not (columns.features and inputs.names):
+        return inputs
+    values = columns.carry(
+        inputs.values, inputs.columns or Columns.named(inputs.names), source.name, "the model"
+    )
+    return replace(inputs, values=values, names=columns.feature_names, columns=columns)
+
+
+def read_names(spec: Spec, what: Literal["classes", "ids"] = "classes") -> list[str]:
     """Names from a list, a table's column, Mulan's XML, a JSON list, an array or a data file."""
     source = open_source(spec)
-    form = recognise(source)
-    if form == "npy":
-        return _distinct(arrays.as_strings(arrays.read_npy(source), source.name), source)
-    if form in ("hdf5", "npz", "mat"):
-        return _distinct(read_member_names(source, what), source)
-    if form == "xml":
-        return read_label_xml(source).names
-    if form == "json":
-        return _distinct(read_json_names(source), source)
-    return read_name_list(source, what)
+    if (names := formats.read_names(source, what)) is None:
+        from hmlc_cli.reading.names import read_name_list
+
+        return read_name_list(source, what)
+    if repeated := repeats(names):
+        raise HmlcError(f"{source.name} repeats {listing(repeated)}; keep one of each")
+    return names
 
 
-def is_data_file(spec: Spec) -> bool:
-    """Whether this is a file of hmlc's own, as opposed to another program's HDF5 or anything else."""
-    source = open_source(spec)
-    if source.kind != "hdf5":
-        return False
-    import h5py
-
+def _read(source: Source, role: Role, options: ReadOptions, with_inputs: bool = False) -> Matrices:
     try:
-        with open(source.plain_path, "rb") as stream, h5py.File(stream, "r") as file:
-            return "hmlc" in str(file.attrs.get("format"))
-    except (OSError, KeyError, RuntimeError, OverflowError) as error:
-        raise HmlcError(f"{source.name} is truncated or damaged HDF5; copy or write it again") from error
-
-
-def _read(
-    source: Source, role: Role, options: ReadOptions, with_inputs: bool = False
-) -> tuple[NamedMatrix | None, NamedMatrix | None]:
-    """The labels or scores and the inputs, as far as asked for, with a note on how they were read."""
-    try:
-        form = recognise(source, role, options)
-        values, inputs = _read_form(source, form, role, options, with_inputs)
+        return _finished(
+            source, formats.parse(source, options, role, with_inputs), role, options, with_inputs
+        )
     except HmlcError as error:
         error.args = (options.with_advice(str(error)),)
         raise
-    options.heeded.update(_HEEDED.get(form, ()))
-    if role == "features" or not with_inputs:
-        values, inputs = (None, inputs) if role == "features" else (values, None)
+
+
+def _finished(
+    source: Source, parsed: Table | Matrices, role: Role, options: ReadOptions, with_inputs: bool
+) -> Matrices:
+    """The labels or scores and the inputs, as far as asked for, with a note on how they were read."""
+    if isinstance(parsed, Table):
+        from hmlc_cli.reading import tables
+
+        parsed = tables.read(parsed, role, options, with_inputs)
+    values = None if role == "features" else parsed.values
+    inputs = parsed.inputs if role == "features" or with_inputs else None
     if (shown := values or inputs) is None:
         raise HmlcError(f"{source.name} has no {role}" + (", only labels" if role == "features" else ""))
-    log.info("%s: read as %s", shown.source, shown.reading or _TITLES.get(form, f"an array of {role}"))
+    log.info("%s: read as %s", shown.source, shown.reading)
     if values is not None:
         member = (values.source.removeprefix(source.name) or source.part or "").strip(":/")
         parts = [f"{member}:{column}" for column in values.taken] or [member]
-        taken = list(map(source.key, parts))
-        values = name_classes(replace(values, taken=taken), role, options, form not in ("table", "json"))
-    return values, inputs and _finite(inputs)
+        values = _with_classes(replace(values, taken=list(map(source.key, parts))), options)
+    return Matrices(values, inputs and _finite(inputs))
 
 
-def _read_form(
-    source: Source, form: str, role: Role, options: ReadOptions, with_inputs: bool
-) -> tuple[NamedMatrix | None, NamedMatrix | None]:
-    if form == "table":
-        from hmlc_cli.formats.tabular.read import read_table
-
-        values, inputs = read_table(source, role, options, with_inputs)
-        if options.orientation and not (values and inputs):
-            values, inputs = (
-                each and orient(each, None, None, options.orientation) for each in (values, inputs)
-            )
-        return values, inputs
-    if form == "json":
-        from hmlc_cli.formats.jsonl.read import read_json
-
-        return read_json(source, role, options, with_inputs)
-    if form == "arff":
-        from hmlc_cli.formats.arff.read import read_arff
-
-        return read_arff(source, options) if with_inputs else read_arff(source, options, role)
-    if form in _READERS:
-        values, inputs = _READERS[form](source, role, options)
-        if form == "libsvm" and role == "labels" and not with_inputs and not (values and values.names):
-            raise HmlcError(
-                f"{source.name} has only index:value pairs; if they are labels, pass --layout pairs"
-            )
-        return values, inputs
-    if form == "xml":
-        raise HmlcError(f"{source.name} is XML or HTML, not {role}; Mulan's label file goes to --label-xml")
-    matrix = _read_one(source, form, role, options)
-    has_both = with_inputs and _has_features(source, form)
-    return (
-        (None, matrix)
-        if role == "features"
-        else (matrix, _read_one(source, form, "features", options) if has_both else None)
-    )
-
-
-def _read_one(source: Source, form: str, role: Role, options: ReadOptions) -> NamedMatrix:
-    if form in ("gaf", "coco"):
-        return (read_gaf if form == "gaf" else read_coco)(source, role, options)
-    if form == "tagprop":
-        return arrays.interpret(arrays.read_tagprop(source), role, options)
-    if form == "npy":
-        return arrays.interpret(NamedMatrix(arrays.read_npy(source), source.name), role, options)
-    if is_data_file(source):
-        from hmlc_cli.formats import native
-
-        if native.native_path(source, role) is not None:
-            return replace(native.read_native(source, role, options), reading="a data file")
-    return arrays.interpret(read_member(source, role), role, options)
-
-
-def _has_features(source: Source, form: str) -> bool:
-    if form not in ("hdf5", "npz", "mat") or source.part:
-        return False
-    if is_data_file(source):
-        from hmlc_cli.formats.native import open_data_file
-
-        with open_data_file(source) as data:
-            return data.has("features") or data.has("text")
-    return has_usual_member(source, "features")
+def _with_classes(matrix: NamedMatrix, options: ReadOptions) -> NamedMatrix:
+    """--classes names the columns that have no names, or only numbers."""
+    if options.classes is None:
+        return matrix
+    classes = list(options.classes)
+    if matrix.names is None:
+        return replace(orient(matrix, None, len(classes)), names=classes)
+    if matrix.hierarchy or not all(map(is_integer, matrix.names)):
+        return matrix
+    if (match_classes(matrix.names, classes).positions >= 0).any():
+        return matrix
+    numbers = [int(name) for name in matrix.names]
+    fitting = [first for first in (0, 1) if all(first <= number < first + len(classes) for number in numbers)]
+    fitting = [first for first in fitting if options.first_index in (None, first)]
+    if len(fitting) > 1 and numbers:
+        raise HmlcError(
+            f"{matrix.source} numbers its classes, and they could start at 0 or 1; pass --first-index 0 or 1"
+        )
+    if not fitting:
+        raise HmlcError(
+            f"{matrix.source} numbers its classes from {min(numbers)} to {max(numbers)}, "
+            f"which does not fit the {counted(len(classes), 'name')} in --classes"
+        )
+    if not matrix.listed:
+        return replace(matrix, names=[classes[number - fitting[0]] for number in numbers])
+    columns = match([str(fitting[0] + at) for at in range(len(classes))], list(map(str, numbers)))
+    return replace(matrix, values=matrix.values.take_columns(columns), names=classes)
 
 
 def _finite(features: NamedMatrix) -> NamedMatrix:
@@ -219,9 +190,3 @@ def _finite(features: NamedMatrix) -> NamedMatrix:
             "rescale it, or write NaN if it is missing"
         )
     return features
-
-
-def _distinct(names: list[str], source: Source) -> list[str]:
-    if len(set(names)) < len(names):
-        raise HmlcError(f"{source.name} repeats {listing(repeats(names))}; keep one of each")
-    return names

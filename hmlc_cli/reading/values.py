@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.reading.options import ReadOptions
 
 Place = Callable[[int, int], str]  # names a row and a column for a message
@@ -112,6 +112,11 @@ def find_decimal(cells: Iterable[str]) -> str | None:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
+
+
+def is_category_value(cell: str) -> bool:
+    """In a column of categories, "none" is one of them."""
+    return not is_missing(cell) or cell.lower() == "none"
 
 
 def is_integer(cell: str) -> bool:

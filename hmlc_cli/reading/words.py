@@ -67,9 +67,9 @@ def spread(lengths: NDArray[np.intp], which: NDArray) -> tuple[NDArray[np.intp],
     return np.arange(len(which)).repeat(sizes), shifts.repeat(sizes) + np.arange(sizes.sum())
 
 
-def texts(column: pa.ChunkedArray | pa.Array) -> list[str]:
+def texts(column: pa.ChunkedArray | pa.Array, no_list: str = "?") -> list[str]:
     """Each value of an Arrow column as text. A list that is null is unknown, unlike one that is empty."""
-    missing = "?" if column.type.num_fields else ""
+    missing = no_list if column.type.num_fields else ""
     return [missing if value is None else as_text(value) for value in column.to_pylist()]
 
 

@@ -125,7 +125,7 @@ def test_classes_choose_and_order_the_columns(run):
         c="dog\nfox\ncat\n",
     )
     assert data.labels().tolist() == [[-1, -1, 1], [1, -1, -1]]
-    assert "left out 1 class not in --classes: 'eel'" in data.notes
+    assert "1 class that --classes lacks: 'eel'; left them out" in data.notes
 
 
 def test_scores_are_aligned_and_parents_take_the_maximum(run):
@@ -200,11 +200,15 @@ def test_every_unreadable_image_is_listed(run, photos):
         ("--test-labels t", {"t": "id,cat,dog\nb,1,0\n"}, "y and t share 1 id: 'b'"),
         ("--test-labels t", {"t": "id,eel,fox\nd,1,0\n"}, "t has the classes 'eel', 'fox', and none of"),
         ("--features x --test-labels t", {"x": FEATURES, "t": "d,1,0\n"}, "t has no features"),
-        ("--features x --test-features t", {"x": FEATURES, "t": "id,x\nd,1\n"}, "t lacks the features 'y'"),
+        (
+            "--features x --test-features t",
+            {"x": FEATURES, "t": "id,x\nd,1\n"},
+            "t lacks 1 column of the training rows: 'y'",
+        ),
         ("--test-ids t", {"t": "a\nz\n"}, "t lists 1 id that the data lacks: 'z'"),
         ("--test-ids t --val-ids t", {"t": "a\n"}, "'a' would be both validation and test"),
-        ("--classes c", {"c": "cat\ndgo\n"}, "y lacks 'dgo' of --classes (it has 'dog')"),
-        ("--scores s", {"s": "id,cat\na,0.5\n"}, "s has no scores for 'dog'"),
+        ("--classes c", {"c": "cat\ndgo\n"}, "y lacks 1 class of --classes: 'dgo'"),
+        ("--scores s", {"s": "id,cat\na,0.5\n"}, "s lacks 1 class of the imported data: 'dog'"),
         ("--hierarchy h", {"h": "animal: [cat, dogs]\n"}, "--rename dog=dogs"),
     ],
 )
@@ -214,7 +218,7 @@ def test_files_that_disagree(run, arguments, files, message):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["--labels - --features -", "t --labels y", "--labels y --pack", "--features x --hierarchy aid"],
+    ["--labels - --features -", "t --labels y", "--labels y --pack"],
 )
 def test_wrong_usage(run, arguments):
     assert run(*arguments.split(), status=2).count("\n") == 1

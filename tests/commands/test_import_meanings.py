@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import hmlc_cli
-from hmlc_cli.data.sparse import dense
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.matrices import CellMatrix
 from hmlc_cli.workflows.importing import build
 
 TREE = "land:\n  farm: [rice, vines]\n  forest: [oak, pine]\n"
@@ -35,12 +35,12 @@ def write(tmp_path, monkeypatch):
 
 
 def cells(data, path="truth"):
-    return dict(zip(data.classes, dense(data.matrix(path)).T.tolist(), strict=True))
+    return dict(zip(data.classes, data.read_matrix(path, CellMatrix).dense().T.tolist(), strict=True))
 
 
-def version(path):
+def is_sparse(path):
     with h5py.File(path) as file:
-        return file.attrs["format_version"]
+        return isinstance(file["truth"], h5py.Group)
 
 
 def test_records_of_text(hmlc, write):
@@ -90,17 +90,17 @@ def test_sparse_and_dense_hold_the_same(write, absent, descendants):
         np.testing.assert_equal(cells(one, path), cells(two, path))
 
 
-def test_version_2_only_when_asked_for_or_too_large(hmlc, write, monkeypatch):
+def test_labels_are_stored_sparse_only_when_asked_for_or_too_large(hmlc, write, monkeypatch):
     write(y="a,cat\nb,dog\n", n="cat,Katze\n")
-    for flags, expected in (([], 1), (["--class-names", "n"], 1), (["--sparse"], 2)):
+    for flags, expected in (([], False), (["--class-names", "n"], False), (["--sparse"], True)):
         hmlc("import", "--labels", "y", *flags, "-o", "d.h5")
-        assert version("d.h5") == expected
+        assert is_sparse("d.h5") == expected
     monkeypatch.setattr(build, "memory_limit", lambda: (10, "a test"))
     hmlc("import", "--labels", "y", "-o", "d.h5")
-    assert version("d.h5") == 2
+    assert is_sparse("d.h5")
 
 
-def test_a_version_2_file_imports_whole(write):
+def test_a_sparse_data_file_imports_whole(write):
     write(r=RECORDS, h=TREE, n="rice,Reis\n")
     first = hmlc_cli.read("r", text="title", label_columns="bk", hierarchy="h", class_names="n")
     first.save("d.h5")
@@ -116,12 +116,17 @@ def test_a_version_2_file_imports_whole(write):
         "id,farm,rice,vines,oak\na,1,0,0,0\nb,1,1,0,0\nc,0,0,0,1\nd,1,0,1,0\n",
     ],
 )
-def test_descendants(hmlc, write, text):
+def test_a_row_that_stops_short_of_a_leaf_says_nothing_of_the_classes_below(write, text):
     write(y=text, h=TREE)
-    said = hmlc("import", "--labels", "y", "--hierarchy", "h", "-o", "d.h5").stderr
-    assert "1 row has a positive class with no positive child ('farm')" in said and "--descendants" in said
-    truth = cells(hmlc_cli.read(labels="y", hierarchy="h", descendants="unknown"))
+    truth = cells(hmlc_cli.read(labels="y", hierarchy="h"))
     assert (truth["rice"], truth["vines"], truth["oak"]) == ([-1, 1, 0, 0], [-1, 0, 0, 1], [0, 0, 1, 0])
+    assert cells(hmlc_cli.read(labels="y", hierarchy="h", descendants="negative"))["rice"] == [0, 1, 0, 0]
+
+
+def test_inner_classes_that_are_assigned_like_any_other_keep_their_negatives(write):
+    write(y="a,farm;oak\nb,rice;forest\nc,oak;vines\nd,vines\n", h=TREE)
+    assert cells(hmlc_cli.read(labels="y", hierarchy="h"))["rice"] == [0, 1, 0, 0]
+    assert cells(hmlc_cli.read(labels="y", hierarchy="h", descendants="unknown"))["rice"] == [-1, 1, 0, 0]
 
 
 def test_a_written_zero_stays_negative(write):

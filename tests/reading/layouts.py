@@ -159,11 +159,13 @@ def is_another_table_too(case, layout):
         )
     if case.header or layout in (json_lists, json_mappings):
         return False
+    headings = {"id", "image", "photo id", "name", "index", "class", "label", "score"}
+    if layout is wide and case.ids[0] in headings:  # over classes that pandas numbered
+        return case.whole(case.cells[0]) == [0, 1]
     if layout is wide:  # ids that could be values
         return all(name.isdigit() or name in ("1.2", "no") for name in case.ids) and (
             len(case.ids) == 2 or {*case.ids} & {"1.2", "no"}
         )
-    headings = {"id", "image", "photo id", "name", "index", "class", "label"}
     return layout in (joined, ragged, line_per_label) and (
         case.ids[0] in headings or (len(case.cells[0]) == 1 and {*case.cells[0]} <= headings)
     )

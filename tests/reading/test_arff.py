@@ -3,7 +3,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_dataset
-from tests.reading.samples import by_name, positives, save
+from tests.reading.samples import by_name, dense, positives, save
 
 HEADER = """% a comment
 @RELATION '{relation}'
@@ -28,7 +28,7 @@ def arff(folder, rows=DENSE, relation="pets: -C -2", name="pets-train.arff"):
 @pytest.mark.parametrize("rows", [DENSE, SPARSE, DENSE.replace("\n", "\r\n\r\n")])
 def test_dense_and_sparse_rows_agree(tmp_path, rows):
     labels, features = read_dataset(arff(tmp_path, rows))
-    assert (labels.names, labels.values.tolist()) == (["cat", THRUSH], [[1, 0], [0, 1], [-1, 1]])
+    assert (labels.names, dense(labels).tolist()) == (["cat", THRUSH], [[1, 0], [0, 1], [-1, 1]])
     assert features.names == ["size", "coat colour=dark, plain", "coat colour=light", "coat colour=5%"]
     values = [list(row.values()) for row in by_name(features).values()]
     assert values == [[1.5, 1, 0, 0], [None, 0, 1, 0], [0, None, None, None]]
@@ -62,7 +62,7 @@ def clus(folder, declared, *rows):
 def test_a_clus_tree_names_classes_by_path_and_implies_ancestors(tmp_path):
     labels = clus(tmp_path, "1/2/3,1,2,2/1,1/2,2/1", "1/2/3@2", "2/1", "?")
     assert positives(labels) == {"g0": {"1", "1/2", "1/2/3", "2"}, "g1": {"2", "2/1"}, "g2": set()}
-    assert labels.values[2].tolist() == [-1] * 5
+    assert dense(labels)[2].tolist() == [-1] * 5
     assert sorted(labels.hierarchy.pairs()) == [("1", "1/2"), ("1/2", "1/2/3"), ("2", "2/1")]
 
 

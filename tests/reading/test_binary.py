@@ -74,7 +74,7 @@ def test_arrays_come_with_the_names_beside_them(tmp_path, write):
     write(path := tmp_path / "file")
     scores = read_scores(path)
     stored = np.where(SCORES == 0, -np.inf, SCORES) if write is write_mat else SCORES  # which is sparse
-    assert (scores.values.tolist(), scores.ids, scores.names) == (stored.tolist(), IDS, CLASSES)
+    assert (dense(scores).tolist(), scores.ids, scores.names) == (stored.tolist(), IDS, CLASSES)
     assert read_names(path) == CLASSES
     assert not is_data_file(path)
 
@@ -119,7 +119,7 @@ def test_scipy_sparse_files_stay_sparse_as_features(tmp_path, layout):
 def test_features_and_labels_in_one_file(tmp_path):
     matlab.savemat(tmp_path / "set.mat", {"data": SCORES, "target": [[1, -1, 1]] * 2})
     labels, features = read_dataset(tmp_path / "set.mat", ReadOptions(minus_one="negative"))
-    assert (labels.values.tolist(), features.shape) == ([[1, 0, 1]] * 2, (3, 2))
+    assert (dense(labels).tolist(), features.shape) == ([[1, 0, 1]] * 2, (3, 2))
 
 
 def test_a_vector_of_classes_is_one_label_a_row(tmp_path):

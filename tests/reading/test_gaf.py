@@ -3,6 +3,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_labels
+from tests.reading.samples import dense
 
 ANNOTATIONS = [
     ("Q1", "enables", "GO:1", "IDA"),
@@ -38,15 +39,15 @@ def test_not_is_a_negative_even_where_silence_is_unknown(tmp_path, layout):
     path = write(tmp_path, layout)
     labels = read_labels(path)
     assert (labels.ids, labels.names) == (["Q1", "Q2", "Q3"], ["GO:1", "GO:2"])
-    assert labels.values.tolist() == [[1, 0], [0, 1], [0, 1]]
-    assert read_labels(path, ReadOptions(zeros="unknown")).values.tolist() == [[1, -1], [0, 1], [-1, 1]]
+    assert dense(labels).tolist() == [[1, 0], [0, 1], [0, 1]]
+    assert dense(read_labels(path, ReadOptions(zeros="unknown"))).tolist() == [[1, -1], [0, 1], [-1, 1]]
 
 
 @pytest.mark.parametrize("choice", ["experimental", "-IEA", "ida,imp", "all,-iea"])
 def test_evidence_codes_choose_the_lines(tmp_path, caplog, choice):
     caplog.set_level("INFO")
     labels = read_labels(write(tmp_path), ReadOptions(evidence=choice))
-    assert (labels.ids, labels.names, labels.values.tolist()) == (["Q1", "Q2"], ["GO:1"], [[1], [0]])
+    assert (labels.ids, labels.names, dense(labels).tolist()) == (["Q1", "Q2"], ["GO:1"], [[1], [0]])
     assert "left out 3 lines, and with them 1 row: 'Q3'" in caplog.text
 
 
@@ -58,7 +59,7 @@ def test_a_choice_that_cannot_be_meant_is_refused(tmp_path, choice, message):
 
 def test_a_pair_both_asserted_and_denied_is_unknown(tmp_path, caplog):
     labels = read_labels(write(tmp_path, annotations=[*ANNOTATIONS, ("Q1", "NOT", "GO:1", "IDA")]))
-    assert labels.values[0].tolist() == [-1, 0]
+    assert dense(labels)[0].tolist() == [-1, 0]
     assert "'Q1 GO:1'" in caplog.text
 
 

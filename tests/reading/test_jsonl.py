@@ -5,7 +5,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_dataset, read_labels, read_scores
-from tests.reading.samples import by_name, positives, save
+from tests.reading.samples import by_name, dense, positives, save
 
 SCORES = {"a": {"cat": 0.5, "dog": 0.25}, "7": {"cat": 0.1, "dog": 1}}
 CLASSES = ReadOptions(classes=["cat", "dog"])
@@ -66,8 +66,11 @@ def test_shapes_of_labels(tmp_path, rows):
 def test_null_is_unknown_and_features_come_along(tmp_path):
     records = [{"labels": ["cat"], "features": [1, 2]}, {"labels": None, "features": [3, None]}]
     labels, features = read_dataset(lines(tmp_path, records))
-    assert labels.values.tolist() == [[1], [-1]]
-    assert by_name(features) == {0: {0: 1, 1: 2}, 1: {0: 3, 1: None}}
+    assert dense(labels).tolist() == [[1], [-1]]
+    assert by_name(features) == {
+        0: {"features[0]": 1, "features[1]": 2},
+        1: {"features[0]": 3, "features[1]": None},
+    }
 
 
 @pytest.mark.parametrize(
@@ -75,11 +78,11 @@ def test_null_is_unknown_and_features_come_along(tmp_path):
     [
         ('{"id": "b", "scores": [0.1, 0.2', "line 2, column 32 is not JSON"),
         ('{"id": "a", "scores": [0.1, 0.2]}', "line 2 repeats the id 'a'"),
-        ('{"id": "b", "scores": [0.1]}', "line 2 has 1 value, but the first record has 2"),
-        ('{"id": "b", "scores": [0.1, "high"]}', "line 2: 'high' is not a number"),
-        ('{"id": "b", "scores": [0.1, null]}', "row 'b', column 2: the score is missing"),
-        ('{"id": "b", "scores": {"cat": 1}}', "line 2 holds values by class"),
-        ('{"scores": [0.1, 0.2]}', "line 2 has no 'id'"),
+        ('{"id": "b", "scores": [0.1]}', "line 2 has 1 value, but the first row has 2"),
+        ('{"id": "b", "scores": [0.1, "high"]}', "line 2, column 'scores': 'high' is not a number"),
+        ('{"id": "b", "scores": [0.1, null]}', "line 2, value 2: the score is missing"),
+        ('{"id": "b", "scores": {"cat": 1}}', "line 1: .* does not give each class one number"),
+        ('{"scores": [0.1, 0.2]}', "line 2 has no id"),
         ("[0.1, 0.2]", "line 2 is not an object"),
     ],
 )

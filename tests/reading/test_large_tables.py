@@ -1,34 +1,11 @@
-"""The block parser for large tables agrees with the row-by-row one, in results and in errors."""
+"""Tables of many rows keep every digit, and their errors name the line."""
 
 import numpy as np
 import pytest
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.tabular import arrow, grid
 from hmlc_cli.reading.read import read_labels, read_scores
-from tests.reading.samples import by_name, save
-from tests.reading.test_tables import SAVED, SCORES
-
-
-@pytest.fixture(autouse=True)
-def blocks(monkeypatch):
-    """Send even small files to Arrow, in many blocks, and record which blocks it could parse."""
-    monkeypatch.setattr(grid, "SMALL_CHARACTERS", 0)
-    monkeypatch.setattr(grid, "BLOCK_CHARACTERS", 500)
-    parse, parsed = arrow.parse_block, []
-
-    def recording(*arguments):
-        result = parse(*arguments)
-        parsed.append(result is not None)
-        return result
-
-    monkeypatch.setattr(arrow, "parse_block", recording)
-    return parsed
-
-
-@pytest.mark.parametrize("how", SAVED)
-def test_untidy_tables(tmp_path, how):
-    assert by_name(read_scores(save(tmp_path, SAVED[how]))) == SCORES
+from tests.reading.samples import by_name, dense, save
 
 
 def wide(cells, delimiter=",", newline="\n"):
@@ -39,29 +16,26 @@ def wide(cells, delimiter=",", newline="\n"):
 @pytest.mark.parametrize(
     ("delimiter", "mark", "newline"), [(",", ".", "\n"), (";", ",", "\r\r\n"), ("  ", ".", "\n")]
 )
-def test_scores_keep_every_digit(tmp_path, blocks, delimiter, mark, newline):
+def test_scores_keep_every_digit(tmp_path, delimiter, mark, newline):
     scores = np.random.default_rng(0).normal(size=(300, 3))
     cells = [[repr(value).replace(".", mark) for value in row] for row in scores.tolist()]
     read = read_scores(save(tmp_path, wide(cells, delimiter, newline), "s.txt"))
-    assert (read.values == scores).all()
+    assert (dense(read) == scores).all()
     assert read.ids == [f"r{i}" for i in range(300)]
-    assert len(blocks) > 10 and all(blocks)
 
 
 @pytest.mark.parametrize("spellings", [("0", "1", ""), ("FALSE", "yes", "0.5")])
-def test_labels(tmp_path, blocks, spellings):
+def test_labels(tmp_path, spellings):
     labels = np.random.default_rng(0).integers(-1, 2, (300, 3))
-    assert (read_labels(save(tmp_path, wide(np.array(spellings)[labels].tolist()))).values == labels).all()
-    assert all(blocks)
+    assert (dense(read_labels(save(tmp_path, wide(np.array(spellings)[labels].tolist())))) == labels).all()
 
 
-def test_long_table_in_any_order(tmp_path, blocks):
+def test_long_table_in_any_order(tmp_path):
     random = np.random.default_rng(0)
     scores = random.random((40, 20))
     lines = [f"T{i}\tGO:{j}\t{scores[i, j]}\n" for i, j in random.permutation(list(np.ndindex(40, 20)))]
     read = by_name(read_scores(save(tmp_path, "".join(lines))))
     assert [[read[f"T{i}"][f"GO:{j}"] for j in range(20)] for i in range(40)] == scores.tolist()
-    assert all(blocks)
 
 
 def test_quoted_ids_may_span_lines_and_blocks(tmp_path):

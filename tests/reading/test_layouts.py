@@ -5,7 +5,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_labels, read_scores
-from tests.reading.samples import by_name, positives, save
+from tests.reading.samples import by_name, dense, positives, save
 
 LONG = "T1\tGO:1\t0.5\nT1\tGO:2\t0.25\nT2\tGO:1\t0.75\n"
 PETS = {"a1": {"cat", "dog"}, "a2": {"bird"}, "a3": {"cat"}}
@@ -36,14 +36,14 @@ def test_long_scores_leave_absent_pairs_nan(tmp_path, text):
 
 def test_a_repeated_pair_keeps_its_highest_score_and_says_where(tmp_path, caplog):
     scores = read_scores(save(tmp_path, LONG + "T1\tGO:1\t0.9\nT1\tGO:1\t0.1\n"))
-    assert scores.values[0, 0] == 0.9
+    assert dense(scores)[0, 0] == 0.9
     assert "line 5 gives 'T1' a second, different value for 'GO:1'" in caplog.text
 
 
 def test_long_labels_follow_zeros(tmp_path):
     path = save(tmp_path, "id,class,label\na,cat,1\na,dog,?\nb,dog,0\n")
-    assert read_labels(path).values.tolist() == [[1, -1], [0, 0]]
-    assert read_labels(path, ReadOptions(zeros="unknown")).values.tolist() == [[1, -1], [-1, -1]]
+    assert dense(read_labels(path)).tolist() == [[1, -1], [0, 0]]
+    assert dense(read_labels(path, ReadOptions(zeros="unknown"))).tolist() == [[1, -1], [-1, -1]]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_long_labels_follow_zeros(tmp_path):
 def test_label_lists(tmp_path, text):
     path = save(tmp_path, text, "labels.txt")
     assert positives(read_labels(path)) == PETS
-    assert read_labels(path).values.min() == 0
+    assert dense(read_labels(path)).min() == 0
     assert by_name(read_scores(path))["a2"] == {"bird": 1, "cat": None, "dog": None}
 
 
@@ -75,7 +75,7 @@ def test_label_lists(tmp_path, text):
 def test_a_blank_line_in_a_list_without_ids_is_a_row(tmp_path, text):
     labels = read_labels(save(tmp_path, text, "l.txt"))
     assert (labels.ids, labels.names) == (None, ["cat", "dog"])
-    assert labels.values[:2].tolist() == [[1, 1], [0, 0]]
+    assert dense(labels)[:2].tolist() == [[1, 1], [0, 0]]
 
 
 def test_a_class_named_like_a_heading_does_not_make_a_header(tmp_path):
@@ -109,7 +109,7 @@ def test_numbered_classes(tmp_path):
 
 def test_a_class_column_sorted_by_class_is_not_taken_for_one_binary_label(tmp_path):
     path = save(tmp_path, "id,label\n" + "".join(f"r{i},{i // 150}\n" for i in range(450)))
-    assert read_labels(path).values.sum(axis=0).tolist() == [150, 150, 150]
+    assert dense(read_labels(path)).sum(axis=0).tolist() == [150, 150, 150]
 
 
 def test_a_column_of_labels_among_other_facts(tmp_path):
@@ -129,8 +129,8 @@ def test_categories(tmp_path):
 @pytest.mark.parametrize(
     ("read", "text", "message"),
     [
-        (read_scores, LONG.replace("0.5", "about 0.5"), "line 1, column 3: 'about 0.5' is not a number"),
-        (read_scores, "T1\tGO:1\tx\nT2\tGO:2\t0.5\nT3\tGO:3\t0.5\n", "line 1, column 3: 'x' is not a number"),
+        (read_scores, LONG.replace("0.25", "about 0.2"), "line 2, column 3: 'about 0.2' is not a number"),
+        (read_scores, "T1\tGO:1\tx\nT2\tGO:2\t0.5\nT3\tGO:3\t0.5\n", "could be a header or a row"),
         (read_scores, LONG.replace("0.25", "nan"), "line 2 has no score"),
         (read_scores, LONG + "T3\t\t0.5\n", "line 4 has no class"),
         (read_scores, LONG + "T3\tGO:1\n", "line 4 has 2 cells"),

@@ -18,7 +18,7 @@ def test_reads_what_scikit_learn_writes(tmp_path, zero_based):
         x, y, str(tmp_path / "set"), zero_based=zero_based, multilabel=True, comment="made here"
     )
     labels, features = read_dataset(tmp_path / "set", ReadOptions(classes=list("abcdefghijkl")))
-    assert (labels.values == y).all()
+    assert (dense(labels) == y).all()
     assert (dense(features) == x).all()
 
 

@@ -7,10 +7,10 @@ import pytest
 from pyarrow import parquet
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.naming import meet
+from hmlc_cli.hierarchy.matching import match_classes
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_dataset, read_labels, read_scores
-from tests.reading.samples import by_name, positives, save
+from tests.reading.samples import by_name, dense, positives, save
 from tests.support import DATA, needs_data
 
 TEXT = ReadOptions(text="text")
@@ -44,7 +44,7 @@ def test_parquet_lists_and_text(tmp_path):
     path = saved_parquet(tmp_path, id=[5, 6, 7], text=["x", None, "z"], labels=[["a, b", "é"], None, ["é"]])
     labels, inputs = read_dataset(path, TEXT)
     assert (labels.ids, labels.names, inputs.text) == (["5", "6", "7"], ["a, b", "é"], ["x", "", "z"])
-    assert labels.values.tolist() == [[1, 1], [-1, -1], [0, 1]]
+    assert dense(labels).tolist() == [[1, 1], [-1, -1], [0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_fasttext_predictions_keep_their_empty_lines(tmp_path):
 def test_annif_short_texts(tmp_path):
     text = f'"Cats" and dogs\t<{CAT}> <{DOG}>\nNot indexed\t\nA "dog\t<{DOG}>\n'
     labels, inputs = read_dataset(save(tmp_path, text, "c.tsv"), TEXT)
-    assert (labels.names, labels.values.tolist()) == ([CAT, DOG], [[1, 1], [-1, -1], [0, 1]])
+    assert (labels.names, dense(labels).tolist()) == ([CAT, DOG], [[1, 1], [-1, -1], [0, 1]])
     assert inputs.text == ['"Cats" and dogs', "Not indexed", 'A "dog']
 
 
@@ -127,13 +127,16 @@ ANSWERS = [(CAT, "cat", 0.75), (DOG, "dog", 0.25)]
 )
 @pytest.mark.parametrize("known", [[CAT, DOG], ["cat", "dog"], [f"<{CAT}>", "dog"]])
 def test_suggestions_match_by_identifier_or_name(tmp_path, text, known):
-    scores = read_scores(save(tmp_path, text), ReadOptions(known_classes=known))
-    assert by_name(scores) == {"a": dict(zip(known, [0.75, 0.25], strict=True))}
+    scores = read_scores(save(tmp_path, text))
+    assert (scores.ids, dense(scores).tolist()) == (["a"], [[0.75, 0.25]])
+    assert match_classes(scores.classes, known).names == known
 
 
 def test_a_truth_with_both_is_matched_by_either(tmp_path):
     truth = read_labels(save(tmp_path, json.dumps([{"id": "a", "subjects": [{"uri": CAT, "label": "cat"}]}])))
-    assert meet(read_scores(save(tmp_path, "a,cat,0.5\n", "p.csv")), truth).names == [CAT]
+    assert match_classes(
+        read_scores(save(tmp_path, "a,cat,0.5\n", "p.csv")).classes, truth.classes
+    ).names == [CAT]
 
 
 def test_label_studio_csv_and_json_min(tmp_path):

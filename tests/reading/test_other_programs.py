@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.matching import match_classes
 from hmlc_cli.reading.options import ReadOptions
-from hmlc_cli.reading.read import options_from_flags, read_dataset, read_labels, read_scores
-from tests.reading.samples import by_name, positives, save
+from hmlc_cli.reading.read import read_dataset, read_labels, read_scores
+from tests.reading.samples import by_name, dense, positives, save
 
 LABELS = {"a": {"cat"}, "b": {"dog"}, "c": {"cat", "dog"}, "d": set()}
 WIDE = [["a", 1, 0], ["b", 0, 1], ["c", 1, 1], ["d", 0, 0]]
@@ -125,11 +126,10 @@ def test_a_split_is_found_where_the_training_rows_come_first(tmp_path):
     assert (features.names, np.count_nonzero(labels.split)) == (["size"], 10)
 
 
-def test_the_split_of_an_arff_file_is_no_feature(tmp_path, caplog):
+def test_the_split_of_an_arff_file_is_no_feature(tmp_path):
     text = "@relation 'r: -C 1'\n@attribute cat {0,1}\n@attribute p real\n"
     text += "@attribute s {train,test}\n@data\n1,2,test"
     assert read_dataset(save(tmp_path, text))[1].names == ["p"]
-    assert "'s'" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -186,21 +186,21 @@ def test_a_name_under_two_parents_is_two_classes(tmp_path, text):
 
 
 def test_so_it_is_across_the_files_of_a_command(tmp_path):
-    options = options_from_flags({})
-    read_labels(save(tmp_path, "id,l1,l2\na,cat,other\nb,dog,pug"), options)
-    second = read_labels(save(tmp_path, "id,l1,l2\nc,dog,other\nd,cat,other"), options)
+    first = read_labels(save(tmp_path, "id,l1,l2\na,cat,other\nb,dog,pug"))
+    second = read_labels(save(tmp_path, "id,l1,l2\nc,dog,other\nd,cat,other"), ReadOptions().after(first))
     assert positives(second) == {"c": {"dog", "dog/other"}, "d": {"cat", "other"}}
 
 
-def test_columns_that_may_be_levels_name_the_flag(tmp_path, caplog):
-    read_labels(save(tmp_path, "id,shop,aisle\na,food,other\nb,toys,other\nc,toys,lego"))
-    assert "--layout levels" in caplog.text
+def test_columns_that_may_be_levels_are_asked_about(tmp_path):
+    path = save(tmp_path, "id,shop,aisle\na,food,other\nb,toys,other\nc,toys,lego")
+    with pytest.raises(HmlcError, match="--layout levels"):
+        read_labels(path)
+    assert positives(read_labels(path, ReadOptions(layout="levels")))["b"] == {"toys", "toys/other"}
 
 
-@pytest.mark.parametrize("odd", ["cat.", "nan", "None"])
-def test_a_likely_slip_is_named(tmp_path, caplog, odd):
-    read_labels(save(tmp_path, f"id,labels\na,cat\nb,{odd}\nc,dog"))
-    assert repr(odd.strip(".")) in caplog.text
+@pytest.mark.parametrize(("odd", "row"), [("cat.", [1, 0]), ("nan", [-1, -1]), ("NULL", [-1, -1])])
+def test_a_likely_slip_is_no_class(tmp_path, odd, row):
+    assert dense(read_labels(save(tmp_path, f"id,labels\na,cat\nb,{odd}\nc,dog"))).tolist()[1] == row
 
 
 def test_a_task_with_no_choice_is_unknown(tmp_path):
@@ -208,13 +208,13 @@ def test_a_task_with_no_choice_is_unknown(tmp_path):
         {"id": 1, "annotation_id": 5, "topic": {"choices": ["cat", "dog"]}},
         {"id": 2, "annotation_id": 6},
     ]
-    assert read_labels(save(tmp_path, json.dumps(tasks))).values.tolist() == [[1, 1], [-1, -1]]
+    assert dense(read_labels(save(tmp_path, json.dumps(tasks)))).tolist() == [[1, 1], [-1, -1]]
 
 
 def test_subjects_given_by_uri_or_by_name_are_one_class(tmp_path):
     subjects = [{"uri": "http://x/1", "label": "cat"}, {"label": "cat"}, {"uri": "http://x/1"}]
     labels = read_labels(save(tmp_path, lines(*({"subjects": [subject]} for subject in subjects))))
-    assert (labels.names, labels.values.tolist()) == (["http://x/1"], [[1], [1], [1]])
+    assert (labels.names, dense(labels).tolist()) == (["http://x/1"], [[1], [1], [1]])
 
 
 @pytest.mark.parametrize("known", ["u1", "cat"])
@@ -227,4 +227,4 @@ def test_subjects_given_by_uri_or_by_name_are_one_class(tmp_path):
 )
 def test_a_suggestion_matches_by_identifier_or_name(tmp_path, record, known):
     path = save(tmp_path, lines(record, record | {"id": "b"}))
-    assert read_scores(path, ReadOptions(known_classes=[known])).names == [known]
+    assert match_classes(read_scores(path).classes, [known]).names == [known]

@@ -66,7 +66,7 @@ def test_mulan_and_meka(name, rows, features, classes):
     labels, found = read_dataset(DATA / name)
     assert (labels.shape, found.shape) == ((rows, classes), (rows, features))
     is_meka = name.startswith("meka")  # whose labels come first, where Mulan's come last
-    for line, row in zip(arff_rows(DATA / name), labels.values.tolist(), strict=True):
+    for line, row in zip(arff_rows(DATA / name), dense(labels).tolist(), strict=True):
         if line.startswith("{"):
             given = {int(pair.split()[0]) for pair in line.strip("{}").split(",") if pair}
             assert row == [int(c + (0 if is_meka else features) in given) for c in range(classes)]
@@ -79,7 +79,7 @@ def test_mulan_hierarchy_whose_xml_omits_two_labels(caplog):
     labels, features = read_dataset(DATA / "mulan" / "hierarchical-train.arff")
     assert (labels.shape, features.shape) == ((800, 364), (800, 86))
     assert all(child.rpartition("/")[0] == parent for parent, child in labels.hierarchy.pairs())
-    assert (labels.hierarchy.over(labels.names).propagate_max(labels.values) == labels.values).all()
+    assert (labels.hierarchy.over(labels.names).propagate_max(dense(labels)) == dense(labels)).all()
     assert "does not list '01/05/06', '01/05/06/07'" in caplog.text
 
 
@@ -88,14 +88,14 @@ def test_corel5k():
     folder = DATA / "corel5k"
     authors = folder / "corel5k_hierarchy_structure.mat"
     for part, rows in (("train", 4500), ("test", 499)):
-        given = read_labels(folder / f"corel5k_{part}_annot.hvecs").values
-        completed = read_labels(f"{authors}:corel5k_hierarchy_structure.label_{part}_full").values.T
+        given = dense(read_labels(folder / f"corel5k_{part}_annot.hvecs"))
+        completed = dense(read_labels(f"{authors}:corel5k_hierarchy_structure.label_{part}_full")).T
         assert given.shape == completed.shape == (rows, 260)
         assert (given <= completed).all()
         assert given.sum(axis=1).mean() == pytest.approx(3.4, abs=0.15)
     sift = dense(read_features(folder / "corel5k_test_DenseSift.hvecs"))
-    assert (sift == read_features(folder / "fileTest.mat").values).all()
-    assert (read_features(folder / "fileTrain.mat").values == loadmat(folder / "fileTrain.mat")["v"]).all()
+    assert (sift == dense(read_features(folder / "fileTest.mat"))).all()
+    assert (dense(read_features(folder / "fileTrain.mat")) == loadmat(folder / "fileTrain.mat")["v"]).all()
 
 
 @needs_data("ucm")
@@ -103,7 +103,7 @@ def test_uc_merced():
     folder = DATA / "ucm"
     text = read_labels(folder / "LandUse_Multilabeled.txt")
     assert (
-        text.values == np.loadtxt(folder / "LandUse_Multilabeled.txt", skiprows=1, usecols=range(1, 18))
+        dense(text) == np.loadtxt(folder / "LandUse_Multilabeled.txt", skiprows=1, usecols=range(1, 18))
     ).all()
     assert by_name(read_labels(folder / "LandUse_Multilabeled.xlsx")) == by_name(text)
     train, val, test = (folder / f"ucmercedmultilabel_{part}.csv" for part in ("train", "val", "test"))
@@ -125,7 +125,7 @@ def test_uc_merced():
 def test_pets():
     labels = read_labels(DATA / "pets" / "classification.csv")
     assert labels.shape == (370, 37 + 2)
-    assert (labels.values.sum(axis=1) == 2).all()
+    assert (dense(labels).sum(axis=1) == 2).all()
     assert positives(labels)["Abyssinian_101"] == {"Abyssinian", "cat"}
 
 

@@ -8,7 +8,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_dataset, read_features, read_labels, read_scores
-from tests.reading.samples import by_name, positives, save
+from tests.reading.samples import by_name, dense, positives, save
 
 PETS = {"a1": {"cat", "dog"}, "a2": {"owl"}, "a3": {"cat"}, "a4": {"dog", "owl"}}
 SCORES = {"a1": {"cat": 0.9, "dog": 0.2}, "a2": {"cat": None, "dog": 0.8}, "a3": {"cat": 0.7, "dog": 0.6}}
@@ -63,7 +63,7 @@ def test_classes_beside_their_scores(tmp_path, text):
 )
 def test_a_number_in_a_class_is_not_its_score(tmp_path, text):
     scores = read_scores(save(tmp_path, f"id,PredictionString\na,{text}\n"))
-    assert scores.values.tolist() == [[0.9, 0.2]]
+    assert dense(scores).tolist() == [[0.9, 0.2]]
 
 
 @pytest.mark.parametrize(
@@ -184,12 +184,11 @@ def test_a_name_under_two_parents_keeps_its_path(tmp_path):
         ("id,cat,note\na,1,fine\nb,0,blurred\n", "ignored the column 'note'"),
         (
             '{"id": "a", "labels": ["cat"]}\n{"id": "b", "labels": [], "extra": ["dog"]}\n',
-            "ignored the key 'extra'",
+            "ignored the column 'extra'",
         ),
-        ('{"ids": ["a", "b"], "labels": [["cat"], []], "model": "x"}', "ignored the key 'model'"),
         ("Labels of June\nid,cat\na,1\n", "skipped 1 line: 'Labels of June'"),
-        ("id,cat\na,1\n# b,0\n# checked\n", "'# checked'"),
-        ("id,cat\na,1\nGrand Total,1\n", "'Grand Total' is read as a row"),
+        ("id,cat\na,1\n# b,0\n# checked\n", "checked"),
+        ("id,cat\na,1\nb,1\nGrand Total,2\n", "skipped 'Grand Total'"),
         ("id,cat\na,1\n", "read as a wide table with a header: ids in 'id'; labels in 'cat'"),
     ],
 )

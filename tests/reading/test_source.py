@@ -41,7 +41,7 @@ def test_small_files_and_pipes_need_no_heavy_library(tmp_path):
     save(tmp_path, gzip.compress(TABLE), "s.gz")
     program = (
         "import sys; from hmlc_cli.reading.read import read_scores; "
-        "print([read_scores(name).values.sum().item() for name in sys.argv[1:]], "
+        "print([dense(read_scores(name)).sum().item() for name in sys.argv[1:]], "
         "set(sys.modules) & set('torch sklearn numba scipy pyarrow openpyxl h5py'.split()))"
     )
     script = f'mkdir spool; cat s.gz | TMPDIR=spool {sys.executable} -c "{program}" - <(cat s.npy) s.npy'

@@ -10,6 +10,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.read import read_dataset, read_scores
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from tests.reading.samples import dense
 
 OBO = r"""format-version: 1.4
 
@@ -143,7 +144,7 @@ def test_hdf5_links_within_the_file_are_read_and_linked_ids_are_not_passed_over(
     with h5py.File(tmp_path / "f.h5", "w") as file:
         file["x"] = np.full((3, 2), 0.25, "f4")
         virtual(file, ".")
-    assert (read_scores(tmp_path / "f.h5").values == 0.25).all()
+    assert (dense(read_scores(tmp_path / "f.h5")) == 0.25).all()
     with h5py.File(tmp_path / "f.h5", "a") as file:
         file["ids"] = h5py.ExternalLink("source.h5", "/ids")
     with pytest.raises(HmlcError, match="/ids is an external link"):

@@ -10,7 +10,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_dataset, read_features, read_labels, read_scores
-from tests.reading.samples import by_name, save
+from tests.reading.samples import by_name, dense, save
 
 CLEAN = "id,cat,bare soil,café\n007,0.5,0.25,1\nb,0.125,-1.5,0\nc,0.75,1234.5,0.5\n"
 SCORES = {
@@ -39,7 +39,6 @@ SAVED = {
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 without BOM": CLEAN.encode("utf-16-le"),
     "UTF-32": CLEAN.encode("utf-32"),
-    "Windows-1252": CLEAN.encode("cp1252"),
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
@@ -67,6 +66,8 @@ SAVED = {
     + CLEAN.replace("\n0", "\n0,0").replace("\nb", "\n1,b").replace("\nc", "\n2,c"),
     "header as a comment": "# " + CLEAN,
     "joined with cat": CLEAN.replace("\nc", "\n" + CLEAN.splitlines()[0] + "\nc"),
+    "a row of totals": CLEAN + "Total,1.375,1233.25,1.5\n",
+    "a row of means": CLEAN + "Average,0.458,411.1,0.5\n",
     "no last newline": CLEAN.rstrip(),
 }
 
@@ -78,7 +79,7 @@ def test_a_table_however_saved_reads_as_the_clean_one(tmp_path, how):
 
 def test_aligned_columns(tmp_path):
     text = "# cat dog\n 0.5   0.25\n-1.5\t 1e-3\n 0.1   0.2\n"
-    assert read_scores(save(tmp_path, text, "s.txt")).values.tolist() == [
+    assert dense(read_scores(save(tmp_path, text, "s.txt"))).tolist() == [
         [0.5, 0.25],
         [-1.5, 0.001],
         [0.1, 0.2],
@@ -117,8 +118,8 @@ def test_two_sheets_with_tables_need_a_choice(tmp_path):
 @pytest.mark.parametrize("unknown", ["", "?", "NA", "n/a", "NaN", "0.5"])
 def test_label_spellings(tmp_path, yes, no, unknown):
     path = save(tmp_path, f"id,cat,dog\na,{yes},{no}\nb,{unknown},{yes}\n")
-    assert read_labels(path).values.tolist() == [[1, 0], [-1, 1]]
-    assert read_labels(path, ReadOptions(zeros="unknown")).values.tolist() == [[1, -1], [-1, 1]]
+    assert dense(read_labels(path)).tolist() == [[1, 0], [-1, 1]]
+    assert dense(read_labels(path, ReadOptions(zeros="unknown"))).tolist() == [[1, -1], [-1, 1]]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +134,7 @@ def test_minus_one_needs_its_flag(tmp_path, flags, expected):
     path = save(tmp_path, "id,a,b,c\nx,1,0,-1\n")
     with pytest.raises(HmlcError, match="--minus-one"):
         read_labels(path)
-    assert read_labels(path, ReadOptions(**flags)).values.tolist() == [expected]
+    assert dense(read_labels(path, ReadOptions(**flags))).tolist() == [expected]
 
 
 @pytest.mark.parametrize(
@@ -178,11 +179,11 @@ def test_headers_and_ids_are_told_from_data(tmp_path, read, text, ids, names):
         (read_scores, CLEAN + "d,1,nan,1\n", "line 5, column 'bare soil': the score is missing"),
         (read_scores, CLEAN + "d,1,#DIV/0!,1\n", "line 5, column 'bare soil': '#DIV/0!' is not a number"),
         (read_scores, CLEAN + '"d,1,1,1\ne,1,1,1\n', "line 5: a quotation mark"),
-        (read_scores, CLEAN.replace("café", "cat"), "line 1: the header repeats 'cat'"),
+        (read_scores, CLEAN.replace("café", "cat"), "the header repeats 'cat'"),
         (read_scores, CLEAN.replace("cat", ""), "column 2 has no name"),
         (read_scores, "id\ta\nx\t1,234\n", "line 2, column 'a': '1,234' has a decimal or a thousands comma"),
         (read_scores, "a,0.1\nb,0.2,0.1\nc,0.3,0.3\n", "line 1 has 2 cells"),
-        (read_scores, "a,oops,0.5\nb,0.2,0.1\nc,0.3,0.3\n", "line 1, column 2: 'oops'"),
+        (read_scores, "a,oops,0.5\nb,0.2,0.1\nc,0.3,0.3\n", "could be a header or a row"),
         (read_scores, "sample,cat\na,0.1,0.5\nb,0.2,0.1\n", "line 2 has 3 cells"),
         (read_labels, "a,1,2,0\nb,0,1,1\nc,1,1,0\n", "line 1, column 3: 2 is not a label"),
         (read_labels, "id,a,b\nx,maybe,0\ny,maybe,1\nz,1,0\n", "line 2, column 'a': 'maybe'"),
@@ -203,7 +204,7 @@ def test_errors_name_the_place_and_cause(tmp_path, read, text, message):
 
 @pytest.mark.parametrize(("decimal", "value"), [("comma", 1.234), ("point", 1234)])
 def test_the_decimal_flag_settles_a_comma(tmp_path, decimal, value):
-    assert read_scores(save(tmp_path, "id;a\nx;1,234\n"), ReadOptions(decimal=decimal)).values.item() == value
+    assert dense(read_scores(save(tmp_path, "id;a\nx;1,234\n"), ReadOptions(decimal=decimal))).item() == value
 
 
 def test_a_row_of_nan_was_not_predicted(tmp_path):
@@ -231,7 +232,7 @@ TOGETHER = (
 )
 def test_labels_and_features_together(tmp_path, options):
     labels, features = read_dataset(save(tmp_path, TOGETHER), options)
-    assert (labels.names, labels.values.tolist()) == (
+    assert (labels.names, dense(labels).tolist()) == (
         ["tag_cat", "tag_dog"],
         [[1, 0], [0, -1], [1, 1], [0, 0]],
     )

@@ -102,3 +102,11 @@ class LabelFlags(TableFlags):
             metavar="CODES", help="GAF: the evidence codes to keep, as in IDA,IMP, experimental or -IEA."
         ),
     ] = None
+    gene_ids: Annotated[
+        Literal["accession", "symbol"] | None,
+        typer.Option(help="GAF: what names each row. Default: accession."),
+    ] = None
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="DATE", help="GAF: keep the annotations up to this day, as 2020-12-31."),
+    ] = None

@@ -1,28 +1,47 @@
 """The classes under a row's most specific positives, of which the row may say nothing."""
 
+from __future__ import annotations
+
 import logging
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.spelling import other_names, unambiguous, words
+from hmlc_cli.hierarchy.matching import Classes, match_classes
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.reading.options import Meaning
 from hmlc_cli.resources import require_memory
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 log = logging.getLogger(__name__)
+
+_ONE_PATH_ROWS = 0.9  # with this share of rows on one path, the file gives each row one class
+_MOST_INNER_LABELS = (
+    0.1  # of the labels in any other file; with more, inner classes are assigned for themselves
+)
 
 
 def settle_descendants(
-    labels: Matrix, classes: list[str], hierarchy: Hierarchy, meaning: Meaning | None
-) -> Matrix:
-    """Make unknown what lies under a positive with no positive child; with no `meaning`, count such rows.
+    labels: LabelMatrix,
+    classes: Classes,
+    hierarchy: Hierarchy,
+    meaning: Meaning | None,
+    written: CellMatrix | None = None,
+) -> LabelMatrix:
+    """Make unknown what lies under a positive with no positive child, but for the `written` cells.
 
-    A negative that a `SparseMatrix` stores was written down in a list, and stays.
+    With no `meaning`, that is done where such labels are exceptions among labels that reach a leaf.
     """
-    nodes = _nodes(classes, hierarchy)
+    labels = LabelMatrix.of(labels)  # OLD
+    names = classes.names if isinstance(classes, Hierarchy) else classes
+    numbered = {
+        name: name for name in names if name.isdecimal()
+    }  # whether those fit is for the caller to judge
+    nodes = match_classes(classes, hierarchy, "the labels", renames=numbered).positions
     if meaning == "negative" or hierarchy.is_leaf[nodes[nodes >= 0]].all():
         return labels
     from scipy.sparse import csr_array
@@ -30,49 +49,33 @@ def settle_descendants(
     from hmlc_cli.hierarchy.cells import with_ancestors
 
     found = np.flatnonzero(nodes >= 0)
-    node_of = csr_array((np.ones(len(found), bool), (found, nodes[found])), (len(classes), len(hierarchy)))
+    node_of = csr_array((np.ones(len(found), bool), (found, nodes[found])), (len(nodes), len(hierarchy)))
     above = with_ancestors(hierarchy.parent_matrix, hierarchy, True)  # each node's ancestors
     under = csr_array((node_of @ above).T)  # each node's descendants, as columns of the labels
-    positive = (
-        labels.cells_of(POSITIVE) if isinstance(labels, SparseMatrix) else csr_array(labels == POSITIVE)
-    )
-    positive = positive @ node_of
+    positive = labels.positives() @ node_of
     specific = positive > (positive @ above)
     sizes = specific @ np.diff(under.indptr).astype(np.int64)
+    if not sizes.any():
+        return labels
     if meaning is None:
-        is_negative = labels.absent == NEGATIVE if isinstance(labels, SparseMatrix) else True
-        rows = np.flatnonzero((sizes > 0) & is_negative)
-        if len(rows) and (
-            isinstance(labels, SparseMatrix)
-            or (labels[rows][(specific[rows] @ under).nonzero()] == NEGATIVE).any()
-        ):
-            coarse = [
-                hierarchy.names[i] for i in np.unique(specific[rows].indices) if not hierarchy.is_leaf[i]
-            ]
-            log.warning(
-                "%s a positive class with no positive child (%s), and all under it is taken as negative; "
-                "if those were only not looked at, use `hmlc import --descendants unknown`",
-                *(counted(len(rows), "row has", "rows have"), listing(coarse, 2)),
-            )
+        meaning = "unknown" if _mostly_reach_leaves(specific, hierarchy) else "negative"
+        coarse = [
+            hierarchy.names[node] for node in np.unique(specific.indices) if not hierarchy.is_leaf[node]
+        ]
+        log.info(
+            "%s a class and none below it (%s), where those are taken as %s; see `hmlc import --descendants`",
+            *(counted(np.count_nonzero(sizes), "row has", "rows have"), listing(coarse, 2), meaning),
+        )
+    if meaning == "negative":
         return labels
     require_memory(30 * float(sizes.sum()), "the classes under the positives (see --absent unknown)")
-    below = specific @ under
-    if isinstance(labels, SparseMatrix):
-        below = below > labels.cells_of(NEGATIVE)
-    mask = SparseMatrix.of(below, False)
-    return cellwise(
-        lambda value, hide: np.where(hide & (value == NEGATIVE), np.int8(UNKNOWN), value), labels, mask
-    )
+    below = CellMatrix.of(specific @ under, False) & (labels == NEGATIVE)
+    return labels.filled(below if written is None else below & ~written, UNKNOWN)
 
 
-def _nodes(classes: list[str], hierarchy: Hierarchy) -> np.ndarray:
-    """Each class's node, by its name, alias or code, or -1."""
-    index = hierarchy.index
-    if not index.keys() >= set(classes):
-        spellings = [*((name, name) for name in index), *other_names(hierarchy)]
-        loose = unambiguous((words(other), name) for other, name in spellings)
-        exact = unambiguous(spellings)
-        classes = [
-            name if name in index else exact.get(name) or loose.get(words(name), name) for name in classes
-        ]
-    return np.array([index.get(name, -1) for name in classes], np.intp)
+def _mostly_reach_leaves(specific: csr_array, hierarchy: Hierarchy) -> bool:
+    """Whether a label that stops short of a leaf is an exception. Classes that stand alone say nothing."""
+    counts = np.diff(specific.indptr)
+    is_one_path = np.mean(counts[counts > 0] == 1) >= _ONE_PATH_ROWS
+    nodes = specific.indices[~(hierarchy.is_leaf & hierarchy.is_root)[specific.indices]]
+    return bool(np.mean(~hierarchy.is_leaf[nodes]) < (0.5 if is_one_path else _MOST_INNER_LABELS))

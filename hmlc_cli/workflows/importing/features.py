@@ -1,48 +1,104 @@
-"""Stacking the features and the text of the training, validation and test parts."""
+"""The features and the text of the training, validation and test parts, as one matrix and one list."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from hmlc_cli.data.codes import SPLIT_NAMES
+from hmlc_cli.data.columns import Column, Columns
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.matching import match, unmatched
-from hmlc_cli.reading.named import NamedMatrix, take
+from hmlc_cli.hierarchy.matching import match, match_classes
+from hmlc_cli.matrices import POSITIVE, UNKNOWN
+from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.workflows.importing.parts import Part
 
+log = logging.getLogger(__name__)
 
-def stack_text(parts: Sequence[Part]) -> list[str] | None:
-    """The text of all parts, if there is any."""
-    texts = [part.features and part.features.text for part in parts]
-    if any(texts) and not all(texts):
-        lacking = next(part for part, text in zip(parts, texts, strict=True) if not text)
-        raise HmlcError(
-            f"{lacking.matrices[-1].source} has no text; give the {SPLIT_NAMES[lacking.split]} rows text too"
-        )
-    return [row for text in texts for row in text or ()] or None
+_AGREEMENT = (
+    0.95  # a feature that is named after a class and agrees this often with its labels is those labels
+)
 
 
-def stack_features(parts: Sequence[Part]) -> tuple[Any, list[str] | None] | None:
-    """The features of all parts and their names, if there are any."""
+def without_labels(part: Part) -> Part:
+    """Leave out the columns of a features file that are the labels again, lest a model learn from them."""
+    labels, features = part.labels, part.features
+    if not (labels and features and labels.names and features.names) or features.listed:
+        return part
+    columns = features.columns or Columns.named(features.names)
+    numbered = all(map(str.isdecimal, labels.names))  # then features may be numbered alike
+    places = [-1] * len(features.names) if numbered else match(features.names, labels.names).tolist()
+    has_every_class = sum(at >= 0 for at in places) == len(labels.names) > 1
+
+    def is_labels(column: Column, feature: int) -> bool:
+        if column.kind == "category":
+            found = match_classes(column.parts, labels.classes).positions
+            return not numbered and 2 * np.count_nonzero(found >= 0) > len(found)
+        if column.kind != "number" or places[feature] < 0:
+            return False
+        values, given = features.values[:, [feature]], labels.values.take_columns(np.array([places[feature]]))
+        values, given = (values if isinstance(values, np.ndarray) else values.toarray()), given.dense()
+        if not np.isin(np.nan_to_num(values), (-1, 0, 0.5, 1)).all():
+            return False
+        agrees = (values == 1) == (given == POSITIVE)
+        by_label = [agrees[given == label].mean() for label in np.unique(given) if label != UNKNOWN]
+        return has_every_class or min(by_label, default=0) >= _AGREEMENT
+
+    starts = np.searchsorted(columns.feature_sources, np.arange(len(columns.features))).tolist()
+    is_left = np.array(list(map(is_labels, columns.features, starts)), bool)
+    if not is_left.any():
+        return part
+    log.warning(
+        "%s: left out %s, as labels and no features; see --feature-columns",
+        *(
+            features.source,
+            listing(c.name for c, left in zip(columns.features, is_left, strict=True) if left),
+        ),
+    )
+    values = features.values[:, np.flatnonzero(~is_left[columns.feature_sources])]
+    kept = replace(columns, features=tuple(columns.features[at] for at in np.flatnonzero(~is_left)))
+    return replace(part, features=replace(features, values=values, names=kept.feature_names, columns=kept))
+
+
+def add_inputs(data: DataFile, parts: Sequence[Part]) -> None:
     matrices = [part.features for part in parts if part.features is not None]
-    if not any(matrix.shape[1] for matrix in matrices):
-        return None
-    for part in parts:
-        if part.features is None:
-            raise HmlcError(
-                f"{part.matrices[0].source} has no features, but {matrices[0].source} has; "
-                f"give the {SPLIT_NAMES[part.split]} rows features too"
-            )
+    text = tuple(next((matrix.columns.text for matrix in matrices if matrix.columns), ()))
+    if any(matrix.text for matrix in matrices):
+        _require(parts, "text", [bool(part.features and part.features.text) for part in parts])
+        data.set_text(texts := [row for matrix in matrices for row in matrix.text or ()])
+        if blank := [data.ids[row] for row, cell in enumerate(texts) if not cell or cell.isspace()]:
+            log.warning("%s no text: %s", counted(len(blank), "row has", "rows have"), listing(blank))
+    columns = Columns()
+    if any(matrix.shape[1] for matrix in matrices):
+        _require(parts, "features", [part.features is not None for part in parts])
+        values, columns = _stacked(matrices)
+        records = [matrix.provenance for matrix in matrices if matrix.provenance]
+        data.set_features(values, None, reduce(Provenance.__or__, records).store(data) if records else None)
+    replace(columns, text=text).store(data)
+
+
+def _require(parts: Sequence[Part], what: str, present: list[bool]) -> None:
+    if not all(present):
+        lacking, having = parts[present.index(False)], parts[present.index(True)]
+        raise HmlcError(
+            f"{lacking.matrices[-1].source} has no {what}, but {having.matrices[-1].source} has; "
+            f"give the {SPLIT_NAMES[lacking.split]} rows {what} too"
+        )
+
+
+def _stacked(matrices: list[NamedMatrix]) -> tuple[Any, Columns]:
+    own = [matrix.columns or Columns.named(matrix.names or []) for matrix in matrices]
     if len(matrices) == 1:
-        return matrices[0].values, matrices[0].names
-    names = next((matrix.names for matrix in matrices if matrix.names is not None), None)
-    blocks = [matrix.values for matrix in matrices]
-    if names is not None and all(matrix.names is not None for matrix in matrices):
-        for matrix in matrices[1:]:
-            own = matrix.names or []
-            names = names + [own[i] for i in unmatched(match(names, own), len(own))]
-        blocks = [_over_features(matrix, names) for matrix in matrices]
+        return matrices[0].values, own[0]
+    columns, blocks = next((each for each in own if each.features), Columns()), [m.values for m in matrices]
+    if all(each.features for each in own):
+        columns = reduce(Columns.joined, own)
+        blocks = [_over(matrix, each, columns) for matrix, each in zip(matrices, own, strict=True)]
     for matrix, block in zip(matrices, blocks, strict=True):
         if block.shape[1] != blocks[0].shape[1]:
             raise HmlcError(
@@ -50,32 +106,19 @@ def stack_features(parts: Sequence[Part]) -> tuple[Any, list[str] | None] | None
                 f"{blocks[0].shape[1]:,}; give all rows the same features"
             )
     if all(isinstance(block, np.ndarray) for block in blocks):
-        return np.concatenate(blocks), names
+        return np.concatenate(blocks), columns
     from scipy import sparse
 
-    return sparse.csr_array(sparse.vstack([sparse.csr_array(block) for block in blocks])), names
+    return sparse.vstack([sparse.csr_array(block) for block in blocks], "csr"), columns
 
 
-def _over_features(matrix: NamedMatrix, names: list[str]) -> Any:
-    """A sparse file, or a nominal column, is silent about the features that are 0 in all its rows."""
-    own, values = matrix.names or [], matrix.values
-    columns = match(names, own)
-    nominal = {name.partition("=")[0]: i for i, name in enumerate(own) if "=" in name}
-    lacking = np.flatnonzero(columns < 0).tolist()
-    if not matrix.listed and (
-        lost := [names[c] for c in lacking if names[c].partition("=")[0] not in nominal]
-    ):
-        raise HmlcError(
-            f"{matrix.source} lacks the features {listing(lost)}; give all rows the same features"
-        )
-    if isinstance(values, np.ndarray):
-        result = take(values, np.arange(len(values)), columns, 0)
-        for column in [] if matrix.listed else lacking:  # a missing nominal is missing in every column
-            result[np.isnan(values[:, nominal[names[column].partition("=")[0]]]), column] = np.nan
-        return result
-    moved = np.empty(len(own), values.indices.dtype)
-    moved[columns[columns >= 0]] = np.flatnonzero(columns >= 0)
-    result = type(values)(
-        (values.data, moved[values.indices], values.indptr), shape=(values.shape[0], len(names))
-    )
-    return result.sorted_indices()
+def _over(matrix: NamedMatrix, own: Columns, columns: Columns) -> Any:
+    """A file that lists its features is silent about those that are 0 in all its rows."""
+    if not matrix.listed:
+        return columns.carry(matrix.values, own, matrix.source, "the other rows")
+    from scipy import sparse
+
+    places, width = match(own.feature_names, columns.feature_names), len(columns.feature_names)
+    listed = sparse.csr_array(matrix.values)
+    moved = sparse.csr_array((listed.data, places[listed.indices], listed.indptr), (listed.shape[0], width))
+    return moved.toarray() if isinstance(matrix.values, np.ndarray) else moved.sorted_indices()

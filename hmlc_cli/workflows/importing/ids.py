@@ -6,8 +6,8 @@ import numpy as np
 
 from hmlc_cli.data.codes import TEST, VAL
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.source import Spec, open_source
 from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.reading.opening import Spec, open_source
 from hmlc_cli.reading.read import read_names
 from hmlc_cli.workflows.importing.parts import Part, stack_ids
 

@@ -1,30 +1,35 @@
-"""A folder of images as a data file's rows."""
+"""Images as a data file's rows: a folder, an archive, or a table's column."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.images.bands import Bands, names_files, stored_bands
+from hmlc_cli.matrices import UNKNOWN, LabelMatrix
 from hmlc_cli.progress import Progress
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.workflows.importing.parts import Part
 
 
 def folder_labels(
     root: Path, bands: Bands | None, hierarchy: Hierarchy | None, options: ReadOptions
 ) -> NamedMatrix:
-    """A class for each folder; with no folders, every label is unknown."""
-    from hmlc_cli.images.find import labels_from_folders
+    """A class for each folder, under the folders above it; with no folders, every label is unknown."""
+    from hmlc_cli.images.find import folder_classes
 
-    ids, classes, values = labels_from_folders(root, names_files(bands))
-    if not classes:
-        classes = list(options.classes or (hierarchy.names if hierarchy else ()))
-        values = np.full((len(ids), len(classes)), UNKNOWN, dtype=np.int8)
-    values[values == 0] = options.absent_label
-    return NamedMatrix(values, str(root), ids, classes, listed=True, oriented=True)
+    ids, classes, columns, pairs = folder_classes(root, names_files(bands))
+    absent = options.absent_label if classes else UNKNOWN
+    classes = classes or list(options.classes or (hierarchy.names if hierarchy else ()))
+    ones, shape = np.ones(len(columns), np.int8), (len(ids), len(classes))
+    values = LabelMatrix.from_cells(np.arange(len(columns)), columns, ones, shape, absent)
+    labels = NamedMatrix(values, str(root), ids, classes, listed=True, oriented=True, used={"absent"})
+    return replace(labels, hierarchy=Hierarchy.from_pairs(pairs, classes)) if pairs else labels
 
 
 def add_images(data: DataFile, root: Path, bands: Bands | None, pack: bool, progress: Progress) -> None:
@@ -41,3 +46,16 @@ def add_images(data: DataFile, root: Path, bands: Bands | None, pack: bool, prog
         content, offsets = pack_images(source, progress=progress)
         data.put("image_data/bytes", content)
         data.put("image_data/offsets", offsets)
+
+
+def add_table_images(data: DataFile, parts: Sequence[Part], progress: Progress) -> None:
+    """Pack the images that the tables hold as bytes, if they do."""
+    columns = [part.features.images if part.features else None for part in parts]
+    if all(column is None for column in columns):
+        return
+    from hmlc_cli.images.rows import put_packed
+
+    for part, column in zip(parts, columns, strict=True):
+        if column is None or column.null_count:
+            raise HmlcError(f"{part.matrices[-1].source} has rows with no image; give each one, or remove it")
+    put_packed(data, data.ids, (cell.as_py() for column in columns for cell in column or ()), progress)

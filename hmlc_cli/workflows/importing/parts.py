@@ -7,15 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data import sparse
-from hmlc_cli.data.codes import SPLIT_NAMES, TRAIN, UNKNOWN
-from hmlc_cli.data.sparse import SparseMatrix
+from hmlc_cli.data.codes import SPLIT_NAMES, TRAIN
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.numbers import is_integer
-from hmlc_cli.hierarchy.matching import match, repeats, unmatched
-from hmlc_cli.reading.named import NamedMatrix, orient, take
+from hmlc_cli.hierarchy.matching import ClassMatch, match, match_classes, repeats, unmatched
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.reading.named import NamedMatrix, orient
 from hmlc_cli.reading.options import ReadOptions
-from hmlc_cli.resources import require_memory
+from hmlc_cli.reading.values import is_integer
 
 log = logging.getLogger(__name__)
 
@@ -53,22 +51,13 @@ def pair(split: int, labels: NamedMatrix | None, features: NamedMatrix | None, o
     """Match labels with features, by id where both have ids, and else by position."""
     if labels is None or features is None:
         return Part(split, labels, features, options.absent_label)
-    if (
-        labels.source == features.source
-        and labels.ids == features.ids
-        and labels.shape[0] == features.shape[0]
-        and labels.oriented
-    ):
+    is_one_table = (labels.source, labels.ids, labels.shape[0]) == (
+        features.source,
+        features.ids,
+        features.shape[0],
+    )
+    if is_one_table and labels.oriented:
         return Part(split, labels, features, options.absent_label)
-    if (
-        labels.names
-        and set(labels.names) <= set(features.names or ())
-        and not all(map(is_integer, labels.names))
-    ):
-        log.warning(
-            "%s has a feature named after every class; if those are the labels, pass --ignore-columns",
-            features.source,
-        )
     features = _with_ids_from(labels, features)
     if labels.ids is None or features.ids is None:
         return Part(split, *_by_position(labels, features), options.absent_label)
@@ -80,14 +69,14 @@ def pair(split: int, labels: NamedMatrix | None, features: NamedMatrix | None, o
             f"{features.source} lacks {counted(len(extra), 'row')} of {labels.source}: "
             f"{listing(labels.ids[i] for i in extra)}; add their features or remove their labels"
         )
-    fill = options.empty_label if labels.listed else UNKNOWN
+    fill = options.empty_label if labels.listed and options.empty else UNKNOWN
     if lost := [features.ids[i] for i in np.flatnonzero(rows < 0)]:
-        log.warning(
+        meaning = "all negative" if fill != UNKNOWN else "unknown" + " (see --empty)" * labels.listed
+        log.info(
             "%s lacks %s of %s, whose labels are therefore %s: %s",
-            *(labels.source, counted(len(lost), "row"), features.source),
-            *("unknown" if fill == UNKNOWN else "all negative (see --empty)", listing(lost)),
+            *(labels.source, counted(len(lost), "row"), features.source, meaning, listing(lost)),
         )
-    values = take(labels.values, rows, np.arange(labels.shape[1]), fill)
+    values = labels.values.take_rows(rows, fill)
     splits = None if labels.split is None else np.where(rows < 0, TRAIN, labels.split[rows]).astype(np.uint8)
     return Part(
         split, replace(labels, values=values, ids=features.ids, split=splits), features, options.absent_label
@@ -104,7 +93,10 @@ def _with_ids_from(labels: NamedMatrix, features: NamedMatrix) -> NamedMatrix:
         return features
     log.info("%s: the first column holds the ids of %s, so it is no feature", features.source, labels.source)
     names = features.names and features.names[1:]
-    return replace(features, values=np.ascontiguousarray(values[:, 1:]), ids=first, names=names)
+    columns = features.columns and replace(features.columns, features=features.columns.features[1:])
+    return replace(
+        features, values=np.ascontiguousarray(values[:, 1:]), ids=first, names=names, columns=columns
+    )
 
 
 def _by_position(labels: NamedMatrix, features: NamedMatrix) -> tuple[NamedMatrix, NamedMatrix]:
@@ -129,9 +121,9 @@ def _by_position(labels: NamedMatrix, features: NamedMatrix) -> tuple[NamedMatri
 
 
 def stack_ids(parts: Sequence[Part]) -> list[str]:
-    """Every row's id. Rows with none are numbered from 0."""
-    counters = [part.ids in (None, list(map(str, range(len(part))))) for part in parts]
-    if all(counters):
+    """Every row's id. Rows with none, or that each file counts afresh, are numbered from 0."""
+    starts = (0, 1) if len(parts) > 1 else (0,)
+    if all(part.ids in (None, *([*map(str, range(n, n + len(part)))] for n in starts)) for part in parts):
         return list(map(str, range(sum(map(len, parts)))))
     ids = [
         name
@@ -152,7 +144,7 @@ def find_classes(matrices: Sequence[NamedMatrix]) -> list[str]:
     classes: list[str] = []
     for matrix in matrices:
         if matrix.names is not None:
-            new = [matrix.names[i] for i in unmatched(match(classes, matrix.names), len(matrix.names))]
+            new = match_classes(matrix.classes, classes, matrix.source, matrices[0].source).extra
             if classes and len(new) == len(matrix.names) and not matrix.listed:
                 raise HmlcError(
                     f"{matrix.source} has the classes {listing(new, 3)}, and none of {listing(classes, 3)}; "
@@ -164,46 +156,34 @@ def find_classes(matrices: Sequence[NamedMatrix]) -> list[str]:
     return classes or list(map(str, range(matrices[0].shape[1])))
 
 
-def stack_labels(parts: Sequence[Part], classes: Sequence[str], options: ReadOptions) -> sparse.Matrix:
-    """The labels of all parts, over `classes`; sparse if those of all the parts are."""
-    blocks: list[sparse.Matrix] = []
+def stack_labels(
+    parts: Sequence[Part], classes: Sequence[str], options: ReadOptions
+) -> tuple[LabelMatrix, CellMatrix]:
+    """The labels of all parts, over `classes`; and the cells that a list gives a value in so many words."""
+    blocks, written = [], []
     for part in parts:
-        if (labels := part.labels) is None:
-            blocks.append(SparseMatrix.empty((len(part), len(classes)), np.int8(UNKNOWN)))
+        labels, shape = part.labels, (len(part), len(classes))
+        if labels is None:
+            block = LabelMatrix.empty(shape, np.int8(UNKNOWN))
         elif labels.names is None:
-            fixed = part.features is not None or part is parts[0]
-            blocks.append(
-                orient(replace(labels, oriented=labels.oriented or fixed), None, len(classes)).values
-            )
+            is_fixed = labels.oriented or part.features is not None or part is parts[0]
+            block = orient(replace(labels, oriented=is_fixed), None, len(classes)).values
         else:
-            columns = match(classes, labels.names)
-            _report_classes(labels, classes, columns, options)
-            values = labels.values if labels.listed or (columns >= 0).all() else sparse.dense(labels.values)
-            blocks.append(
-                take(values, np.arange(len(part)), columns, part.absent_label if labels.listed else UNKNOWN)
-            )
-    if not all(isinstance(block, SparseMatrix) for block in blocks):
-        rows = sum(map(len, parts))
-        require_memory(4 * rows * len(classes), f"the labels ({rows:,} x {len(classes):,})")
-        blocks = [sparse.dense(block) for block in blocks]
-    return sparse.stack_rows(blocks)
+            target = "the other labels" if options.classes is None else "--classes"
+            found = match_classes(labels.classes, classes, labels.source, target)
+            _report_classes(labels, found, options)
+            block = found.take(labels.values, None if labels.listed else UNKNOWN)
+        blocks.append(block)
+        is_listed = labels is not None and labels.listed
+        cells = CellMatrix.of(block.cells_of(NEGATIVE), False) if is_listed else None
+        written.append(CellMatrix.empty(shape, np.False_) if cells is None else cells)
+    return LabelMatrix.stack(blocks), CellMatrix.stack(written)
 
 
-def _report_classes(
-    labels: NamedMatrix, classes: Sequence[str], columns: NDArray, options: ReadOptions
-) -> None:
-    names = labels.names or []
-    lacking = [classes[i] for i in np.flatnonzero(columns < 0).tolist()]
-    extra = [names[i] for i in unmatched(columns, len(names))]
-    if lacking and options.classes is not None and (not labels.listed or len(extra) == len(names) > 0):
-        others = f" (it has {listing(extra)})" if extra else ""
-        raise HmlcError(f"{labels.source} lacks {listing(lacking)} of --classes{others}; spell them alike")
-    if lacking and not labels.listed:
+def _report_classes(labels: NamedMatrix, found: ClassMatch, options: ReadOptions) -> None:
+    if options.classes is not None and (not labels.listed or len(found.extra) == len(found.given) > 0):
+        found.require()
+    if (lacking := found.lacking()) and not labels.listed:
         log.warning("%s has no column for %s, which are unknown in its rows", labels.source, listing(lacking))
-    if extra:
-        log.warning(
-            "%s: left out %s not in --classes: %s",
-            labels.source,
-            counted(len(extra), "class"),
-            listing(extra),
-        )
+    if found.extra:
+        log.warning("%s; left them out", found.message())

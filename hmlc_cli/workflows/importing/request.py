@@ -7,14 +7,14 @@ from typing import Any
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import UsageError, check_choice
-from hmlc_cli.formats.class_names import read_class_names
-from hmlc_cli.formats.text import encodings
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.images.bands import Bands, parse_bands
 from hmlc_cli.progress import Progress, silent
+from hmlc_cli.reading.opening import encodings
 from hmlc_cli.reading.options import Meaning
 from hmlc_cli.reading.read import options_from_flags
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from hmlc_cli.reading.vocabularies.names import read_class_names
 from hmlc_cli.workflows.importing.build import Files, Inputs, import_data
 
 File = str | os.PathLike[str] | None
@@ -62,15 +62,10 @@ def read(
             raise UsageError(
                 f"{part.table} and --{prefix}labels both give labels; pass the first as --{prefix}features"
             )
-    has_classes = any(part.table or part.labels for part in files) or images or scores or classes
     for is_wrong, message in (
-        (not (has_classes or any(part.features for part in files)), "name a file to read"),
+        (all(part == Files() for part in files) and not (images or scores), "name a file to read"),
         ((bands or pack) and images is None, "--bands and --pack apply to --images, which was not given"),
         (rename and hierarchy is None, "--rename matches classes to --hierarchy, which was not given"),
-        (
-            hierarchy is not None and not has_classes,
-            "features alone have no classes for --hierarchy; add --labels or --classes",
-        ),
         (test_zeros and not (test_table or test_labels), "--test-zeros needs --test-table or --test-labels"),
     ):
         if is_wrong:

@@ -3,94 +3,82 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.closure import raised
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.sparse import SparseMatrix, dense, stack_rows
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import match, repeats, unmatched
-from hmlc_cli.hierarchy.spelling import other_names, refuse_positions, unambiguous
-from hmlc_cli.reading.named import NamedMatrix, joined_provenance, orient, take
+from hmlc_cli.hierarchy.matching import match, match_classes, unmatched
+from hmlc_cli.reading.named import NamedMatrix, joined_provenance, orient
 
 log = logging.getLogger(__name__)
 
-_BLOCK_CELLS = 1 << 21
+
+def only_predicted(
+    scores: NamedMatrix, classes: list[str], hierarchy: Hierarchy | None, renames: Mapping[str, str]
+) -> list[str]:
+    """The classes that a list of labels never names, so that predicting them counts as a mistake."""
+    is_extra = match_classes(scores.classes, classes, scores.source, "the labels", renames).positions < 0
+    if hierarchy is not None:
+        nodes = match_classes(classes, hierarchy, "the labels", renames=renames).positions
+        theirs = match_classes(scores.classes, hierarchy, scores.source, renames=renames).positions
+        is_extra &= ~np.isin(theirs, hierarchy.with_ancestors(nodes[nodes >= 0].tolist()))
+    names = scores.names or []
+    return [names[at] for at in np.flatnonzero(is_extra)] if scores.listed or not is_extra.all() else []
 
 
-def add_scores(data: DataFile, scores: NamedMatrix, renames: Mapping[str, str], sparse: bool = False) -> None:
+def add_scores(data: DataFile, scores: NamedMatrix, renames: Mapping[str, str], sparse: bool) -> None:
     """Store scores in the file's rows and classes.
 
     Rows without any are NaN. A parent without a column takes its children's maximum, and an absent pair of
     a long table or label list is minus infinity.
     """
-    given = [name for name, derived in zip(data.classes, data.derived(), strict=True) if not derived]
     ids, classes = data.ids, data.classes
     if scores.ids is None and data.n_rows not in scores.shape and (data.split() == TEST).any():
         ids = [data.ids[row] for row in np.flatnonzero(data.split() == TEST)]
-    if scores.names is None:
-        classes = given  # the order of the classes that a hierarchy adds is nothing a user could know
-    else:
-        scores = replace(scores, names=_respell([renames.get(name, name) for name in scores.names], data))
+    if scores.names is None:  # the order of the classes that a hierarchy adds is nothing a user could know
+        classes = [name for name, derived in zip(classes, data.derived(), strict=True) if not derived]
     scores = orient(scores, ids, classes)
     if scores.ids is None and ids != list(map(str, range(len(ids)))):
         log.info(
             "%s has no ids, so its rows are taken in the labels' order: %s", scores.source, listing(ids, 3)
         )
-    ids, classes = scores.ids or ids, scores.names or classes
-    rows, columns = match(data.ids, ids), match(data.classes, classes)
-    for noun, names, found in (("row", ids, rows), ("class", classes, columns)):
-        extra = [names[i] for i in unmatched(found, len(names))]
-        if len(extra) == len(names):
-            ours = data.ids if noun == "row" else data.classes
-            raise HmlcError(
-                f"{scores.source} has {listing(extra, 3)} where the labels have {listing(ours, 3)}; "
-                f"no {noun} matches, so name them alike"
-            )
-        if extra:
-            log.warning(
-                "%s: left out %s that the labels lack: %s",
-                scores.source,
-                counted(len(extra), noun),
-                listing(extra),
-            )
-    hierarchy = data.hierarchy()
-    lost = [data.classes[c] for c in np.flatnonzero((columns < 0) & hierarchy.is_leaf)]
-    if lost and not scores.listed:
+    rows = _rows(data, scores.ids or ids, scores.source)
+    found = data.match_classes(replace(scores, names=scores.names or classes).classes, scores.source, renames)
+    hierarchy, is_lacking = data.hierarchy(), found.columns < 0
+    if is_lacking.all() or not scores.listed:
+        needed = hierarchy.is_leaf | is_lacking.all()
+        found.require(needed, "add their scores, spell them alike, or leave them out with --classes")
+    if found.extra:
+        log.warning("%s; left them out", found.message())
+    values = found.take(
+        scores.values.map(_as_float32).take_rows(rows, np.nan), None if scores.listed else np.nan
+    )
+    if (is_lacking & ~hierarchy.is_leaf).any():
+        values = raised(values, hierarchy, is_lacking)
+    attrs = {"method": "import"} | joined_provenance(scores, data, rows, found.columns).store(data)
+    data.update("scores", values.held_as(sparse), attrs | ({"listed": True} if scores.listed else {}))
+
+
+def _rows(data: DataFile, ids: list[str], source: str) -> NDArray[np.intp]:
+    rows = match(data.ids, ids)
+    extra = [ids[at] for at in unmatched(rows, len(ids))]
+    if len(extra) == len(ids):
         raise HmlcError(
-            f"{scores.source} has no scores for {listing(lost)}; add them, or leave them out with --classes"
+            f"{source} has {listing(extra, 3)} where the labels have {listing(data.ids, 3)}; "
+            "no row matches, so name them alike"
         )
-    values = _aligned(scores, rows, columns, hierarchy, sparse)
+    if extra:
+        log.warning(
+            "%s: left out %s that the labels lack: %s", source, counted(len(extra), "row"), listing(extra)
+        )
     if (rows < 0).any():
-        log.info("%s has no scores for %s", scores.source, counted(int((rows < 0).sum()), "row"))
-    attrs = {"method": "import"} | joined_provenance(scores, data, rows, columns).store(data)
-    data.update("scores", values, attrs | ({"listed": True} if scores.listed else {}))
-
-
-def _aligned(scores: NamedMatrix, rows: NDArray, columns: NDArray, hierarchy: Hierarchy, sparse: bool) -> Any:
-    values = take(scores.values, rows, columns, np.nan)
-    if not isinstance(values, SparseMatrix):
-        values = _as_float32(values)
-        if scores.listed:
-            values[np.isnan(values) & (rows >= 0)[:, None] & ((columns >= 0) | hierarchy.is_leaf)] = -np.inf
-        values = hierarchy.propagate_max(values, only=columns < 0) if (columns < 0).any() else values
-        return SparseMatrix.from_dense(values, (-np.inf, np.nan)) if sparse and scores.listed else values
-    from hmlc_cli.hierarchy.cells import propagate_max, with_data
-
-    stored = with_data(values.stored, _as_float32(values.stored.data))
-    if (columns[~hierarchy.is_leaf] < 0).any():
-        step = _BLOCK_CELLS * len(values) // (stored.nnz + 1) + 1
-        blocks = [
-            propagate_max(stored[at : at + step], hierarchy, columns < 0)
-            for at in range(0, len(values), step)
-        ]
-        stored = cast(SparseMatrix, stack_rows([SparseMatrix.of(block, -np.inf) for block in blocks])).stored
-    values = SparseMatrix(stored, values.absent.astype(np.float32))
-    return values if sparse else dense(values, scores.source)
+        log.info("%s has no scores for %s", source, counted((rows < 0).sum(), "row"))
+    return rows
 
 
 def _as_float32(values: NDArray) -> NDArray[np.float32]:
@@ -99,14 +87,3 @@ def _as_float32(values: NDArray) -> NDArray[np.float32]:
     result = values.clip(-largest, largest).astype(np.float32, copy=False)
     result[values == -np.inf] = -np.inf
     return result
-
-
-def _respell(names: list[str], data: DataFile) -> list[str]:
-    """Turn a class's alias or code into its name, where that is unambiguous."""
-    if set(names) <= set(data.classes):
-        return names
-    hierarchy = data.hierarchy(described=True)
-    refuse_positions(names, hierarchy, data.classes)
-    meanings = unambiguous(other_names(hierarchy))
-    spelled = [name if name in hierarchy.index else meanings.get(name, name) for name in names]
-    return names if repeats(spelled) else spelled

@@ -1,1 +1,0 @@
-"""ARFF files, in the multi-label dialects of Clus, Mulan and MEKA."""

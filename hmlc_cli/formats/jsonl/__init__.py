@@ -1,1 +1,0 @@
-"""JSON Lines, or one JSON document of the same records."""

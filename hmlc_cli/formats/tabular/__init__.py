@@ -1,1 +1,0 @@
-"""Making sense of a table: its header, its columns and its layout."""

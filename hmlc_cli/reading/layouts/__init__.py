@@ -1,0 +1,1 @@
+"""Step 4: a described table as ids, class spellings and values. Each layout is one function."""

@@ -145,8 +145,8 @@ def parse(kind: type, given: Mapping[str, Any], place: str = "{key}={value}") ->
 
 def read_config(kind: type, path: str | None) -> dict[str, Any]:
     """Checked values from a YAML mapping."""
-    from hmlc_cli.formats.text import read_text
     from hmlc_cli.hierarchy.yaml_tree import Block, read_tree
+    from hmlc_cli.reading.opening import read_text
 
     tree = read_tree(read_text(path), path) if path else None
     if tree is None:

@@ -61,7 +61,7 @@ def command(
         raise UsageError("--groups needs --test or --val")
     check_inputs(source, hierarchy, groups)
     from hmlc_cli.data.split import keep_shots, split_rows
-    from hmlc_cli.formats.links import read_groups
+    from hmlc_cli.reading.links import read_groups
 
     with edit_data(source, output, hierarchy, rename) as data:
         if test is not None or val is not None:

@@ -11,7 +11,6 @@ SPLITS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), VAL),
     **dict.fromkeys(("test", "testing", "publictest", "privatetest"), TEST),
 }
-LABEL_STUDIO = ("annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
 SURE_ID = re.compile(
     r"(?!(class|label|term|go|category|subject|concept) ).*\b(ids?|uid|uuid|identifier)|file ?name"
 )

@@ -58,7 +58,6 @@ class Source:
     part: str | None = None
     frame: Any = field(default=None, repr=False)
     _spools: list[IO[bytes]] = field(default_factory=list, repr=False)  # deleted with this object
-    warned: set[str] = field(default_factory=set, repr=False)
 
     @property
     def suffix(self) -> str:

@@ -2,14 +2,16 @@
 
 import json
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.matching import match_classes
+from hmlc_cli.reading.formats import json as json_format
 from hmlc_cli.reading.options import ReadOptions
-from hmlc_cli.reading.read import read_dataset, read_labels, read_scores
+from hmlc_cli.reading.read import read_dataset, read_features, read_labels, read_scores
 from tests.reading.samples import by_name, dense, positives, save
 from tests.support import DATA, needs_data
 
@@ -161,3 +163,119 @@ def test_label_studio_tasks(tmp_path):
         "2.jpg": {"cat": -1, "dog": 1},
         "3.jpg": {"cat": -1, "dog": -1},
     }
+
+
+def question(name, *answers):
+    return {"from_name": name, "type": "choices", "value": {"choices": list(answers)}}
+
+
+TICKETS = [(1, "Yes", "No", "tap"), (2, "No", "No", "roof"), (2, "No", "Yes", "roof")]
+TICKET_TASKS = [
+    {
+        "id": number,
+        "data": {"text": "help"},
+        "predictions": [7],
+        "annotations": [
+            {"result": [*map(question, ("urgent", "paid", "trade"), row[1:])]}
+            for row in TICKETS
+            if row[0] == number
+        ],
+    }
+    for number in (1, 2)
+]
+TICKET_KEYS = ("id", "urgent", "paid", "trade", "text", "annotation_id", "lead_time")
+TICKET_ROWS = [[*row, "help", 10 + at, 1.5] for at, row in enumerate(TICKETS)]
+
+
+@pytest.mark.parametrize(
+    ("text", "needs_flag"),
+    [
+        (json.dumps(TICKET_TASKS), False),
+        (json.dumps([dict(zip(TICKET_KEYS, row, strict=True)) for row in TICKET_ROWS]), True),
+        ("".join(",".join(map(str, row)) + "\n" for row in [TICKET_KEYS, *TICKET_ROWS]), True),
+    ],
+)
+def test_label_studios_exports_agree_and_keep_their_questions_apart(tmp_path, text, needs_flag):
+    path = save(tmp_path, text)
+    if needs_flag:
+        with pytest.raises(HmlcError, match="--label-columns"):
+            read_dataset(path, TEXT)
+    labels, inputs = read_dataset(
+        path, ReadOptions(text="text", label_columns="urgent..trade" * needs_flag or None)
+    )
+    assert positives(labels) == {"1": {"urgent=Yes", "paid=No", "tap"}, "2": {"urgent=No", "roof"}}
+    assert (by_name(labels)["2"]["paid=No"], inputs.text) == (-1, ["help", "help"])
+
+
+def test_label_studios_one_question_needs_no_flag(tmp_path):
+    path = save(
+        tmp_path, "annotation_id,id,lead_time,body,trade\n5,1,2.5,It drips,tap\n6,2,1.5,It leaks,roof\n"
+    )
+    assert positives(read_dataset(path, ReadOptions(text="body"))[0]) == {"1": {"tap"}, "2": {"roof"}}
+
+
+def test_annif_folder_of_json_documents(tmp_path):
+    subjects = {"a": [{"uri": CAT, "label": "cat"}], "b": [{"label": "cat"}, {"uri": DOG}]}
+    for name, listed in subjects.items():
+        save(
+            tmp_path,
+            json.dumps({"text": "Fur", "metadata": {"title": name}, "subjects": listed}),
+            f"{name}.json",
+        )
+    labels, inputs = read_dataset(tmp_path, ReadOptions(text="title,text"))
+    assert (positives(labels), inputs.text) == ({"a": {CAT}, "b": {CAT, DOG}}, ["a\nFur", "b\nFur"])
+
+
+def test_fasta_sequences_are_text(tmp_path):
+    path = save(tmp_path, ">sp|P1|ONE_HUMAN First, protein\nMKV\nLA\n\n>P2\n; a remark\nGG*\n")
+    inputs = read_features(path)
+    assert (inputs.ids, inputs.text, inputs.shape) == (["P1", "P2"], ["MKVLA", "GG*"], (2, 0))
+
+
+@pytest.mark.parametrize("is_list", [False, True])
+def test_hugging_faces_class_numbers_get_their_names(tmp_path, is_list):
+    feature = {"_type": "ClassLabel", "names": ["owl", "cat", "eel"]}
+    features = {"kind": {"_type": "List", "feature": feature} if is_list else feature}
+    columns = {"text": ["x", "y", "z"], "kind": [[1], [0], None] if is_list else [1, 0, -1]}
+    notes = {"huggingface": json.dumps({"info": {"features": features}})}
+    parquet.write_table(pa.table(columns, metadata=notes), tmp_path / "t.parquet")
+    labels = read_dataset(tmp_path / "t.parquet", TEXT)[0]
+    assert (labels.names, dense(labels).tolist()) == (feature["names"], [[0, 1, 0], [1, 0, 0], [-1, -1, -1]])
+
+
+def test_a_partitioned_folder_of_parquet_files_is_one_table(tmp_path):
+    table = pa.table(
+        {"id": ["a", "b", "c"], "label": ["cat", "dog", "cat"], "split": ["train", "test", "train"]}
+    )
+    parquet.write_to_dataset(table, tmp_path / "set", partition_cols=["split"])
+    save(tmp_path / "set", "", "_SUCCESS")
+    labels = read_labels(tmp_path / "set")
+    assert positives(labels) == {"a": {"cat"}, "b": {"dog"}, "c": {"cat"}}
+    assert dict(zip(labels.ids, labels.split, strict=True)) == {"a": 0, "b": 2, "c": 0}
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    ("index", "more", "ids"),
+    [
+        ([41, 7], {}, ["41", "7"]),
+        (range(1, -1, -1), {}, ["1", "0"]),
+        (pd.Index(["x", "y"], name="plot"), {}, ["x", "y"]),
+        ([41, 7], {"id": ["a", "b"]}, ["a", "b"]),
+        (range(2), {}, None),
+    ],
+)
+def test_the_index_of_a_frame_gives_its_ids(tmp_path, index, more, ids, as_file):
+    frame = pd.DataFrame({"cat": [0.5, 0.25], **more}, index=index)
+    frame.to_parquet(tmp_path / "t.parquet")
+    scores = read_scores(tmp_path / "t.parquet" if as_file else frame)
+    assert (scores.ids, scores.names, dense(scores).tolist()) == (ids, ["cat"], [[0.5], [0.25]])
+
+
+def test_json_whose_types_change_late_is_still_one_column(tmp_path, monkeypatch):
+    monkeypatch.setattr(json_format, "_BATCH_RECORDS", 2)
+    rows = [(1, None), (2, None), (3, []), (4, []), ("e", "cat"), ("f", "dog"), ("g", ["cat", "dog"])]
+    path = save(tmp_path, "".join(json.dumps({"id": name, "labels": labels}) + "\n" for name, labels in rows))
+    labels = read_labels(path)
+    assert labels.ids == list("1234efg")
+    assert dense(labels).tolist() == [[-1, -1], [-1, -1], [0, 0], [0, 0], [1, 0], [0, 1], [1, 1]]

@@ -76,8 +76,9 @@ def test_mulan_and_meka(name, rows, features, classes):
 
 @needs_data("mulan")
 def test_mulan_hierarchy_whose_xml_omits_two_labels(caplog):
+    caplog.set_level("INFO")
     labels, features = read_dataset(DATA / "mulan" / "hierarchical-train.arff")
-    assert (labels.shape, features.shape) == ((800, 364), (800, 86))
+    assert (labels.shape, features.shape) == ((800, 366), (800, 84))
     assert all(child.rpartition("/")[0] == parent for parent, child in labels.hierarchy.pairs())
     assert (labels.hierarchy.over(labels.names).propagate_max(dense(labels)) == dense(labels)).all()
     assert "does not list '01/05/06', '01/05/06/07'" in caplog.text

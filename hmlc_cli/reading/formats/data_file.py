@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hmlc_cli.data.codes import HIDDEN, IMPLIED
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN
 from hmlc_cli.reading.formats import archives
@@ -64,7 +65,6 @@ def read(source: Source, options: ReadOptions, role: Role, with_inputs: bool) ->
 
 def given_labels(data: DataFile, path: LabelPath) -> NamedMatrix:
     """/labels or /truth as they were given: without the derived classes, and with all inference undone."""
-    from hmlc_cli.data.codes import IMPLIED
     from hmlc_cli.data.labels import read_given
 
     kept = np.flatnonzero(~data.derived())
@@ -85,14 +85,15 @@ def _about(data: DataFile, values: Any) -> NamedMatrix:
         oriented=True,
         split=data.split() if data.has("split") else None,
         titles=dict(zip(data.classes, data.class_names(), strict=True)) if data.has("class_names") else None,
+        is_sparse_file=data.holds_sparse,
         reading="a data file",
     )
 
 
 def _labels(data: DataFile, part: str, options: ReadOptions) -> NamedMatrix:
     from_truth = part == "truth" or (not part and data.has("truth"))
-    if from_truth and not part:
-        log.info("%s: read /truth, which has any hidden labels too; FILE:/labels reads the rest", data.name)
+    if from_truth and not part and (data.origin_matrix() == HIDDEN).count():
+        log.info("%s: read /truth, which has the hidden labels too; FILE:/labels reads the rest", data.name)
     matrix = given_labels(data, "truth" if from_truth else "labels")
     values = matrix.values
     if options.zeros == "unknown":

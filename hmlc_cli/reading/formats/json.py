@@ -1,6 +1,7 @@
 """JSON: a record on each line, a list of records, or an object that holds them."""
 
 import json
+import logging
 import math
 import re
 from collections.abc import Iterable, Iterator
@@ -19,6 +20,8 @@ from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.table import Stated, Table
 from hmlc_cli.resources import require_memory
+
+log = logging.getLogger(__name__)
 
 VALUES = "values"  # the column of records that are bare lists, or of an object keyed by id
 
@@ -152,6 +155,8 @@ def _parallel_records(document: dict[str, Any], count: int, name: str) -> list[d
         if _is_list_of_lists(rows) and all(len(row) == len(classes or ()) for row in rows):
             columns[key] = [dict(zip(map(str, classes or ()), row, strict=True)) for row in rows]
             columns.pop("classes", None)
+    if others := [key for key, cells in document.items() if not isinstance(cells, list)]:
+        log.info("%s: ignored %s, as only lists describe the rows", name, listing(others))
     for key, cells in columns.items():
         if len(cells) != count:
             raise HmlcError(f"{name} has {len(cells):,} {key} for {count:,} rows; give one for each")

@@ -19,7 +19,7 @@ from hmlc_cli.reading.formats.arff.syntax import Arff, Attribute, parse_arff
 from hmlc_cli.reading.formats.mulan import find_label_xml, read_label_xml
 from hmlc_cli.reading.headings import SPLITS, SURE_ID, words
 from hmlc_cli.reading.named import NamedMatrix
-from hmlc_cli.reading.opening import Source
+from hmlc_cli.reading.opening import Source, Spec
 from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.reading.selection import present_columns, select_columns
 from hmlc_cli.reading.table import Matrices
@@ -69,26 +69,7 @@ def _label_columns(
     if hierarchical := [c for c, attribute in enumerate(arff.attributes) if attribute.kind == "hierarchical"]:
         return hierarchical[-1:], None
     if xml := options.label_xml or find_label_xml(source):
-        hierarchy = read_label_xml(xml)
-        found = match(hierarchy.names, names)
-        if lost := [name for name, column in zip(hierarchy.names, found, strict=True) if column < 0]:
-            raise HmlcError(
-                f"{source.name} has no attribute {listing(lost)}, which {xml} lists; is that its XML?"
-            )
-        between = set(range(found.min(), found.max())).difference(found.tolist())
-        between.difference_update(*present_columns(names, options.ignore_columns).values())
-        unsure = [names[c] for c in sorted(between) if _label_values(arff.attributes[c])]
-        if (
-            unsure and len(unsure) < len(found) and not options.feature_columns
-        ):  # else labels are just scattered
-            raise HmlcError(
-                f"{xml} does not list {listing(unsure)}, which stand among the labels of {source.name}; "
-                "add them to it, or pass --ignore-columns, or name the features with --feature-columns"
-            )
-        hierarchy = hierarchy.respelled(
-            {name: names[c] for name, c in zip(hierarchy.names, found, strict=True)}
-        )
-        return sorted(found.tolist()), hierarchy if len(hierarchy.edges) else None
+        return _listed_columns(arff, names, xml, options)
     # Weka's filters append their names to the relation, and leave its -C behind when they move attributes.
     is_moved = re.search(r"weka\.filters\.\w+\.attribute\.(Remove-|Reorder)", arff.relation)
     if not is_moved and (meka := re.search(r"(?:^|[\s:])-C\s+(-?\d+)", arff.relation)):
@@ -99,6 +80,28 @@ def _label_columns(
         return list(range(count) if count > 0 else range(len(names) + count, len(names))), None
     found = match(options.classes or options.known_classes, names)
     return sorted(found[found >= 0].tolist()), None
+
+
+def _listed_columns(
+    arff: Arff, names: list[str], xml: Spec, options: ReadOptions
+) -> tuple[list[int], Hierarchy | None]:
+    """Those in Mulan's XML, and a few 0/1 attributes among them that it has forgotten."""
+    hierarchy = read_label_xml(xml)
+    found = match(hierarchy.names, names)
+    if lost := [name for name, column in zip(hierarchy.names, found, strict=True) if column < 0]:
+        raise HmlcError(f"{arff.name} has no attribute {listing(lost)}, which {xml} lists; is that its XML?")
+    hierarchy = hierarchy.respelled({name: names[c] for name, c in zip(hierarchy.names, found, strict=True)})
+    between = set(range(found.min(), found.max())).difference(found.tolist())
+    for flag in (options.ignore_columns, options.feature_columns):
+        between.difference_update(*present_columns(names, flag).values())
+    if 10 * len(between) > len(found) or not all(_label_values(arff.attributes[c]) for c in between):
+        between = set()  # the labels are merely scattered among the features
+    if forgotten := [names[c] for c in sorted(between)]:
+        log.info(
+            "%s does not list %s, which stand among the labels and are read as such", xml, listing(forgotten)
+        )
+    hierarchy = hierarchy.over([*hierarchy.names, *forgotten])
+    return sorted(between.union(found.tolist())), hierarchy if len(hierarchy.edges) else None
 
 
 def _labels(arff: Arff, chosen: list[int], options: ReadOptions, role: Role) -> NamedMatrix:

@@ -17,22 +17,26 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hmlc_cli.data import frames
 from hmlc_cli.data.attach import attach_hierarchy
-from hmlc_cli.data.codes import NEGATIVE
+from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.data.sparse import SparseMatrix, dense, take_columns
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
+from hmlc_cli.learners.distribution import own_classes
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.learners.registry import make_learner
+from hmlc_cli.learners.registry import learner_class, make_learner
 from hmlc_cli.learners.stored import Trained, from_bytes
+from hmlc_cli.matrices import NEGATIVE, LabelMatrix
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from hmlc_cli.settings import declared
+from hmlc_cli.workflows.deciding.learning import Aim
 from hmlc_cli.workflows.scoring.api import auprc, unnamed_classes
 from hmlc_cli.workflows.training import train
 
 NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float32, "ensure_all_finite": "allow-nan"}
+WISHES = ("aim", "paths", "precision", "recall", "confidence")
 ENCODED = (
     "Y holds a 2. If cross_val_predict(method='predict_proba') renumbered the unknown labels, "
     "call it with Classifier(threshold=None) and no `method`, which gives the same scores"
@@ -44,7 +48,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     X is an array, a sparse matrix, a data frame or a list of texts. Y is rows x classes: 1, 0, and -1 or NaN
     for unknown. `classes` names the columns of an array. `threshold` is where `predict` cuts the scores:
-    a number, "stored" for the model's own, or None for no cut.
+    a number, "stored" for the model's decision rule, or None for no cut. The keywords `aim`, `paths`,
+    `precision`, `recall` and `confidence` shape that rule, as the flags of `hmlc train` do.
     """
 
     def __init__(
@@ -75,7 +80,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
             raise HmlcError("Classifier requires y to be passed, but the target y is None")
-        learner, hierarchy, texts = make_learner(self.method, self._settings), self.hierarchy, _texts(X)
+        wishes = {key: value for key, value in self._settings.items() if self._is_wish(key, value)}
+        learner = make_learner(self.method, {k: v for k, v in self._settings.items() if k not in wishes})
+        hierarchy, texts = self.hierarchy, _texts(X)
         if hierarchy is not None and not isinstance(hierarchy, Hierarchy):
             hierarchy = load_hierarchy(os.fspath(hierarchy))
         features = None if texts else validate_data(self, X, **NUMBERS)
@@ -92,7 +99,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if hierarchy is not None:
             attach_hierarchy(data, hierarchy)
         self._label_type = np.dtype(int) if frames.is_frame(y) or sparse.issparse(y) else np.asarray(y).dtype
-        self.trained_ = train(data, learner, Runtime())
+        aim = Aim.of(**({"paths": "one"} if self._one_of else {}) | wishes)
+        self._adopt(train(data, learner, Runtime(), aim=aim))
         columns = json.dumps(self.classes_.tolist(), default=str)
         self.trained_.file.put("columns", columns, {"one_of": self._one_of})
         return self
@@ -100,24 +108,32 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """A score between 0 and 1 for each row and each of `classes_`, with parent >= child."""
         check_is_fitted(self)
-        hierarchy = self.trained_.hierarchy
-        columns = np.array([hierarchy.index[str(name)] for name in self.classes_], dtype=np.intp)
-        scores = dense(
-            take_columns(self.trained_.scores(self._inputs(X), Runtime()), columns, 0), "the scores"
-        )
+        scores = self.trained_.scores(self._inputs(X), Runtime(), assigned=self._one_of)
         limits = np.finfo(np.float32)
-        scores = np.clip(scores, limits.tiny, 1 - limits.epsneg, dtype=np.float32)
-        return scores / scores.sum(axis=1, keepdims=True) if self._one_of else scores
+        chances = np.clip(scores.dense("the scores")[:, self._columns], limits.tiny, 1 - limits.epsneg)
+        return chances / chances.sum(axis=1, keepdims=True) if self._one_of else chances
 
     def predict(self, X: Any) -> NDArray:
-        """1 where a score reaches the threshold, else 0. After a y of one class a row, that class."""
+        """1 for each class that is decided, else 0. After a y of one class a row, that class."""
+        check_is_fitted(self)
+        if self.threshold == "stored":
+            return self._decided(X)
         scores = self.predict_proba(X)
         if self.threshold is None:
             return scores
         if self._one_of:
             return self.classes_[scores.argmax(axis=1)]
-        cut = self.trained_.file.root_attrs["threshold"] if self.threshold == "stored" else self.threshold
-        return (scores >= np.float32(cut)).astype(self._label_type)
+        return (scores >= np.float32(self.threshold)).astype(self._label_type)
+
+    def _decided(self, X: Any) -> NDArray:
+        trained, hierarchy = self.trained_, self.trained_.hierarchy
+        decided = trained.rule.decide(trained.scores(self._inputs(X), Runtime()), hierarchy)
+        if not (self._one_of and trained.rule.one_path):
+            return decided.dense("the answers")[:, self._columns].astype(self._label_type)
+        # A promise may leave a row with a parent that y never had, or with no answer.
+        answers, choices = own_classes(decided, hierarchy), np.array([*hierarchy.names, None], dtype=object)
+        choices[self._columns] = self.classes_
+        return choices[answers] if trained.rule.promise else choices[answers].astype(self.classes_.dtype)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The micro AUPRC of the known cells. After a y of one class a row, the accuracy."""
@@ -135,6 +151,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         self.trained_.file.save(path)
 
+    def _is_wish(self, key: str, value: Any) -> bool:
+        """Whether a keyword is for the decision rule. A method's own setting of that name comes first."""
+        if key == "precision":  # MAPLE's is a word, such as bf16
+            return not isinstance(value, str)
+        return key in WISHES and key not in declared(learner_class(self.method))
+
+    def _adopt(self, trained: Trained) -> None:
+        names = [str(name) for name in self.classes_]
+        self.trained_, self._columns = trained, trained.file.match_classes(names, "Y").positions
+
     def _targets(self, y: Any, hierarchy: Hierarchy | None) -> tuple[NDArray, Any, bool]:
         """The classes, the label matrix, and whether y named one class for each row."""
         names = frames.column_names(y)
@@ -147,7 +173,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 return classes, (codes[:, None] == np.arange(len(classes))).astype(np.int8), True
         values, count = frames.numbers(y, "Y"), y.shape[1]
         if sparse.issparse(values):
-            stored = SparseMatrix.of(values, NEGATIVE)
+            stored = LabelMatrix.of(values, NEGATIVE)
             labels: Any = stored.with_values(frames.label_codes(stored.stored.data, "Y"), NEGATIVE)
         elif values.min(initial=0) == 0 and values.max(initial=0) == 2:
             raise HmlcError(ENCODED)
@@ -176,21 +202,24 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
             features = sparse.csr_array(features) if sparse.issparse(features) else features
         rows = np.arange(len(texts or ()) if features is None else features.shape[0])
-        return Inputs("X", list(map(str, rows.tolist())), rows, features, names, texts, named=False)
+        return Inputs(
+            "X", list(map(str, rows.tolist())), rows, features, Columns.named(names or ()), texts, named=False
+        )
 
 
 def load_model(path: StrPath) -> Classifier:
     """A model file of any method, as a fitted `Classifier`."""
     with ModelFile.open(path) as opened:
         trained: Trained = from_bytes(opened.to_bytes(), opened.name)
-    file, count = trained.file, trained.file.attrs("inputs").get("features")
+    file, count = trained.file, trained.feature_count
     model = Classifier(file.kind, trained.hierarchy, **trained.settings)
-    model.trained_, model._label_type = trained, np.dtype(int)
+    model._label_type = np.dtype(int)
     model._one_of = bool(file.attrs("columns").get("one_of"))
     columns = json.loads(file.read_strings("columns")[0]) if file.has("columns") else trained.hierarchy.names
     model.classes_ = np.array(
         columns, dtype=object if any(isinstance(name, str) for name in columns) else None
     )
+    model._adopt(trained)
     if count is not None:
         model.n_features_in_ = count
     if file.has("feature_names"):

@@ -9,7 +9,7 @@ from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Ref
 from hmlc_cli.commands.common.streams import edit_data
 from hmlc_cli.errors import UsageError
 
-OF_SAVED_MODELS = ("model", "threshold", "coherent", "predicted_rows")
+OF_SAVED_MODELS = ("model", "coherent", "predicted_rows")
 
 
 def command(
@@ -54,6 +54,7 @@ def command(
         raise UsageError("-C is for --method linear and svm")
     if scale is not None and method in ("frequency", "forest"):
         raise UsageError(f"--scale has no effect on --method {method}")
+    from hmlc_cli.data.rules import without_rule
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.learners.registry import make_learner
     from hmlc_cli.workflows.prediction import choose_rows, predict
@@ -64,6 +65,11 @@ def command(
     runtime = Runtime(stages=console.progress)
     with edit_data(source, output, hierarchy, rename) as data:
         data.require("labels")
-        predict(train(data, learner, runtime), data, choose_rows(data, "all"), runtime, coherent=False)
-        kept = {key: value for key, value in data.attrs("scores").items() if key not in OF_SAVED_MODELS}
-        data.update("scores", data.matrix("scores"), kept | {"method": f"baseline-{method}"})
+        trained = train(data, learner, runtime, aim=None)
+        predict(trained, data, choose_rows(data, "all"), runtime, coherent=False)
+        kept = {
+            key: value
+            for key, value in without_rule(data.attrs("scores")).items()
+            if key not in OF_SAVED_MODELS
+        }
+        data.update("scores", data.score_matrix(), kept | {"method": f"baseline-{method}"})

@@ -7,7 +7,7 @@ import typer
 
 from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, check_inputs
 from hmlc_cli.commands.common.streams import edit_data
-from hmlc_cli.commands.common.training import Assigned, Groups, Launch, Method, Top, running
+from hmlc_cli.commands.common.training import Assigned, Groups, Launch, Method, Paths, Top, running
 
 
 def command(
@@ -19,6 +19,7 @@ def command(
         int, typer.Option(min=2, metavar="N", help="How many parts the rows are dealt into.")
     ] = 5,
     groups: Groups = None,
+    paths: Paths = "auto",
     top: Top = None,
     assigned: Assigned = False,
     hierarchy: HierarchyOption = None,
@@ -27,8 +28,8 @@ def command(
 ) -> None:
     """Score every row with a model that never saw its labels.
 
-    The rows are dealt into folds, each with its share of every class, and each fold is scored by a model that
-    was tuned and fitted on the others. So `hmlc score` can grade all the labelled rows of a small data set,
+    The rows are dealt into folds, each with its share of every class and with all copies of its rows. Each
+    fold is scored by a model that was tuned and fitted on the others. So `hmlc score` can grade every row,
     and `hmlc audit` can doubt their labels. Test rows are scored too, but no model sees their labels. If the
     file has any, `hmlc score` grades those unless you give it --rows.
 
@@ -36,7 +37,8 @@ def command(
       hmlc example digits | hmlc cross-validate --method kernel | hmlc score --rows train
     """
     check_inputs(source, hierarchy, method.config, groups)
-    from hmlc_cli.formats.links import read_groups
+    from hmlc_cli.reading.links import read_groups
+    from hmlc_cli.workflows.deciding.learning import Aim
     from hmlc_cli.workflows.training import cross_validate
 
     learner = method.learner()
@@ -46,5 +48,12 @@ def command(
     ):
         numbers = read_groups(groups, data.ids) if groups else None
         cross_validate(
-            data, learner, replace(runtime, until_saved=None), folds, numbers, method.grid(), assigned
+            data,
+            learner,
+            replace(runtime, until_saved=None),
+            folds,
+            numbers,
+            method.grid(),
+            assigned,
+            Aim(paths=paths),
         )

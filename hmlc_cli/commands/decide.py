@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.options import Input, Output, Seed, check_inputs
 from hmlc_cli.commands.common.streams import edit_data
-from hmlc_cli.errors import UsageError, counted
+from hmlc_cli.commands.common.training import Confidence
+from hmlc_cli.errors import UsageError
 
 
 def command(
@@ -19,8 +19,13 @@ def command(
     recall: Annotated[
         float | None, typer.Option(metavar="R", help="At least this share of the true cells are accepted.")
     ] = None,
-    confidence: Annotated[float, typer.Option(metavar="C", help="The chance that the promise holds.")] = 0.95,
-    classes: Annotated[Literal["leaves", "all"], typer.Option(help="The classes to decide.")] = "leaves",
+    confidence: Confidence = 0.95,
+    classes: Annotated[
+        Literal["leaves", "all"] | None,
+        typer.Option(
+            help="The classes to decide. Default: the leaves, or with one path the deepest sure one."
+        ),
+    ] = None,
     scores: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="Any model's scores, as for `hmlc score`. They replace /scores."),
@@ -32,6 +37,7 @@ def command(
     The scores are checked on the validation rows of the data file, which must not have fitted or tuned the
     model. The promise is for all the cells together, in new rows that are drawn like those. If there are too
     few rows, the error says about how many are needed. `hmlc export --decided` lists the accepted cells.
+    `hmlc train --precision` does the same in one step, and keeps the rule in the model.
 
     Examples:
       hmlc example digits -o digits.h5
@@ -42,19 +48,13 @@ def command(
     if (precision is None) == (recall is None):
         raise UsageError("give one of --precision and --recall")
     check_inputs(source, scores)
-    from hmlc_cli.workflows.deciding.decide import Promise, decide
+    from hmlc_cli.data.rules import Promise
+    from hmlc_cli.workflows.deciding.decide import decide
     from hmlc_cli.workflows.other_scores import Scores
 
-    promise = Promise(
-        "precision" if recall is None else "recall", precision or recall or 0, confidence, classes
-    )
+    measure: Literal["precision", "recall"] = "precision" if recall is None else "recall"
+    promise = Promise(measure, precision or recall or 0, confidence, classes or "leaves")
     with edit_data(source, output) as data:
-        made = decide(data, promise, Scores.read(scores, data) if scores else None, seed)
-        console.log.info(
-            "threshold %.6g: with confidence %g, %s is at least %g in rows like the %s that were checked\n"
-            "there it accepts %s, with precision %.3f and recall %.3f\n"
-            "the promise takes it that, as in this file, no row has more than %s",
-            *(made.threshold, confidence, promise.measure, promise.level, f"{made.rows:,}"),
-            *(counted(made.accepted, "cell"), made.right / made.accepted, made.right / made.true),
-            counted(made.most, "accepted class" if recall is None else "true class"),
+        decide(
+            data, promise, Scores.read(scores, data) if scores else None, seed, by_cell=classes is not None
         )

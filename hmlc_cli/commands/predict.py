@@ -23,8 +23,9 @@ from hmlc_cli.commands.common.options import (
     Rename,
     ShardOption,
     check_inputs,
+    parse_renames,
 )
-from hmlc_cli.commands.common.streams import attach, check_binary_output, write_file
+from hmlc_cli.commands.common.streams import check_binary_output, write_file
 from hmlc_cli.commands.common.training import Assigned, Top
 from hmlc_cli.data.codes import RowChoice
 
@@ -37,7 +38,9 @@ def command(
         RowChoice | None,
         typer.Option(help="The rows to score. Default: the test rows if there are any, else all."),
     ] = None,
-    cohere: Annotated[bool, typer.Option(help="Raise each parent to its highest child.")] = True,
+    cohere: Annotated[
+        bool, typer.Option(help="Raise each parent to its highest child, or with one path to their sum.")
+    ] = True,
     top: Top = None,
     assigned: Assigned = False,
     tile: Tile = None,
@@ -53,7 +56,7 @@ def command(
 ) -> None:
     """Score a data file, or loose images, with a trained model.
 
-    It needs no network and no file but the model. Classes are matched by name, and rows that were not
+    It needs no network and no file but the model. Classes are matched by key, and rows that were not
     asked for get NaN. For one folder the ids are relative paths; otherwise they are the paths as given.
     Every visible GPU is used. A sparse model of text, or a model on an image-text backbone, also scores the
     classes that it has never seen, in the file or in --hierarchy, by their names; only for those does the
@@ -71,6 +74,7 @@ def command(
     from hmlc_cli.data.shards import Shard
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.learners.stored import Trained
+    from hmlc_cli.reading.vocabularies.load import load_hierarchy
     from hmlc_cli.workflows import prediction
 
     check_inputs(model, hierarchy, *(sources or ["-"]))
@@ -81,9 +85,8 @@ def command(
         open_data_or_images(sources, file.attrs("preprocessing").get("bands")) as whole,
     ):
         trained, data = Trained(file), tiled(whole, rows, tile, stride, image_root)
-        if hierarchy is None or not data.n_classes:
-            prediction.adopt_classes(data, trained)
-        attach(data, hierarchy, rename, all_leaves=trained.model.reads_names)
+        renames = parse_renames(rename, hierarchy)
+        prediction.adopt_classes(data, trained, load_hierarchy(hierarchy) if hierarchy else None, renames)
         chosen = prediction.choose_rows(data, "all" if tile else rows)
         runtime = Runtime(
             device, precision or "auto", batch_size, image_root, cache_dir, top=top, stages=console.progress

@@ -1,30 +1,31 @@
-"""What every model file has, whatever its `kind`: classes, a hierarchy and a decision threshold."""
+"""What every model file has, whatever its `kind`: classes, a hierarchy and a decision rule."""
 
 from __future__ import annotations
 
 from typing import Self
 
-from hmlc_cli.data.container import Container
+from hmlc_cli.data.classes import ClassFile
+from hmlc_cli.data.rules import Rule, without_rule
+from hmlc_cli.data.upgrade import upgrade
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.document import dump_hierarchy, parse_hierarchy
 
 
-class ModelFile(Container):
+class ModelFile(ClassFile):
     """The method that `kind` names stores all else that it needs beside these."""
 
     FORMAT = "hmlc-model"
 
     @classmethod
-    def create(cls, kind: str, hierarchy: Hierarchy, threshold: float) -> Self:
+    def create(cls, kind: str, hierarchy: Hierarchy, threshold: float = 0.5) -> Self:  # OLD threshold
         file = cls("model")
-        file.root_attrs |= {"kind": kind, "threshold": threshold, "format_version": 2}
-        file.put("classes", hierarchy.names)
-        file.put("hierarchy/edges", hierarchy.edges)
-        file.put("hierarchy/yaml", dump_hierarchy(hierarchy))
+        file.root_attrs["kind"] = kind
+        file.put_hierarchy(hierarchy)
+        file.put_rule(Rule())
         return file
 
     def validate(self) -> None:
+        upgrade(self)
         if not isinstance(self.root_attrs.get("kind"), str):
             raise HmlcError(f"{self.name} has no root attribute `kind`; make the model again")
 
@@ -32,8 +33,8 @@ class ModelFile(Container):
     def kind(self) -> str:
         return self.root_attrs["kind"]
 
-    def hierarchy(self) -> Hierarchy:
-        """The hierarchy over the model's classes, in the order of its scores."""
-        document = parse_hierarchy(self.read_strings("hierarchy/yaml")[0], f"{self.name}: /hierarchy/yaml")
-        classes, edges = self.read_strings("classes"), self.read("hierarchy/edges")
-        return Hierarchy(classes, edges, document.info, document.name, document.source)
+    def rule(self) -> Rule:
+        return Rule.of(self.root_attrs) or Rule()
+
+    def put_rule(self, rule: Rule) -> None:
+        self.root_attrs = without_rule(self.root_attrs) | rule.attrs()

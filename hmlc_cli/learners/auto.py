@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from hmlc_cli.learners.contract import Learner
+from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.settings import internal
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 class Auto(Learner):
     """Chooses a method by what the file holds, says which and why, and passes any settings on to it."""
 
-    needs = ("features", "text", "images")
+    needs = ("features", "text", "images", "graph")
 
     given: Mapping[str, Any] | None = internal(None)
     config: str | None = internal(None)
@@ -26,23 +26,22 @@ class Auto(Learner):
     def configured(cls, given: Mapping[str, Any], config: str | None = None) -> Self:
         return cls(given=given, config=config, seed=Learner.configured({"seed": given.get("seed", 0)}).seed)
 
-    def pick(self, training: TrainingSet) -> Learner:
+    def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
         training.inputs.require(self.needs, "every method but frequency")
-        method, usual, reason = _pick(training)
+        method, usual, reason = self._pick(training, runtime)
         log.info("chose %s: %s %s", method, training.name, reason)
         return make_learner(method, self.given, self.config).with_defaults(usual)
 
-
-def _pick(training: TrainingSet) -> tuple[str, dict[str, object], str]:
-    kinds = training.inputs.kinds
-    if "text" in kinds:
-        return "sparse", {"refit": True}, "has text"
-    if "features" not in kinds:
-        return "maple", {}, "has images and no features"
-    if training.is_large:
-        return "sparse", {"refit": True}, "has features, and too many rows x classes to hold densely"
-    return (
-        "mlmg",
-        {"search": "all", "refit": True},
-        "has features, from which ML-MG can learn a graph and a prior",
-    )
+    def _pick(self, training: TrainingSet, runtime: Runtime) -> tuple[str, dict[str, object], str]:
+        kinds, graph = training.inputs.kinds, training.inputs.graph
+        # A graph that was built from the features or the text says nothing that they do not.
+        if graph is not None and (graph.settings is None or kinds == ["graph"]):
+            return "mlmg", {"search": "all", "refit": True}, "has a network"
+        if "text" in kinds:
+            return "sparse", {"refit": True}, "has text"
+        if "features" not in kinds:
+            return "maple", {}, "has images and no features"
+        if training.is_large:
+            return "sparse", {"refit": True}, "has features, and too many rows x classes to hold densely"
+        reason = "has features, from which ML-MG can learn a graph and a prior"
+        return "mlmg", {"search": "all", "refit": True}, reason

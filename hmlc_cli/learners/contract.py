@@ -8,17 +8,21 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmlc_cli import settings
+from hmlc_cli.data.closure import raised
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
-from hmlc_cli.data.sparse import Matrix, dense
 from hmlc_cli.errors import UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.inputs import Inputs, Kind
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.progress import Stages, no_stages
 from hmlc_cli.settings import internal, setting
+
+Scores = NDArray[np.float32] | ScoreMatrix  # an array serves where every class has a score
 
 
 @dataclass(frozen=True)
@@ -45,22 +49,33 @@ class NotLeading(Exception):
     """Training spanned several nodes, and another one has the model."""
 
 
+@dataclass(frozen=True)
+class HeldOut:
+    """Scores for some labelled rows of a training set, made without those rows' labels."""
+
+    rows: NDArray[np.intp]
+    scores: Scores
+
+
 class Model:
     """Scores for new rows. A subclass is a dataclass of what `store_record` can store.
 
     A field of type `Hierarchy` is filled in from the file.
     """
 
-    threshold = 0.5  # the least score that predicts a class
+    threshold = 0.5  # OLD
+    # Decision rules are learned from these. Where `fit` sets none, they cost a second fit.
+    held_out: HeldOut | None = None
+    reads: tuple[Kind, ...] | None = None  # if not all the inputs that its learner was given
     block_rows: ClassVar[int | None] = None  # how many rows `predict` takes; None suits dense scores
 
-    def predict(self, inputs: Inputs, runtime: Runtime) -> Matrix:
-        """A score from 0 to 1 for each row and class, or a `SparseMatrix` of the best."""
+    def predict(self, inputs: Inputs, runtime: Runtime) -> Scores:
+        """A score from 0 to 1 for each row and class, or for each row's best classes."""
         raise NotImplementedError
 
-    def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Matrix:
+    def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Scores:
         """The chance that a class is itself assigned, and not only implied by one below it."""
-        scores = hierarchy.propagate_max(dense(self.predict(inputs, runtime)))
+        scores = raised(ScoreMatrix.of(self.predict(inputs, runtime)), hierarchy).dense()
         below = np.zeros(scores.shape[::-1], scores.dtype)
         np.maximum.at(below, hierarchy.edges[:, 0], scores.T[hierarchy.edges[:, 1]])
         return scores - below.T
@@ -75,7 +90,7 @@ class Model:
         raise NotImplementedError
 
     def to_file(self, method: str, hierarchy: Hierarchy) -> ModelFile:
-        file = ModelFile.create(method, hierarchy, float(self.threshold))
+        file = ModelFile.create(method, hierarchy)
         store_record(file, "model", self)
         return file
 
@@ -92,6 +107,7 @@ class Learner:
     takes_prior: ClassVar[bool] = False
     uses_labels: ClassVar[bool] = True  # else it is shown none, and its model has seen none
     uses_negatives: ClassVar[bool] = True  # False if it learns from positives alone, or from no label
+    costly: ClassVar[bool] = False  # it is never fitted a second time just for held-out scores
 
     seed: int = setting(0, "Fixes every random choice.")
     refit: bool = setting(False, "Fit the validation rows as well as the training rows.")
@@ -112,7 +128,7 @@ class Learner:
     def continuing(self, earlier: ModelFile) -> Self:
         """The same with the settings that it must share with the model that it starts from."""
         raise UsageError(
-            "only maple and the other methods that fine-tune on images can continue from a model; "
+            "only sparse and the methods that fine-tune a network can continue from a model; "
             "leave out --init, and train on all the rows"
         )
 

@@ -1,29 +1,35 @@
-"""Fitting any learner: check its inputs, settle its settings, and fit it, once or in folds."""
+"""Fitting any learner: check its inputs, settle its settings, fit it, and score rows that it has not seen."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hmlc_cli import settings
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.learners.auto import Auto
-from hmlc_cli.learners.contract import Learner, Runtime
+from hmlc_cli.learners.contract import HeldOut, Learner, Model, Runtime
 from hmlc_cli.learners.registry import method_of
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import check_metrics, tune
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
+from hmlc_cli.progress import no_stages
 
 Grid = Mapping[str, Sequence[Any]]
+
+FEWEST_ROWS, MOST_ROWS = 25, 15_000  # that are worth a second fit, and that are scored
 
 
 def settle(
     learner: Learner, training: TrainingSet, runtime: Runtime, grid: Grid | None = None
 ) -> tuple[Learner, TrainingSet]:
     """The learner with nothing left open, and what it is to fit. `grid` adds to the values it would try."""
-    learner = learner.pick(training) if isinstance(learner, Auto) else learner
+    learner = learner.pick(training, runtime) if isinstance(learner, Auto) else learner
     check_metrics(learner.metric)
     training, kind = _checked(learner, training), type(learner)
     tried = {
@@ -43,19 +49,38 @@ def fit(learner: Learner, training: TrainingSet, runtime: Runtime, grid: Grid | 
     return Trained.of(learner, learner.fit(training, runtime), training)
 
 
-def fit_in_folds(
-    learner: Learner,
-    training: TrainingSet,
-    folds: NDArray[np.integer],
-    runtime: Runtime,
-    grid: Grid | None = None,
-) -> Iterator[tuple[NDArray[np.intp], Trained]]:
-    """The rows of each fold, and a model that was neither tuned nor fitted on them. Fold -1 is none."""
-    for number in np.unique(folds[folds >= 0]).tolist():
-        yield (
-            np.flatnonzero(folds == number),
-            fit(learner, training.without_rows(folds == number), runtime, grid),
-        )
+def held_out_scores(
+    learner: Learner, model: Model, training: TrainingSet, runtime: Runtime
+) -> HeldOut | None:
+    """The model's own, else its scores of the validation rows, else a second fit's of rows set aside."""
+    if model.held_out is not None and len(model.held_out.rows):
+        return model.held_out
+    quiet = replace(runtime, stages=no_stages)
+    if training.refit or not len(rows := training.validation_rows):
+        if "images" in learner.needs:  # OLD
+            return None
+        if learner.costly or training.earlier is not None or len(training.distinct) < FEWEST_ROWS:
+            return None
+        held = training.set_aside(learner.seed)
+        with runtime.stages("holding rows out"), silenced():
+            model, rows = learner.fit(training.without_rows(held), quiet), np.flatnonzero(held)
+    rows = np.sort(np.random.default_rng(learner.seed).permutation(rows)[:MOST_ROWS])
+    quiet = replace(quiet, top=training.usual_top) if training.is_large else quiet
+    blocks = np.array_split(rows, -(-len(rows) * training.shape[1] // MOST_DENSE_CELLS))
+    scores = [ScoreMatrix.of(model.predict(training.inputs[block], quiet)) for block in blocks]
+    return HeldOut(rows, ScoreMatrix.stack([part.top(quiet.top) if quiet.top else part for part in scores]))
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """For a second fit, which would only repeat the first one's notes."""
+    logger = logging.getLogger("hmlc_cli")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _checked(learner: Learner, training: TrainingSet) -> TrainingSet:

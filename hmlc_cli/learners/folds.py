@@ -1,19 +1,19 @@
 """Known cells set aside to judge settings by, in the pattern of the cells that are to be filled."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, UNKNOWN, VAL
-from hmlc_cli.data.labels import close_upward
+from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.data.presumed import presumed_share
 from hmlc_cli.data.provenance import FITTED
-from hmlc_cli.data.sparse import Matrix, dense, fill_rows
-from hmlc_cli.data.stratify import stratify
 from hmlc_cli.learners.baselines.closure import OwnLabels
-from hmlc_cli.learners.training_set import MOST_DENSE_CELLS, TrainingSet
+from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import LabelMatrix
+from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
 
 FOLDS = 5
 ENOUGH_ROWS = 800  # no further fold is run once this many rows have been held out
@@ -23,9 +23,9 @@ FEWEST_ROWS = 10
 
 @dataclass
 class Fold:
-    given: Matrix  # all that may be fitted
+    given: LabelMatrix  # all that may be fitted
     rows: NDArray[np.intp]
-    answers: Any  # for `rows`; unknown in the cells that are not judged
+    answers: LabelMatrix  # for `rows`; unknown in the cells that are not judged
 
 
 def make_folds(training: TrainingSet, seed: int, with_prior: bool = True) -> tuple[list[Fold], str]:
@@ -38,18 +38,15 @@ def make_folds(training: TrainingSet, seed: int, with_prior: bool = True) -> tup
     return _folds(training, seed, True, with_prior) if usable else [], obstacle
 
 
-def _sparse_fold(training: TrainingSet, seed: int, validation_only: bool) -> list[Fold]:
+def _fold_of_large(training: TrainingSet, seed: int, validation_only: bool) -> list[Fold]:
     """Validation rows if there are any, else others: as many as can be judged densely."""
     whole = training.with_validation()
     checked = whole.labelled[whole.split[whole.labelled] == VAL]
-    pool = np.random.default_rng(seed).permutation(
-        checked if len(checked) or validation_only else whole.labelled
-    )
-    rows = np.sort(
-        pool[: min(MOST_DENSE_CELLS // whole.shape[1], MOST_JUDGED_ROWS, len(whole.labelled) // FOLDS)]
-    )
-    given = fill_rows(training.matrix, np.isin(np.arange(whole.shape[0]), rows), UNKNOWN)
-    return [Fold(given, rows, dense(whole.matrix[rows]))] if len(rows) else []
+    pool = checked if len(checked) or validation_only else np.flatnonzero(whole.set_aside(seed))
+    most = min(MOST_DENSE_CELLS // whole.shape[1], MOST_JUDGED_ROWS)
+    rows, groups = np.sort(np.random.default_rng(seed).permutation(pool)[:most]), whole.groups()
+    given = training.matrix.fill_rows(np.isin(groups, groups[rows]), UNKNOWN)
+    return [Fold(given, rows, whole.matrix[rows])] if len(rows) else []
 
 
 def _folds(training: TrainingSet, seed: int, validation_only: bool, with_prior: bool) -> list[Fold]:
@@ -61,14 +58,16 @@ def _folds(training: TrainingSet, seed: int, validation_only: bool, with_prior: 
     hold out.
     """
     if training.is_large:
-        return _sparse_fold(training, seed, validation_only)
+        return _fold_of_large(training, seed, validation_only)
     random = np.random.default_rng(seed)
     given = training.with_validation().given()
     labelled = np.flatnonzero(given.max(axis=1) != UNKNOWN)
     own = OwnLabels(given[labelled], training.hierarchy, training.derived)
     answers = np.where(own.settled(), own.values, np.int8(UNKNOWN))
     if not (with_prior or training.implied):
-        answers = np.where(own.derived, answers, close_upward(own.values, own.hierarchy))
+        answers = np.where(
+            own.derived, answers, closed_upward(LabelMatrix(own.values), own.hierarchy).dense()
+        )
     validation = training.split[labelled] == VAL
 
     def fold(held: NDArray[np.bool_], judged: NDArray[np.int8]) -> Fold:
@@ -76,7 +75,7 @@ def _folds(training: TrainingSet, seed: int, validation_only: bool, with_prior: 
         remaining = given.copy()
         remaining[labelled] = np.where(held, UNKNOWN, given[labelled])
         rows = np.sort(random.permutation(np.flatnonzero(judged.max(axis=1) != UNKNOWN))[:MOST_JUDGED_ROWS])
-        return Fold(remaining, labelled[rows], judged[rows])
+        return Fold(LabelMatrix(remaining), labelled[rows], LabelMatrix(judged[rows]))
 
     def row_fold(rows: NDArray[np.bool_]) -> Fold:
         return fold(rows[:, None], np.where(rows[:, None], answers, np.int8(UNKNOWN)))
@@ -88,17 +87,20 @@ def _folds(training: TrainingSet, seed: int, validation_only: bool, with_prior: 
     folds = [row_fold(validation)] if validation.any() else []
     if validation_only or (folds and not training.refit):
         return _usable(folds)
-    pool = np.flatnonzero(~validation)
+    pool, groups = np.flatnonzero(~validation), np.unique(training.groups()[labelled], return_inverse=True)[1]
+    if len(np.unique(groups[pool])) < FEWEST_ROWS:
+        return _usable(folds)
     if _fills_whole_rows(training.split, given, labelled, own):
-        sizes = [len(part) for part in np.array_split(pool, FOLDS)]
         part = np.full(len(labelled), -1)
-        part[pool] = stratify(answers[pool] == POSITIVE, sizes, random)
+        part[pool] = draw_folds(LabelMatrix(np.maximum(answers[pool], NEGATIVE)), FOLDS, seed, groups[pool])
         candidates = (row_fold(part == number) for number in range(FOLDS))
     else:
-        part = random.integers(FOLDS, size=answers.shape, dtype=np.uint8)
+        part = random.integers(FOLDS, size=answers.shape, dtype=np.uint8)[
+            groups
+        ]  # copies lose the same cells
         hideable = (given[labelled] != UNKNOWN) & own.partial
         folds, candidates = [], (cell_fold(hideable & (part == number)) for number in range(FOLDS))
-    while len(pool) >= FEWEST_ROWS and sum(len(done.rows) for done in folds) < ENOUGH_ROWS:
+    while sum(len(done.rows) for done in folds) < ENOUGH_ROWS:
         if (following := next(candidates, None)) is None:
             break
         folds.append(following)
@@ -106,7 +108,7 @@ def _folds(training: TrainingSet, seed: int, validation_only: bool, with_prior: 
 
 
 def _usable(folds: list[Fold]) -> list[Fold]:
-    return [fold for fold in folds if (fold.answers == POSITIVE).any() and np.any(fold.given == POSITIVE)]
+    return [fold for fold in folds if (fold.answers == POSITIVE).count() and (fold.given == POSITIVE).count()]
 
 
 def _fills_whole_rows(split: NDArray, given: NDArray[np.int8], labelled: NDArray, own: OwnLabels) -> bool:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import MADE_BY, DataFile
-from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.instances import PATH, Graph
 from hmlc_cli.graph.scaling import Features, ScaleMethod, check_features
-from hmlc_cli.hierarchy.matching import match
 
 if TYPE_CHECKING:
     from hmlc_cli.images.source import ImageSource
@@ -28,7 +28,7 @@ class Inputs:
     ids: list[str]
     rows: NDArray[np.intp]  # their positions in the file, by which `images` and `graph` go
     features: Features | None = None
-    feature_names: list[str] | None = None
+    columns: Columns = Columns()  # noqa: RUF009 (it is frozen)
     text: list[str] | None = None
     images: ImageSource | None = None
     graph: Graph | None = None
@@ -38,12 +38,11 @@ class Inputs:
     def of(cls, data: DataFile, kinds: Collection[str], image_root: str | None = None) -> Inputs:
         """Those of the `kinds` that the file has."""
         found = [kind for kind in kinds if data.has(PATHS[kind])]
-        inputs = cls(data.name, data.ids, np.arange(data.n_rows))
+        inputs = cls(data.name, data.ids, np.arange(data.n_rows), columns=Columns.load(data).only(found))
         if "features" in found:
-            names = data.read_strings("feature_names") if data.has("feature_names") else None
-            inputs = replace(inputs, features=data.features(), feature_names=names)
+            inputs = replace(inputs, features=data.features())
         if "images" in found:
-            from hmlc_cli.maple.images.sources import image_source
+            from hmlc_cli.images.rows import image_source
 
             inputs = replace(inputs, images=image_source(data, image_root))
         text, graph = data.text() if "text" in found else None, Graph.of(data) if "graph" in found else None
@@ -64,12 +63,16 @@ class Inputs:
         )
 
     @property
+    def feature_names(self) -> list[str]:  # OLD
+        return self.columns.feature_names
+
+    @property
     def kinds(self) -> list[str]:
         return [kind for kind in PATHS if getattr(self, kind) is not None]
 
     def only(self, kinds: Collection[str]) -> Inputs:
         others: dict = {kind: None for kind in PATHS if kind not in kinds}
-        return replace(self, **others)
+        return replace(self, columns=self.columns.only(kinds), **others)
 
     def require(self, kinds: Collection[str], user: str) -> None:
         """Refuse inputs that have none of the `kinds`."""
@@ -87,16 +90,13 @@ class Inputs:
         check_features(self.features, self.ids, self.name, scale, impute)
         return self.features
 
-    def with_columns(self, names: list[str] | None, count: int | None, model: str) -> Inputs:
-        """With the features that a model was trained on, in its order."""
-        inputs = self
-        if self.features is not None and names and self.feature_names and names != self.feature_names:
-            columns = match(names, self.feature_names)
-            if lacking := [name for name, column in zip(names, columns, strict=True) if column < 0]:
-                raise HmlcError(
-                    f"{self.name} lacks {counted(len(lacking), 'feature')} of {model}: {listing(lacking)}"
-                )
-            inputs = replace(self, features=self.features[:, columns], feature_names=names)
-        if inputs.features is not None and count not in (None, inputs.features.shape[1]):
-            raise HmlcError(f"{self.name} has {inputs.features.shape[1]} features, but {model} has {count}")
-        return inputs
+    def encoded_by(self, columns: Columns, count: int | None, model: str) -> Inputs:
+        """With the `count` features that a model was trained on, as its `columns` encode them."""
+        features = self.features
+        if features is None:
+            return self
+        if columns.features and self.columns.features:
+            features = columns.carry(features, self.columns, self.name, model)
+        if count not in (None, features.shape[1]):
+            raise HmlcError(f"{self.name} has {features.shape[1]} features, but {model} has {count}")
+        return replace(self, features=features, columns=columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import hashlib
 import json
 import logging
@@ -14,19 +15,23 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from hmlc_cli import settings
+from hmlc_cli.data import closure
 from hmlc_cli.data.codes import TEST
+from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.data.provenance import PROVENANCE, Provenance
+from hmlc_cli.data.provenance import Provenance
+from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, stack_rows
+from hmlc_cli.data.rules import Rule
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Learner, Model, Runtime
+from hmlc_cli.learners.distribution import Distribution
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.registry import METHODS, learner_class, method_of
-from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.learners.training_set import USUAL_TOP, TrainingSet
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.progress import no_stages
 
 log = logging.getLogger(__name__)
@@ -35,6 +40,8 @@ BLOCK_CELLS = 1 << 23
 
 
 class Trained:
+    """Each part is read from the file once, when it is first used."""
+
     def __init__(self, file: ModelFile) -> None:
         if file.kind not in METHODS:
             raise HmlcError(
@@ -44,7 +51,8 @@ class Trained:
 
     @classmethod
     def of(cls, learner: Learner, model: Model, training: TrainingSet) -> Trained:
-        method, values, inputs = method_of(learner), settings.values(learner), training.inputs
+        method, values = method_of(learner), settings.values(learner)
+        inputs = training.inputs.only(model.reads or learner.needs)
         file = model.to_file(method, training.hierarchy)
         if not file.has("settings"):
             file.put("settings", json.dumps(values))
@@ -53,13 +61,9 @@ class Trained:
         file.root_attrs |= {"command": shlex.join(command)}
         file.root_attrs.setdefault("digest", _digest(training, (method, values)))
         count = None if inputs.features is None else inputs.features.shape[1]
-        file.put(
-            "inputs", None, {"kinds": [kind for kind in inputs.kinds if kind != "graph"], "features": count}
-        )
-        if count is not None and inputs.feature_names:
-            file.put("feature_names", inputs.feature_names)
-        if training.class_names != training.hierarchy.names:
-            file.put("class_names", training.class_names)
+        kinds = [kind for kind in inputs.kinds if kind != "graph"]
+        file.put("inputs", None, {"kinds": kinds, "features": count, "top": training.usual_top})
+        inputs.columns.store(file)
         if learner.trials:
             learner.trials.store(file, "search", shlex.join(command))
         trained = cls(file)
@@ -78,6 +82,31 @@ class Trained:
         kind = get_type_hints(learner_class(self.file.kind).fit)["return"]
         return kind.from_file(self.file, self.hierarchy)
 
+    @cached_property
+    def rule(self) -> Rule:
+        return self.file.rule()
+
+    @cached_property
+    def distribution(self) -> Distribution | None:
+        """What makes siblings' scores exclude one another, if the training rows lay on one path."""
+        return load_record(self.file, "distribution", Distribution) if self.file.has("distribution") else None
+
+    def keep(self, rule: Rule, distribution: Distribution | None) -> None:
+        self.rule, self.distribution = rule, distribution
+        self.file.put_rule(rule)
+        decided = f"{self.file.root_attrs['digest']} {rule.describe()} {distribution is None}"
+        self.file.root_attrs["digest"] = hashlib.sha256(decided.encode()).hexdigest()[:32]
+        if distribution is not None:
+            store_record(self.file, "distribution", distribution)
+
+    def extended(self, hierarchy: Hierarchy) -> Trained:
+        """For a hierarchy that starts with its own classes. The others it must tell by their names."""
+        wider, columns = copy.copy(self), np.arange(len(hierarchy))
+        wider.hierarchy, wider.model = hierarchy, self.model.extended(hierarchy, hierarchy.titles)
+        wider.rule = self.rule.over(np.where(columns < len(self.hierarchy), columns, -1))
+        wider.distribution = self.distribution and self.distribution.widened(len(hierarchy))
+        return wider
+
     @property
     def settings(self) -> dict[str, Any]:
         return json.loads(self.file.read_strings("settings")[0]) if self.file.has("settings") else {}
@@ -85,49 +114,62 @@ class Trained:
     @property
     def method(self) -> str:
         """What its scores are said to come from."""
-        kind, stored = self.file.kind, self.settings
-        return (
-            (stored.get("rival") or ("maple-flat" if stored.get("flat") else kind))
-            if kind == "maple"
-            else kind
-        )
+        if self.file.kind != "maple":
+            return self.file.kind
+        return self.settings.get("rival") or ("maple-flat" if self.settings.get("flat") else "maple")
 
-    @property
+    @cached_property
     def kinds(self) -> list[str]:
         """The inputs that it reads."""
-        default = learner_class(self.file.kind)().needs[:1]
-        return list(self.file.attrs("inputs").get("kinds", default))
+        return list(self.file.attrs("inputs").get("kinds", ()))
+
+    @property
+    def usual_top(self) -> int:
+        return self.file.attrs("inputs").get("top", USUAL_TOP)
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.load(self.file)
+
+    @cached_property
+    def feature_count(self) -> int | None:
+        return self.file.attrs("inputs").get("features")
 
     def inputs(self, data: DataFile, image_root: str | None = None) -> Inputs:
         return self.matched(Inputs.of(data, self.kinds, image_root))
 
     def matched(self, inputs: Inputs) -> Inputs:
-        """The inputs, checked against those that it was trained on."""
+        """The inputs, encoded as those that it was trained on."""
         for kind in self.kinds:
             inputs.require([kind], self.file.name)
-        names = self.file.read_strings("feature_names") if self.file.has("feature_names") else None
-        return inputs.only(self.kinds).with_columns(
-            names, self.file.attrs("inputs").get("features"), self.file.name
-        )
+        return inputs.only(self.kinds).encoded_by(self.columns, self.feature_count, self.file.name)
 
     def blocks(
         self, inputs: Inputs, runtime: Runtime, coherent: bool = True, assigned: bool = False
-    ) -> Iterator[Matrix]:
+    ) -> Iterator[ScoreMatrix]:
         """The scores of a block of rows at a time, over the model's classes."""
-        model, hierarchy = self.model, self.hierarchy
-        step = model.block_rows or max(BLOCK_CELLS // max(len(hierarchy), 1), 1)
+        step = self.model.block_rows or max(BLOCK_CELLS // max(len(self.hierarchy), 1), 1)
         with (runtime.stages if len(inputs) > step else no_stages)("predicting") as progress:
             runtime = replace(runtime, stages=no_stages) if len(inputs) > step else runtime
             for start in range(0, len(inputs), step):
                 progress(start, len(inputs))
                 block = inputs[np.arange(start, min(start + step, len(inputs)))]
-                scores = (
-                    model.assigned(block, runtime, hierarchy) if assigned else model.predict(block, runtime)
-                )
-                yield raised(scores, hierarchy) if coherent and not assigned else scores
+                if assigned and self.distribution is None:
+                    yield ScoreMatrix.of(self.model.assigned(block, runtime, self.hierarchy))
+                    continue
+                scores = ScoreMatrix.of(self.model.predict(block, runtime))
+                yield self.cohered(scores, assigned).held_like(scores) if coherent or assigned else scores
 
-    def scores(self, inputs: Inputs, runtime: Runtime, coherent: bool = True) -> Matrix:
-        return stack_rows(list(self.blocks(self.matched(inputs), runtime, coherent)))
+    def cohered(self, scores: ScoreMatrix, assigned: bool = False) -> ScoreMatrix:
+        """The method's scores with no child above its parent; with one path, as a distribution."""
+        if (distribution := self.distribution) is None:
+            return closure.raised(scores, self.hierarchy)
+        return scores.by_blocks(lambda block: distribution.apply(block, self.hierarchy, assigned))
+
+    def scores(
+        self, inputs: Inputs, runtime: Runtime, coherent: bool = True, assigned: bool = False
+    ) -> ScoreMatrix:
+        return ScoreMatrix.stack(list(self.blocks(self.matched(inputs), runtime, coherent, assigned)))
 
     def remember(self, record: Provenance, keys: RowKeys) -> None:
         """Keep the record of the labels behind it, which it learned from the rows `keys`."""
@@ -135,17 +177,10 @@ class Trained:
 
     def record_in(self, data: DataFile, inputs: Inputs) -> Provenance:
         """The labels behind whatever it computes from the inputs of a file."""
-        if PROVENANCE in self.file.root_attrs:
-            record = Provenance.load(self.file, self.file.root_attrs).arriving(
-                RowKeys.of(data, inputs.features)
-            )
-        else:
-            from hmlc_cli.learners.version_1 import presumed_record
-
-            record = presumed_record(self.file, self.model, data, inputs)
+        record = Provenance.of_model(self.file, data, inputs.features)
         if leaked := np.count_nonzero(record.rows(data.ids) & (data.split() == TEST)):
             log.warning(
-                "%s was trained on %s of %s, so scores on them are too good; keep one split throughout",
+                "%s was trained on %s of %s, so `hmlc score` will not grade them; keep one split throughout",
                 *(self.file.name, counted(leaked, "test row"), data.name),
             )
         return record if inputs.features is None else record | Provenance.of(data, "features")
@@ -155,23 +190,20 @@ def from_bytes(content: bytes, name: str) -> Trained:
     return Trained(ModelFile.from_bytes(content, name))
 
 
-def raised(scores: Matrix, hierarchy: Hierarchy, only: Any = None) -> Matrix:
-    """With each parent, or `only` some, raised to its highest child."""
-    if isinstance(scores, SparseMatrix):
-        return SparseMatrix(cells.propagate_max(scores.stored, hierarchy, only), scores.absent)
-    return hierarchy.propagate_max(scores, only)
+def raised(scores: Any, hierarchy: Hierarchy, only: Any = None) -> Any:  # OLD
+    result = closure.raised(ScoreMatrix.of(scores), hierarchy, only).held_like(ScoreMatrix.of(scores))
+    return result.dense() if isinstance(scores, np.ndarray) else result
 
 
 def _digest(training: TrainingSet, about: object) -> str:
     """Tells models apart by all that went into them."""
-    labels, inputs, prior = training.matrix, training.inputs, training.prior
-    stored = labels.stored if isinstance(labels, SparseMatrix) else None
-    arrays = [labels] if stored is None else [stored.indptr, stored.indices, stored.data]
-    arrays += [digests(inputs.ids + (inputs.text or [])), training.split, training.hierarchy.edges]
+    inputs = training.inputs
+    arrays = [digests(inputs.ids + (inputs.text or [])), training.split, training.hierarchy.edges]
     arrays += [] if inputs.features is None else [feature_digests(inputs.features)]
+    arrays += training.matrix.arrays() + (
+        ScoreMatrix.of(training.prior.values).arrays() if training.prior else []
+    )
     digest = hashlib.sha256(repr(about).encode())
-    if prior:
-        arrays.append(prior.values.stored.data if isinstance(prior.values, SparseMatrix) else prior.values)
     for array in arrays:
         digest.update(np.ascontiguousarray(array).ravel().data)  # type: ignore[arg-type]
     return digest.hexdigest()[:32]

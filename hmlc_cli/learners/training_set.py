@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import GIVEN, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.closure import closed_upward
+from hmlc_cli.data.codes import GIVEN, POSITIVE, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.copies import Groups, copies_in
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.implied import as_implied, as_named, has_implied_ancestors
 from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, infer, retract
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance
-from hmlc_cli.data.regions import MOST_DENSE_CELLS as MOST_DENSE_CELLS
-from hmlc_cli.data.regions import is_large
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, dense, fill_rows
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.learners.distribution import lie_on_one_path
 from hmlc_cli.learners.inputs import Inputs
+from hmlc_cli.matrices import CellMatrix, LabelMatrix, ScoreMatrix
+
+USUAL_TOP = 100
+TOP_PER_LABEL = 15
+PARTS = 5
+MOST_SET_ASIDE = 5000
 
 
 @dataclass
 class Prior:
     """Another model's probabilities: ML-MG's prior, or MAPLE's teacher."""
 
-    values: Matrix  # a row of NaN has none; sparse only if large, and then 0 where it is not stored
+    values: ScoreMatrix  # a row of NaN has none
     name: str
     provenance: Provenance | None  # None if the scores are not ours
 
@@ -39,33 +46,38 @@ class TrainingSet:
 
     inputs: Inputs
     hierarchy: Hierarchy
-    class_names: list[str]  # what people call each class
     split: NDArray[np.uint8]
     derived: NDArray[np.bool_]  # the classes that the hierarchy added
-    origin: Matrix  # which labels were inferred, as in /origin
-    _labels: Matrix  # of the training and validation rows
+    origin: CellMatrix  # which labels were inferred, as in /origin
+    _labels: LabelMatrix  # of the training and validation rows
+    groups: Callable[[], Groups]  # the rows that must stay on one side of any fold, such as copies
     completion: Completion = "none"
     implied: bool = False  # the source named only each row's most specific classes
+    one_path: bool = False  # each row lies on one path of the hierarchy, so siblings exclude one another
     prior: Prior | None = None
     earlier: ModelFile | None = None  # the model to continue from
+    vouching: NDArray[np.intp] | None = None  # rows that are hidden so as to vouch for a promise
     refit: bool = False
     _given: NDArray[np.int8] | None = None
     _consulted: list[bool] = field(default_factory=list)  # shared by all its copies
 
     @classmethod
     def of(cls, data: DataFile, kinds: Collection[str], image_root: str | None = None) -> TrainingSet:
-        labels = (
-            data.training_matrix(refit=True)
-            if data.has("labels")
-            else np.full((data.n_rows, data.n_classes), UNKNOWN, np.int8)
-        )
-        classes = (data.hierarchy(described=True), data.class_names())
+        if data.has("labels"):
+            labels = data.visible_labels(refit=True)
+        else:
+            labels = LabelMatrix(np.full((data.n_rows, data.n_classes), UNKNOWN, np.int8))
         return cls(
-            *(Inputs.of(data, kinds, image_root), *classes, data.split(), data.derived()),
-            origin=fill_rows(data.matrix("origin"), data.split() == TEST, GIVEN),
+            inputs=Inputs.of(data, kinds, image_root),
+            hierarchy=data.hierarchy(),
+            split=data.split(),
+            derived=data.derived(),
+            origin=data.origin_matrix().fill_rows(data.split() == TEST, GIVEN),
             _labels=labels,
+            groups=cache(lambda: copies_in(data, image_root)),
             completion=completion_of(data),
             implied=has_implied_ancestors(data),
+            one_path=lie_on_one_path(labels, data.hierarchy()),
         )
 
     @property
@@ -73,45 +85,77 @@ class TrainingSet:
         return self.inputs.name
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def class_names(self) -> list[str]:  # OLD
+        return self.hierarchy.titles
+
+    @property
+    def shape(self) -> tuple[int, int]:
         return self._labels.shape
 
     @property
     def is_large(self) -> bool:
-        """Whether the labels are sparse, and too many to be worth making dense."""
-        return is_large(self._labels)
+        """Whether the labels are too many to be worth an array."""
+        return self._labels.is_large
 
     @cached_property
-    def matrix(self) -> Matrix:
-        """The labels to fit, dense or sparse as in the file: 1, 0, and -1 for unknown and in other rows."""
-        return fill_rows(self._labels, self.split > (VAL if self.refit else TRAIN), UNKNOWN)
+    def matrix(self) -> LabelMatrix:
+        """The labels to fit. Those of the other rows are unknown."""
+        return self._labels.fill_rows(self.split > (VAL if self.refit else TRAIN), UNKNOWN)
 
     @cached_property
     def labels(self) -> NDArray[np.int8]:
         """`matrix` as an array."""
         try:
-            return dense(self.matrix, f"{self.name}: this method's dense copy of /labels")
+            return self.matrix.dense(f"{self.name}: this method's dense copy of /labels")
         except HmlcError as error:
             raise HmlcError(f"{error}\n--method sparse keeps the labels sparse") from None
 
     @cached_property
     def labelled(self) -> NDArray[np.intp]:
         """The rows that have a known label to fit."""
-        return np.flatnonzero(self.matrix.max(axis=1, initial=UNKNOWN) != UNKNOWN)
+        return np.flatnonzero(self.matrix.labelled())
+
+    @cached_property
+    def usual_top(self) -> int:
+        """How many classes of a row to keep where all are too many: enough not to cap the recall."""
+        positives = closed_upward(self.matrix[self.labelled], self.hierarchy) == POSITIVE
+        return max(USUAL_TOP, round(TOP_PER_LABEL * positives.count() / max(len(positives), 1)))
+
+    @property
+    def validation_rows(self) -> NDArray[np.intp]:
+        """Those that have a known label."""
+        return np.flatnonzero(self._labels.labelled() & (self.split == VAL))
+
+    @cached_property
+    def distinct(self) -> NDArray[np.intp]:
+        """The first of each group of copies, as positions among the `labelled` rows."""
+        return np.sort(np.unique(self.groups()[self.labelled], return_index=True)[1])
+
+    @cached_property
+    def uncopied(self) -> NDArray[np.bool_]:
+        """Whether each of the `labelled` rows has no copy among them, and so can be left out by itself."""
+        groups = self.groups()[self.labelled]
+        return np.bincount(groups)[groups] == 1
+
+    def labels_of(self, rows: NDArray[np.intp]) -> LabelMatrix:
+        """The labels of some rows. If any is a validation row, that is on record as for `validation`."""
+        return (self.with_validation() if (self.split[rows] == VAL).any() else self).matrix[rows]
 
     def given(self) -> NDArray[np.int8]:
         """`labels` with all inference undone, so that the unknown cells are missing at random."""
         if self._given is not None:
             return self._given
-        return self.named(retract(self.labels, dense(self.origin), self.hierarchy, self.derived))
+        return self.named(
+            retract(LabelMatrix(self.labels), self.origin, self.hierarchy, self.derived).dense()
+        )
 
     def named(self, labels: NDArray[np.int8]) -> NDArray[np.int8]:
         return as_named(labels, self.hierarchy) if self.implied else labels
 
-    def validation(self) -> Matrix:
+    def validation(self) -> LabelMatrix:
         """The labels of the validation rows, to choose by. Asking for them goes on the result's record."""
         self._consulted.append(True)
-        return fill_rows(self._labels, self.split != VAL, UNKNOWN)
+        return self._labels.fill_rows(self.split != VAL, UNKNOWN)
 
     def with_validation(self) -> TrainingSet:
         """The same with the validation rows among the labels to fit, on record as for `validation`."""
@@ -125,20 +169,36 @@ class TrainingSet:
     def without_rows(self, rows: NDArray[np.bool_]) -> TrainingSet:
         """The same with these rows as test rows."""
         split = np.where(rows, np.uint8(TEST), self.split)
-        hidden = (fill_rows(self._labels, rows, UNKNOWN), fill_rows(self.origin, rows, GIVEN))
+        hidden = (self._labels.fill_rows(rows, UNKNOWN), self.origin.fill_rows(rows, GIVEN))
         return replace(self, split=split, _labels=hidden[0], origin=hidden[1], _given=None)
+
+    def set_aside(self, seed: int) -> NDArray[np.bool_]:
+        """A fifth of the labelled rows, with its share of every class. Copies of a row stay together."""
+        rows, chosen = self.labelled, np.zeros(len(self.split), bool)
+        if len(np.unique(groups := self.groups()[rows])) >= PARTS:
+            size = min(len(rows) // PARTS, MOST_SET_ASIDE)
+            random = np.random.default_rng(seed)
+            chosen[rows] = (
+                draw_parts(self.matrix[rows] == POSITIVE, [len(rows) - size, size], random, groups) == 1
+            )
+        return chosen
+
+    def with_validation_rows(self, seed: int) -> TrainingSet:
+        """The same, or if no validation row has a label, with some rows set aside as such."""
+        if len(self.validation_rows):
+            return self
+        return replace(self, split=np.where(self.set_aside(seed), np.uint8(VAL), self.split))
 
     def without_labels(self) -> TrainingSet:
         return replace(self.without_rows(np.ones(len(self.split), bool)), split=self.split)
 
-    def showing(self, given: Matrix) -> TrainingSet:
-        """The same with only these labels, all to be fitted. Dense ones are a part of `given()`."""
+    def showing(self, given: LabelMatrix) -> TrainingSet:
+        """The same with only these labels, all to be fitted: a part of `given()`, or if large of `matrix`."""
         split = np.where(self.split == VAL, np.uint8(TRAIN), self.split)
-        if isinstance(given, SparseMatrix):
-            origin = fill_rows(self.origin, given.max(axis=1) == UNKNOWN, GIVEN)
-            return replace(self, split=split, _labels=given, origin=origin)
-        implied = as_implied(given, self.hierarchy) if self.implied else given
-        labels = infer(
-            Labels(implied, np.zeros(given.shape, np.uint8)), self.hierarchy, self.derived, self.completion
-        )
-        return replace(self, split=split, _labels=labels.values, origin=labels.origin, _given=given)
+        if self.is_large:
+            return replace(
+                self, split=split, _labels=given, origin=self.origin.fill_rows(~given.labelled(), GIVEN)
+            )
+        implied = LabelMatrix(as_implied(given.dense(), self.hierarchy)) if self.implied else given
+        labels = infer(Labels.given(implied), self.hierarchy, self.derived, self.completion)
+        return replace(self, split=split, _labels=labels.values, origin=labels.origin, _given=given.dense())

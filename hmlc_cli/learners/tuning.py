@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from hmlc_cli import settings
 from hmlc_cli.columns import aligned
 from hmlc_cli.data.container import Container
-from hmlc_cli.data.sparse import Matrix, dense, stack_rows
 from hmlc_cli.errors import UsageError, counted, listing
-from hmlc_cli.learners.contract import Learner, Runtime
+from hmlc_cli.learners.contract import Learner, Runtime, Scores
 from hmlc_cli.learners.folds import Fold, make_folds
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics import ranking
 from hmlc_cli.progress import no_stages
 
@@ -71,19 +71,20 @@ def check_metrics(metric: str) -> list[str]:
 class Judge:
     """Runs trials on the same folds. `scorer` gives a learner's scores for the rows of a numbered fold."""
 
-    def __init__(self, folds: list[Fold], metric: str, scorer: Callable[[Any, int], Matrix]) -> None:
+    def __init__(self, folds: list[Fold], metric: str, scorer: Callable[[Any, int], Scores]) -> None:
         self.folds, self.metrics, self.scorer = folds, check_metrics(metric), scorer
-        self.answers = stack_rows([fold.answers for fold in folds])
+        self.answers = LabelMatrix.stack([fold.answers for fold in folds])
         self.trials: dict[Learner, Trial] = {}
 
     def trial(self, learner: Learner) -> Trial:
         if learner not in self.trials:
-            scores = stack_rows([self.scorer(learner, number) for number in range(len(self.folds))])
+            parts = [ScoreMatrix.of(self.scorer(learner, number)) for number in range(len(self.folds))]
+            scores = ScoreMatrix.stack(parts)
             groups = [self._measure(scores, slice(g, None, GROUPS)) for g in range(min(GROUPS, len(scores)))]
             self.trials[learner] = Trial(learner, self._measure(scores, slice(None)), np.array(groups))
         return self.trials[learner]
 
-    def _measure(self, scores: Matrix, rows: slice) -> float:
+    def _measure(self, scores: ScoreMatrix, rows: slice) -> float:
         return float(
             np.mean([getattr(ranking, name)(self.answers[rows], scores[rows]) for name in self.metrics])
         )
@@ -109,9 +110,9 @@ def tune(learner: Some, grid: Mapping[str, Sequence[Any]], training: TrainingSet
         return learner
     shown, quiet = [training.showing(fold.given) for fold in folds], replace(runtime, stages=no_stages)
 
-    def scorer(candidate: Learner, number: int) -> NDArray:
+    def scorer(candidate: Learner, number: int) -> Scores:
         model = candidate.choose(shown[number], quiet).fit(shown[number], quiet)
-        return dense(model.predict(training.inputs[folds[number].rows], quiet))
+        return model.predict(training.inputs[folds[number].rows], quiet)
 
     judge, best = Judge(folds, learner.metric, scorer), learner
     together = np.prod([len(options) for options in grid.values()]) <= MOST_COMBINATIONS

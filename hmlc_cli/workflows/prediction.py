@@ -1,51 +1,67 @@
-"""Apply a model file of any kind to a data file, matching their classes by name."""
+"""Applying a model of any kind to a data file, in the terms of that file's classes."""
 
 from __future__ import annotations
 
-import copy
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from hmlc_cli.data.attach import add_unlisted, attach_hierarchy
+from hmlc_cli.data.attach import add_classes, attach_hierarchy
+from hmlc_cli.data.closure import raised
 from hmlc_cli.data.codes import SPLIT_NAMES, TEST
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.rules import own_shares, summed_upward
 from hmlc_cli.data.shards import Shard, make_shard
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, place_rows, stack_rows, take_columns
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import ClassMatch
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.learners.stored import Trained, raised
-from hmlc_cli.learners.training_set import MOST_DENSE_CELLS
+from hmlc_cli.learners.stored import Trained
+from hmlc_cli.learners.training_set import USUAL_TOP
+from hmlc_cli.matrices import CellMatrix, ScoreMatrix
+from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
+from hmlc_cli.matrices.csr import rows_of, with_data
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
 
-USUAL_TOP = 100
+
+def adopt_classes(
+    data: DataFile,
+    trained: Trained,
+    vocabulary: Hierarchy | None = None,
+    renames: Mapping[str, str] | None = None,
+) -> None:
+    """Give a file what it lacks of the model's classes and hierarchy, and then any other `vocabulary`."""
+    theirs = trained.file.vocabulary()
+    if not any(map(data.has, ("labels", "truth", "hierarchy"))):
+        data.set_classes(trained.hierarchy.names)
+        data.set_hierarchy(trained.hierarchy, ~trained.hierarchy.is_leaf, theirs)
+    elif vocabulary is None and not data.has("hierarchy") and (len(theirs.edges) or theirs.info):
+        attach_hierarchy(data, theirs)
+    if vocabulary is not None:
+        attach_hierarchy(data, vocabulary, renames, all_leaves=trained.model.reads_names)
+    # Lists of labels name only the classes that occur. Without the others, wrong suggestions would vanish.
+    if data.attrs("truth").get("listed"):
+        add_classes_of(trained, data)
 
 
-def adopt_classes(data: DataFile, trained: Trained) -> None:
-    """Give a file with no labels the model's classes, and one with no hierarchy the model's hierarchy.
-
-    Lists of labels name only the classes that occur. Without the others, wrong suggestions would vanish.
-    """
-    hierarchy = trained.hierarchy
-    if not (data.has("labels") or data.has("truth")):
-        data.set_classes(hierarchy.names)
-        data.set_hierarchy(hierarchy, ~hierarchy.is_leaf)
-    elif len(hierarchy.edges) and not data.has("hierarchy"):
-        attach_hierarchy(data, hierarchy)
-    if data.is_sparse("labels") and data.is_sparse("truth") and data.attrs("truth").get("listed"):
-        add_unlisted(data, hierarchy)
-    if trained.file.has("class_names"):
-        theirs = dict(zip(hierarchy.names, trained.file.read_strings("class_names"), strict=True))
-        data.set_class_names(theirs | data.named_codes())
+def add_classes_of(trained: Trained, data: DataFile, unknown: bool = False) -> None:
+    """Add the model's classes that the file lacks and has not retired: as negatives, or else `unknown`."""
+    match = data.match_classes(trained.hierarchy, trained.file.name)
+    lacking = [i for i in np.flatnonzero(match.positions < 0).tolist() if i not in match.retired]
+    if lacking:
+        theirs = trained.file.vocabulary().respelled(
+            dict(zip(trained.hierarchy.names, match.names, strict=True))
+        )
+        add_classes(data, [match.names[i] for i in lacking], theirs, unknown)
 
 
 def choose_rows(data: DataFile, which: str | None) -> NDArray[np.int64]:
@@ -68,105 +84,124 @@ def predict(
     assigned: bool = False,
 ) -> Container:
     """`data` with /scores for `rows` and NaN elsewhere, or with `shard` its part of that."""
-    ours, about, coherent = data.hierarchy(), trained.file.root_attrs, coherent and not assigned
-    trained = with_new_classes(trained, data, ours)
-    columns, inputs = _columns(trained, data, ours), trained.inputs(data, runtime.image_root)
-    attrs = {"method": trained.method, "threshold": about.get("threshold"), "model": about.get("digest")}
-    attrs |= {"coherent": coherent, "predicted_rows": len(rows)} | ({"assigned": True} if assigned else {})
+    trained, match = with_classes_of(trained, data)
+    inputs, runtime = (
+        trained.inputs(data, runtime.image_root),
+        with_top(runtime, data, data.n_rows, trained.usual_top),
+    )
+    attrs = {"method": trained.method, "model": trained.file.root_attrs.get("digest"), "top": runtime.top}
+    attrs |= {
+        "coherent": coherent and not assigned,
+        "assigned": assigned or None,
+        "predicted_rows": len(rows),
+    }
     attrs |= trained.record_in(data, inputs).store(data)
-    runtime = with_top(runtime, data, data.n_rows)
-    attrs |= {"top": runtime.top} if runtime.top else {}
     rows = rows if shard is None else rows[shard.part(len(rows))]
-    scores = take_columns(kept_scores(trained, inputs[rows], runtime, coherent, assigned), columns, 0)
-    if (columns < 0).any() or (coherent and ours.pairs() != trained.hierarchy.pairs()):
-        scores = scores if assigned else raised(scores, ours, None if coherent else columns < 0)
+    scores = kept_scores(trained, inputs[rows], runtime, coherent, assigned)
+    theirs, ours, rule = trained.hierarchy, match.known, trained.rule.over(match.columns)
+    is_distribution = trained.distribution is not None and (coherent or assigned)
+    if _is_same(match, theirs):
+        scores = match.take(scores, -np.inf)
+    else:
+        if rule.promise:
+            log.warning("the promise was made for the model's own classes, so here it is approximate")
+            rule = replace(rule, promise=replace(rule.promise, exact=False))
+        if is_distribution:
+            moved = _moved_shares(scores, match, theirs, assigned)
+        else:
+            moved = match.take(scores, -np.inf)
+            moved = moved if assigned else raised(moved, ours, None if coherent else match.columns < 0)
+        scores = moved.held_like(scores)
+    if is_distribution or trained.distribution is None:  # else the scores are not those that it is for
+        attrs |= rule.attrs()
+    attrs = {key: value for key, value in attrs.items() if value is not None}
     return store_rows(data, "scores", rows, scores, attrs, shard)
 
 
-def usual_top(data: DataFile, rows: int) -> int | None:
+def usual_top(data: DataFile, rows: int, top: int = USUAL_TOP) -> int | None:
     is_large = (data.holds_sparse or data.has("text")) and rows * data.n_classes > MOST_DENSE_CELLS
-    return USUAL_TOP if is_large else None
+    return top if is_large and 2 * top <= data.n_classes else None
 
 
-def with_top(runtime: Runtime, data: DataFile, rows: int) -> Runtime:
-    """Too many scores for a file of version 2 are cut to each row's best, unless --top says how many."""
-    if runtime.top or not usual_top(data, rows):
+def with_top(runtime: Runtime, data: DataFile, rows: int, top: int) -> Runtime:
+    """Too many scores are cut to each row's `top` best, unless --top says how many."""
+    if runtime.top or not usual_top(data, rows, top):
         return runtime
-    log.info("keeping each row's %d best classes at most, and their ancestors; --top changes that", USUAL_TOP)
-    return replace(runtime, top=USUAL_TOP)
+    log.info("keeping each row's %d best classes at most, and their ancestors; --top changes that", top)
+    return replace(runtime, top=top)
 
 
-def kept_scores(trained: Trained, inputs: Inputs, runtime: Runtime, coherent: bool, assigned: bool) -> Matrix:
+def kept_scores(
+    trained: Trained, inputs: Inputs, runtime: Runtime, coherent: bool = True, assigned: bool = False
+) -> ScoreMatrix:
     """Scores over the model's classes: with `runtime.top`, only each row's best."""
     hierarchy, blocks = trained.hierarchy, []
     for block in trained.blocks(inputs, runtime, coherent, assigned):
         blocks.append(best_cells(block, runtime.top, hierarchy) if runtime.top else block)
-        if len(blocks) == 1 and not isinstance(blocks[0], SparseMatrix):
-            require_memory(8.0 * len(inputs) * len(hierarchy), f"without --top, scoring {len(inputs):,} rows")
-    if blocks:
-        return stack_rows(blocks)
-    shape = (0, len(hierarchy))
-    return SparseMatrix.empty(shape, np.float32(-np.inf)) if runtime.top else np.empty(shape, np.float32)
+        if len(blocks) == 1:
+            require_memory(
+                8.0 * len(inputs) * blocks[0].row_cells, f"without --top, scoring {len(inputs):,} rows"
+            )
+    nothing = ScoreMatrix(np.empty((0, len(hierarchy)), np.float32)).held_as(sparse=bool(runtime.top))
+    return ScoreMatrix.stack(blocks or [nothing])
 
 
-def best_cells(scores: Matrix, top: int, hierarchy: Hierarchy) -> SparseMatrix:
+def best_cells(scores: ScoreMatrix, top: int, hierarchy: Hierarchy) -> ScoreMatrix:
     """Each row's `top` highest scores, and those of their ancestors."""
-    if isinstance(scores, SparseMatrix):
-        stored, rows = scores.stored, scores.cell_rows
-        rank = np.empty(stored.nnz, np.intp)
-        rank[np.lexsort((-stored.data, rows))] = np.arange(stored.nnz) - stored.indptr[rows]
-        closed = cells.with_ancestors(cells.only_cells(stored, rank < top), hierarchy, 0)
-        found = cells.find(stored, cells.rows_of(closed), closed.indices)
-        return SparseMatrix(
-            cells.only_cells(cells.with_data(closed, stored.data[found]), found >= 0), scores.absent
-        )
-    top = min(top, scores.shape[1])
-    rows, columns = np.repeat(np.arange(len(scores)), top), np.argpartition(-scores, top - 1)[:, :top].ravel()
-    chosen = SparseMatrix.from_cells(rows, columns, scores[rows, columns], scores.shape, -np.inf)
-    closed = cells.with_ancestors(chosen.stored, hierarchy, 0)
-    return SparseMatrix(cells.with_data(closed, scores[cells.rows_of(closed), closed.indices]), chosen.absent)
+    best = scores.top(top).stored
+    closed = with_data(best, np.ones(best.nnz, np.float32)) @ hierarchy.lineage
+    closed = ScoreMatrix.of(with_data(closed, scores.at(rows_of(closed), closed.indices)), -np.inf)
+    return closed.with_values(closed.stored.data, -np.inf)
 
 
 def store_rows(
-    data: DataFile, path: str, rows: NDArray, values: Matrix, attrs: dict[str, Any], shard: Shard | None
+    data: DataFile, path: str, rows: NDArray, values: Any, attrs: dict[str, Any], shard: Shard | None
 ) -> Container:
     """The file to write: `data` with `values` in `rows` of `path` and NaN in the others, or a shard of it."""
+    values = CellMatrix.of(values)
     if shard is not None:
         return make_shard(data, shard, path, rows, {path: values}, attrs)
-    data.update(path, place_rows(values, rows, data.n_rows, np.nan), attrs)
+    data.update(path, values.place_rows(rows, data.n_rows, np.nan), attrs)
     return data
 
 
-def with_new_classes(trained: Trained, data: DataFile, ours: Hierarchy) -> Trained:
-    """The model with the file's other classes too, if it lacks a leaf and can tell classes by their names."""
-    theirs = trained.hierarchy
-    new = [name for name in ours.names if name not in theirs.index]
-    if not any(ours.is_leaf[ours.index[name]] for name in new) or not trained.model.reads_names:
-        return trained
-    log.info("scoring %s by name alone: %s", counted(len(new), "new class", "new classes"), listing(new))
-    pairs = theirs.pairs() + [pair for pair in ours.pairs() if pair[1] not in theirs.index]
-    both = Hierarchy.from_pairs(pairs, theirs.names + new, data.hierarchy(described=True).info)
-    called = dict(zip(data.classes, data.class_names(), strict=True))
-    wider = copy.copy(trained)
-    wider.hierarchy, wider.model = (
-        both,
-        trained.model.extended(both, [called.get(name, name) for name in both.names]),
-    )
-    return wider
-
-
-def _columns(trained: Trained, data: DataFile, ours: Hierarchy) -> NDArray[np.intp]:
-    """Each class of the file among the model's, or -1 for a parent that the model lacks."""
-    theirs, model = trained.hierarchy, trained.file.name
-    columns = np.array([theirs.index.get(name, -1) for name in ours.names], dtype=np.intp)
-    if leaves := [ours.names[c] for c in np.flatnonzero((columns < 0) & ours.is_leaf)]:
-        raise HmlcError(
-            f"{model} does not know {counted(len(leaves), 'class')} of {data.name}: {listing(leaves)}; "
-            f"it has {listing(theirs.names, 3)}\n"
-            "use the model trained on these classes, or give the rows without their labels"
+def with_classes_of(trained: Trained, data: DataFile) -> tuple[Trained, ClassMatch]:
+    """The model, with the file's other classes too if it can tell them by name, and where its classes lie."""
+    ours, theirs, name = data.hierarchy(), trained.hierarchy, trained.file.name
+    match = data.match_classes(theirs, name)
+    new = match.lacking(ours.is_leaf)
+    if new and trained.model.reads_names:
+        log.info("scoring %s by name alone: %s", counted(len(new), "new class", "new classes"), listing(new))
+        known = np.flatnonzero(match.columns >= 0).tolist()
+        both = theirs.joined(ours.respelled({ours.names[c]: theirs.names[match.columns[c]] for c in known}))
+        trained = trained.extended(both)
+        match, new = data.match_classes(both, name), []
+    if (match.positions < 0).all():
+        match.require(
+            ours.is_leaf, "use the model trained on these classes, or give the rows without their labels"
         )
-    if extra := [name for name in theirs.names if name not in ours.index]:
-        log.info("leaving out %s that %s lacks: %s", counted(len(extra), "class"), data.name, listing(extra))
-        if data.attrs("truth").get("listed"):
-            log.warning("suggesting those would count as no mistake; import with --classes to keep them")
-    return columns
+    if new or match.extra:
+        log.log(logging.WARNING if new else logging.INFO, "%s", match.message(ours.is_leaf))
+    return trained, match
+
+
+def with_new_classes(trained: Trained, data: DataFile, ours: Hierarchy) -> Trained:  # OLD
+    return with_classes_of(trained, data)[0]
+
+
+def _is_same(match: ClassMatch, theirs: Hierarchy) -> bool:
+    """Whether the two have the same classes and edges, in any order."""
+    if len(theirs) != len(match.known) or (match.columns < 0).any():
+        return False
+    return sorted(match.positions[theirs.edges].tolist()) == sorted(match.known.edges.tolist())
+
+
+def _moved_shares(scores: ScoreMatrix, match: ClassMatch, theirs: Hierarchy, assigned: bool) -> ScoreMatrix:
+    """A distribution over other classes. Merged ones add up, and one that is gone leaves its share above."""
+    places = match.positions.copy()
+    for parent, child in theirs.edges_upward[::-1].tolist():
+        places[child] = places[parent] if places[child] < 0 else places[child]
+    kept = np.flatnonzero(places >= 0)
+    moves = csr_array((np.ones(len(kept), np.float32), (kept, places[kept])), (len(theirs), len(match.known)))
+    shares = (scores.stored if assigned else own_shares(scores.stored, theirs)) @ moves
+    return ScoreMatrix.of(shares if assigned else summed_upward(shares, match.known), -np.inf)

@@ -8,60 +8,30 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import POSITIVE, VAL
+from hmlc_cli.data.closure import closed_upward
+from hmlc_cli.data.codes import UNKNOWN, VAL
+from hmlc_cli.data.copies import joined
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance, Use
-from hmlc_cli.data.regions import equal
 from hmlc_cli.data.row_keys import RowKeys
-from hmlc_cli.data.sparse import place_rows, stack_rows
-from hmlc_cli.data.stratify import stratify, stratify_groups
-from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.data.rules import Promise, Rule
+from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.learners.auto import Auto
-from hmlc_cli.learners.contract import Learner, Runtime
-from hmlc_cli.learners.fitting import Grid, fit_in_folds, settle
+from hmlc_cli.learners.contract import Learner, Model, Runtime
+from hmlc_cli.learners.fitting import Grid, held_out_scores, settle
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import Prior, TrainingSet
-from hmlc_cli.workflows.prediction import kept_scores, with_top
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.workflows.deciding import promising
+from hmlc_cli.workflows.deciding.learning import Aim, learn_rule
+from hmlc_cli.workflows.prediction import add_classes_of, kept_scores, with_top
 
 log = logging.getLogger(__name__)
 
-
-def prepare(
-    data: DataFile,
-    learner: Learner,
-    runtime: Runtime,
-    grid: Grid | None = None,
-    prior: Prior | None = None,
-    earlier: ModelFile | None = None,
-    hold_out_val: bool = False,
-) -> tuple[Learner, TrainingSet]:
-    """The learner with its settings chosen, and what it is to fit. `earlier` is a model to continue from."""
-    if earlier is not None:
-        if isinstance(learner, Auto):
-            learner = make_learner(
-                "maple" if (kind := Trained(earlier).file.kind) == "zero-shot" else kind,
-                learner.given,
-                learner.config,
-            )
-        learner = learner.continuing(earlier)
-    training = TrainingSet.of(data, learner.needs, runtime.image_root)
-    if leak := features_leak(data, learner):
-        log.warning("%s", leak)
-    if hold_out_val:
-        training = training.without_rows(training.split == VAL)
-    return settle(learner, replace(training, prior=prior, earlier=earlier), runtime, grid)
-
-
-def features_leak(data: DataFile, learner: Learner) -> str | None:
-    """What to say if the learner would get, through the features, labels that the file withholds."""
-    if "features" in learner.needs and (cells := Provenance.of(data, "features").withheld(data)):
-        return (
-            f"the /features of {data.name} come from a model that saw {counted(cells, 'label')} now hidden "
-            "or in the test rows; embed with a backbone, or train that model after `split` and `mask`"
-        )
-    return None
+USUAL_AIM = Aim()
 
 
 def train(
@@ -72,16 +42,90 @@ def train(
     prior: Prior | None = None,
     earlier: ModelFile | None = None,
     hold_out_val: bool = False,
+    aim: Aim | None = USUAL_AIM,
 ) -> Trained:
-    learner, training = prepare(data, learner, runtime, grid, prior, earlier, hold_out_val)
-    return recorded(Trained.of(learner, learner.fit(training, runtime), training), data, training)
+    """A model, with a decision rule unless there is no `aim`. `earlier` is a model to continue from."""
+    learner, training = prepare(
+        data, learner, runtime, grid, prior, earlier, hold_out_val, aim or Aim(paths="many")
+    )
+    return finish(learner, learner.fit(training, runtime), data, training, runtime, aim)
 
 
-def recorded(trained: Trained, data: DataFile, training: TrainingSet) -> Trained:
-    """The model with the labels behind it, and the commands that made its data."""
+def prepare(
+    data: DataFile,
+    learner: Learner,
+    runtime: Runtime,
+    grid: Grid | None = None,
+    prior: Prior | None = None,
+    earlier: ModelFile | None = None,
+    hold_out_val: bool = False,
+    aim: Aim = USUAL_AIM,
+) -> tuple[Learner, TrainingSet]:
+    """The learner with its settings chosen, and what it is to fit."""
+    if earlier is None:
+        training = _training_set(data, learner, runtime, aim)
+    else:
+        learner, training = _continuing(data, learner, runtime, aim, Trained(earlier))
+    training = replace(training, prior=prior)
+    if aim.promise is not None:
+        training = _with_vouching_rows(data, training, aim.promise, learner.seed)
+    if hold_out_val:
+        training = training.without_rows(training.split == VAL)
+    learner, training = settle(learner, training, runtime, grid)
+    if learner.costly and aim.goal == "f1_macro":
+        if learner.refit:
+            raise UsageError(
+                "--aim f1_macro needs validation rows that this method does not fit; drop --refit"
+            )
+        training = training.with_validation_rows(learner.seed)
+    _refuse_leaky_features(data, training)
+    return learner, training
+
+
+def finish(
+    learner: Learner,
+    model: Model,
+    data: DataFile,
+    training: TrainingSet,
+    runtime: Runtime,
+    aim: Aim | None = USUAL_AIM,
+) -> Trained:
+    """A fitted model with its decision rule, the labels behind both, and the commands that made its data."""
+    trained = (
+        _with_rule(learner, model, training, runtime, aim) if aim else Trained.of(learner, model, training)
+    )
+    record = labels_behind(data, training)
+    if aim and aim.promise and (rows := training.vouching) is not None:
+        labels = closed_upward(data.label_matrix()[rows], training.hierarchy, training.derived)
+        scores = kept_scores(
+            trained,
+            trained.matched(training.inputs[rows]),
+            with_top(runtime, data, len(rows), trained.usual_top),
+        )
+        order = np.random.default_rng(learner.seed).permutation(len(rows))
+        rule = promising.promised_rule(
+            trained.rule, aim.promise, scores, labels, training.hierarchy, order, data.name
+        )
+        trained.keep(rule, trained.distribution)
+        record |= Provenance.of_labels(data, labels.place_rows(rows, data.n_rows, UNKNOWN), "tuned")
+    trained.remember(record, RowKeys.of(data))
+    trained.file.put_vocabulary(data.vocabulary())
+    trained.file.put("history", data.history())
+    return trained
+
+
+def recorded(trained: Trained, data: DataFile, training: TrainingSet) -> Trained:  # OLD
     trained.remember(labels_behind(data, training), RowKeys.of(data))
     trained.file.put("history", data.history())
     return trained
+
+
+def features_leak(data: DataFile, learner: Learner) -> str | None:  # OLD
+    if "features" in learner.needs and Provenance.of(data, "features").withheld(data):
+        return (
+            f"the /features of {data.name} come from a model that saw labels now hidden or in the test rows"
+        )
+    return None
 
 
 def labels_behind(data: DataFile, training: TrainingSet, use: Use = "fitted") -> Provenance:
@@ -106,41 +150,95 @@ def cross_validate(
     groups: NDArray[np.intp] | None = None,
     grid: Grid | None = None,
     assigned: bool = False,
+    aim: Aim = USUAL_AIM,
 ) -> None:
     """Write /scores: each row's from a model neither tuned nor fitted on its labels or its group's."""
-    training = replace(TrainingSet.of(data, learner.needs, runtime.image_root), refit=True)
-    runtime, parts = with_top(runtime, data, data.n_rows), draw_folds(training, folds, groups, learner.seed)
-    rows, blocks, thresholds, kinds = [], [], [], set()
-    for held_out, trained in fit_in_folds(learner, training, parts, runtime, grid):
-        blocks.append(
-            kept_scores(trained, trained.matched(training.inputs[held_out]), runtime, True, assigned)
-        )
-        rows.append(held_out)
-        thresholds.append(trained.file.root_attrs["threshold"])
-        kinds.update(trained.kinds)
-        log.info("fold %d of %d: scored %s", len(rows), folds, counted(len(held_out), "row"))
-    used = replace(training, inputs=training.inputs.only([*kinds, "graph"]))
-    attrs = {"folds": folds, "threshold": float(np.mean(thresholds)), "coherent": not assigned}
-    attrs |= labels_behind(data, used, "out-of-fold").store(data) | ({"assigned": True} if assigned else {})
-    data.set_scores(
-        place_rows(stack_rows(blocks), np.concatenate(rows), data.n_rows, np.nan), trained.method, attrs
+    whole = replace(_training_set(data, learner, runtime, aim), refit=True)
+    together = joined(whole.groups(), groups)
+    whole = replace(whole, groups=lambda: together)
+    runtime, parts = (
+        with_top(runtime, data, data.n_rows, whole.usual_top),
+        draw_folds(whole.matrix, folds, learner.seed, together),
     )
+    rows, blocks, rules, kinds = [], [], [], set()
+    for number in range(folds):
+        chosen, training = settle(learner, whole.without_rows(parts == number), runtime, grid)
+        _refuse_leaky_features(data, training)
+        trained = _with_rule(chosen, chosen.fit(training, runtime), training, runtime, aim)
+        rows.append(np.flatnonzero(parts == number))
+        blocks.append(kept_scores(trained, trained.matched(whole.inputs[rows[-1]]), runtime, True, assigned))
+        rules.append(trained.rule)
+        kinds.update(trained.kinds)
+        log.info("fold %d of %d: scored %s", len(rows), folds, counted(len(rows[-1]), "row"))
+    # Only the common threshold is kept. A class's own, learned on other folds, would have seen each row.
+    rule = Rule(float(np.mean([rule.threshold for rule in rules])), rules[0].paths)
+    used = replace(whole, inputs=whole.inputs.only([*kinds, "graph"]))
+    attrs = {"folds": folds, "coherent": not assigned, "assigned": assigned or None} | rule.attrs()
+    attrs |= labels_behind(data, used, "out-of-fold").store(data)
+    scores = ScoreMatrix.stack(blocks).place_rows(np.concatenate(rows), data.n_rows, np.nan)
+    data.set_scores(scores, trained.method, attrs)
 
 
-def draw_folds(
-    training: TrainingSet, count: int, groups: NDArray[np.intp] | None, seed: int
-) -> NDArray[np.intp]:
-    """A fold for every row, so that each has its share of every class."""
-    labels, rows, random = training.matrix, training.labelled, np.random.default_rng(seed)
-    units = len(rows if groups is None else np.unique(groups[rows]))
-    if units < count:
-        unit = "labelled row" if groups is None else "labelled group"
-        raise HmlcError(f"{training.name} has {counted(units, unit)}, too few for {count} folds")
-    parts = random.integers(count, size=len(labels))
-    sizes = [len(part) for part in np.array_split(rows, count)]
-    positives = equal(labels[rows], POSITIVE)
-    if groups is None:
-        parts[rows] = stratify(positives, sizes, random)
-        return parts
-    parts[groups[rows]] = stratify_groups(positives, groups[rows], sizes, random)
-    return parts[groups]
+def _training_set(data: DataFile, learner: Learner, runtime: Runtime, aim: Aim) -> TrainingSet:
+    training = TrainingSet.of(data, learner.needs, runtime.image_root)
+    if aim.paths != "auto":
+        return replace(training, one_path=aim.paths == "one")
+    if training.one_path:
+        log.info(
+            "the rows lie on one path each, so siblings exclude one another; --paths many overrules that"
+        )
+    return training
+
+
+def _continuing(
+    data: DataFile, learner: Learner, runtime: Runtime, aim: Aim, earlier: Trained
+) -> tuple[Learner, TrainingSet]:
+    """With the earlier model's settings, inputs and paths, and its classes too, so that none is forgotten."""
+    file = earlier.file
+    if isinstance(learner, Auto):
+        learner = make_learner(
+            "maple" if file.kind == "zero-shot" else file.kind, learner.given, learner.config
+        )
+    learner = learner.continuing(file)
+    # A network that saw only negatives of an old class would unlearn it.
+    add_classes_of(earlier, data, unknown=learner.costly)
+    if aim.paths == "auto" and file.kind != "zero-shot" and "paths" in file.root_attrs:
+        aim = replace(aim, paths="many" if earlier.distribution is None else "one")
+    training = _training_set(data, learner, runtime, aim)
+    return learner, replace(training, inputs=earlier.matched(training.inputs), earlier=file)
+
+
+def _with_rule(learner: Learner, model: Model, training: TrainingSet, runtime: Runtime, aim: Aim) -> Trained:
+    trained = Trained.of(learner, model, training)
+    if aim.promise is None or training.one_path:  # else the promise alone sets the threshold
+        trained.keep(*learn_rule(training, held_out_scores(learner, model, training, runtime), aim.goal))
+    return trained
+
+
+def _with_vouching_rows(data: DataFile, training: TrainingSet, promise: Promise, seed: int) -> TrainingSet:
+    """With the validation rows, or else a fifth of the labelled ones, hidden from the learner."""
+    labels = data.visible_labels(refit=True)
+    aside = training.with_validation_rows(seed).split == VAL
+    leaves = labels.take_columns(np.flatnonzero(training.hierarchy.is_leaf))
+    rows = np.flatnonzero(aside & leaves.labelled() & promising.complete_rows(leaves, promise.measure))
+    if aside.any() and not len(rows):
+        raise HmlcError(
+            f"the rows of {data.name} {promising.INCOMPLETE[promise.measure]}, so cannot vouch for its "
+            f"{promise.measure}\n{promising.COMPLETE_THEM}"
+        )
+    if len(rows) < (fewest := promising.fewest_rows(promise)):
+        raise HmlcError(
+            f"{counted(len(rows), 'row')} of {data.name} can be kept from the fit, too few to promise "
+            f"{promise.measure} {promise.level:g}; with no error at all, {fewest} would do\n"
+            f"label more, set more aside with `hmlc split --val`, or ask for less with --{promise.measure}"
+        )
+    log.info("keeping %s from the fit, to vouch for the %s", counted(len(rows), "row"), promise.measure)
+    return replace(training.without_rows(aside), vouching=rows)
+
+
+def _refuse_leaky_features(data: DataFile, training: TrainingSet) -> None:
+    if "features" in training.inputs.kinds and (cells := Provenance.of(data, "features").withheld(data)):
+        raise HmlcError(
+            f"the /features of {data.name} come from a model that saw {counted(cells, 'label')} now hidden "
+            "or in the test rows; embed with a backbone, or train that model after `split` and `mask`"
+        )

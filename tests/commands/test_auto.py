@@ -104,10 +104,11 @@ def test_no_fold_can_see_what_it_is_judged_on(test_rows):
     made = make_folds(replace(TrainingSet.of(data, ()), refit=True), seed=0)[0]
     assert made
     for fold in made:
-        judged = fold.answers != -1
-        assert (fold.given[fold.rows][judged] == -1).all()
-        assert (fold.answers[judged] == data.labels()[fold.rows][judged]).all()
-        assert (fold.given[fold.rows] == -1).all() == test_rows
+        answers, given = fold.answers.dense(), fold.given[fold.rows].dense()
+        judged = answers != -1
+        assert (given[judged] == -1).all()
+        assert (answers[judged] == data.labels()[fold.rows][judged]).all()
+        assert (given == -1).all() == test_rows
 
 
 def test_without_a_prior_parents_with_unknown_children_are_judged_on_their_closure():
@@ -115,7 +116,7 @@ def test_without_a_prior_parents_with_unknown_children_are_judged_on_their_closu
     data = data_with(np.r_[labels, -np.ones((40, 2))], ["animal", "cat"], [("animal", "cat")])
     for with_prior, parents in ((True, [-1] * 4), (False, [1, 0, 1, 0])):
         for fold in make_folds(TrainingSet.of(data, ()), 0, with_prior)[0]:
-            np.testing.assert_array_equal(fold.answers[:, 0], np.array(parents)[fold.rows % 4])
+            np.testing.assert_array_equal(fold.answers.dense()[:, 0], np.array(parents)[fold.rows % 4])
 
 
 def test_a_balanced_graph_leaves_an_even_prior_even(hmlc):

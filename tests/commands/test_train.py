@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.data.stratify import stratify_groups
+from hmlc_cli.matrices import CellMatrix
 from tests.commands.test_mlmg_pipeline import read, rewrite
 from tests.data.samples import PAIRS, data_with, random_data
 
@@ -104,8 +105,7 @@ def test_top_keeps_the_best_classes_and_their_ancestors(hmlc):
         np.testing.assert_array_equal(top[kept], whole[kept])
         assert kept[whole > second].all() and (hierarchy.propagate_max(kept) == kept).all()
         assert (kept <= hierarchy.propagate_max(whole >= second)).all() and kept.sum(axis=1).min() >= 2
-    assert DataFile.open("top.h5").root_attrs["format_version"] == 2
-    assert DataFile.open("all.h5").root_attrs["format_version"] == 1
+    assert DataFile.open("top.h5").is_sparse("scores") and not DataFile.open("all.h5").is_sparse("scores")
 
 
 @pytest.mark.parametrize("groups", [[], ["--groups", "groups.csv"]])
@@ -116,7 +116,7 @@ def test_cross_validation_gives_no_row_a_model_that_saw_it_or_its_group(hmlc, me
     data = data_with(np.repeat(np.eye(120 // size), size, axis=0), [f"c{i}" for i in range(120 // size)], [])
     data.set_features(data.labels() + np.random.default_rng(0).normal(0, 0.01, data.labels().shape))
     data.save("own.h5")
-    hmlc("cross-validate", "own.h5", "--method", method, "--folds", 3, *groups, "-o", "b.h5")
+    hmlc("cross-validate", "own.h5", "--method", method, "--folds", 3, "--paths=many", *groups, "-o", "b.h5")
     assert scores("b.h5")[data.labels() == 1].max() < 1e-6 < scores("b.h5").max(axis=1).mean()
     assert json.loads(hmlc("score", "b.h5", "--format", "json").stdout)["counts"]["rows"] == 120
 
@@ -129,7 +129,7 @@ def test_cross_validation_ignores_the_truth_and_needs_enough_groups(hmlc):
     np.testing.assert_array_equal(scores("a.h5"), scores("other.h5"))
     assert json.loads(hmlc("score", "a.h5", "--format", "json").stdout)["leaf"]["auprc"] > 0.6
     refusal = hmlc("cross-validate", "a.h5", "--groups", "groups.csv", "--folds", 21, "-o", "b.h5", status=1)
-    assert "20 labelled groups" in refusal.stderr
+    assert "20 groups" in refusal.stderr
 
 
 def test_a_group_stays_on_one_side_with_its_unlabelled_rows(hmlc):
@@ -149,7 +149,7 @@ def test_groups_of_any_sizes_are_dealt_in_proportion(seed):
     random = np.random.default_rng(seed)
     groups = np.repeat(np.arange(300), random.geometric(0.2, 300))
     positives = (random.random((300, 8)) < 0.15)[groups]
-    part = stratify_groups(positives, groups, [0.8 * len(groups), 0.2 * len(groups)], random)
+    part = draw_parts(CellMatrix(positives), [0.8 * len(groups), 0.2 * len(groups)], random, groups)
     assert part.mean() == pytest.approx(0.2, abs=0.005)
     np.testing.assert_allclose(positives[part == 1].sum(axis=0) / positives.sum(axis=0), 0.2, atol=0.03)
 
@@ -182,7 +182,7 @@ def test_a_users_own_graph_needs_no_features(hmlc, header):
     assert scores("c.h5").argmax(axis=1).tolist() == [0, 0, 1, 1]
     hmlc("train", "b.h5", "--method", "mlmg", "-o", "m.h5")
     hmlc("predict", "b.h5", "--model", "m.h5", "-o", "d.h5")
-    np.testing.assert_array_equal(scores("d.h5"), scores("c.h5"))
+    assert scores("d.h5").argmax(axis=1).tolist() == [0, 0, 1, 1]
     data_with([[1, 0]] * 5, ["a", "b"], []).save("more.h5")
     assert "cannot join 1 row" in hmlc("predict", "more.h5", "--model", "m.h5", "-o", "d.h5", status=1).stderr
 

@@ -10,7 +10,6 @@ import pytest
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.data.sparse import dense
 from hmlc_cli.learners import registry
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.registry import METHODS, make_learner
@@ -62,7 +61,7 @@ def test_the_contract(hmlc, request, shapes, method):
     data = DataFile.open(shapes)
     trained = train(data, make_learner(method, given | {"seed": 3}), Runtime())
     inputs = trained.inputs(data)
-    scores = dense(trained.scores(inputs, Runtime()))
+    scores = trained.scores(inputs, Runtime()).dense()
     kept = scores[scores > -np.inf]
     assert scores.shape == (40, 6) and kept.min() >= 0 and kept.max() <= 1
 
@@ -79,8 +78,8 @@ def test_the_contract(hmlc, request, shapes, method):
     new = inputs[np.arange(30, 40)]
     new = type(new)(**vars(new) | {"ids": [f"new {name}" for name in new.ids]})
     for rows in (inputs, new):
-        together, some = dense(trained.scores(rows, Runtime())), np.array([7, 2])
-        np.testing.assert_allclose(dense(trained.scores(rows[some], Runtime())), together[some], atol=2e-5)
+        together, some = trained.scores(rows, Runtime()).dense(), np.array([7, 2])
+        np.testing.assert_allclose(trained.scores(rows[some], Runtime()).dense(), together[some], atol=2e-5)
 
     if make_learner(method).uses_negatives:
         zeros = lambda data: np.where(data.split()[:, None] == 2, -1, np.maximum(data.labels(), 0))  # noqa: E731

@@ -19,7 +19,14 @@ from hmlc_cli.learners.ensemble.learner import EVIDENCE_RIDGE, _from_other_label
 from hmlc_cli.learners.ensemble.refiner import cross_predict
 from hmlc_cli.learners.ensemble.stacker import fit_stacker
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import LabelMatrix
 from tests.data.samples import data_with
+
+
+def stacker_of(scores, labels):
+    cells = np.arange(len(labels))[:, None], np.arange(labels.shape[1])
+    return fit_stacker(scores, cells, LabelMatrix(labels), np.ones(labels.shape[1], bool), 0)
+
 
 LAYOUTS = pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
 
@@ -102,7 +109,7 @@ def test_the_stacker_recovers_probabilities_despite_thinning_the_negatives():
     chance = random.beta(0.2, 4, size=(4000, 50)).astype(np.float32)
     labels = (random.random(chance.shape) < chance).astype(np.int8)
     scores = [np.sqrt(chance), random.random(chance.shape, dtype=np.float32)]
-    predicted = fit_stacker(scores, labels, np.arange(4000), np.ones(50, dtype=bool), 0).predict(scores)
+    predicted = stacker_of(scores, labels).predict(scores)
     assert np.abs(predicted - chance).mean() < 0.1 * chance.mean()
 
 
@@ -110,7 +117,7 @@ def test_on_a_tiny_set_the_stacker_does_not_learn_from_noise():
     random = np.random.default_rng(0)
     labels = (random.random((60, 4)) < 0.3).astype(np.int8)
     seen, new = random.uniform(0.1, 0.5, size=(2, 4, 60, 4)).astype(np.float32)
-    predicted = fit_stacker(list(seen), labels, np.arange(60), np.ones(4, dtype=bool), 0).predict(list(new))
+    predicted = stacker_of(list(seen), labels).predict(list(new))
     assert np.abs(predicted - labels.mean(axis=0)).mean() < 0.05
 
 
@@ -161,6 +168,6 @@ def test_the_refiners_cross_predictions_know_nothing_of_random_labels():
     features = random.normal(size=(300, 2)).astype(np.float32)
     labels = (random.random((300, 40)) < 0.3).astype(np.int8)
     choice = kernel.Choice(Scaling.fit(features, "none"), gamma=0.1, ridge=3, error=0)
-    rows, scores = cross_predict(features, labels, choice, 0)
+    rows, scores = cross_predict(features, labels, choice, 0, np.arange(300))
     assert sorted(rows) == list(range(300))
     assert roc_auc_score(labels[rows], scores) == pytest.approx(0.5, abs=0.04)

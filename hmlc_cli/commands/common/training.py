@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -13,11 +13,12 @@ from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.images import CacheDir, Device
 from hmlc_cli.commands.common.options import ImageRoot, Seed, parse_pairs
 from hmlc_cli.errors import UsageError
-from hmlc_cli.maple.training.interruption import Interrupted
+from hmlc_cli.interruption import Interrupted
 
 if TYPE_CHECKING:
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.learners.contract import Learner, Runtime
+    from hmlc_cli.workflows.deciding.learning import Aim
 
 INTERRUPTED = 75  # EX_TEMPFAIL
 
@@ -31,11 +32,16 @@ Teacher = Annotated[
     str | None, _option("FILE", "Another model's scores, as MAPLE's soft targets for unknown training cells.")
 ]
 Init = Annotated[
-    str | None, _option("MODEL", "Continue from this model of images. The classes may be other ones.")
+    str | None, _option("MODEL", "Continue from this model, of sparse or maple. The classes may differ.")
 ]
 RunDir = Annotated[str | None, _option("DIR", "Keep MAPLE's settings, metrics and checkpoint here.")]
 Groups = Annotated[str | None, _option("FILE", "An `id, group` table. A group stays on one side.")]
 Top = Annotated[int | None, _option("K", "Keep each row's K best classes and their ancestors.", min=1)]
+Confidence = Annotated[float, _option("C", "The chance that the promise holds.")]
+Paths = Annotated[
+    Literal["auto", "one", "many"],
+    typer.Option(help="one: siblings exclude one another. auto: as nearly all the labelled rows show."),
+]
 Assigned = Annotated[
     bool,
     typer.Option(
@@ -60,12 +66,12 @@ class Method:
     ] = None
     seed: Seed = 0
 
-    def learner(self) -> Learner:
+    def learner(self, **more: str) -> Learner:
         from hmlc_cli.learners.registry import make_learner
 
         pairs = [pair for item in self.set_ or () for pair in parse_pairs([item], "--set").items()]
         pairs += [(name, str(getattr(self, name)).lower()) for name in history.given("seed", "refit")]
-        given: dict[str, str] = {}
+        given = dict(more)
         for key, value in pairs:
             if given.setdefault(key.replace("-", "_"), value) != value or key in self.grid():
                 raise UsageError(f"the setting {key} is given twice; give it once")
@@ -75,6 +81,45 @@ class Method:
 
     def grid(self) -> dict[str, list[str]]:
         return {key: text.split(",") for key, text in parse_pairs(self.tune, "--tune").items()}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What the model's decision rule is to be good at."""
+
+    aim: Annotated[
+        Literal["f1_micro", "f1_macro"],
+        typer.Option(help="f1_macro counts a rare class as much as a common one."),
+    ] = "f1_micro"
+    paths: Paths = "auto"
+    precision: Annotated[
+        str | None,
+        _option(
+            "P",
+            "Promise that this share of the answers is right. A word such as bf16 sets MAPLE's arithmetic.",
+        ),
+    ] = None
+    recall: Annotated[float | None, _option("R", "Promise to find this share of the true classes.")] = None
+    confidence: Confidence = 0.95
+
+    @property
+    def arithmetic(self) -> dict[str, str]:
+        """MAPLE's setting of the same name, if --precision is a word."""
+        return {"precision": self.precision} if self.precision and self.precision[0].isalpha() else {}
+
+    def wanted(self) -> Aim:
+        from hmlc_cli.workflows.deciding.learning import Aim
+
+        try:
+            level = None if self.precision is None or self.arithmetic else float(self.precision)
+        except ValueError:
+            raise UsageError(f"--precision {self.precision}: give a share, such as 0.95") from None
+        return Aim.of(self.aim, self.paths, level, self.recall, self.confidence)
+
+    @staticmethod
+    def flags() -> str:
+        """Those that were given, as they would follow a command."""
+        return history.flags(*history.given("aim", "paths", "precision", "recall", "confidence"))
 
 
 @dataclass(frozen=True)

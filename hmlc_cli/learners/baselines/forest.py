@@ -72,9 +72,8 @@ class Trees(Learner):
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> ForestModel:
         taught, features = Supervision(training), training.inputs.checked_features()
-        return taught.finish(
-            ForestModel(fit_forest(features[taught.rows], Targets.of(taught.labels), self.seed)[0])
-        )
+        forest, out_of_bag = fit_forest(features[taught.rows], Targets.of(taught.labels), self.seed)
+        return taught.finish(ForestModel(forest), near_unit(out_of_bag))
 
 
 def fit_forest(features: Features, targets: Targets, seed: int = 0) -> tuple[Forest, NDArray[np.float32]]:

@@ -1,18 +1,17 @@
 """The floor for any method: the same scores for every row."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, count, dense
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.baselines.supervised import SupervisedModel, Supervision
-from hmlc_cli.learners.contract import Learner, Runtime
+from hmlc_cli.learners.contract import Learner, Runtime, Scores
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 
 
 @dataclass
@@ -22,21 +21,21 @@ class FrequencyModel(SupervisedModel):
     def own_scores(self, inputs: Inputs) -> NDArray[np.float32]:
         return np.tile(self.shares, (len(inputs), 1))
 
-    def predict(self, inputs: Inputs, runtime: Runtime) -> Any:
-        first = super().predict(inputs[np.arange(len(inputs))[:1]], runtime)
+    def predict(self, inputs: Inputs, runtime: Runtime) -> Scores:
+        first = np.asarray(super().predict(inputs[np.arange(len(inputs))[:1]], runtime))
         return _repeated(first, len(inputs), runtime.top)
 
-    def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Matrix:
+    def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Scores:
         first = super().assigned(inputs[np.arange(len(inputs))[:1]], replace(runtime, top=None), hierarchy)
-        return _repeated(dense(first), len(inputs), runtime.top)
+        return _repeated(np.asarray(first), len(inputs), runtime.top)
 
 
-def _repeated(row: NDArray[np.float32], times: int, top: int | None) -> Matrix:
+def _repeated(row: NDArray[np.float32], times: int, top: int | None) -> Scores:
     """With `top`, only the best scores are copied, so that the time does not grow with rows x classes."""
     if not top or not times:
         return np.repeat(row, times, axis=0)
     best = np.argsort(-row[0], kind="stable")[:top]
-    return SparseMatrix.from_cells(0 * best, best, row[0, best], row.shape, -np.inf)[np.zeros(times, np.intp)]
+    return ScoreMatrix.from_cells(0 * best, best, row[0, best], row.shape, -np.inf)[np.zeros(times, np.intp)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +46,8 @@ class Frequency(Learner):
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> FrequencyModel:
         taught = None if training.is_large else Supervision(training)
-        labels = taught.labels if taught else training.matrix
-        positives = count(cellwise(lambda codes: codes == POSITIVE, labels), axis=0)
-        known = count(cellwise(lambda codes: codes != UNKNOWN, labels), axis=0)
+        labels = LabelMatrix(taught.labels) if taught else training.matrix
+        positives, known = (labels == POSITIVE).count(axis=0), (labels != UNKNOWN).count(axis=0)
         if not taught and (known == positives).all():  # a list of tags
             known = len(training.labelled)
         model = FrequencyModel((positives / np.maximum(known, 1)).astype(np.float32))

@@ -37,8 +37,9 @@ class Kernel(Learner):
         methods = [self.scale] if self.scale else scalings_for(features)
         scalings = [Scaling.fit(features, method, impute=True) for method in methods]
         points, targets = features[taught.rows], Targets.of(taught.labels)
-        choice = choose_kernels(points, targets, scalings, 2, self.seed)[0]
+        choice = choose_kernels(points, targets, scalings, 2, self.seed, training.distinct)[0]
         log.info(
             "chose --scale %s, gamma %.3g and ridge %g", choice.scaling.method, choice.gamma, choice.ridge
         )
-        return taught.finish(KernelModel(fit_kernel(points, targets, choice, self.seed)[0]))
+        ridge, left_out = fit_kernel(points, targets, choice, self.seed)
+        return taught.finish(KernelModel(ridge), near_unit(left_out))

@@ -11,8 +11,6 @@ from scipy.special import expit
 
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
 from hmlc_cli.data.presumed import presume_negatives
-from hmlc_cli.data.sparse import dense
-from hmlc_cli.data.stratify import stratify
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling
 from hmlc_cli.learners.baselines.supervised import SupervisedModel, Supervision
 from hmlc_cli.learners.contract import Learner, Runtime
@@ -44,9 +42,9 @@ class Linear(Learner):
     c: float | None = setting(None, "Inverse penalty. Default: chosen on held-out rows.", positive=True)
 
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
-        if self.c is not None or len(training.labelled) < FEWEST_ROWS_TO_CHOOSE:
+        if self.c is not None or len(training.distinct) < FEWEST_ROWS_TO_CHOOSE:
             return self
-        taught, validation = Supervision(training), dense(training.validation())
+        taught, validation = Supervision(training), training.validation().dense()
         checked = np.flatnonzero(validation.max(axis=1) != UNKNOWN)
         fitted = ~np.isin(taught.rows, checked)
         if len(checked) and fitted.any():
@@ -56,9 +54,7 @@ class Linear(Learner):
             )
             held_out = np.arange(len(rows)) >= fitted.sum()
         else:
-            rows, labels = taught.rows, taught.labels
-            sizes = [len(rows) - len(rows) // 5, len(rows) // 5]
-            held_out = stratify(labels == POSITIVE, sizes, np.random.default_rng(self.seed)) == 1
+            rows, labels, held_out = taught.rows, taught.labels, training.set_aside(self.seed)[taught.rows]
         c = choose_c(self._scaled(training, rows)[1], labels, held_out)
         log.info("chose -C %g on %s held-out rows", c, f"{np.count_nonzero(held_out):,}")
         return self.with_settings({"c": c})

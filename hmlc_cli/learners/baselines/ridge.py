@@ -57,10 +57,20 @@ def scalings_for(features: Features) -> list[ScaleMethod]:
 
 
 def choose_kernels(
-    features: Features, targets: Targets, scalings: Sequence[Scaling], count: int, seed: int
+    features: Features,
+    targets: Targets,
+    scalings: Sequence[Scaling],
+    count: int,
+    seed: int,
+    among: NDArray[np.intp] | None = None,
 ) -> list[Choice]:
-    """The best width and ridge for each of the `count` best scalings, by leave-one-out error on a sample."""
-    rows = np.sort(np.random.default_rng(seed).permutation(features.shape[0])[:SEARCH_ROWS])
+    """The best width and ridge for each of the `count` best scalings, by leave-one-out error on a sample.
+
+    The sample is from `among` some rows, since copies of a row would reward a kernel that merely remembers.
+    """
+    rows = np.sort(
+        np.random.default_rng(seed).permutation(features.shape[0] if among is None else among)[:SEARCH_ROWS]
+    )
     with threadpool_limits(1):  # on a busy node, threads make these small factorisations ten times slower
         wanted = targets.sketch(rows, SEARCH_COLUMNS, seed)
         searches = [_Search(scaling, features[rows], wanted) for scaling in scalings]

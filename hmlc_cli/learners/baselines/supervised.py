@@ -11,7 +11,7 @@ from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.data.presumed import presume_negatives
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.learners.baselines.closure import OwnLabels, close
-from hmlc_cli.learners.contract import Model, Runtime
+from hmlc_cli.learners.contract import HeldOut, Model, Runtime, Scores
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.resources import require_memory
@@ -33,11 +33,15 @@ class SupervisedModel(Model):
     def own_scores(self, inputs: Inputs) -> NDArray[np.float32]:
         raise NotImplementedError
 
-    def predict(self, inputs: Inputs, runtime: Runtime) -> NDArray[np.float32]:
-        scores = self.own_scores(inputs)
+    def closed(self, scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Changes the `own_scores` in place."""
         if self.raising is not None:
             chances = np.where(self.raising.blank, np.float32(0), np.clip(scores, 0, 1))
             scores[:, self.raising.raised] = close(chances, self.raising.influence)[:, self.raising.raised]
+        return scores
+
+    def predict(self, inputs: Inputs, runtime: Runtime) -> Scores:
+        scores = self.closed(self.own_scores(inputs))
         if not np.isfinite(scores).all():
             raise HmlcError(
                 f"{inputs.name}: the features are too large to fit as they are; try --scale standard"
@@ -59,20 +63,28 @@ class Supervision:
         n, m = training.shape
         require_memory(32.0 * n * m, f"this method, for {n:,} x {m:,} labels,")
         self.inputs, self.rows, hierarchy = training.inputs, training.labelled, training.hierarchy
-        visible = training.labels[self.rows]
+        self._training, visible = training, training.labels[self.rows]
         named = training.named(visible)
         self._biased = training.derived & ~hierarchy.is_leaf & (visible == UNKNOWN).any(axis=0)
         self._own = OwnLabels(named, hierarchy, self._biased)
         self._raised = self._biased | (named != visible).any(axis=0)
         self.labels = np.where(self._raised, self._own.values, presume_negatives(visible, hierarchy))
 
-    def finish(self, model: Fitted) -> Fitted:
-        """Teach a model that was fitted to `labels` how to raise those classes."""
+    def finish(self, model: Fitted, held_out: NDArray[np.float32] | None = None) -> Fitted:
+        """Teach a model that was fitted to `labels` how to raise those classes. `held_out` is for `rows`."""
         if self._raised.any():
             blank = self._biased & ~self._own.values.any(axis=0)
             chances = np.where(blank, np.float32(0), np.clip(model.own_scores(self.inputs[self.rows]), 0, 1))
             model.raising = Raising(self._raised, blank, self._own.influence(chances))
+        if held_out is not None:
+            model.held_out = left_out(self._training, np.arange(len(self.rows)), model.closed(held_out))
         return model
+
+
+def left_out(training: TrainingSet, places: NDArray[np.intp], scores: NDArray[np.float32]) -> HeldOut | None:
+    """From leave-one-out scores of some of the labelled rows. A copy would have given a row's labels away."""
+    alone = training.uncopied[places]
+    return HeldOut(training.labelled[places[alone]], scores[alone]) if alone.mean() >= 0.5 else None
 
 
 def near_unit(scores: NDArray) -> NDArray[np.float32]:

@@ -17,12 +17,14 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.baselines.closure import OwnLabels, close
 from hmlc_cli.learners.baselines.forest import Forest, fit_forest
 from hmlc_cli.learners.baselines.ridge import KernelRidge, choose_kernels, fit_kernel, scalings_for
+from hmlc_cli.learners.baselines.supervised import left_out
 from hmlc_cli.learners.baselines.targets import Targets
 from hmlc_cli.learners.contract import Learner, Model, Runtime
 from hmlc_cli.learners.ensemble.refiner import Refiner, cross_predict, fit_refiner
 from hmlc_cli.learners.ensemble.stacker import Stacker, fit_stacker
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import LabelMatrix
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory
 
@@ -49,7 +51,10 @@ class Ensemble(Model):
         features = inputs.checked_features()
         scores = [kernel.predict(features) for kernel in self.kernels]
         refined = self.refiner.predict(scores[0])
-        own = self.stacker.predict([refined, *scores, self.forest.predict(features)])
+        return self.stacked([refined, *scores, self.forest.predict(features)])
+
+    def stacked(self, scores: list[NDArray[np.float32]]) -> NDArray[np.float32]:
+        own = self.stacker.predict(scores)
         return self.hierarchy.propagate_max(close(own * self.learned, self.influence))
 
 
@@ -71,7 +76,7 @@ def fit_ensemble(
     """
     features, given, hierarchy = training.inputs.checked_features(), training.given(), training.hierarchy
     require_memory(56.0 * given.size, f"the ensemble for {len(given):,} rows x {given.shape[1]:,} classes")
-    labelled = given.max(axis=1) != UNKNOWN
+    labelled = training.matrix.labelled()
     points, own = features[np.flatnonzero(labelled)], OwnLabels(given[labelled], hierarchy, training.derived)
     targets = Targets.of(own.values)
     learned = ~own.derived | (targets.mean > 0)
@@ -80,7 +85,7 @@ def fit_ensemble(
     scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
     kernels: list[KernelRidge] = []
     scores = []
-    choices = choose_kernels(points, targets, scalings, KERNELS, seed)
+    choices = choose_kernels(points, targets, scalings, KERNELS, seed, training.distinct)
     for choice in choices:
         progress(1 + len(kernels), STEPS)
         log.debug("kernel: %s, gamma %.3g, ridge %g", choice.scaling.method, choice.gamma, choice.ridge)
@@ -91,14 +96,17 @@ def fit_ensemble(
     forest, out_of_bag = fit_forest(points, targets, seed)
     progress(KERNELS + 2, STEPS)
     refiner, refined = fit_refiner(scores[0], targets, seed)
-    honest, folded = cross_predict(points, own.values, choices[0], seed)
+    honest, folded = cross_predict(points, own.values, choices[0], seed, training.groups()[labelled])
+    if (alone := training.uncopied[honest]).mean() >= 0.5:  # the other scores left out only the row itself
+        honest, folded = honest[alone], folded[alone]
     scores = [refined, *scores, out_of_bag]
+    unseen = [folded, *(values[honest] for values in scores[1:])]
     progress(KERNELS + 3, STEPS)
 
     def stack(classes: NDArray[np.bool_]) -> Stacker:
-        return fit_stacker(
-            [folded, *(values[honest] for values in scores[1:])], own.values, honest, classes, seed
-        )
+        cells = honest[:, None], np.arange(len(hierarchy))
+        given = [folded, *(values[honest] for values in scores[1:])]
+        return fit_stacker(given, cells, LabelMatrix(own.values), classes, seed)
 
     stacker = stack(learned)
 
@@ -112,6 +120,7 @@ def fit_ensemble(
             guess = stack(own.partial).predict(scores)
         np.maximum(known, guess, out=known, where=(given[labelled] == UNKNOWN) & own.partial)
     ensemble = Ensemble(kernels, forest, refiner, stacker, learned, influence, hierarchy)
+    ensemble.held_out = left_out(training, honest, ensemble.stacked(unseen))
     prior = np.empty(given.shape, dtype=np.float32)
     prior[labelled] = hierarchy.propagate_max(close(known, influence))
     if not labelled.all():

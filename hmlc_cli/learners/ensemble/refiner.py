@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.graph.scaling import Features, Scaling
 from hmlc_cli.learners.baselines.ridge import (
     Choice,
@@ -14,6 +15,7 @@ from hmlc_cli.learners.baselines.ridge import (
     typical_distance,
 )
 from hmlc_cli.learners.baselines.targets import Targets, principal_axes
+from hmlc_cli.matrices import NEGATIVE, LabelMatrix
 
 PROFILE_COLUMNS = 300
 RIDGE = 1.0
@@ -52,13 +54,14 @@ def fit_refiner(
 
 
 def cross_predict(
-    features: Features, labels: NDArray[np.int8], choice: Choice, seed: int
+    features: Features, labels: NDArray[np.int8], choice: Choice, seed: int, groups: NDArray
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """Enough rows to learn from, and their refined scores with both stages fitted on other folds."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    rows, scores = [], []
-    for fold in np.array_split(order, min(FOLDS, len(order))):
-        rest = np.setdiff1d(order, fold) if len(order) > 1 else order
+    count = min(FOLDS, len(np.unique(groups)))
+    folds, rows, scores = draw_folds(LabelMatrix(np.maximum(labels, NEGATIVE)), count, seed, groups), [], []
+    for number in range(count):
+        fold = np.flatnonzero(folds == number)
+        rest = np.flatnonzero(folds != number) if count > 1 else fold
         targets = Targets.of(labels[rest])
         kernel, first = fit_kernel(features[rest], targets, choice, seed)
         scores.append(fit_refiner(first, targets, seed)[0].predict(kernel.predict(features[fold])))

@@ -1,5 +1,6 @@
 """A small network, shared by all classes, that turns several models' scores for a cell into a probability."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.network import Layers, forward, gradients
 
 HIDDEN_UNITS = 12
@@ -32,51 +33,52 @@ class Stacker:
     parameters: NDArray[np.float32]
     trust: float  # the rest of the weight goes to the plain mean of the scores
 
-    def predict(self, scores: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
-        n, m = scores[0].shape
-        result = np.empty((n, m), dtype=np.float32)
-        step = max(BLOCK_CELLS // m, 1)
-        for start in range(0, n, step):
-            parts = [values[start : start + step] for values in scores]
-            inputs = _inputs(parts, self.frequency, self.known_rate).reshape(-1, len(self.centre))
+    def predict(self, scores: Sequence[NDArray], classes: NDArray | None = None) -> NDArray[np.float32]:
+        """From arrays of rows x classes, or from lists of cells whose `classes` are given."""
+        shape, (linear, layers) = scores[0].shape, _parts(self.parameters)
+        classes = np.broadcast_to(np.arange(shape[-1]) if classes is None else classes, shape)
+        result = np.empty(shape, dtype=np.float32)
+        step = max(BLOCK_CELLS // math.prod(shape[1:]), 1)
+        for start in range(0, len(result), step):
+            parts, some = [values[start : start + step] for values in scores], classes[start : start + step]
+            inputs = _inputs(parts, self.frequency[some], self.known_rate[some]).reshape(-1, len(self.centre))
             inputs = (inputs - self.centre) / self.spread
-            linear, layers = _parts(self.parameters)
             logits = inputs @ linear + forward(layers, inputs, "tanh")[:, 0]
-            result[start : start + step] = expit(logits).reshape(-1, m)
+            result[start : start + step] = expit(logits).reshape(some.shape)
         if self.trust < 1:
             # So few labels cannot rule a class out, so its smoothed frequency has a say too.
-            plain = 0.9 * np.clip(np.mean(scores, axis=0), 0, 1) + 0.1 * self.frequency
+            plain = 0.9 * np.clip(np.mean(scores, axis=0), 0, 1) + 0.1 * self.frequency[classes]
             result += np.float32(1 - self.trust) * (plain - result)
         return result
 
 
 def fit_stacker(
     scores: Sequence[NDArray[np.float32]],
-    labels: NDArray[np.int8],
-    rows: NDArray,
+    cells: tuple[NDArray, NDArray],
+    labels: LabelMatrix,
     classes: NDArray[np.bool_],
     seed: int,
 ) -> Stacker:
-    """Fit held-out `scores`, which are for some `rows` of `labels`, to the known cells of `classes`."""
+    """Fit held-out `scores` to the known labels of `classes`. `cells` gives each score's row and class."""
     random = np.random.default_rng(seed)
-    known = np.count_nonzero(labels != UNKNOWN, axis=0)
-    positives = np.count_nonzero(labels == POSITIVE, axis=0)
+    known = (labels != UNKNOWN).count(axis=0)
+    positives = (labels == POSITIVE).count(axis=0)
     overall = (positives.sum() + 1) / (known.sum() + 2)
     frequency = ((positives + 0.5) / (known + 0.5 + np.maximum(0.5 / overall - 0.5, 0.5))).astype(np.float32)
     known_rate = (np.maximum(known, 1) / len(labels)).astype(np.float32)
 
     # Easy negatives are thinned out; an offset in the logit undoes the bias of that.
-    labels = labels[rows]
-    positive, negative = (labels == POSITIVE) & classes, (labels == NEGATIVE) & classes
-    hardness = np.clip(scores[0], 0, 1) + np.float32(0.2) * frequency + np.float32(1e-4)
+    truth, judged = labels.at(*cells), classes[cells[1]]
+    positive, negative = (truth == POSITIVE) & judged, (truth == NEGATIVE) & judged
+    hardness = np.clip(scores[0], 0, 1) + np.float32(0.2) * frequency[cells[1]] + np.float32(1e-4)
     keep_negative = np.minimum(hardness * np.float32(MOST_CELLS / max(hardness[negative].sum(), 1e-9)), 1)
     keep_positive = min(MOST_CELLS / max(int(positive.sum()), 1), 1)
-    draws = random.random(labels.shape, dtype=np.float32)
-    cells = np.nonzero((positive & (draws < keep_positive)) | (negative & (draws < keep_negative)))
-    offset = np.log(np.float32(keep_positive) / keep_negative[cells])
-    wanted = labels[cells].astype(np.float32)
+    draws = random.random(truth.shape, dtype=np.float32)
+    drawn = np.nonzero((positive & (draws < keep_positive)) | (negative & (draws < keep_negative)))
+    offset = np.log(np.float32(keep_positive) / keep_negative[drawn])
+    wanted, columns = truth[drawn].astype(np.float32), np.broadcast_to(cells[1], truth.shape)[drawn]
 
-    inputs = _inputs([values[cells] for values in scores], frequency[cells[1]], known_rate[cells[1]])
+    inputs = _inputs([values[drawn] for values in scores], frequency[columns], known_rate[columns])
     centre, spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), np.float32(0.05))
     inputs = (inputs - centre) / spread
     start = np.zeros((HIDDEN_UNITS + 1, len(centre) + 2))

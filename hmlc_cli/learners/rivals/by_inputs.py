@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 
 from hmlc_cli.learners.auto import Auto
-from hmlc_cli.learners.contract import Learner
+from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.training_set import TrainingSet
 
@@ -18,7 +18,7 @@ class CHmcnn(Auto):
     needs = ("features", "images")  # type: ignore[assignment]
     uses_negatives = False
 
-    def pick(self, training: TrainingSet) -> Learner:
+    def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
         training.inputs.require(self.needs, "the method c-hmcnn")
         method = f"c-hmcnn-{training.inputs.only(self.needs).kinds[0]}"
         log.info("chose %s", method)

@@ -16,7 +16,6 @@ from scipy.linalg import solve
 
 from hmlc_cli.data.codes import POSITIVE
 from hmlc_cli.graph.scaling import ScaleMethod
-from hmlc_cli.learners.baselines.supervised import near_unit
 from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats, LinearMap
@@ -41,9 +40,7 @@ class FastTag(Learner):
         scaling, points, centre, length = shared.centred_points(training, self.scale)
         labels = training.labels[training.labelled]
         weights, mean = fit_maps(points, (labels == POSITIVE).astype(np.float32), self)
-        model = LinearMap(scaling, centre, weights / np.float32(length), mean)
-        model.threshold = shared.matching_threshold(near_unit(points @ weights + mean), labels)
-        return model
+        return LinearMap(scaling, centre, weights / np.float32(length), mean)
 
 
 def fit_maps(points: Floats, tags: Floats, settings: FastTag) -> tuple[Floats, Floats]:

@@ -66,9 +66,7 @@ class MlrGl(Learner):
         kernel = kernel_matrix(points, gamma)
         with runtime.stages("fitting") as progress:
             coefficients = fit_ranker(kernel, labels == POSITIVE, self.c, self.rounds, self.seed, progress)
-        model = MlrGlModel(KernelRidge(scaling, gamma, points, coefficients, np.zeros(m, np.float32)))
-        model.threshold = shared.matching_threshold(expit(kernel @ coefficients), labels)
-        return model
+        return MlrGlModel(KernelRidge(scaling, gamma, points, coefficients, np.zeros(m, np.float32)))
 
 
 def fit_ranker(

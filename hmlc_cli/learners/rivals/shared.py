@@ -1,4 +1,4 @@
-"""What several rivals need: their features, a linear model, a threshold, and the rows that they solved."""
+"""What several rivals need: their features, a linear model, and the rows that they solved."""
 
 import logging
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.data.codes import NEGATIVE
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
 from hmlc_cli.graph.scaling import ScaleMethod, Scaling
 from hmlc_cli.learners.baselines.supervised import near_unit
@@ -59,12 +59,6 @@ def feature_count(training: TrainingSet) -> int:
 def warn_of_no_negatives(training: TrainingSet, method: str) -> None:
     if not (training.labels == NEGATIVE).any():
         log.warning("%s learns from known cells only, and none is negative; try fasttag or mlr-gl", method)
-
-
-def matching_threshold(scores: Floats, labels: NDArray[np.int8]) -> float:
-    """For scores that are no probabilities: the cut that accepts as many known cells as are positive."""
-    known = labels != UNKNOWN
-    return float(np.quantile(scores[known], 1 - np.mean(labels[known] == POSITIVE))) if known.any() else 0.5
 
 
 @dataclass

@@ -4,16 +4,17 @@ Pooled precision is at least P exactly when a row's `right - P x accepted` has a
 recall is alike with `true` for `accepted`. Rows are independent, though their cells are not. Each threshold
 is tested by betting on that gain row after row (Waudby-Smith and Ramdas, "Estimating means of bounded random
 variables by betting"), in an order that no label affects (Angelopoulos et al., "Learn then Test").
+Where no row has more than one cell, as with one path, the exact binomial test takes the place of the bets.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrc
 
-Measure = Literal["precision", "recall"]
+from hmlc_cli.data.rules import Measure
 
 STEP = 1.01  # each threshold accepts this many times the cells of the one before
 MOST_STAKE = 0.99  # of the wealth that the worst possible row would take
@@ -27,7 +28,8 @@ class Sample:
 
     rows: NDArray[np.integer]
     scores: NDArray[np.floating]
-    true: NDArray[np.bool_]
+    right: NDArray  # what accepting each adds to the row's right cells
+    counted: NDArray[np.bool_]  # and to its accepted ones: nothing, if it takes another's place
     positives: NDArray[np.integer]  # in each row, scored or not
     crowded: NDArray[np.floating]  # for each k, the highest k-th best score that any row may have
     most_positives: int  # that any row may have
@@ -50,9 +52,6 @@ def certify(sample: Sample, measure: Measure, level: float, confidence: float) -
     afresh at a few places, each with a part of the risk. A run that reaches the next start adds its part.
     """
     allowed, starts, part, risk, found = 1 - confidence, None, 0.0, 0.0, None
-    # The bettor's best moment may count. But some threshold always shows a recall, so there only the end
-    # does: that costs little, and leaves room for the noise of a finite batch of new rows.
-    judged = slice(None) if measure == "precision" else slice(-1, None)
     for step in _steps(sample, measure):
         if starts is None:
             if (starts := _starts(step, level, allowed) if measure == "precision" else [0]) is None:
@@ -60,13 +59,22 @@ def certify(sample: Sample, measure: Measure, level: float, confidence: float) -
             part = allowed / len(starts)
         while starts and step.sizes.sum() >= starts[0]:
             starts, risk = starts[1:], risk + part
-        if risk and _wealth(step, level, risk)[judged].max() >= -np.log(risk):
+        if risk and _passes(step, measure, level, risk):
             found = step.threshold
         elif starts:
             risk = 0
         else:
             break
     return found
+
+
+def _passes(step: Step, measure: Measure, level: float, risk: float) -> bool:
+    if step.most <= 1:
+        return bool(bdtrc(round(step.right.sum()) - 1, round(step.sizes.sum()), level) <= risk)
+    # The bettor's best moment may count. But some threshold always shows a recall, so there only the end
+    # does: that costs little, and leaves room for the noise of a finite batch of new rows.
+    wealth = _wealth(step, level, risk)
+    return bool((wealth.max() if measure == "precision" else wealth[-1]) >= -np.log(risk))
 
 
 def _starts(step: Step, level: float, allowed: float) -> list[float] | None:
@@ -123,7 +131,7 @@ def _steps(sample: Sample, measure: Measure) -> Iterator[Step]:
     ranks = np.geomspace(1, total, int(np.log(total) / np.log(STEP)) + 2).round().astype(np.int64)
     thresholds = np.unique(np.sort(sample.scores)[total - ranks])
     if measure == "recall":
-        cells = np.flatnonzero(sample.true)
+        cells = np.flatnonzero(sample.right)
         cells = cells[np.argsort(sample.scores[cells])]
         right, done = np.bincount(sample.rows[cells], minlength=count).astype(np.float64), 0
         for threshold, below in zip(
@@ -138,6 +146,6 @@ def _steps(sample: Sample, measure: Measure) -> Iterator[Step]:
         thresholds[::-1], np.searchsorted(sample.scores[cells], thresholds)[::-1], strict=True
     ):
         new, done = cells[first:done], first
-        accepted = accepted + np.bincount(sample.rows[new], minlength=count)
-        right = right + np.bincount(sample.rows[new], sample.true[new], count)
+        accepted = accepted + np.bincount(sample.rows[new], sample.counted[new], count)
+        right = right + np.bincount(sample.rows[new], sample.right[new], count)
         yield Step(float(threshold), right, accepted, int(np.count_nonzero(sample.crowded >= threshold)))

@@ -5,13 +5,17 @@ import pytest
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.provenance import Provenance
-from hmlc_cli.data.sparse import SparseMatrix
-from hmlc_cli.workflows.deciding.decide import sample_of
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
+from hmlc_cli.workflows.deciding import promising
 from hmlc_cli.workflows.deciding.guarantee import certify, rows_needed
 from tests.curation.files import LEAVES, collection, features_of, table, true_tags, write_scores
 
 TAGS = true_tags(500)
 SPLIT = [0] * 100 + [1] * 300 + [2] * 100
+
+
+def sample_of(scores, labels, rows):
+    return promising.sample_of(ScoreMatrix.of(scores), LabelMatrix.of(labels), rows)
 
 
 def population():
@@ -60,7 +64,7 @@ def test_many_rows_show_a_precision_that_the_best_cells_hardly_pass():
 def test_sparse_scores_give_the_same_threshold(measure):
     scores = np.where((values := features_of(TAGS, 0.3)) > 0.2, values, -np.inf)
     labels, rows = TAGS.astype(np.int8), np.arange(400)
-    sparse = sample_of(SparseMatrix.from_dense(scores, [-np.inf]), SparseMatrix.from_dense(labels, [0]), rows)
+    sparse = sample_of(ScoreMatrix(scores).held_as(True), LabelMatrix(labels).held_as(True), rows)
     assert (
         certify(sparse, measure, 0.8, 0.95)
         == certify(sample_of(scores, labels, rows), measure, 0.8, 0.95)

@@ -1,0 +1,203 @@
+"""Decision rules, which turn scores into answers. A model keeps one, and passes it on to its scores."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmlc_cli.errors import HmlcError, UsageError, check_choice
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices.csr import find, only_cells, rows_of, with_data
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Measure = Literal["precision", "recall"]
+Classes = Literal["leaves", "all"]
+Paths = Literal["one", "many"]
+
+_PROMISE = ("precision", "recall", "confidence", "rows", "exact", "after")
+_CHECK = "thresholds_crc32"  # HDF5 keeps no checksum of a large attribute
+ATTRIBUTES = (
+    "threshold",
+    "thresholds",
+    _CHECK,
+    "paths",
+    "decided",
+    *(f"decided_{part}" for part in _PROMISE),
+)
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A precision or recall that new rows will reach, with some confidence."""
+
+    measure: Measure
+    level: float
+    confidence: float = 0.95
+    classes: Classes = "leaves"  # that it counts
+    rows: int = 0  # that vouch for it
+    exact: bool = True  # False if those rows helped to score one another, or the classes have changed since
+
+    def __post_init__(self) -> None:
+        check_choice("measure", self.measure, Measure)
+        check_choice("classes", self.classes, Classes)
+        for name, value in ((self.measure, self.level), ("confidence", self.confidence)):
+            if not 0 < value < 1:
+                raise UsageError(
+                    f"--{name} must lie between 0 and 1, and no sample can show 1; not {value:g}"
+                )
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """With many paths, a row gets each class whose score reaches its threshold, and their ancestors.
+
+    With one path, the scores are a distribution. The answer is the deepest class that reaches `threshold` on
+    the way from the best root to each best child. With `thresholds`, it is instead the class whose own share
+    is the greatest multiple of its threshold.
+    """
+
+    threshold: float = 0.5
+    paths: Paths = "many"
+    thresholds: NDArray[np.float32] | None = None  # each class's own
+    promise: Promise | None = None
+    assigned: bool = False  # the scores leave out what a class has from those below it
+
+    @classmethod
+    def of(cls, attrs: Mapping[str, Any]) -> Rule | None:
+        """From the attributes of /scores, or the root attributes of a model."""
+        if attrs.get("threshold") is None:
+            return None
+        try:
+            threshold, promise = float(attrs["threshold"]), None
+            each = np.ravel(attrs["thresholds"]).astype("<f4") if "thresholds" in attrs else None
+        except (TypeError, ValueError):
+            raise HmlcError("the stored `threshold` must be a number, and `thresholds` numbers") from None
+        if each is not None and attrs.get(_CHECK) not in (None, zlib.crc32(each.tobytes())):
+            raise HmlcError("the stored `thresholds` are damaged; make the file again")
+        for measure in get_args(Measure):
+            if (level := attrs.get(f"decided_{measure}")) is not None:
+                vouched = int(attrs["decided_rows"]), bool(attrs["decided_exact"])
+                promise = Promise(measure, level, attrs["decided_confidence"], attrs["decided"], *vouched)
+        paths: Paths = "one" if attrs.get("paths") == "one" else "many"
+        return cls(threshold, paths, each, promise, bool(attrs.get("assigned")))
+
+    def attrs(self) -> dict[str, Any]:
+        attrs: dict[str, Any] = {"threshold": self.threshold, "paths": self.paths}
+        if self.thresholds is not None:
+            each = self.thresholds.astype("<f4")
+            attrs |= {"thresholds": each, _CHECK: zlib.crc32(each.tobytes())}
+        if promise := self.promise:
+            attrs |= {"decided": promise.classes, f"decided_{promise.measure}": promise.level}
+            attrs |= {f"decided_{part}": getattr(promise, part) for part in ("confidence", "rows", "exact")}
+        return attrs
+
+    @property
+    def one_path(self) -> bool:
+        return self.paths == "one"
+
+    def over(self, columns: NDArray[np.intp]) -> Rule:
+        """For other classes, given each one's place among the rule's. One at -1 gets their median."""
+        if self.thresholds is None:
+            return self
+        usual = np.median(self.thresholds)
+        return replace(self, thresholds=np.where(columns >= 0, self.thresholds[columns], usual))
+
+    def describe(self) -> str:
+        if self.one_path:
+            least = f"the deepest that scores {self.threshold:.4g}" if self.threshold else "the likeliest"
+            text = f"one class a row: {least}" + ("" if self.thresholds is None else ", favouring rare ones")
+        elif self.thresholds is None:
+            text = f"every class that scores {self.threshold:.4g}"
+        else:
+            low, high = self.thresholds.min(), self.thresholds.max()
+            text = f"a threshold for each class, from {low:.4g} to {high:.4g}"
+        return f"{text}, for {self.promise.measure} {self.promise.level:g}" if self.promise else text
+
+    def decide(self, scores: ScoreMatrix, hierarchy: Hierarchy) -> LabelMatrix:
+        """The decided classes, with all their ancestors. A row that was not scored is unknown."""
+        if self.thresholds is not None and len(self.thresholds) != len(hierarchy):
+            raise HmlcError(f"{len(self.thresholds)} `thresholds` are stored for {len(hierarchy)} classes")
+        choose = self._answers if self.one_path else self._passing
+        blocks = []
+        for block in [block for _, block in scores.blocks()] or [scores]:
+            closed = choose(block, hierarchy) @ hierarchy.lineage
+            absent = np.where(block.predicted(), NEGATIVE, UNKNOWN)
+            blocks.append(LabelMatrix.of(with_data(closed, np.full(closed.nnz, POSITIVE, np.int8)), absent))
+        return LabelMatrix.stack(blocks)
+
+    def _passing(self, scores: ScoreMatrix, hierarchy: Hierarchy) -> csr_array:
+        # In the scores' own precision, so that a score printed as 0.7 reaches the threshold 0.7.
+        limits = np.full(len(hierarchy), self.threshold if self.thresholds is None else self.thresholds)
+        limits = limits.astype(scores.dtype)
+        if self.promise and self.promise.classes == "leaves":
+            limits[~hierarchy.is_leaf] = np.inf
+        near = (scores >= limits.min(initial=np.inf)).as_csr()
+        return only_cells(near, scores.at(rows_of(near), near.indices) >= limits[near.indices])
+
+    def _answers(self, scores: ScoreMatrix, hierarchy: Hierarchy) -> csr_array:
+        cells = summed_upward(scores.stored, hierarchy) if self.assigned else scores.stored
+        if self.thresholds is None:
+            chosen = np.zeros(cells.nnz, bool)
+            chosen[np.concatenate(best_path(cells, hierarchy))] = True
+            chosen &= cells.data >= cells.dtype.type(self.threshold)
+        else:
+            merits = own_shares(cells, hierarchy).data / self.thresholds[cells.indices]
+            chosen = np.isin(np.arange(cells.nnz), best_of_each(rows_of(cells), merits))
+        return only_cells(with_data(cells, chosen), chosen)
+
+
+def without_rule(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attrs.items() if key not in ATTRIBUTES}
+
+
+def summed_upward(shares: csr_array, hierarchy: Hierarchy) -> csr_array:
+    """Each class's own share plus those of all below it, each counted once."""
+    sums = shares @ hierarchy.lineage
+    sums.sort_indices()
+    return with_data(sums, np.minimum(sums.data, 1))
+
+
+def own_shares(scores: csr_array, hierarchy: Hierarchy) -> csr_array:
+    """What each class has beyond its children together."""
+    child, parent = _edges(scores, hierarchy)
+    below = np.bincount(parent, scores.data[child], scores.nnz)
+    return with_data(scores, np.maximum(scores.data - below, 0).astype(scores.dtype))
+
+
+def best_path(scores: csr_array, hierarchy: Hierarchy) -> list[NDArray[np.intp]]:
+    """For each step down, the stored cells that the rows reach: the best root, its best child, and so on.
+
+    A path ends at a class whose own share is greater than its best child's score.
+    """
+    values, (child, parent) = scores.data, _edges(scores, hierarchy)
+    best = best_of_each(parent, values[child])
+    best = best[values[child[best]] >= own_shares(scores, hierarchy).data[parent[best]]]
+    following = np.full(scores.nnz, -1)
+    following[parent[best]] = child[best]
+    roots = np.flatnonzero(hierarchy.is_root[scores.indices])
+    steps = [roots[best_of_each(rows_of(scores)[roots], values[roots])]]
+    while (reached := following[steps[-1]]).max(initial=-1) >= 0:
+        steps.append(reached[reached >= 0])
+    return steps
+
+
+def _edges(cells: csr_array, hierarchy: Hierarchy) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each stored child and its stored parent, as positions in the matrix's `data`."""
+    above = hierarchy.parent_matrix[cells.indices]
+    child = rows_of(above)
+    parent = find(cells, rows_of(cells)[child], above.indices)
+    return child[parent >= 0], parent[parent >= 0]
+
+
+def best_of_each(groups: NDArray[np.intp], values: NDArray) -> NDArray[np.intp]:
+    """The position of each group's highest value; the first, if several tie."""
+    order = np.lexsort((-values, groups))
+    return order[np.diff(groups[order], prepend=-1) > 0]

@@ -1,0 +1,102 @@
+"""Any model's decision rule, learned from scores of rows that it was not fitted on."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from hmlc_cli.data.closure import closed_upward, raised
+from hmlc_cli.data.rules import Promise, Rule
+from hmlc_cli.errors import UsageError, check_choice
+from hmlc_cli.hierarchy.matching import match_classes
+from hmlc_cli.learners.contract import HeldOut
+from hmlc_cli.learners.distribution import Distribution, own_classes
+from hmlc_cli.learners.stored import Trained
+from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.workflows.deciding.thresholds import best_thresholds, favouring_rare
+
+log = logging.getLogger(__name__)
+
+Goal = Literal["f1_micro", "f1_macro"]
+PathChoice = Literal["auto", "one", "many"]
+
+MOST_CELLS = 10_000_000  # of held-out scores, to choose thresholds by
+MOST_CALIBRATION_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What a rule is to be good at."""
+
+    goal: Goal = "f1_micro"
+    paths: PathChoice = "auto"
+    promise: Promise | None = None
+
+    @classmethod
+    def of(
+        cls,
+        aim: Goal = "f1_micro",
+        paths: PathChoice = "auto",
+        precision: float | None = None,
+        recall: float | None = None,
+        confidence: float = 0.95,
+    ) -> Aim:
+        """From the flags of these names."""
+        check_choice("aim", aim, Goal)
+        check_choice("paths", paths, PathChoice)
+        if (precision is not None) + (recall is not None) + (aim != "f1_micro") > 1:
+            raise UsageError("a rule serves one aim; give one of --aim, --precision and --recall")
+        if precision is not None:
+            return cls(aim, paths, Promise("precision", precision, confidence))
+        return cls(aim, paths, None if recall is None else Promise("recall", recall, confidence))
+
+
+def learn_rule(
+    training: TrainingSet, held_out: HeldOut | None, goal: Goal
+) -> tuple[Rule, Distribution | None]:
+    """The rule, and with one path the distribution that its scores are to be."""
+    hierarchy, distribution = training.hierarchy, None
+    if training.one_path:
+        distribution = Distribution.proportional(training.matrix, hierarchy)
+    if held_out is None:
+        return _untaught(training, distribution)
+    scores = ScoreMatrix.of(held_out.scores)
+    most = (MOST_CELLS if distribution is None else MOST_CALIBRATION_CELLS) / max(scores.row_cells, 1)
+    some = np.sort(np.random.default_rng(0).permutation(len(scores))[: int(most) + 1])
+    scores, labels = scores[some], training.labels_of(held_out.rows[some])
+    if distribution is None:
+        closed = closed_upward(labels, hierarchy, training.derived)
+        return best_thresholds(
+            raised(scores, hierarchy), closed, hierarchy, training.derived, goal == "f1_macro"
+        ), None
+    classes = own_classes(labels, hierarchy)
+    if not len(settled := np.flatnonzero(classes >= 0)):
+        return _untaught(training, distribution)
+    scores, classes, thresholds = scores[settled], classes[settled], None
+    distribution = distribution.calibrated(scores, classes, hierarchy)
+    if goal == "f1_macro":
+        counts = np.bincount(own_classes(training.matrix, hierarchy) + 1, minlength=len(hierarchy) + 1)[1:]
+        thresholds = favouring_rare(distribution.apply(scores, hierarchy), classes, counts, hierarchy)
+    return Rule(0.0, "one", thresholds), distribution
+
+
+def _untaught(training: TrainingSet, distribution: Distribution | None) -> tuple[Rule, Distribution | None]:
+    """With no held-out row: the rule of the model that it continues, or else that for probabilities."""
+    rule = Rule() if distribution is None else Rule(0.0, "one")
+    earlier = None if training.earlier is None else Trained(training.earlier)
+    if earlier is None or earlier.rule.paths != rule.paths:
+        return rule, distribution
+    if distribution is not None and earlier.distribution is not None:
+        inner = np.zeros(len(training.hierarchy) + 1, bool)
+        inner[match_classes(earlier.hierarchy, training.hierarchy).positions[earlier.distribution.inner]] = (
+            True
+        )
+        inner = (distribution.inner | inner[:-1]) & ~training.hierarchy.is_leaf
+        distribution = replace(earlier.distribution, inner=inner)
+    if earlier.rule.promise is None:  # which would not hold for the new model
+        rule = earlier.rule.over(match_classes(earlier.hierarchy, training.hierarchy).columns)
+    return rule, distribution

@@ -1,0 +1,86 @@
+"""The thresholds with the best F1 on held-out scores."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+
+from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.data.rules import Rule, best_of_each, own_shares
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+
+STEPS = 100  # thresholds to choose among, evenly spaced
+MOST_ACCEPTED = 8  # the lowest of them accepts this many cells for each true one
+SMOOTHING = 4  # steps, so that no threshold sits at the edge of one lucky row
+FEWEST_POSITIVES = 10
+BORROWED_POSITIVES = 3  # a class's siblings count as much as this many positives of its own
+BORROWED_CLASSES = 2  # and all the classes as much as this many siblings
+POWERS = np.linspace(0, 1, 11)
+
+
+def best_thresholds(
+    scores: ScoreMatrix, labels: LabelMatrix, hierarchy: Hierarchy, derived: NDArray[np.bool_], each: bool
+) -> Rule:
+    """One threshold for the best micro F1, or one for `each` class for the best macro F1."""
+    classes, values, true, positives = _judged_cells(scores, labels, hierarchy, derived)
+    if positives.sum() < FEWEST_POSITIVES or not len(values):
+        return Rule()
+    lowest = np.sort(values)[-min(MOST_ACCEPTED * positives.sum(), len(values))]
+    grid = np.linspace(lowest, values.max(), STEPS, dtype=np.float32)
+    bins = classes * (STEPS + 1) + np.searchsorted(grid, values, "right")
+
+    def accepted(cells: NDArray[np.intp]) -> NDArray:
+        """How many of them each class has at or above each threshold."""
+        counts = np.bincount(cells, minlength=len(hierarchy) * (STEPS + 1)).reshape(len(hierarchy), -1)
+        return counts[:, :0:-1].cumsum(axis=1)[:, ::-1]
+
+    hits, sizes = accepted(bins[true]), accepted(bins) + positives[:, None]
+    if not each:
+        return Rule(float(grid[_peak(2 * hits.sum(axis=0) / sizes.sum(axis=0))]))
+    f1, seen = 2 * hits / np.maximum(sizes, 1), positives > 0
+    common, siblings = f1[seen].mean(axis=0), hierarchy.parent_matrix.astype(np.float32)
+    family = siblings @ (siblings.T @ f1) + BORROWED_CLASSES * common
+    family /= (siblings @ (siblings.T @ seen) + BORROWED_CLASSES)[:, None]
+    thresholds = grid[_peak(positives[:, None] * f1 + BORROWED_POSITIVES * family)]
+    return Rule(float(grid[_peak(common)]), thresholds=thresholds)
+
+
+def favouring_rare(
+    scores: ScoreMatrix, classes: NDArray[np.intp], counts: NDArray[np.integer], hierarchy: Hierarchy
+) -> NDArray[np.float32]:
+    """For one path: each class's count to the power that gives the rows' true `classes` the best macro F1."""
+    shares, rows, size = own_shares(scores.stored, hierarchy), scores.cell_rows, len(hierarchy)
+    wanted = np.bincount(classes, minlength=size)
+    options = [(np.maximum(counts, 1) / counts.max()) ** power for power in POWERS]
+
+    def macro_f1(thresholds: NDArray) -> float:
+        best = best_of_each(rows, shares.data / thresholds[shares.indices])
+        answers = shares.indices[best]
+        hits = np.bincount(answers, answers == classes[rows[best]], size)
+        return (2 * hits / np.maximum(np.bincount(answers, minlength=size) + wanted, 1))[wanted > 0].mean()
+
+    return max(options, key=macro_f1).astype(np.float32)
+
+
+def _judged_cells(
+    scores: ScoreMatrix, labels: LabelMatrix, hierarchy: Hierarchy, derived: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray, NDArray[np.bool_], NDArray[np.int64]]:
+    """Each scored and known cell's class, score and truth; and each class's positives, scored or not.
+
+    A parent counts only if it is assigned by name, and known throughout: where it follows from its children
+    it is known mostly where it is positive. In lists of tags, what is not listed counts as negative.
+    """
+    positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
+    tags = share_from_counts(positives, negatives, len(labels), hierarchy) > 0.5
+    judged = hierarchy.is_leaf | (~derived & (tags | (positives + negatives == len(labels))))
+    classes = scores.stored.indices.astype(np.intp)
+    truth = labels.at(scores.cell_rows, classes)
+    kept = judged[classes] & (tags | (truth != UNKNOWN))
+    return classes[kept], scores.stored.data[kept], truth[kept] == POSITIVE, positives * judged
+
+
+def _peak(curves: NDArray) -> NDArray[np.intp]:
+    """Where each curve is highest once it is smoothed; the middle of a plateau."""
+    smooth = gaussian_filter1d(curves, SMOOTHING, mode="nearest")
+    seen = (smooth >= smooth.max(axis=-1, keepdims=True) - 1e-9).cumsum(axis=-1)
+    return (2 * seen >= seen[..., -1:]).argmax(axis=-1)

@@ -7,9 +7,9 @@ from typing import Any
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.summary import summarize_container, summarize_data
-from hmlc_cli.formats.source import open_source
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.summary import statistics
+from hmlc_cli.reading.opening import open_source
 
 
 @dataclass
@@ -32,7 +32,7 @@ def describe(spec: str, tree: bool = False) -> Description:
         if file.root_attrs["format"] != DataFile.FORMAT:
             return Description(summarize_container(file), None)
     with DataFile.from_stream(source.plain_path.open("rb"), source.name) as data:
-        return Description(summarize_data(data), data.hierarchy(described=True) if tree else None)
+        return Description(summarize_data(data), data.hierarchy() if tree else None)
 
 
 def shipped_hierarchies() -> dict[str, Hierarchy]:

@@ -21,7 +21,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import HIDDEN, NEGATIVE, SPLIT_NAMES, TEST, UNKNOWN
+from hmlc_cli.data.codes import HIDDEN, NEGATIVE, SPLIT_NAMES, TEST, UNKNOWN, VAL
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.copies import copies_in, copies_of
 from hmlc_cli.data.datafile import PROVENANCE, DataFile
@@ -198,7 +198,12 @@ class Provenance:
             return cls()
         # A change of labels or split drops scores but not features, and a model may come from elsewhere.
         rows = np.isin(data.split(), splits) | (path == "features")
-        return cls._of_rows(data, rows, fitted.has_same_labels(data, attrs) if "model" in attrs else None)
+        record = cls._of_rows(data, rows, fitted.has_same_labels(data, attrs) if "model" in attrs else None)
+        if path == "scores" and data.has("solver/search"):  # which may have asked the validation rows
+            record |= cls.of_labels(
+                data, data.label_matrix().fill_rows(data.split() != VAL, UNKNOWN), "tuned"
+            )
+        return record
 
     @classmethod
     def of_model(cls, model: Container, data: DataFile, features: Any = None) -> Provenance:

@@ -129,7 +129,8 @@ def _join_sparse(files: Sequence[ShardFile], path: str, total: int) -> ScoreMatr
 
 def _check_one_run(files: Sequence[ShardFile]) -> None:
     def describe(file: ShardFile) -> dict[str, Any]:
-        return file.attrs("shard/arrays") | file.attrs("shard") | {"number": None}
+        attrs = file.attrs("shard/arrays") | file.attrs("shard") | {"number": None}
+        return {key: np.asarray(value).tolist() for key, value in attrs.items()}
 
     expected = describe(files[0])
     seen: dict[int, ShardFile] = {}

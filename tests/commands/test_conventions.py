@@ -50,7 +50,7 @@ def test_a_broken_pipeline_is_explained_and_loses_nothing(tmp_path, script, mess
     "attrs, message",
     [
         ({"format": "cooler"}, "not an hmlc file"),
-        ({"format_version": 3}, "upgrade hmlc"),
+        ({"format_version": 4}, "upgrade hmlc"),
         ({"format": "hmlc-model"}, "is a model file, not a data file"),
         ({"format": "hmlc-shard"}, "hmlc merge"),
     ],

@@ -3,11 +3,12 @@ import pytest
 
 from hmlc_cli.data.attach import attach_hierarchy, match_hierarchy
 from hmlc_cli.data.complete import complete_labels
+from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.data.split import keep_shots, split_rows
-from hmlc_cli.data.stratify import stratify
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.matrices import CellMatrix
 from tests.data.samples import PAIRS, column, data_with, random_data
 
 ROWS = [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1], [-1, 0, 1, -1, 0], [-1, -1, 0, 0, -1]]
@@ -96,7 +97,7 @@ def test_a_hidden_cell_that_inference_filled_is_still_known_to_be_hidden():
 
 def test_stratification_shares_out_rare_classes_better_than_chance():
     positives = np.random.default_rng(0).random((1000, 30)) < np.geomspace(0.01, 0.4, 30)
-    part = stratify(positives, [700, 100, 200], np.random.default_rng(0))
+    part = draw_parts(CellMatrix.of(positives), [700, 100, 200], np.random.default_rng(0))
     assert np.bincount(part).tolist() == [700, 100, 200]
     shares = positives[part == 2].sum(axis=0) / positives.sum(axis=0)
     by_chance = positives[:200].sum(axis=0) / positives.sum(axis=0)

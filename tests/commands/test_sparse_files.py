@@ -1,4 +1,4 @@
-"""Whole commands on version 2 files: the same figures as on version 1, and no array of rows x classes."""
+"""Whole commands on sparse files: the same figures as on dense ones, and no array of rows x classes."""
 
 import json
 import shlex
@@ -10,9 +10,8 @@ import pytest
 from scipy import sparse
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.sparse import SparseMatrix, dense
-from hmlc_cli.matrices import cell_matrix
-from tests.data.test_versions import twins
+from hmlc_cli.matrices import LabelMatrix, cell_matrix
+from tests.data.test_dense_and_sparse import twins
 from tests.sparse.made_up import HIERARCHY, LEAVES, records
 
 STEPS = [
@@ -42,18 +41,18 @@ def figures(run, path, flags=""):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_pipeline_gives_the_same_figures_on_either_version(run, seed):
+def test_a_pipeline_gives_the_same_figures_dense_or_sparse(run, seed):
     random = np.random.default_rng(seed)
     files, features = twins(random, 60)[0], random.normal(size=(60, 3))
     lines = [options[seed] if len(options) == 5 else random.choice(options) for options in STEPS]
     found = []
-    for version, data in enumerate(files, 1):
+    for is_sparse, data in enumerate(files):
         data.set_features(features)
         data.save("data.h5")
         for line in filter(None, lines):
             run(f"{line} data.h5 --seed {seed} -o data.h5")
         with DataFile.open("data.h5") as result:
-            assert result.root_attrs["format_version"] == version
+            assert result.is_sparse("labels") == is_sparse
             found.append([result.labels(), result.truth(), figures(run, "data.h5")])
     np.testing.assert_equal(*found, err_msg=str(lines))
 
@@ -75,7 +74,7 @@ def write_texts(path, count, seed, labelled=True):
     data = DataFile.create([f"{seed}-{row}" for row in range(count)], HIERARCHY.names)
     data.set_text(texts)
     data.set_hierarchy(HIERARCHY, ~HIERARCHY.is_leaf)
-    labels = SparseMatrix.of(HIERARCHY.propagate_max(np.eye(len(HIERARCHY), dtype=np.int8)[leaves]), 0)
+    labels = LabelMatrix.of(HIERARCHY.propagate_max(np.eye(len(HIERARCHY), dtype=np.int8)[leaves]), 0)
     data.set_codes("labels", labels)
     data.save(path)
     return leaves
@@ -115,7 +114,6 @@ def test_a_sparse_prior_pulls_as_its_dense_copy_does_and_a_search_runs_on_candid
     run("predict data.h5 --model model.h5 --rows all --top 3 --assigned -o prior.h5")
     run("solve-mlmg data.h5 --prior prior.h5 -o whole.h5")
     monkeypatch.setattr(cell_matrix, "MOST_DENSE_CELLS", 0)
-    monkeypatch.setattr("hmlc_cli.workflows.prior.MOST_DENSE_CELLS", 0)
     run("solve-mlmg data.h5 --prior prior.h5 -o some.h5")
     with DataFile.open("whole.h5") as whole, DataFile.open("some.h5") as some:
         assert some.is_sparse("scores") and not whole.is_sparse("scores")
@@ -151,7 +149,7 @@ def test_no_command_allocates_rows_x_classes(run, tmp_path, monkeypatch):
     data = DataFile.create(list(map(str, range(rows))), [f"c{number}" for number in range(classes)])
     topic = random.integers(20, size=used)
     labels = sparse.csr_array((np.ones(used, np.int8), (np.arange(used), 90 * topic)), (rows, classes))
-    data.set_codes("labels", SparseMatrix.of(labels, np.where(np.arange(rows) < used, 0, -1)))
+    data.set_codes("labels", LabelMatrix.of(labels, np.where(np.arange(rows) < used, 0, -1)))
     data.save("data.h5")
     (tmp_path / "tree.tsv").write_text(
         "parent\tchild\n" + "".join(f"p{c // 100}\tc{c}\n" for c in range(classes))
@@ -184,5 +182,5 @@ def test_no_command_allocates_rows_x_classes(run, tmp_path, monkeypatch):
         tracemalloc.stop()
         assert peak - imported < rows * classes, line
     with DataFile.open("solved.h5") as solved:
-        scores = dense(solved.matrix("scores")[:used])[:, :classes]
+        scores = solved.scores(slice(used))[:, :classes]
         assert (scores.argmax(axis=1) == 90 * topic).mean() > 0.8

@@ -1,4 +1,4 @@
-"""The label commands give the same on a version 2 file as on its version 1 twin."""
+"""The label commands give the same on a sparse file as on its dense twin."""
 
 import numpy as np
 import pytest
@@ -7,15 +7,14 @@ from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.codes import HIDDEN, IMPLIED, NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.complete import complete_labels
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.mask import mask_labels
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.data.split import keep_shots, split_rows
-from hmlc_cli.data.stratify import stratify
 from hmlc_cli.data.summary import summarize_data
 from hmlc_cli.data.weaken import coarsen_labels, keep_positives
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
-from hmlc_cli.matrices import cell_matrix
+from hmlc_cli.matrices import CellMatrix, LabelMatrix, cell_matrix
 
 
 def random_hierarchy(random, names, aliases=()):
@@ -38,7 +37,7 @@ def twins(random, rows=40):
     labels[random.random(labels.shape) < unknown] = UNKNOWN
     hierarchy, attrs = random_hierarchy(random, names), IMPLIED if random.random() < 0.25 else {}
     files = []
-    for values in (labels, SparseMatrix.from_dense(labels, (NEGATIVE, UNKNOWN))):
+    for values in (labels, LabelMatrix(labels).held_as(sparse=True)):
         files.append(DataFile.create([f"r{row}" for row in range(rows)], classes))
         files[-1].set_codes("labels", values, attrs)
         attach_hierarchy(files[-1], hierarchy)
@@ -76,7 +75,7 @@ def outcome(data, step):
 def contents(data):
     found = {"split": data.split(), "labels": data.labels(), "derived": data.derived()}
     for path in ("origin", "truth_origin"):
-        origin = data.origin(path)
+        origin = data.origin_matrix("labels" if path == "origin" else "truth").dense()
         found[path] = np.where(data.derived() & (origin == OVER_UNKNOWN), 0, origin)
     summary = summarize_data(data)["labels"]
     summary.pop("stored_cells", None)
@@ -107,7 +106,7 @@ def large(monkeypatch):
     names = ["a", "b", "a1", "a2", "b1", "b2", "b3"]
     labels = (np.random.default_rng(0).random((2000, 7)) < 0.2).astype(np.int8)
     data = DataFile.create([str(row) for row in range(2000)], names)
-    data.set_codes("labels", SparseMatrix.of(labels, NEGATIVE))
+    data.set_codes("labels", LabelMatrix.of(labels, NEGATIVE))
     attach_hierarchy(data, Hierarchy.from_pairs((name[0], name) for name in names[2:]))
     return data
 
@@ -138,8 +137,8 @@ def test_rows_of_a_large_file_keep_their_upper_labels(large, step):
 def test_very_many_classes_are_still_shared_out():
     random = np.random.default_rng(0)
     rows, classes = np.repeat(np.arange(2000), 2), random.permutation(4000) // 10 * 100
-    positives = SparseMatrix.from_cells(rows, classes, np.ones(4000, bool), (2000, 40_000), False)
-    part = stratify(positives, [1400, 200, 400], random)
+    positives = CellMatrix.from_cells(rows, classes, np.ones(4000, bool), (2000, 40_000), False)
+    part = draw_parts(CellMatrix.of(positives), [1400, 200, 400], random)
     assert np.bincount(part).tolist() == [1400, 200, 400]
     held_out = np.bincount(classes[part[rows] == 2] // 100, minlength=400)
     assert np.abs(held_out - 2).mean() < 0.5  # by chance, 0.97

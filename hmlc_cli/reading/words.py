@@ -69,8 +69,12 @@ def spread(lengths: NDArray[np.intp], which: NDArray) -> tuple[NDArray[np.intp],
 
 def texts(column: pa.ChunkedArray | pa.Array, no_list: str = "?") -> list[str]:
     """Each value of an Arrow column as text. A list that is null is unknown, unlike one that is empty."""
-    missing = no_list if column.type.num_fields else ""
-    return [missing if value is None else as_text(value) for value in column.to_pylist()]
+    values, is_list = column.to_pylist(), column.type.num_fields
+    if column.type == "string":
+        return [value or "" for value in values]
+    if is_list and column.type.field(0).type == "string":
+        return [no_list if value is None else JOINT.join(filter(None, value)) for value in values]
+    return [(no_list if is_list else "") if value is None else as_text(value) for value in values]
 
 
 def as_text(value: Any) -> str:

@@ -131,12 +131,9 @@ def _name_classes(
     if top == [str(number) for number in range(start, start + len(top))]:
         over_lists = context.role != "features" and any(map(is_integer, below - labels))
         return is_headed or (not over_lists and (top[-1] not in "01" or (len(top) > 1 and labels <= {"0.5"})))
-    if (
-        context.role == "scores"
-        and context.known.issuperset(top)
-        and context.known.isdisjoint(below - labels)
-    ):
-        return not all(map(context.numbers.is_code, top))
+    are_known = context.known.issuperset(top) and context.known.isdisjoint(below - labels)
+    if are_known and context.role == "scores" and not all(map(context.numbers.is_code, top)):
+        return True
     are_values = [context.numbers.is_code(cell) or bool(_PROBABILITY.fullmatch(cell)) for cell in top]
     if is_headed and 0 not in numbers:
         has_score = any(_PROBABILITY.fullmatch(cell) and cell not in context.known for cell in top)

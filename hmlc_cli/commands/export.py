@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
-from typing import Annotated, Literal, TextIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal, TextIO, get_args
 
 import typer
 
@@ -17,7 +17,11 @@ from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.files import atomic_output
 
-FORMATS = ("tsv", "csv", "jsonl", "npy", "npz", "parquet", "cafa", "onnx")
+if TYPE_CHECKING:
+    from hmlc_cli.writing.content import Escape
+    from hmlc_cli.writing.export import Export
+
+Format = Literal["tsv", "csv", "jsonl", "npy", "npz", "parquet", "cafa", "onnx"]
 
 
 def command(
@@ -28,7 +32,7 @@ def command(
         typer.Option(help="Default: scores if there are any, else labels."),
     ] = None,
     format_: Annotated[
-        Literal["tsv", "csv", "jsonl", "npy", "npz", "parquet", "cafa", "onnx"] | None,
+        Format | None,
         typer.Option("--format", help="Default: from the output's extension, else tsv."),
     ] = None,
     rows: Annotated[RowChoice, typer.Option(help="The rows to write.")] = "all",
@@ -49,7 +53,7 @@ def command(
         typer.Option("--assigned", help="Only the most specific classes, and no ancestor that they imply."),
     ] = False,
     decided: Annotated[
-        bool, typer.Option("--decided", help="Only the cells that `hmlc decide` accepted.")
+        bool, typer.Option("--decided", help="Each row's answers, by the rule stored with the scores.")
     ] = False,
     names: Annotated[bool, typer.Option("--names", help="Add each class's name beside its code.")] = False,
 ) -> None:
@@ -60,7 +64,8 @@ def command(
     The hierarchy, of a data file or a model, is written as YAML, and a MAPLE model as ONNX.
 
     With --long, --top, --new, --assigned, --decided or --names, each line is an id, a class and a score, and
-    --threshold leaves out the lower ones. --new is for reviewing annotations: it adds whether the label was
+    --threshold leaves out the lower ones. --decided gives the answers of the model's own rule, and an empty
+    class for a row that gets none. --new is for reviewing annotations: it adds whether the label was
     given as negative or unknown. A parent scores at least what its children do, so --top is mostly wanted
     with --assigned or --leaves.
 
@@ -71,7 +76,7 @@ def command(
       hmlc export solved.h5 --assigned --top 3 -o best.parquet
     """
     suffix = PurePath(output.lower().removesuffix(".gz")).suffix[1:]
-    form = format_ or (suffix if suffix in FORMATS else "tsv")
+    form = format_ or (suffix if suffix in get_args(Format) else "tsv")
     is_array, is_binary = form in ("npy", "npz"), form in ("npy", "npz", "parquet")
     ranks = new or decided or top is not None or threshold is not None
     if form == "onnx":
@@ -85,7 +90,7 @@ def command(
     if ranks and what not in (None, "scores"):
         raise UsageError(f"--top, --threshold, --new and --decided choose among scores, not {what}")
     if decided and threshold is not None:
-        raise UsageError("--decided brings its own threshold; drop --threshold")
+        raise UsageError("--decided follows the stored rule; drop --threshold")
     if ((leaves or names or assigned) and what in ("features", "ids", "hierarchy")) or (
         assigned and what == "classes"
     ):
@@ -107,25 +112,39 @@ def command(
             stream.write("\n".join(map(escape, text.split("\n"))) if escape else text)
         return
 
-    from hmlc_cli.writing.cafa import CafaWriter
-    from hmlc_cli.writing.export import Selection, export_array, export_table
-    from hmlc_cli.writing.write import TextWriter
+    from hmlc_cli.writing.export import Export
 
     with read_data(source) as data:
         chosen = what or ("scores" if ranks or data.has("scores") else "labels")
-        selection = Selection(chosen, rows, long, top, threshold, new, leaves, assigned, decided, names)
-        if is_array:
+        export = Export(data, chosen, rows, long, top, threshold, new, leaves, assigned, decided, names)
+        if is_binary:
             with atomic_output(output) as file:
-                export_array(data, selection, form, file)
-        elif form == "parquet":
-            from hmlc_cli.writing.parquet import ParquetWriter
-
-            with atomic_output(output) as file:
-                export_table(data, selection, ParquetWriter(file))
+                _write_binary(export, form, file)
         else:
             with _text_stream(output) as stream:
-                writer = CafaWriter(stream, escape) if form == "cafa" else TextWriter(stream, form, escape)
-                export_table(data, selection, writer)
+                _write_text(export, form, stream, escape)
+
+
+def _write_binary(export: "Export", form: str, file: BinaryIO) -> None:
+    from hmlc_cli.writing import arrays
+
+    if form == "parquet":
+        from hmlc_cli.writing import parquet
+
+        parquet.write(export.table(), file)
+    else:
+        (arrays.write_npy if form == "npy" else arrays.write_npz)(export.wide(), file)
+
+
+def _write_text(export: "Export", form: str, stream: TextIO, escape: "Escape") -> None:
+    from hmlc_cli.writing import cafa, delimited, jsonl
+
+    if form == "cafa":
+        cafa.write(export.lines(predictions=True), stream, escape)
+    elif form == "jsonl":
+        jsonl.write(export.table(), stream, escape)
+    else:
+        delimited.write(export.table(), stream, escape, "," if form == "csv" else "\t")
 
 
 @contextmanager
@@ -156,13 +175,10 @@ def _write_onnx(source: str, output: str) -> None:
 
 
 def _hierarchy_text(source: str) -> str:
-    from hmlc_cli.data.container import Container
-    from hmlc_cli.hierarchy.dag import Hierarchy
+    from hmlc_cli.data.classes import ClassFile
     from hmlc_cli.hierarchy.document import dump_hierarchy
 
-    with Container.open(source) as file:
-        if file.has("hierarchy/yaml"):
-            return file.read_strings("hierarchy/yaml")[0]
-        if not file.has("hierarchy/edges"):
+    with ClassFile.open(source) as file:
+        if not file.has("hierarchy"):
             raise HmlcError(f"{file.name} has no hierarchy; attach one with --hierarchy on `hmlc import`")
-        return dump_hierarchy(Hierarchy(file.read_strings("classes"), file.read("hierarchy/edges")))
+        return dump_hierarchy(file.hierarchy())

@@ -1,55 +1,38 @@
-"""What `hmlc export` does with a data file."""
+"""What `hmlc export` takes from a data file."""
 
 import logging
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, BinaryIO, Protocol
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hmlc_cli.data import sparse
-from hmlc_cli.data.closure import as_assigned
-from hmlc_cli.data.codes import SPLIT_NAMES, UNKNOWN
+from hmlc_cli.data.closure import as_assigned, most_specific
+from hmlc_cli.data.codes import SPLIT_NAMES
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.lazy import is_sparse, part_of, stored_scores
+from hmlc_cli.data.rules import Rule
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.formats.native import matrix_of
-from hmlc_cli.reading.named import NamedMatrix
-from hmlc_cli.writing import select
-from hmlc_cli.writing.select import Cut, Pairs
-from hmlc_cli.writing.write import write_array, write_sparse
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices.csr import rows_of, with_data
+from hmlc_cli.writing.content import Lines, Wide
+from hmlc_cli.writing.ranking import OWN, Cut, Ranked, ranked
 
 log = logging.getLogger(__name__)
 
-DEFAULT_THRESHOLD = 0.5
-MOST_CELLS = 10**8  # of a sparse matrix that is written out in full
+BLOCK_LINES = 1 << 18
+_HEADINGS = {"scores": ("class", "score"), "labels": ("class", "label"), "features": ("feature", "value")}
+
+_Cells = Sequence[NDArray]  # rows, columns, values, and any further column
+_Matrix = TypeVar("_Matrix", bound=CellMatrix)
 
 
-class Writer(Protocol):
-    form: str
+@dataclass
+class Export:
+    """Part of a data file. The fields after `data` are the flags of the same names."""
 
-    def wide(self, matrix: NamedMatrix, role: str) -> None:
-        """A line for each row, with a value for every class."""
-
-    def long(
-        self,
-        matrix: NamedMatrix,
-        pairs: Iterable[Pairs],
-        role: str,
-        with_given: bool,
-        titles: Sequence[str] | None,
-    ) -> None:
-        """A line for each pair. `titles` are the classes' names."""
-
-    def names(self, columns: dict[str, Sequence[str]]) -> None:
-        """Columns of text under their headers."""
-
-
-@dataclass(frozen=True)
-class Selection:
-    """What to export; the fields are the flags of the same names."""
-
+    data: DataFile
     what: str
     rows: str = "all"
     long: bool = False
@@ -61,163 +44,196 @@ class Selection:
     decided: bool = False
     names: bool = False
 
+    def table(self) -> Wide | Lines:
+        """Wide, unless a flag lists cells."""
+        if self.what == "ids":
+            return Lines({"id": self._ids}, [[np.arange(len(self._ids))]])
+        if self.what == "classes":
+            columns = {"class": self._classes} | ({"name": self._titles} if self.names else {})
+            return Lines(dict(columns), [[np.arange(len(self._classes))] * len(columns)])
+        if self.long or self.top or self.new or self.assigned or self.decided or self.names:
+            return self.lines()
+        if (wide := self.wide()).is_too_large:
+            log.info("the %s are too many for a wide table, so they are written as --long", self._role)
+            return self.lines()
+        return wide
+
+    def wide(self) -> Wide:
+        """Scores that a flag chooses among become labels."""
+        if not self._chooses:
+            return self._whole
+        blocks = []
+        for some, predicted, found in ranked(self._whole.values, self._cut):  # type: ignore[arg-type]
+            cells = found.rows - some.start, found.columns, np.full(len(found.rows), POSITIVE, np.int8)
+            shape, absent = (len(predicted), len(self._classes)), np.where(predicted, NEGATIVE, UNKNOWN)
+            blocks.append(LabelMatrix.from_cells(*cells, shape, absent))
+        return replace(self._whole, role="decisions", values=LabelMatrix.stack(blocks))
+
+    def lines(self, predictions: bool = False) -> Lines:
+        """A line for each cell. With `predictions`, only the positive labels, or the scores from the best."""
+        whole, (named, valued) = self._whole, _HEADINGS[self._role]
+        columns: dict[str, Any] = {"id": whole.ids, named: whole.headings, valued: whole.values.dtype}
+        blocks: Iterable[_Cells]
+        if self.new:
+            columns["given"], blocks = ("negative", "unknown"), self._suggestions()
+        elif self._chooses or (predictions and self._role == "scores"):
+            blocks = self._choices()
+        else:
+            blocks = _listed(whole, only_positives=self.assigned or predictions)
+        if self.names:
+            columns["class_name"], blocks = self._titles, ([*block, block[1]] for block in blocks)
+        return Lines(columns, blocks)
+
+    def _choices(self) -> Iterator[_Cells]:
+        """With --decided, a row that was predicted but gets no class has a line with none."""
+        unanswered = 0
+        for some, predicted, found in ranked(self._whole.values, self._cut):  # type: ignore[arg-type]
+            empty = np.setdiff1d(np.flatnonzero(predicted) + some.start, found.rows)
+            unanswered += len(empty)
+            places = np.searchsorted(found.rows, empty if self.decided else [])
+            rows, columns = (
+                np.insert(found.rows, places, empty[: len(places)]),
+                np.insert(found.columns, places, -1),
+            )
+            yield rows, columns, np.ma.array(np.insert(found.scores, places, 0), mask=columns < 0)
+        if unanswered and self._rule:
+            log.info("no class is sure enough for %s", counted(unanswered, "row"))
+
+    def _suggestions(self) -> Iterator[_Cells]:
+        """Of all rows together: those that stand on their own, the best first; then the rest."""
+        parts = [found for *_, found in ranked(self._whole.values, self._cut)]  # type: ignore[arg-type]
+        found = Ranked(*map(np.concatenate, zip(*parts, strict=True)))
+        found = found.take(np.lexsort((-found.scores, found.grounds)))
+        if implied := np.count_nonzero(found.grounds != OWN):
+            log.info("the list ends with %s of other labels; see --assigned", counted(implied, "ancestor"))
+        for start in range(0, len(found.rows), BLOCK_LINES):
+            rows, columns, scores, _ = found.take(slice(start, start + BLOCK_LINES))
+            yield rows, columns, scores, (self._given.at(rows, columns) == UNKNOWN).astype(np.intp)
+
     @property
-    def role(self) -> str:
+    def _role(self) -> str:
         return "labels" if self.what == "truth" else self.what
 
     @property
-    def decides(self) -> bool:
-        return self.top is not None or self.threshold is not None
+    def _chooses(self) -> bool:
+        return self.top is not None or self.threshold is not None or self._rule is not None
 
+    @cached_property
+    def _rule(self) -> Rule | None:
+        """The stored rule, if the flags follow it."""
+        is_cut = self.top is not None or self.threshold is not None
+        if not (self.decided or (self._role == "scores" and (self.new or self.assigned) and not is_cut)):
+            return None
+        self.data.require("scores")
+        rule = Rule.of(self.data.attrs("scores"))
+        if rule is None and self.decided:
+            raise HmlcError(f"{self.data.name} has no decision rule; run `hmlc decide`, or give --threshold")
+        rule = rule or Rule()
+        log.info("listing %s; --threshold or --top changes that", rule.describe())
+        if self.decided and rule.promise and not rule.one_path:
+            of_leaves = rule.promise.classes == "leaves"
+            if self.new or self.top or ((self.leaves or self.assigned) and not of_leaves):
+                log.warning(
+                    "the guarantee is for all the decided cells together, and not for this part of them"
+                )
+        return rule
 
-def export_table(data: DataFile, selection: Selection, writer: Writer) -> None:
-    """Write a wide table, or a long one for any flag that lists cells."""
-    listed = (
-        selection.long or selection.assigned or selection.decided or selection.names or writer.form == "cafa"
-    )
-    selection = _with_threshold(data, selection)
-    columns, role = _columns(data, selection), selection.role
-    titles = _some(_titles(data), columns) if selection.names else None
-    if selection.what == "classes":
-        return writer.names({"class": _some(data.classes, columns)} | ({"name": titles} if titles else {}))
-    if selection.what == "ids":
-        return writer.names({"id": _some(data.ids, _rows(data, selection))})
-    matrix = _matrix(data, selection)
-    if _is_large(matrix) and not (listed or selection.new or selection.top):
-        log.warning("the %s are sparse and too many for a wide table, so they are written as --long", role)
-        listed = True
-    pairs: Iterable[Pairs]
-    if selection.new:
-        pairs = _suggestions(matrix, _cut(data, selection))
-    elif (
-        selection.top is not None
-        or (listed and selection.decides)
-        or (writer.form, role) == ("cafa", "scores")
-    ):
-        pairs = select.best_pairs(matrix, _cut(data, selection))
-    elif role == "labels" and (selection.assigned or writer.form == "cafa"):
-        pairs = select.positive_pairs(matrix)
-    elif listed and is_sparse(matrix.values) and (role == "scores" or _is_large(matrix)):
-        _note_unknown_rows(matrix, role)
-        pairs = select.stored_pairs(matrix)
-    elif listed:
-        pairs = select.every_pair(matrix, skip_nan=role == "scores")
-    elif selection.decides:
-        return writer.wide(select.decided(matrix, _cut(data, selection)), "decisions")
-    else:
-        return writer.wide(matrix, role)
-    writer.long(matrix, pairs, role, selection.new, titles)
-
-
-def export_array(data: DataFile, selection: Selection, form: str, stream: BinaryIO) -> None:
-    """Write "npy" or "npz". With `top` or `threshold`, the array holds labels."""
-    selection = _with_threshold(data, selection)
-    matrix, role = _matrix(data, selection), selection.role
-    if selection.decides:
-        matrix, role = select.decided(matrix, _cut(data, selection)), "labels"
-    if form == "npz" and _is_large(matrix):
-        log.warning("the %s are too many for an array, so they are written for scipy.sparse.load_npz", role)
-        _note_unknown_rows(matrix, role)
-        write_sparse(matrix, role, stream)
-    else:
-        write_array(matrix, role, form, stream)
-
-
-def _with_threshold(data: DataFile, selection: Selection) -> Selection:
-    """The selection with the stored threshold, where its flags need one and give none."""
-    attrs = data.attrs("scores")
-    if selection.decided:
-        data.require("scores")
-        if not {"decided", "threshold"} <= attrs.keys():
-            raise HmlcError(f"{data.name} holds no decision; run `hmlc decide` first, or give --threshold")
-        leaves = selection.leaves or attrs["decided"] == "leaves"
-        if selection.new or selection.top or selection.assigned or leaves != (attrs["decided"] == "leaves"):
-            log.warning("the guarantee is for all the accepted cells together, and not for this part of them")
-        return replace(selection, threshold=float(attrs["threshold"]), leaves=leaves)
-    if selection.role == "scores" and (selection.new or selection.assigned) and not selection.decides:
-        threshold = float(attrs.get("threshold", DEFAULT_THRESHOLD))
-        what = "new labels" if selection.new else "classes"
-        log.info("listing %s that score at least %g; --threshold or --top changes that", what, threshold)
-        return replace(selection, threshold=threshold)
-    return selection
-
-
-def _cut(data: DataFile, selection: Selection) -> Cut:
-    labels = None
-    if selection.new:
-        nothing = sparse.SparseMatrix.empty((data.n_rows, data.n_classes), np.int8(UNKNOWN))
-        labels = _part(data.matrix("labels") if data.has("labels") else nothing, data, selection)
-    echoes = (selection.new or selection.assigned) and not data.attrs("scores").get("assigned")
-    return Cut(selection.top, selection.threshold, labels, echoes, selection.assigned)
-
-
-def _suggestions(scores: NamedMatrix, cut: Cut) -> Iterable[Pairs]:
-    pairs = select.new_pairs(scores, cut)
-    if pairs is None:
-        return ()
-    if implied := int(np.sum(pairs.grounds != select.OWN)):
-        ancestors = counted(implied, "ancestor")
-        log.info("the list ends with %s of other labels; --assigned leaves such lines out", ancestors)
-    return select.in_pieces(pairs)
-
-
-def _is_large(matrix: NamedMatrix) -> bool:
-    return is_sparse(matrix.values) and math.prod(matrix.shape) > MOST_CELLS
-
-
-def _note_unknown_rows(matrix: NamedMatrix, role: str) -> None:
-    if role == "labels" and (rows := int(np.count_nonzero(matrix.values.absent == UNKNOWN))):
-        log.warning("in %s, the cells that are not written are unknown, not negative", counted(rows, "row"))
-
-
-def _titles(data: DataFile) -> list[str]:
-    """Each class's name, from `import --class-names` or else from an ontology."""
-    if data.has("class_names"):
-        return data.class_names()
-    info = data.hierarchy(described=True).info
-    titles = [(info[code].description if code in info else None) or code for code in data.classes]
-    if titles == data.classes:
-        raise HmlcError(
-            f"{data.name} has no names for its classes; add them with `hmlc import --class-names`"
+    @cached_property
+    def _cut(self) -> Cut:
+        hierarchy = self.data.hierarchy().among(self._columns)
+        # The scores of `predict --assigned` do not repeat their children's, but a rule adds ancestors.
+        echoes = (self.new or self.assigned) and bool(
+            self._rule or not self.data.attrs("scores").get("assigned")
         )
-    return titles
+        return Cut(
+            hierarchy, self.top, self.threshold, self._given if self.new else None, echoes, self.assigned
+        )
+
+    @cached_property
+    def _given(self) -> LabelMatrix:
+        if self.data.has("labels"):
+            return self._part(self.data.label_matrix())
+        return LabelMatrix.empty(self._whole.values.shape, np.int8(UNKNOWN))
+
+    @cached_property
+    def _whole(self) -> Wide:
+        data, path = self.data, self.what
+        if path == "features":
+            names = data.read_strings("feature_names") if data.has("feature_names") else None
+            features = data.features()
+            values = CellMatrix.of(features, None if isinstance(features, np.ndarray) else 0)
+            return Wide(path, self._ids, names, values.take_rows(self._rows, 0))
+        if path == "scores":
+            values = data.score_matrix().take_rows(self._rows, np.nan)
+            values = values.by_blocks(self._decided) if self._rule else values
+            return Wide(path, self._ids, self._classes, values.take_columns(self._columns))
+        labels = as_assigned(data, path) if self.assigned else data.label_matrix(path)  # type: ignore[arg-type]
+        whole = Wide("labels", self._ids, self._classes, self._part(labels))
+        if whole.is_too_large and not self.assigned and (rows := np.sum(whole.values.absent == UNKNOWN)):
+            log.warning("in %s, a label that is not written is unknown, not negative", counted(rows, "row"))
+        return whole
+
+    def _decided(self, scores: ScoreMatrix) -> ScoreMatrix:
+        """The scores of the classes that the rule decides; with one path, only of each row's answer."""
+        assert self._rule is not None
+        labels = self._rule.decide(scores, self.data.hierarchy())
+        cells = (most_specific(labels, self.data.hierarchy()) if self._rule.one_path else labels).positives()
+        absent = np.where(scores.predicted(), -np.inf, np.nan)
+        return ScoreMatrix.of(with_data(cells, scores.at(rows_of(cells), cells.indices)), absent)
+
+    def _part(self, matrix: _Matrix) -> _Matrix:
+        return matrix.take_rows(self._rows, UNKNOWN).take_columns(self._columns)
+
+    @cached_property
+    def _rows(self) -> NDArray[np.intp]:
+        if self.rows == "all":
+            return np.arange(self.data.n_rows)
+        if not len(rows := np.flatnonzero(self.data.split() == SPLIT_NAMES.index(self.rows))):
+            raise HmlcError(
+                f"{self.data.name} has no {self.rows} rows; run `hmlc split`, or leave out --rows"
+            )
+        return rows
+
+    @cached_property
+    def _columns(self) -> NDArray[np.intp]:
+        """All, or the leaves: by the flag, or because a guarantee is for those alone."""
+        promise = self._rule.promise if self._rule and self.decided and not self._rule.one_path else None
+        if self.leaves or (promise and promise.classes == "leaves"):
+            return np.flatnonzero(self.data.hierarchy().is_leaf)
+        return np.arange(self.data.n_classes)
+
+    @cached_property
+    def _ids(self) -> list[str]:
+        return [self.data.ids[row] for row in self._rows.tolist()]
+
+    @cached_property
+    def _classes(self) -> list[str]:
+        return [self.data.classes[column] for column in self._columns.tolist()]
+
+    @property
+    def _titles(self) -> list[str]:
+        titles = self.data.class_names()
+        return [titles[column] for column in self._columns.tolist()]
 
 
-def _rows(data: DataFile, selection: Selection) -> np.ndarray | None:
-    if selection.rows == "all":
-        return None
-    rows = np.flatnonzero(data.split() == SPLIT_NAMES.index(selection.rows))
-    if not len(rows):
-        raise HmlcError(f"{data.name} has no {selection.rows} rows; run `hmlc split`, or leave out --rows")
-    return rows
+def _listed(whole: Wide, only_positives: bool) -> Iterator[_Cells]:
+    """Every cell, less those that a long table need not name.
 
-
-def _columns(data: DataFile, selection: Selection) -> np.ndarray | None:
-    return np.flatnonzero(data.hierarchy().is_leaf) if selection.leaves else None
-
-
-def _some(names: Sequence[str], chosen: np.ndarray | None) -> list[str]:
-    return list(names) if chosen is None else [names[position] for position in chosen.tolist()]
-
-
-def _part(values: Any, data: DataFile, selection: Selection) -> Any:
-    return part_of(values, _rows(data, selection), _columns(data, selection))
-
-
-def _matrix(data: DataFile, selection: Selection) -> NamedMatrix:
-    what = selection.what
-    if what == "features":
-        matrix = matrix_of(data, what)
-    else:
-        if what == "scores":
-            values = stored_scores(data)
+    Those are scores that rank last or were not predicted, and the usual value of a matrix too large to spell
+    out or of thin features. A row or feature that is left with no line gets one, so that it is not lost.
+    """
+    is_thinned = whole.is_too_large or (whole.role == "features" and whole.values.is_thin)
+    is_whole = not (is_thinned or only_positives or whole.role == "scores")
+    for some, block in whole.values.blocks(dense=is_whole):
+        if is_whole:
+            rows, columns = np.divmod(np.arange(block.shape[0] * block.shape[1]), block.shape[1])
+        elif whole.role == "scores" or only_positives:
+            rows, columns = (
+                (block > -np.inf if whole.role == "scores" else block == POSITIVE).as_csr().nonzero()
+            )
         else:
-            path: Any = what
-            values = as_assigned(data, path) if selection.assigned else data.matrix(path)
-        names, hierarchy = _some(data.classes, _columns(data, selection)), data.hierarchy()
-        matrix = NamedMatrix(
-            values, data.name, names=names, hierarchy=None if selection.leaves else hierarchy
-        )
-    return replace(
-        matrix, values=_part(matrix.values, data, selection), ids=_some(data.ids, _rows(data, selection))
-    )
+            bare = np.flatnonzero((block.absent_counts == block.shape[1]) & (block.absent != UNKNOWN))
+            named = block.shape[1] if some.start == 0 and whole.role == "features" else 0
+            stored = block.cell_rows * block.shape[1] + block.stored.indices
+            rows, columns = np.divmod(np.unique(np.r_[stored, bare * block.shape[1], :named]), block.shape[1])
+        yield rows + some.start, columns, block.at(rows, columns)

@@ -1,64 +1,39 @@
-"""Matrices and pairs as Parquet."""
+"""Parquet, with the same columns as a text table. An unknown label is null."""
 
-from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
+from pyarrow.parquet import ParquetWriter
 
-from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.reading.named import NamedMatrix
-from hmlc_cli.writing.select import Pairs, blocks
-from hmlc_cli.writing.write import MEANINGS, axes, pair_header
+from hmlc_cli.matrices import UNKNOWN
+from hmlc_cli.writing.content import Lines, Wide
 
 GROUP_CELLS = 1 << 24
 
 
-class ParquetWriter:
-    """The same columns as in a text table. An unknown label is null."""
-
-    form = "parquet"
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self.stream = stream
-
-    def wide(self, matrix: NamedMatrix, role: str) -> None:
-        ids, names = axes(matrix)
-        if "id" in names:
-            raise HmlcError(f"{matrix.source} has a column called 'id', as the ids' would be; add --long")
-        number = pa.from_numpy_dtype(matrix.values.dtype)
-        schema = pa.schema([("id", pa.string()), *((name, number) for name in names)])
-        with pq.ParquetWriter(self.stream, schema) as file:
-            for start, block in blocks(matrix, GROUP_CELLS):
-                columns = map(_numbers, np.ascontiguousarray(block.T))
-                file.write_table(pa.table([ids[start : start + len(block)], *columns], schema=schema))
-
-    def long(
-        self,
-        matrix: NamedMatrix,
-        pairs: Iterable[Pairs],
-        role: str,
-        with_given: bool,
-        titles: Sequence[str] | None,
-    ) -> None:
-        ids, names, meanings, named = (
-            pa.array(texts, pa.string()) for texts in (*axes(matrix), MEANINGS, titles or ())
-        )
-        number, header = pa.from_numpy_dtype(matrix.values.dtype), pair_header(role, with_given, titles)
-        schema = pa.schema([(name, number if at == 2 else pa.string()) for at, name in enumerate(header)])
-        with pq.ParquetWriter(self.stream, schema) as file:
-            for some in pairs:
-                columns = [ids.take(some.rows), names.take(some.columns), _numbers(some.values)]
-                columns += [] if some.given is None else [meanings.take(-some.given)]
-                columns += [named.take(some.columns)] if titles else []
-                file.write_table(pa.table(columns, schema=schema))
-
-    def names(self, columns: dict[str, Sequence[str]]) -> None:
-        pq.write_table(pa.table(columns), self.stream)
+def write(content: Wide | Lines, stream: BinaryIO) -> None:
+    if isinstance(content, Lines):
+        kinds = content.columns.values()
+        words = [None if isinstance(kind, np.dtype) else pa.array(kind, pa.string()) for kind in kinds]
+        types = [pa.from_numpy_dtype(kind) if isinstance(kind, np.dtype) else pa.string() for kind in kinds]
+        schema = pa.schema(zip(content.columns, types, strict=True))
+        groups = (list(map(_column, block, words)) for block in content.blocks)
+    elif "id" in content.headings:
+        raise HmlcError("there is a class or feature called 'id', as the ids' column would be; add --long")
+    else:
+        number = pa.from_numpy_dtype(content.values.dtype)
+        schema = pa.schema([("id", pa.string()), *((name, number) for name in content.headings)])
+        groups = ([ids, *map(_column, block.T.copy())] for ids, block in content.blocks(GROUP_CELLS))
+    with ParquetWriter(stream, schema) as file:
+        for columns in groups:
+            file.write_table(pa.table(columns, schema=schema))
 
 
-def _numbers(values: NDArray) -> pa.Array:
-    return pa.array(values, mask=values == UNKNOWN if values.dtype == np.int8 else None)
+def _column(values: NDArray, words: pa.Array | None = None) -> pa.Array:
+    if words is not None:
+        return words.take(pa.array(values, mask=values < 0))
+    is_null = values == UNKNOWN if values.dtype == np.int8 else np.ma.getmaskarray(values)
+    return pa.array(np.ma.getdata(values), mask=is_null)

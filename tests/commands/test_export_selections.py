@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from hmlc_cli import DataFile, Hierarchy, attach_hierarchy, complete_labels
-from hmlc_cli.data import lazy
-from hmlc_cli.writing import export
+from hmlc_cli.data.rules import Promise, Rule
+from hmlc_cli.matrices import cell_matrix, scores
+from hmlc_cli.writing import content
 from tests.workflows.scoring.files import result_of
 from tests.workflows.scoring.test_sparse_files import write_both
 
@@ -16,6 +17,11 @@ CLASSES = ["maths", "algebra", "groups", "rings", "art"]
 PAIRS = [("maths", "algebra"), ("algebra", "groups"), ("algebra", "rings")]
 SCORES = [[1, 1, 1, 0.1, 0.6], [0.9, 0.9, 0.1, 0.1, 0.3], [0.95, 0.85, 0.1, 0.8, -np.inf]]
 LABELS = [[0, 0, 1, 0, 0], [1, 1, 0, 0, -1], [0, 0, 0, 0, 0]]
+OWN_THRESHOLDS = Rule(thresholds=np.float32([0.95, 0.95, 0.5, 0.9, 0.3])).attrs()
+
+
+def promised(classes, threshold):
+    return Rule(threshold, promise=Promise("precision", 0.9, classes=classes)).attrs()
 
 
 @pytest.fixture
@@ -26,7 +32,7 @@ def library(hmlc):
         attach_hierarchy(data, Hierarchy.from_pairs(PAIRS))
         if completed:
             complete_labels(data)
-        data.set_class_names({"groups": "=Groups"})
+        data.put_vocabulary(data.vocabulary().titled({"groups": "=Groups"}))
         data.set_scores(np.array(SCORES), "test", attrs)
         data.save("in.h5")
         result = hmlc("export", "in.h5", *flags.split(), status=status)
@@ -46,9 +52,15 @@ def library(hmlc):
         ("--assigned --top 1 --names", {}, "a:groups:1:'=Groups b:algebra:0.9:algebra c:rings:0.8:rings"),
         ("--assigned --new", {}, "c:rings:0.8:negative a:art:0.6:negative"),
         ("--new --top 1", {}, "c:rings:0.8:negative a:art:0.6:negative b:art:0.3:unknown"),
-        ("--decided", {"decided": "leaves", "threshold": 0.8}, "a:groups:1 c:rings:0.8"),
-        ("--decided --new", {"decided": "leaves", "threshold": 0.8}, "c:rings:0.8:negative"),
-        ("--decided", {"decided": "all", "threshold": 0.96}, "a:maths:1 a:algebra:1 a:groups:1"),
+        ("--decided", promised("leaves", 0.8), "a:groups:1 b:: c:rings:0.8"),
+        ("--decided --new", promised("leaves", 0.8), "c:rings:0.8:negative"),
+        ("--decided", promised("all", 0.96), "a:maths:1 a:algebra:1 a:groups:1 b:: c::"),
+        ("--decided --assigned", OWN_THRESHOLDS, "a:groups:1 a:art:0.6 b:art:0.3 c:maths:0.95"),
+        ("--assigned", OWN_THRESHOLDS, "a:groups:1 a:art:0.6 b:art:0.3 c:maths:0.95"),
+        ("--decided", Rule(0.7, "one").attrs(), "a:groups:1 b:algebra:0.9 c:rings:0.8"),
+        ("--decided --names", Rule(0.92, "one").attrs(), "a:groups:1:'=Groups b::: c:maths:0.95:maths"),
+        ("--decided --leaves", Rule(0.92, "one").attrs(), "a:groups:1 b:: c::"),
+        ("--assigned", Rule(0.92, "one").attrs(), "a:groups:1 c:maths:0.95"),
     ],
 )
 def test_selections(library, flags, attrs, expected):
@@ -66,18 +78,19 @@ def test_a_class_that_was_not_predicted_is_not_among_the_top(library):
 
 @pytest.mark.parametrize("flags", ["", "--new", "--top 1", "--leaves", "--assigned"])
 def test_a_part_of_the_decided_cells_has_no_guarantee(hmlc, library, flags):
-    library("--decided", decided="all", threshold=0.8)
+    library("--decided", **promised("all", 0.8))
     assert ("guarantee" in hmlc("export", "in.h5", "--decided", *flags.split()).stderr) == bool(flags)
 
 
 def test_decided_needs_a_decision(library):
-    assert "hmlc decide" in library("--decided", status=1, threshold=0.3)
+    assert "hmlc decide" in library("--decided", status=1)
 
 
 def test_parquet_holds_what_the_table_does(library):
-    for flags in ("", "--what labels", "--threshold 0.5", "--new", "--what labels --long", "--what classes"):
+    listing = ("--new", "--what labels --long", "--what classes", "--decided")
+    for flags in ("", "--what labels", "--threshold 0.5", *listing):
         for name in ("out.parquet", "out.csv"):
-            library(f"{flags} -o {name}")
+            library(f"{flags} -o {name}", threshold=0.92)
         found, expected = pd.read_parquet("out.parquet"), pd.read_csv("out.csv")
         pd.testing.assert_frame_equal(found, expected, check_dtype=False)
 
@@ -92,11 +105,34 @@ def test_cafa(library, hmlc):
     assert "between 0 and 1" in hmlc("export", "logits.h5", "--format", "cafa", status=1).stderr
 
 
+@pytest.mark.parametrize("flags", [[], ["--new"], ["--top", "1600"]])
+def test_cafa_gets_the_best_1500_terms_of_each_target(hmlc, flags):
+    values = np.random.default_rng(0).permuted(np.tile(np.linspace(0.5, 1, 1700), (2, 1)), axis=1)
+    data = DataFile.create("ab", [f"GO:{number}" for number in range(1700)])
+    data.set_scores(values, "test")
+    data.save("in.h5")
+    lines = [line.split() for line in hmlc("export", "in.h5", "--format", "cafa", *flags).stdout.splitlines()]
+    for target, row in zip("ab", values, strict=True):
+        assert [term for name, term, _ in lines if name == target] == [
+            f"GO:{c}" for c in np.argsort(-row)[:1500]
+        ]
+
+
+def test_a_row_with_no_answer_is_null_in_json_and_one_not_predicted_is_left_out(hmlc):
+    data = DataFile.create("abc", ["cat"])
+    data.set_scores(np.array([[0.25], [np.nan], [0.75]]), "test", {"threshold": 0.5})
+    data.save("in.h5")
+    assert hmlc("export", "in.h5", "--decided", "--format", "jsonl").stdout.splitlines() == [
+        '{"id": "a", "class": null, "score": null}',
+        '{"id": "c", "class": "cat", "score": 0.75}',
+    ]
+
+
 @pytest.mark.parametrize("seed", [0, 1])
-def test_either_version_exports_the_same(hmlc, seed, monkeypatch):
+def test_dense_and_sparse_files_export_the_same(hmlc, seed, monkeypatch):
     write_both(seed)
-    monkeypatch.setattr(lazy, "HELD_CELLS", 0)
-    monkeypatch.setattr(lazy, "BLOCK_CELLS", 100)
+    monkeypatch.setattr(scores, "HELD_CELLS", 0)
+    monkeypatch.setattr(cell_matrix, "BLOCK_CELLS", 100)
     for flags in (
         *("", "--what labels --long", "--what truth --assigned", "--top 3 --leaves --rows test", "--new"),
         *("--assigned --top 2", "--threshold 0.5 --format jsonl", "--format cafa"),
@@ -108,7 +144,8 @@ def test_either_version_exports_the_same(hmlc, seed, monkeypatch):
 @pytest.mark.parametrize("suffix", ["npz", "tsv"])
 def test_a_large_sparse_matrix_is_written_by_its_cells(hmlc, monkeypatch, suffix):
     write_both(0)
-    monkeypatch.setattr(export, "MOST_CELLS", 10)
+    monkeypatch.setattr(content, "MOST_CELLS", 10)
+    monkeypatch.setattr(cell_matrix, "THIN", 0)
     assert "too many" in hmlc("export", "sparse.h5", "--rows", "test", "-o", f"s.{suffix}").stderr
     flags = ["--truth", "sparse.h5", "--missing", "lowest", "--metrics", "auprc,ndcg@3"]
     assert result_of(hmlc, f"s.{suffix}", *flags)["all"] == pytest.approx(

@@ -1,12 +1,13 @@
 """`hmlc fetch`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from hmlc_cli.commands.common.images import Backbone
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.maple.settings import Input, Preset, resolve_settings
 
 
 def command(
@@ -19,8 +20,11 @@ def command(
         str | None, typer.Option(metavar="NAME", help="A sentence-transformers model.")
     ] = None,
     preset: Annotated[
-        Literal["paper", "scaled", "fast"] | None,
+        Preset | None,
         typer.Option(help="Fetch the models that this preset uses."),
+    ] = None,
+    input: Annotated[
+        Input | None, typer.Option(help="Fetch the presets' models for this. Default: images.")
     ] = None,
     config: Annotated[
         str | None, typer.Option(metavar="YAML", help="Fetch the models that this train-maple config uses.")
@@ -28,23 +32,22 @@ def command(
 ) -> None:
     """Download pretrained models and WordNet, for nodes with no network.
 
-    With no arguments it gets both presets' backbones, the text model and WordNet. Models go to the Hugging
+    With no arguments it gets what training on images needs by default, and WordNet. Models go to the Hugging
     Face cache (HF_HOME) and WordNet to NLTK's (NLTK_DATA), which the compute nodes must share. What is
     already there is not downloaded again. It prints each name and its folder.
 
     Examples:
-      hmlc fetch --preset fast
+      hmlc fetch --preset fast --input text
       hmlc fetch facebook/dinov2-small all-mpnet-base-v2 wordnet
     """
-    from hmlc_cli.maple.settings import resolve_settings
-
     wanted = [*(names or ()), backbone, text_model]
-    everything = not (any(wanted) or preset or config)
+    everything = not (any(wanted) or preset or config or input)
     # A config that names no preset may run with a GPU or without.
-    for has_gpu in (True, False) if everything or preset or config else ():
-        flags = {"preset": preset, "backbone": backbone, "text_model": text_model}
+    for has_gpu in (True, False) if everything or preset or config or input else ():
+        flags = {"preset": preset, "input": input, "backbone": backbone, "text_model": text_model}
         settings = resolve_settings(config, flags, has_gpu)
-        wanted += [settings.backbone, settings.text_model if settings.has_tokens else None]
+        embeds_names = settings.has_tokens and settings.input == "images"
+        wanted += [settings.backbone, settings.text_model if embeds_names else None]
     failures = []
     for name in dict.fromkeys([*wanted, "wordnet" if everything else None]):
         try:

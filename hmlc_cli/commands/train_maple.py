@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +16,8 @@ from hmlc_cli.interruption import interrupt, on_stop_signals
 from hmlc_cli.maple.settings import Settings
 
 if TYPE_CHECKING:
+    from hmlc_cli.learners.contract import Runtime
+    from hmlc_cli.learners.maple import MapleLearner
     from hmlc_cli.maple.launch.placement import Placement
     from hmlc_cli.maple.training.job import Job
     from hmlc_cli.maple.training.run_folder import RunFolder
@@ -36,7 +38,7 @@ def command(
         bool, typer.Option("--dry-run", help="Check the data, print the launch, take one step and stop.")
     ] = False,
 ) -> None:
-    """Train MAPLE on images, labels and a hierarchy, and write a model file.
+    """Train MAPLE on images or text, labels and a hierarchy, and write a model file.
 
     It starts torchrun itself, over every visible GPU or on the CPU. Labels may be partial, coarse or only
     positive, and validation rows choose the epoch to keep. On SIGTERM, SIGUSR1 or Ctrl-C it saves a
@@ -46,7 +48,8 @@ def command(
     Examples:
       hmlc train-maple aid.h5 --run-dir run1 -o model.h5
       hmlc split aid.h5 --shots 4 | hmlc train-maple --preset fast --cache-dir cache -o few.h5
-      hmlc train-maple aid.h5 --preset paper --nproc 4 --dry-run
+      hmlc train-maple aid.h5 --device cuda --dry-run
+      hmlc train-maple shop.h5 --backbone intfloat/e5-small-v2 -o model.h5
     """
     check_inputs(source, hierarchy, config, teacher, init)
     if not dry_run:
@@ -60,10 +63,12 @@ def command(
         with read_data(source, hierarchy, rename) as data, open_earlier(init) as earlier:
             scores = read_prior(teacher, data) if teacher else None
             if dry_run:
-                chosen, training = prepare(data, learner, runtime, prior=scores, earlier=earlier)
-                assert isinstance(chosen, MapleLearner)
-                with console.progress("checking") as progress:
-                    return _show(*chosen.plan(training, runtime, progress))
+                for each, where in _rehearsals(learner, runtime, earlier is not None):
+                    chosen, training = prepare(data, each, where, prior=scores, earlier=earlier)
+                    assert isinstance(chosen, MapleLearner)
+                    with console.progress("checking") as progress:
+                        _show(*chosen.plan(training, where, progress))
+                return
             file = train(data, learner, runtime, prior=scores, earlier=earlier).file
             file.root_attrs["command"] += history.flags(
                 "teacher", "init", "hierarchy", "rename", "image_root"
@@ -72,9 +77,29 @@ def command(
             write_file(file, output)
 
 
+def _rehearsals(
+    learner: "MapleLearner", runtime: "Runtime", continues: bool
+) -> list[tuple["MapleLearner", "Runtime"]]:
+    """What the job may run, and where to try it. This may be a login node, with none of the job's GPUs."""
+    from hmlc_cli.maple.launch.devices import require_extra, working_gpus
+
+    require_extra()
+    if runtime.device == "cpu" or working_gpus()[0]:
+        return [(learner, runtime)]
+    here = replace(runtime, device="cpu")
+    if continues or "preset" in learner.fixed:
+        return [(learner, here)]
+    presets = ("fast", "full") if runtime.device == "auto" else ("full",)
+    if len(presets) > 1:
+        console.log.info(
+            "the job runs fast without a GPU and full with one; --device or --preset tries only one"
+        )
+    return [(learner.with_settings({"preset": preset}), here) for preset in presets]
+
+
 def _show(job: "Job", placement: "Placement", folder: "RunFolder") -> None:
     from hmlc_cli.maple.launch import torchrun
-    from hmlc_cli.maple.launch.rehearsal import rehearse
+    from hmlc_cli.maple.launch.dry_run import take_one_step
 
     folder.refuse_changes(job)
     for name, value in asdict(job.settings).items():
@@ -82,4 +107,4 @@ def _show(job: "Job", placement: "Placement", folder: "RunFolder") -> None:
     print(f"# torchrun, over {'nccl' if placement.has_gpu else 'gloo'}:")
     variables = [f"{name}={value}" for name, value in torchrun.process_environment(placement).items()]
     print(*variables, shlex.join(placement.torchrun(*torchrun.WORKER, "JOB_FILE")))
-    print(f"# {rehearse(job, placement)}")
+    print(f"# {take_one_step(job, placement)}")

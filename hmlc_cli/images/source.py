@@ -56,6 +56,7 @@ class ImageSource:
     white_level: float | None = None
     packed: Callable[[int], bytes] | None = None  # reads a row's file, in place of `root`
     statistics: BandStatistics | None = None
+    threads: int | None = None  # that may decode them, if not the usual number
 
     def require_root(self) -> None:
         if self.packed is None and not self.root.exists():

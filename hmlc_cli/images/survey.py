@@ -194,7 +194,7 @@ def _inspect_all(
 
     rows = range(len(source.paths)) if rows is None else rows
     results: dict[int, _Seen | HmlcError] = {}
-    with ThreadPoolExecutor(thread_count()) as pool:
+    with ThreadPoolExecutor(source.threads or thread_count()) as pool:
         for start in range(0, len(rows), _BLOCK):
             block = rows[start : start + _BLOCK]
             results |= dict(zip(block, pool.map(attempt, block), strict=True))

@@ -5,31 +5,35 @@ from __future__ import annotations
 import json
 import logging
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, VAL
+from hmlc_cli.data.codes import VAL
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import FITTED
-from hmlc_cli.data.sparse import dense
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import match_classes
 from hmlc_cli.interruption import interrupt, on_stop_signals
 from hmlc_cli.learners.contract import Learner, Model, NotLeading, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.maple.launch.devices import require_extra, visible_devices
+from hmlc_cli.maple import settings as presets
+from hmlc_cli.maple.launch.devices import decoding_threads, require_extra, visible_devices
 from hmlc_cli.maple.launch.placement import Placement, place
 from hmlc_cli.maple.pretrained.hub import is_image_text
-from hmlc_cli.maple.settings import ARCHITECTURE, FEW_ROWS, GENTLE, Settings, few_shot_values, preset_values
+from hmlc_cli.maple.settings import ARCHITECTURE, Settings
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.progress import Progress
-from hmlc_cli.settings import as_text
+from hmlc_cli.settings import as_text, changed
 
 if TYPE_CHECKING:
+    from hmlc_cli.maple.inference import Predictor
     from hmlc_cli.maple.training.job import Job
     from hmlc_cli.maple.training.run_folder import RunFolder
 
@@ -40,19 +44,30 @@ log = logging.getLogger(__name__)
 class MapleModel(Model):
     file: ModelFile
 
-    block_rows = 1 << 20  # it makes its own batches
+    def __post_init__(self) -> None:
+        self.reads = (_settings_of(self.file).input,)
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        from hmlc_cli.maple.inference import Predictor
+
+        return Predictor(self.file)
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> NDArray[np.float32]:
         require_extra()
         from hmlc_cli.maple import inference
 
-        assert inputs.images is not None
-        cache = Path(runtime.cache_dir) if runtime.cache_dir else None
+        source, rows = (
+            (inputs.text, np.arange(len(inputs))) if self.reads == ("text",) else (inputs.images, inputs.rows)
+        )
+        assert source is not None
+        devices, cache = (
+            visible_devices(runtime.device),
+            Path(runtime.cache_dir) if runtime.cache_dir else None,
+        )
         with runtime.stages("predicting") as progress:
-            how = inference.Runtime(
-                visible_devices(runtime.device), runtime.precision, runtime.batch_size, progress
-            )
-            return inference.predict_images(self.file, inputs.images, inputs.rows, how, cache)
+            how = inference.Runtime(devices, runtime.precision, runtime.batch_size, progress)
+            return self._predictor.scores(source, rows, how, cache)
 
     @property
     def reads_names(self) -> bool:
@@ -62,7 +77,7 @@ class MapleModel(Model):
         require_extra()
         from hmlc_cli.maple.extending import extend_model
 
-        return replace(self, file=extend_model(self.file, hierarchy, class_names))
+        return replace(self, file=extend_model(self.file, hierarchy))
 
     def to_file(self, method: str, hierarchy: Hierarchy) -> ModelFile:
         self.file.root_attrs["kind"] = method
@@ -75,10 +90,11 @@ class MapleModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class MapleLearner(Learner):
-    """MAPLE: fine-tunes an image backbone, with a token for each class and a graph network over them."""
+    """MAPLE: fine-tunes a pretrained encoder of images or text, from the classes' names and hierarchy."""
 
-    needs = ("images",)
+    needs = ("images", "text")
     takes_prior = True
+    costly = True
 
     settings: Settings = field(default_factory=Settings)
 
@@ -88,26 +104,39 @@ class MapleLearner(Learner):
     def continuing(self, earlier: ModelFile) -> Self:
         if not earlier.has("backbone"):
             raise HmlcError(f"{earlier.name} is a model of kind {earlier.kind!r}, with no backbone to tune")
-        stored = asdict(Settings()) | json.loads(earlier.read_strings("settings")[0])
+        stored = vars(_settings_of(earlier))
         for key in ARCHITECTURE:
             mine = getattr(self.settings, key)
             if mine != stored[key] and (key in self.fixed or mine != getattr(Settings, key)):
                 raise UsageError(f"{earlier.name} has {key}={as_text(stored[key])}, which cannot change now")
         shared = self.with_settings({key: stored[key] for key in ARCHITECTURE})
         # An image-text backbone that few labels left frozen may train now.
-        usual = ("preset", "trained_blocks") if stored["trained_blocks"] != 0 else ("preset",)
+        usual = ("preset", "text_length", *(("trained_blocks",) if stored["trained_blocks"] != 0 else ()))
         return shared if "preset" in self.fixed else shared.with_defaults({key: stored[key] for key in usual})
 
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
         require_extra()
-        learner = self.with_defaults({"preset": "paper" if _place(runtime).has_gpu else "fast"})
-        few = learner.settings.preset == "fast" and len(training.labelled) < FEW_ROWS
-        if few and not learner.settings.trained_blocks and learner._reads_names(training):
-            leaves = int(training.hierarchy.is_leaf.sum())
-            learner = learner.with_defaults(few_shot_values(len(training.labelled), leaves))
-        if learner.settings.preset == "fast" and _mostly_weak(training):
-            learner = learner.with_defaults(GENTLE)
-        return learner.with_defaults(preset_values(learner.settings.preset, learner.settings.flat))
+        preset = "full" if "preset" not in self.fixed and _place(runtime).has_gpu else "fast"
+        learner = self.with_defaults(
+            {"preset": preset, "input": "images" if training.inputs.images else "text"}
+        )
+        settings = learner.settings
+        training.inputs.require([settings.input], f"input={settings.input}")
+        usual = presets.preset_values(settings.preset, settings.input, settings.flat)
+        return learner.with_defaults(usual | learner._suiting(training))
+
+    def _suiting(self, training: TrainingSet) -> dict[str, Any]:
+        """Where the labels call for other values than the preset's."""
+        settings, hierarchy, values = self.settings, training.hierarchy, {}
+        if settings.input == "images" and settings.preset in ("fast", "full"):
+            values |= presets.many_class_values(np.bincount(hierarchy.levels)[1:].tolist())
+        if settings.input == "images" and settings.preset == "fast":
+            rows = len(training.labelled)
+            if _mostly_weak(training):
+                values |= presets.GENTLE
+            if rows < presets.FEW_ROWS and not settings.trained_blocks and self._reads_names(training):
+                values |= presets.few_shot_values(rows, int(hierarchy.is_leaf.sum()))
+        return values | (presets.HEAD_ONLY if _leaves_out_most_classes(training) else {})
 
     def _reads_names(self, training: TrainingSet) -> bool:
         if training.earlier is not None:
@@ -134,34 +163,39 @@ class MapleLearner(Learner):
         self, training: TrainingSet, runtime: Runtime, progress: Progress
     ) -> tuple[Job, Placement, RunFolder]:
         """What to train, where, and the folder for its checkpoint."""
-        from hmlc_cli.maple.training.earlier import Earlier
-        from hmlc_cli.maple.training.job import LabelledImages, describe_job, prepare_job
+        from hmlc_cli.maple.training.initial_model import InitialModel
+        from hmlc_cli.maple.training.job import LabelledRows, describe_job, prepare_job
         from hmlc_cli.maple.training.run_folder import RunFolder
 
         inputs, teacher, placement = training.inputs, training.prior, _place(runtime)
-        seen = (
+        record = teacher and teacher.provenance
+        if (
             teacher
-            and teacher.provenance
-            and teacher.provenance.rows(inputs.ids, FITTED)[training.split == VAL].any()
-        )
-        if teacher and seen and not self.refit:
-            log.warning(
-                "%s was fitted on the validation rows, so their figures will be too good", teacher.name
+            and record
+            and not self.refit
+            and record.rows(inputs.ids, FITTED)[training.split == VAL].any()
+        ):
+            raise HmlcError(
+                f"{teacher.name} was fitted on the validation rows, which then cannot judge an epoch or a "
+                "threshold; give --refit, or train the teacher with --no-refit"
             )
-        assert inputs.images is not None
-        labels = training.with_validation().labels
-        images = LabelledImages(
+        threads = decoding_threads(placement.devices)
+        source = inputs.images and replace(inputs.images, threads=threads)
+        source = inputs.text if self.settings.input == "text" else source
+        assert source is not None
+        labels, hierarchy = LabelMatrix.of(training.with_validation().matrix), training.hierarchy
+        rows = LabelledRows(
             inputs.name,
             inputs.ids,
-            inputs.images,
-            training.hierarchy,
+            source,
+            hierarchy,
             labels,
             training.split,
-            training.class_names,
+            getattr(training, "one_path", False),
         )
-        earlier = None if training.earlier is None else Earlier.of(training.earlier)
+        initial = training.earlier and InitialModel.of(training.earlier, hierarchy)
         job = prepare_job(
-            images, self.settings, dense(teacher.values) if teacher else None, progress, earlier
+            rows, self.settings, ScoreMatrix.of(teacher.values) if teacher else None, progress, initial
         )
         if placement.node_rank == 0:
             log.info("%s", describe_job(job))
@@ -173,8 +207,22 @@ class MapleLearner(Learner):
 
 def _mostly_weak(training: TrainingSet) -> bool:
     """Whether most labelled rows rule out no leaf, as with coarse labels or lists of positives."""
-    leaves = training.labels[training.labelled][:, training.hierarchy.is_leaf]
-    return training.prior is None and 2 * int((leaves == NEGATIVE).any(axis=1).sum()) < len(leaves)
+    ruling_out = (LabelMatrix.of(training.matrix) == NEGATIVE).any_in(training.hierarchy.is_leaf)
+    return training.prior is None and 2 * int(ruling_out.sum()) < len(training.labelled)
+
+
+def _leaves_out_most_classes(training: TrainingSet) -> bool:
+    """Whether most leaves of the initial model have no label here to hold them in place."""
+    if training.earlier is None or training.prior is not None:
+        return False
+    hierarchy = training.hierarchy
+    old = (match_classes(training.earlier.hierarchy(), hierarchy).columns >= 0) & hierarchy.is_leaf
+    unlabelled = (LabelMatrix.of(training.matrix) != UNKNOWN).count(axis=0) == 0
+    return 2 * np.count_nonzero(old & unlabelled) > np.count_nonzero(old)
+
+
+def _settings_of(file: ModelFile) -> Settings:
+    return changed(Settings(), json.loads(file.read_strings("settings")[0]))
 
 
 def _place(runtime: Runtime) -> Placement:

@@ -1,14 +1,15 @@
-"""Scores and features for images, in batches, on every chosen device."""
+"""Scores and features for images or texts, in batches, on every chosen device."""
 
 from __future__ import annotations
 
 import copy
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
@@ -20,32 +21,34 @@ from torch import Tensor
 
 from hmlc_cli.data.codes import TRAIN
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.images.bands import read_bands, same_bands, stored_bands
 from hmlc_cli.images.source import BandStatistics, ImageSource
 from hmlc_cli.images.survey import check_images, survey_images
-from hmlc_cli.maple.images.cache import TokenCache
-from hmlc_cli.maple.images.pixels import in_batches, load_pixels, prefetch
-from hmlc_cli.maple.launch.devices import autocast, forward_batch_size, resolve_precision
-from hmlc_cli.maple.network.encoder import Encoder, make_encoder
+from hmlc_cli.maple.inputs.cache import TokenCache
+from hmlc_cli.maple.inputs.pixels import in_batches, load_pixels, prefetch
+from hmlc_cli.maple.inputs.texts import Texts
+from hmlc_cli.maple.launch.devices import autocast, decoding_threads, forward_batch_size, resolve_precision
+from hmlc_cli.maple.network.encoder import Encoder
+from hmlc_cli.maple.network.image_encoders import make_image_encoder
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.pretrained.backbone import read_backbone, with_bands
 from hmlc_cli.maple.settings import Settings
-from hmlc_cli.maple.storage import restore_model
+from hmlc_cli.maple.storage import Description, restore_model
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.resources import require_memory, thread_count
+from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
 
 STATISTICS_ROWS = 2000  # at most, from which `embed` takes the statistics of the bands
 
 Network = TypeVar("Network", Maple, Encoder)
-Result = tuple[NDArray[np.float32], dict[str, Any]]  # one line per row, and the array's attributes
+Source = ImageSource | Sequence[str]  # the images or the texts of all rows
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """Where and how images are run."""
+    """Where and how the rows are run."""
 
     devices: Sequence[str] = ("cpu",)
     precision: str = "auto"
@@ -56,22 +59,49 @@ class Runtime:
         return resolve_precision(self.precision, torch.device(self.devices[0]))
 
 
-def predict_images(
-    file: ModelFile, images: ImageSource, rows: NDArray, runtime: Runtime, cache_root: Path | None = None
-) -> NDArray[np.float32]:
-    """Probabilities of the model's classes, before they are made coherent."""
-    model = restore_model(file)
-    source = source_for(file, model, images)
-    found = check_images(source, runtime.progress, rows.tolist(), model.settings.image_size)
-    digests = dict(zip(rows.tolist(), found, strict=True))
-    load = _pixel_loader(source, model.encoder)
-    if cache_root is not None and model.encoder.frozen_blocks:
-        encoder = model.to(runtime.devices[0]).encoder
+@dataclass(frozen=True)
+class _Work:
+    rows: NDArray
+    order: NDArray  # in which to take them
+    load: Callable[[list[list[int]]], Generator[Tensor, None, None]]  # from batches of rows
+    input: str = "images"
+
+
+class Predictor:
+    """A model file's network, which is built once for any number of calls."""
+
+    def __init__(self, file: ModelFile) -> None:
+        self.file, self.model = file, restore_model(file)
+
+    def scores(
+        self, source: Source, rows: NDArray, runtime: Runtime, cache_root: Path | None = None
+    ) -> NDArray[np.float32]:
+        """Probabilities of the model's classes, before they are made coherent."""
+        model, work = self.model, self._work(source, rows, runtime, cache_root)
+        logits = _run(model, Maple.forward, work, len(model.outputs.classes), runtime)
+        return model.scores(torch.from_numpy(logits), coherent=False)
+
+    def features(self, source: Source, rows: NDArray, runtime: Runtime) -> NDArray[np.float32]:
+        """The trained encoder's class token joined to its mean patch."""
+        work = self._work(source, rows, runtime, None)
+        return _run(self.model, Maple.describe, work, 2 * self.model.encoder.width, runtime)
+
+    def _work(self, source: Source, rows: NDArray, runtime: Runtime, cache_root: Path | None) -> _Work:
+        model, settings = self.model, self.model.settings
+        if not isinstance(source, ImageSource):
+            texts = Texts(source, rows.tolist(), model.encoder.spec, settings.text_length)
+            return _Work(rows, texts.by_length(rows), texts.load, "text")
+        source = replace(source_for(self.file, source), threads=decoding_threads(runtime.devices))
+        found = check_images(source, runtime.progress, rows.tolist(), settings.image_size)
+        if cache_root is None or not model.encoder.frozen_blocks:
+            return _on_images(partial(load_pixels, source, side=settings.image_size), rows, runtime)
+        encoder, digests = (
+            model.to(runtime.devices[0]).image_encoder,
+            dict(zip(rows.tolist(), found, strict=True)),
+        )
         cache = TokenCache(cache_root, encoder, source, digests, runtime.chosen_precision())
         cache.fill(rows.tolist(), runtime.progress)
-        load = cache.read
-    logits = _run(model, Maple.forward, load, rows, len(model.outputs.classes), runtime, source)
-    return model.scores(torch.from_numpy(logits), coherent=False)
+        return _on_images(cache.read, rows, runtime)
 
 
 def embed_with_backbone(
@@ -81,12 +111,13 @@ def embed_with_backbone(
     rows: NDArray,
     runtime: Runtime,
     like: dict[str, Any] | None = None,
-) -> Result:
-    """A pretrained backbone's class token joined to its mean patch.
+) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    """A pretrained backbone's class token joined to its mean patch, and the attributes that say how.
 
     `like` holds the attributes of earlier features, whose way of reading the bands is kept.
     """
-    source, side = replace(images, white_level=settings.white_level), settings.image_size
+    source = replace(images, white_level=settings.white_level, threads=decoding_threads(runtime.devices))
+    side = settings.image_size
     loaded = read_backbone(settings.backbone, side)
     if like is None:
         # The same rows in every shard.
@@ -95,7 +126,7 @@ def embed_with_backbone(
         both = np.union1d(rows, training).tolist()
         source, _ = survey_images(source, runtime.progress, both, side, training.tolist())
         if source.statistics is not None:
-            log.warning(
+            log.info(
                 "the features depend on these images' statistics; embed others with --like and this file"
             )
     else:
@@ -103,66 +134,54 @@ def embed_with_backbone(
         bands = source.bands or read_bands(like.get("bands"))
         source = replace(source, bands=bands, statistics=BandStatistics(*moments) if moments else None)
         check_images(source, runtime.progress, rows.tolist(), side)
-    encoder = make_encoder(*with_bands(*loaded, source.statistics))
+    encoder: Encoder = make_image_encoder(*with_bands(*loaded, source.statistics))
 
     def describe(replica: Encoder, pixels: Tensor) -> Tensor:
         return replica.upper(replica.lower(pixels)).descriptor
 
-    load = _pixel_loader(source, encoder)
-    features = _run(encoder, describe, load, rows, 2 * encoder.width, runtime, source)
+    work = _on_images(partial(load_pixels, source, side=side), rows, runtime)
+    features = _run(encoder, describe, work, 2 * encoder.width, runtime)
     attrs = {name: getattr(settings, name) for name in ("backbone", "image_size", "white_level")}
     if source.statistics is not None:
         attrs |= {"band_mean": source.statistics.mean, "band_std": source.statistics.std}
     return features, attrs | {"bands": stored_bands(source.bands)}
 
 
-def embed_with_model(file: ModelFile, images: ImageSource, rows: NDArray, runtime: Runtime) -> Result:
-    """The same from a trained model's encoder."""
-    model = restore_model(file)
-    source, attrs = source_for(file, model, images), {"model": file.root_attrs.get("digest")}
-    check_images(source, runtime.progress, rows.tolist(), model.settings.image_size)
-    load = _pixel_loader(source, model.encoder)
-    return _run(model, Maple.describe, load, rows, 2 * model.encoder.width, runtime, source), attrs
-
-
-def source_for(file: ModelFile, model: Maple, images: ImageSource) -> ImageSource:
-    """The images, read as the model's training images were unless the data file chooses its own bands."""
-    source = replace(images, white_level=model.settings.white_level)
-    trained_on = read_bands(file.attrs("preprocessing").get("bands"))
-    if source.bands and trained_on and not same_bands(source.bands, trained_on):
+def source_for(file: ModelFile, images: ImageSource, old: Any = None) -> ImageSource:
+    """The images as a model reads them."""
+    images = old or images  # OLD
+    about = Description.of(file)
+    if images.bands and about.bands and not same_bands(images.bands, about.bands):
         log.warning(
-            "the data file uses bands %s, but %s was trained on %s", source.bands, file.name, trained_on
+            "the data file uses bands %s, but %s was trained on %s", images.bands, file.name, about.bands
         )
-    return replace(source, bands=source.bands or trained_on, statistics=model.encoder.spec.statistics)
+    return about.reading(images)
 
 
-def _pixel_loader(source: ImageSource, encoder: Encoder) -> Callable[[int], Tensor]:
-    return lambda row: load_pixels(source, row, encoder.spec.image_size)
+def _on_images(load: Callable[[int], Tensor], rows: NDArray, runtime: Runtime) -> _Work:
+    threads = max(1, decoding_threads(runtime.devices) // len(runtime.devices))
+    return _Work(rows, np.arange(len(rows)), partial(prefetch, load, threads=threads))
 
 
 def _run(
-    network: Network,
-    compute: Callable[[Network, Tensor], Tensor],
-    load: Callable[[int], Tensor],
-    rows: NDArray,
-    width: int,
-    runtime: Runtime,
-    source: ImageSource,
+    network: Network, compute: Callable[[Network, Tensor], Tensor], work: _Work, width: int, runtime: Runtime
 ) -> NDArray[np.float32]:
     """Deal the batches out to one thread and one copy of the network per device."""
-    require_memory(4 * len(rows) * width, f"the result for {counted(len(rows), 'image')}")
+    rows = work.rows
+    require_memory(4 * len(rows) * width, f"the result for {counted(len(rows), 'row')}")
     result = np.empty((len(rows), width), dtype=np.float32)
     devices: list[torch.device] = [torch.device(name) for name in runtime.devices]
     replicas: list[Network] = [network] + [copy.deepcopy(network) for _ in devices[1:]]
-    batches = in_batches(range(len(rows)), runtime.batch_size or forward_batch_size(devices[0]))
+    batches = in_batches(
+        work.order.tolist(), runtime.batch_size or forward_batch_size(devices[0], work.input)
+    )
     precision, done, abandoned = runtime.chosen_precision(), [0] * len(devices), Event()
 
     def serve(index: int) -> None:
         device, mine = devices[index], batches[index :: len(devices)]
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        replica = replicas[index].to(device)
-        loader = prefetch(lambda at: load(int(rows[at])), mine, max(1, thread_count() // len(devices)))
+        replica, loader = replicas[index].to(device), work.load([rows[batch].tolist() for batch in mine])
         with closing(loader), torch.no_grad(), autocast(device, precision):
             for batch, inputs in zip(mine, loader, strict=True):
                 if abandoned.is_set():
@@ -182,9 +201,6 @@ def _run(
             raise HmlcError("the GPU is out of memory; give a smaller --batch-size") from error
         finally:
             abandoned.set()
-    if len(failed := rows[~np.isfinite(result).all(axis=1)]):
-        raise HmlcError(
-            f"the output is not finite for {listing(source.paths[row] for row in failed)}; "
-            "try --precision fp32"
-        )
+    if failed := np.count_nonzero(~np.isfinite(result).all(axis=1)):
+        raise HmlcError(f"the output is not finite for {counted(failed, 'row')}; try --precision fp32")
     return result

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.source import ImageSource
-from hmlc_cli.maple.images.pixels import load_pixels
-from hmlc_cli.maple.network.encoder import TokenEncoder
+from hmlc_cli.maple.inputs.pixels import load_pixels
+from hmlc_cli.maple.network.image_encoders import TokenEncoder
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.progress import Progress, silent
@@ -28,6 +28,8 @@ def restore_with_tokens(file: ModelFile) -> Maple:
         raise HmlcError(f"{file.name} is a {model.settings.rival} model, which has no label tokens")
     if model.settings.flat:
         raise HmlcError(f"{file.name} is a flat model, which has no label tokens; train one without --flat")
+    if len(model.token_classes) < len(model.hierarchy):
+        raise HmlcError(f"only some classes of {file.name} have label tokens; train with --token-levels all")
     return model
 
 
@@ -94,7 +96,7 @@ def head_attention(
         maps.append(alone.softmax(dim=0).T)
 
     logits = torch.cat(list(_watched(model, source, rows, {model.head: keep})))
-    grid = model.encoder.grid
+    grid = model.image_encoder.grid
     return model.scores(logits), torch.stack(maps).unflatten(2, grid).numpy()
 
 
@@ -106,4 +108,4 @@ def _watched(
         for module in watchers:
             hooks.enter_context(module.register_forward_hook(lambda at, *seen: watchers[at](*seen)))
         for row in rows:
-            yield model(load_pixels(source, row, model.encoder.spec.image_size)[None])
+            yield model(load_pixels(source, row, model.settings.image_size)[None])

@@ -1,4 +1,4 @@
-"""A trained model as one ONNX graph, from resized images to the scores that `hmlc predict` gives."""
+"""A trained model as one ONNX graph, from resized images or token numbers to the scores of `hmlc predict`."""
 
 from __future__ import annotations
 
@@ -15,9 +15,11 @@ from torch import Tensor, nn
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.images.bands import read_bands
+from hmlc_cli.maple.inputs.texts import PADDING, Texts
 from hmlc_cli.maple.network.model import Maple, probabilities
-from hmlc_cli.maple.storage import restore_model
+from hmlc_cli.maple.network.outputs import carry, pairs_of
+from hmlc_cli.maple.pretrained.text_backbone import TextSpec
+from hmlc_cli.maple.storage import Description, restore_model
 from hmlc_cli.resources import format_bytes, thread_count
 
 OPSET = 18  # the first in which a scatter can keep the largest value
@@ -28,24 +30,17 @@ _MOST_BYTES = 2**31 - 2**24  # of one protocol buffer, less room for the graph
 class _Scorer(nn.Module):
     """`Maple.scores` in operations that ONNX has."""
 
-    sources: Tensor
-    targets: Tensor
+    lineage: Tensor
 
     def __init__(self, model: Maple) -> None:
         super().__init__()
         self.model = model
-        pairs = [
-            (position, above)
-            for position, output in enumerate(model.outputs.classes)
-            for above in model.hierarchy.with_ancestors([output])
-        ]
-        for name, column in zip(("sources", "targets"), torch.tensor(pairs).T, strict=True):
-            self.register_buffer(name, column.contiguous())
+        self.register_buffer("lineage", pairs_of(model.hierarchy.lineage[model.outputs.classes]))
 
-    def forward(self, images: Tensor) -> Tensor:
-        own = probabilities(self.model(images), self.model.single).float()[:, self.sources]
-        scores = own.new_zeros(own.shape[0], len(self.model.hierarchy))
-        return scores.scatter_reduce(1, self.targets.expand_as(own), own, "amax")
+    def forward(self, inputs: Tensor, mask: Tensor | None = None) -> Tensor:
+        logits = self.model(inputs if mask is None else torch.where(mask > 0, inputs, PADDING))
+        own = probabilities(logits, self.model.single).float()
+        return carry(own, self.lineage, len(self.model.hierarchy), "amax")
 
 
 def export_onnx(file: ModelFile) -> bytes:
@@ -55,17 +50,21 @@ def export_onnx(file: ModelFile) -> bytes:
     model = restore_model(file).requires_grad_(False)
     if (size := sum(value.nbytes for value in model.state_dict().values())) > _MOST_BYTES:
         raise HmlcError(f"{file.name} has {format_bytes(size)} of weights, and an ONNX file holds 2 GB")
-    encoder, side = model.encoder, model.encoder.spec.image_size
-    noise = torch.randn(3, encoder.spec.channels, 4, 4, generator=torch.Generator().manual_seed(0))
-    images = encoder.mean + encoder.std * nn.functional.interpolate(noise, (side, side), mode="bilinear")
+    sample = _sample_input(model)
+    is_text = model.settings.input == "text"
+    named = (
+        {"input_ids": sample.clamp(min=0), "attention_mask": (sample != PADDING).long()}
+        if is_text
+        else {"images": sample}
+    )
     with _quietly():
         try:
             program = torch.onnx.export(
                 _Scorer(model).eval(),
-                (images[:2],),
-                input_names=["images"],
+                tuple(values[:2] for values in named.values()),
+                input_names=list(named),
                 output_names=["scores"],
-                dynamic_shapes=({0: "rows"},),
+                dynamic_shapes=({0: "rows", 1: "tokens"},) * 2 if is_text else ({0: "rows"},),
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -76,36 +75,50 @@ def export_onnx(file: ModelFile) -> bytes:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # tracebacks, with the paths of this installation
-    program.model.metadata_props.update(_metadata(file, model))
+    program.model.metadata_props.update(_metadata(file))
     graph = program.model_proto.SerializeToString()
-    if not (gap := abs(_run(graph, images) - model.scores(model(images))).max()) <= TOLERANCE:
+    if not (gap := abs(_run(graph, named) - model.scores(model(sample))).max()) <= TOLERANCE:
         raise HmlcError(
             f"{file.name}: ONNX Runtime's scores differ by {gap:.2g}; upgrade torch and onnxscript"
         )
     return graph
 
 
-def _metadata(file: ModelFile, model: Maple) -> dict[str, str]:
+def _sample_input(model: Maple) -> Tensor:
+    """Three rows of made-up input."""
     spec = model.encoder.spec
-    values = {
-        "classes": model.hierarchy.names,
-        "threshold": file.root_attrs.get("threshold"),
-        "image_size": spec.image_size,
-        "input": "measurements" if spec.measured else "rgb",
-        "bands": read_bands(file.attrs("preprocessing").get("bands")),
-        "white_level": model.settings.white_level,
-        "digest": file.root_attrs.get("digest"),
+    if isinstance(spec, TextSpec):
+        texts = Texts(["a few words", "some more words than that", "one"], range(3), spec, spec.longest)
+        return next(texts.load([range(3)]))
+    encoder, noise = (
+        model.image_encoder,
+        torch.randn(3, spec.channels, 4, 4, generator=torch.Generator().manual_seed(0)),
+    )
+    return encoder.mean + encoder.std * nn.functional.interpolate(noise, spec.image_size, mode="bilinear")
+
+
+def _metadata(file: ModelFile) -> dict[str, str]:
+    about = Description.of(file)
+    spec, values = about.spec, {"classes": about.hierarchy.names, "digest": file.root_attrs.get("digest")}
+    values |= {
+        name: np.asarray(file.root_attrs.get(name)).tolist() for name in ("threshold", "thresholds", "paths")
     }
+    if isinstance(spec, TextSpec):
+        length = min(about.settings.text_length, spec.longest)
+        values |= {"input": "text", "tokenizer": spec.tokenizer, "prefix": spec.prefix, "text_length": length}
+    else:
+        values |= {"input": "measurements" if spec.measured else "rgb", "image_size": spec.image_size}
+        values |= {"bands": about.bands, "white_level": about.settings.white_level}
     return {key: json.dumps(value) for key, value in values.items()}
 
 
-def _run(graph: bytes, images: Tensor) -> np.ndarray:
+def _run(graph: bytes, inputs: dict[str, Tensor]) -> np.ndarray:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = thread_count(), 3
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    return session.run(None, {"images": images.numpy()})[0]
+    return session.run(None, {name: values.numpy() for name, values in inputs.items()})[0]
 
 
 @contextmanager

@@ -4,31 +4,75 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 
 import torch
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.images.bands import Bands, stored_bands
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.images.bands import Bands, read_bands, stored_bands
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec, build_network
+from hmlc_cli.maple.pretrained.text_backbone import TextSpec, build_text_network
 from hmlc_cli.maple.settings import Settings
-from hmlc_cli.maple.training.job import Job
-
-KIND = "maple"
 
 
-def store_model(model: Maple, job: Job, threshold: float) -> ModelFile:
-    """The model with its settings, preprocessing, hierarchy and threshold."""
-    return model_file(model, job.source.bands, threshold)
+@dataclass(frozen=True)
+class Description:
+    """All that a model file says, but for the weights."""
+
+    settings: Settings
+    spec: BackboneSpec | TextSpec
+    hierarchy: Hierarchy
+    single: list[list[int]]  # the levels that take a softmax
+    bands: Bands | None
+    sentence_width: int  # of the embedded names of the classes; 0 if there are none
+
+    @classmethod
+    def of(cls, file: ModelFile) -> Description:
+        if not file.has("backbone"):
+            raise HmlcError(f"{file.name} is a model of kind {file.kind!r}; give one from `hmlc train-maple`")
+        with _reading(file):
+            paths = ("settings", "backbone", "single_label_levels")
+            values, spec, single = (json.loads(file.read_strings(path)[0]) for path in paths)
+            settings = Settings(**values)
+            spec = (TextSpec if settings.input == "text" else BackboneSpec)(**spec)
+        sentences = filter(file.has, ("weights/label_tokens.sentences", "weights/names.texts"))
+        width = next((file.shape(path)[1] for path in sentences), 0)
+        return cls(
+            settings,
+            spec,
+            file.hierarchy(),
+            single,
+            read_bands(file.attrs("preprocessing").get("bands")),
+            width,
+        )
+
+    def build(self, sentences: torch.Tensor | None = None) -> Maple:
+        """The network, with weights still to be loaded."""
+        spec = self.spec
+        if sentences is None and self.sentence_width:
+            sentences = torch.zeros(len(self.hierarchy), self.sentence_width)
+        backbone = build_text_network(spec) if isinstance(spec, TextSpec) else build_network(spec)
+        return Maple(backbone, spec, self.settings, self.hierarchy, sentences, self.single).eval()
+
+    def reading(self, images: ImageSource) -> ImageSource:
+        """The images, read as the training images were unless the data file chooses its own bands."""
+        if isinstance(self.spec, TextSpec):
+            raise HmlcError("this model reads text; give one that was trained on images")
+        how = {"white_level": self.settings.white_level, "statistics": self.spec.statistics}
+        return replace(images, bands=images.bands or self.bands, **how)  # type: ignore[arg-type]
 
 
-def model_file(model: Maple, bands: Bands | None, threshold: float) -> ModelFile:
-    file = ModelFile.create(KIND, model.hierarchy, threshold)
+def store_model(model: Maple, bands: Bands | None) -> ModelFile:
+    file = ModelFile.create("maple", model.hierarchy, 0.5)
     file.put("settings", json.dumps(asdict(model.settings)))
-    file.put("backbone", json.dumps(model.encoder.spec.stored()))
+    file.put("backbone", json.dumps(asdict(model.encoder.spec)))
     file.put("single_label_levels", json.dumps(model.single))
     file.put("preprocessing", None, {"bands": stored_bands(bands)})
     digest = hashlib.sha256()
@@ -42,23 +86,21 @@ def model_file(model: Maple, bands: Bands | None, threshold: float) -> ModelFile
 
 def restore_model(file: ModelFile) -> Maple:
     """The model on the CPU, ready to predict."""
-    if not file.has("backbone"):
-        raise HmlcError(f"{file.name} is a model of kind {file.kind!r}; give one from `hmlc train-maple`")
-    try:
-        settings, spec, single = (
-            json.loads(file.read_strings(path)[0]) for path in ("settings", "backbone", "single_label_levels")
-        )
+    about = Description.of(file)
+    with _reading(file):
         weights = {name: torch.as_tensor(file.read(f"weights/{name}")) for name in file.children("weights")}
-        spec = BackboneSpec(**spec)
-        hierarchy, sentences = file.hierarchy(), weights.get("label_tokens.sentences")
-        if sentences is None and "names.texts" in weights:
-            sentences = torch.zeros(len(hierarchy), weights["names.texts"].shape[1])
-        model = Maple(build_network(spec), spec, Settings(**settings), hierarchy, sentences, single)
+        model = about.build()
         if "memory.keys" in weights:
-            model.memory = Memory(
-                weights["memory.keys"].shape, len(model.outputs.classes), len(weights["memory.neighbours"])
-            )
+            neighbours = len(weights["memory.neighbours"])
+            model.memory = Memory(weights["memory.keys"].shape, len(model.outputs.classes), neighbours)
         model.load_state_dict(weights)
+    return model
+
+
+@contextmanager
+def _reading(file: ModelFile) -> Iterator[None]:
+    try:
+        yield
     except HmlcError:
         raise
     except (ValueError, TypeError, KeyError, RuntimeError) as error:
@@ -66,4 +108,3 @@ def restore_model(file: ModelFile) -> Maple:
         raise HmlcError(
             f"{file.name} is damaged, or from a newer hmlc ({cause}); copy it again or upgrade"
         ) from error
-    return model.eval()

@@ -11,11 +11,11 @@ import time
 from pathlib import Path
 
 import torch
+from hmlc_cli.maple.launch.specimen import save_backbone
 
 from hmlc_cli.maple.launch.check import specimen_job
 from hmlc_cli.maple.launch.devices import visible_devices
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.launch.specimen import save_backbone
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from hmlc_cli.resources import feeding_threads, limit_threads

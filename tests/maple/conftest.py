@@ -35,6 +35,16 @@ def shapes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return toys.save_text_backbone(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture(scope="session")
+def texts(shapes):
+    return toys.save_texts(shapes)
+
+
+@pytest.fixture(scope="session")
 def model_file(tmp_path_factory, shapes, backbone):
     """The path of a model trained on `shapes` with the fast preset."""
     folder = tmp_path_factory.mktemp("model")

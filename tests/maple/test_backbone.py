@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.source import ImageSource
-from hmlc_cli.maple.network.encoder import make_encoder
+from hmlc_cli.maple.network.image_encoders import make_image_encoder
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec, build_network, load_backbone
 from hmlc_cli.maple.pretrained.hub import weight_files
 from tests.maple import toys
@@ -68,9 +68,9 @@ def test_converted_weights_give_transformers_outputs(tmp_path, kind, options, si
 def encode(name, pixels, trained_blocks=1):
     """The encoder, its output, and the pixels as the source library wants them."""
     network, spec = load_backbone(str(name), pixels.shape[-1])
-    rebuilt = build_network(BackboneSpec(**json.loads(json.dumps(spec.stored()))))
+    rebuilt = build_network(BackboneSpec(**json.loads(json.dumps(vars(spec)))))
     rebuilt.load_state_dict(network.state_dict())
-    encoder = make_encoder(rebuilt, spec, trained_blocks)
+    encoder = make_image_encoder(rebuilt, spec, trained_blocks)
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (spec.mean, spec.std))
     return encoder, encoder.upper(encoder.lower(pixels)), (pixels / 255 - mean) / std
 

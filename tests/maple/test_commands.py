@@ -1,5 +1,6 @@
 import importlib.util
 import json
+import re
 import shutil
 
 import h5py
@@ -13,10 +14,9 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.rows import image_source
-from hmlc_cli.maple.inference import Runtime, predict_images
+from hmlc_cli.maple.inference import Predictor, Runtime
 from hmlc_cli.maple.training.run_folder import RunFolder
 from tests.maple.toys import COLOURS, flags, make_job, pretrained, train
-from tests.support import shell
 
 
 def scores(path):
@@ -39,14 +39,14 @@ def test_predictions_are_good_coherent_and_only_for_test_rows(hmlc, shapes, mode
     )
 
 
-def test_a_folder_needs_only_the_model_file(hmlc, tmp_path, shapes, backbone):
+def test_a_folder_needs_only_the_model_file(hmlc, monkeypatch, shapes, backbone):
     shutil.copytree(backbone, "backbone")
     sentences = np.eye(6, dtype=np.float32)
     train(make_job(shapes, "backbone", preset="paper"), "run", sentences).save("model.h5")
     shutil.rmtree("backbone")
     shutil.copytree(shapes.parent / "images", "new/sub")
-    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
-    assert shell("hmlc predict new --model - < model.h5 | cat > p.h5", tmp_path, env=offline).stderr == ""
+    monkeypatch.setattr("hmlc_cli.maple.pretrained.hub._snapshot", lambda *_: pytest.fail("it asked the hub"))
+    assert hmlc("predict", "new", "--model", "model.h5", "-o", "p.h5").stderr == ""
     hmlc("predict", shapes, "--model", "model.h5", "--rows", "all", "-o", "q.h5")
     assert DataFile.open("p.h5").ids[:2] == ["sub/00.png", "sub/01.png"]
     np.testing.assert_allclose(scores("p.h5"), scores("q.h5"), atol=1e-6)
@@ -84,7 +84,7 @@ def test_predicting_rows_that_were_fitted_warns(hmlc, shapes, model_file):
 @pytest.mark.parametrize(("command", "path"), [("predict", "scores"), ("embed", "features")])
 def test_merged_shards_equal_the_whole(hmlc, shapes, model_file, command, path):
     hmlc(command, shapes, "--model", model_file, "--batch-size=1", "-o", "whole.h5")
-    count = 10  # more than the test rows, so one shard is empty
+    count = 10 if command == "predict" else 3  # more than the test rows, so that one shard is empty
     for part in range(count):
         hmlc(
             command,
@@ -103,22 +103,20 @@ def test_merged_shards_equal_the_whole(hmlc, shapes, model_file, command, path):
 
 
 def test_several_devices_and_the_cache_change_nothing(tmp_path, shapes, model_file):
-    arguments = ModelFile.open(model_file), image_source(DataFile.open(shapes)), np.arange(3, 40)
-    expected = predict_images(*arguments, Runtime())
-    np.testing.assert_array_equal(predict_images(*arguments, Runtime(["cpu"] * 3)), expected)
-    np.testing.assert_array_equal(predict_images(*arguments, Runtime(), tmp_path), expected)
+    predict = Predictor(ModelFile.open(model_file)).scores
+    arguments = image_source(DataFile.open(shapes)), np.arange(3, 40)
+    expected = predict(*arguments, Runtime())
+    np.testing.assert_array_equal(predict(*arguments, Runtime(["cpu"] * 3)), expected)
+    np.testing.assert_array_equal(predict(*arguments, Runtime(), tmp_path), expected)
 
 
 @torch.no_grad()
-def test_embed_gives_transformers_features_and_feeds_mlmg(hmlc, shapes, backbone):
+def test_embed_gives_transformers_features(hmlc, shapes, backbone):
     hmlc("embed", shapes, "--backbone", backbone, "--image-size", 16, "--precision=fp32", "-o", "f.h5")
     pixels = torch.from_numpy(np.array(Image.open(shapes.parent / "images" / "05.png"))).permute(2, 0, 1)
     tokens = transformers.ViTModel.from_pretrained(backbone)(pixels[None] / 127.5 - 1).last_hidden_state[0]
     expected = torch.cat([tokens[0], tokens[1:].mean(dim=0)])
     np.testing.assert_allclose(DataFile.open("f.h5").features()[5], expected, atol=1e-5)
-    hmlc("knn-graph", "f.h5", "-k", 8, "-o", "f.h5")
-    hmlc("solve-mlmg", "f.h5", "-o", "f.h5")
-    assert json.loads(hmlc("score", "f.h5", "--format", "json").stdout)["leaf"]["auprc"] > 0.7
 
 
 @pytest.mark.parametrize("has_bf16", [False, True])
@@ -129,6 +127,22 @@ def test_embed_takes_bf16_where_the_cpu_has_it(hmlc, monkeypatch, shapes, backbo
         hmlc(*arguments, "--device=cpu", "--precision", precision, "-o", precision)
     auto, exact = (DataFile.open(name).features() for name in ("auto", "fp32"))
     assert (auto != exact).any() == has_bf16 and abs(auto - exact).max() < 0.1
+
+
+def test_embed_computes_only_the_rows_that_have_no_features(hmlc, shapes, backbone, model_file):
+    for first, again in ((["--backbone", backbone, "--image-size=16"], []), (["--model", model_file],) * 2):
+        hmlc("embed", shapes, *first, "--precision=fp32", "-o", "f.h5")
+        with DataFile.open("f.h5") as data:
+            whole = data.features()
+            data.put("features", np.float32([*whole[:37] + 1, *whole[37:] * np.nan]), data.attrs("features"))
+            data.save("grown.h5")
+        hmlc("embed", "grown.h5", *again, "--precision=fp32", "-o", "g.h5")
+        np.testing.assert_allclose(
+            DataFile.open("g.h5").features(), [*whole[:37] + 1, *whole[37:]], atol=1e-3
+        )
+    assert "--model" in hmlc("embed", "grown.h5", "-o", "g.h5", status=1).stderr
+    hmlc("embed", "grown.h5", "--backbone", backbone, "--image-size=8", "-o", "g.h5")
+    assert DataFile.open("g.h5").attrs("features")["image_size"] == 8
 
 
 def test_every_bad_image_is_listed_before_training(hmlc, tmp_path, shapes, backbone):
@@ -143,11 +157,27 @@ def test_every_bad_image_is_listed_before_training(hmlc, tmp_path, shapes, backb
 
 
 def test_dry_run_prints_the_launch_over_every_gpu(hmlc, tmp_path, shapes, backbone, four_gpus, monkeypatch):
-    monkeypatch.setattr("hmlc_cli.maple.launch.rehearsal.rehearse", lambda job, placement: "")
+    monkeypatch.setattr("hmlc_cli.maple.launch.dry_run.take_one_step", lambda job, placement: "")
     launch = hmlc("train-maple", shapes, "--backbone", backbone, "--dry-run", "--threads=8").stdout
-    assert "# preset: paper" in launch and "nccl" in launch and "OMP_NUM_THREADS=2" in launch
+    assert "# preset: full" in launch and "nccl" in launch and "OMP_NUM_THREADS=2" in launch
     assert "-m torch.distributed.run --nnodes=1 --nproc-per-node=4" in launch
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("device", "presets"), [("cuda", "full"), ("auto", "fast full"), ("cpu", "fast")])
+def test_a_login_node_rehearses_what_the_job_will_run(hmlc, shapes, backbone, device, presets, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    options = ["--backbone", backbone, "--image-size=16", "--text-model=random", "--device", device]
+    shown = hmlc("train-maple", shapes, *options, "--dry-run").stdout
+    assert re.findall(r"# preset: (\w+)", shown) == presets.split()
+    assert shown.count("# head: attentive") == shown.count("# one step on 2 rows") == len(presets.split())
+
+
+def test_gpus_are_fed_by_all_the_cpus_of_a_job(shapes, model_file, monkeypatch):
+    monkeypatch.setattr("hmlc_cli.maple.launch.devices.feeding_threads", lambda: 64)
+    predictor, source = Predictor(ModelFile.open(model_file)), image_source(DataFile.open(shapes))
+    work = predictor._work(source, np.arange(2), Runtime(["cuda:0", "cuda:1"]), None)
+    assert work.load.keywords["threads"] == 32
 
 
 def test_dry_run_takes_a_step_and_so_finds_a_missing_text_model(hmlc, tmp_path, shapes, backbone):

@@ -4,7 +4,6 @@ import torch
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.maple.storage import restore_model
-from hmlc_cli.maple.training.earlier import Earlier
 from hmlc_cli.maple.training.start import build_model
 from tests.maple.toys import SIDE, flags, launch_here, make_job, train, with_classes
 
@@ -13,10 +12,10 @@ from tests.maple.toys import SIDE, flags, launch_here, make_job, train, with_cla
 def test_old_classes_keep_their_scores_beside_a_new_one(tmp_path, shapes, backbone, settings):
     file = train(make_job(with_classes(shapes, ["red", "green", "blue"]), backbone, **settings), tmp_path)
     data = with_classes(shapes, ["blue", "yellow", "red"])
-    job = make_job(data, "./gone", earlier=Earlier.of(file), **settings)
+    job = make_job(data, "./gone", initial=file, **settings)
     pixels = torch.randint(256, (2, 3, SIDE, SIDE), dtype=torch.uint8)
     before, after = (
-        dict(zip(model.output_names, model(pixels).detach().T, strict=True))
+        dict(zip(model.hierarchy.names, model.scores(model(pixels).detach()).T, strict=True))
         for model in (restore_model(file), build_model(job, None))
     )
     assert "yellow" in after and "green" not in after

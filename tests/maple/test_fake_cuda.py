@@ -15,9 +15,14 @@ from hmlc_cli.maple.launch.ranks import Ranks
 from hmlc_cli.maple.rivals.head import RIVALS
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
-from tests.maple.toys import SIDE, make_job
+from tests.maple.toys import make_job
 
 CASES = {
+    "text": (
+        {"input": "text", "token_levels": 1, "head": "attentive"},
+        lambda data: coarsen_labels(data, 0.5),
+    ),
+    "full": ({"preset": "full", "token_levels": 1}, lambda data: None),
     "paper": ({"preset": "paper"}, lambda data: None),
     "positives": ({"augment": True, "gnn": "gcn"}, lambda data: keep_positives(data, 1)),
     "coarse": ({"augment": True, "gnn": "gat"}, lambda data: coarsen_labels(data, 0.5)),
@@ -48,23 +53,25 @@ def mode(monkeypatch):
 @pytest.mark.parametrize("device", ["cuda:0", "meta"])
 @pytest.mark.parametrize("case", CASES)
 def test_a_step_and_a_prediction_stay_on_the_device(
-    mode, tmp_path, shapes, backbone, case, device, monkeypatch
+    mode, tmp_path, shapes, backbone, texts, bert, case, device, monkeypatch
 ):
+    shapes, backbone = (texts, bert) if case == "text" else (shapes, backbone)
     (settings, weaken), device, data = CASES[case], torch.device(device), DataFile.open(shapes)
     weaken(data)
     job = make_job(data, backbone, precision="fp32", **settings)
     trainer = Trainer(job, np.ones((6, 10), np.float32), RunFolder(tmp_path), ranks=Ranks(device))
-    pixels = torch.zeros(4, 3, SIDE, SIDE, dtype=torch.uint8)
+    inputs = next(trainer.loader.load([range(4)], 0))
     if device.type == "cuda":
-        monkeypatch.setattr(trainer.optimizer, "step", lambda loss, step: None)
+        for method in ("add_gradient", "step"):
+            monkeypatch.setattr(trainer.optimizer, method, lambda _: None)
     else:
         trainer.optimizer.adamw.defaults["fused"] = False
         for group in trainer.optimizer.adamw.param_groups:
             group["fused"] = False
         monkeypatch.setattr(torch, "autocast", lambda *_, **__: torch.enable_grad())
     with mode, torch.set_grad_enabled(device.type != "cuda"):
-        loss = trainer.step(trainer.model, pixels, np.arange(4), 4)
-        logits = trainer.model(send(pixels, device))
+        loss = trainer.step(trainer.model, inputs, np.arange(4), 4)
+        logits = trainer.model(send(inputs[:4], device))
         assert (loss.device, logits.device, logits.shape) == (device, device, (4, 6))
         with pytest.raises(RuntimeError, match="device"):
             logits + torch.ones(6)

@@ -5,7 +5,7 @@ import torch
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.images.rows import image_source
-from hmlc_cli.maple.images.pixels import load_pixels
+from hmlc_cli.maple.inputs.pixels import load_pixels
 from hmlc_cli.maple.inspection import class_embeddings, head_attention, restore_with_tokens, token_attention
 from tests.man.formats import undocumented
 from tests.maple import toys

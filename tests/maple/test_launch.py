@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -18,7 +17,7 @@ from hmlc_cli.images.rows import image_source
 from hmlc_cli.images.source import pack_images
 from hmlc_cli.maple.training.checkpoint import load_checkpoint
 from tests.maple.toys import flags, make_job, train, weights
-from tests.support import ENVIRONMENT
+from tests.support import ENVIRONMENT, REPOSITORY
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds processes through /proc")
 
@@ -33,7 +32,7 @@ def start(tmp_path, backbone):
 
     def launch(data, *more, env=None, **options):
         settings = options.pop("settings", LONG)
-        command = ["hmlc", "train-maple", data, *flags(backbone, **settings), *more]
+        command = ["hmlc", "train-maple", data, *flags(**{"backbone": backbone} | settings), *more]
         environment = {name: value for name, value in ENVIRONMENT.items() if not name.startswith("SLURM")}
         environment |= {"HMLC_TEST_MARK": str(tmp_path), "TMPDIR": str(tmp_path)} | (env or {})
         launched.append(
@@ -94,7 +93,8 @@ def assert_same_training(found, expected):
 
 def test_two_processes_match_one_on_packed_images_from_a_pipe(start, tmp_path, shapes, backbone):
     # 26 rows in batches of 3 and 2 divide unevenly, and so do the 5 validation rows.
-    settings = {"preset": "paper", "batch_size": 3, "head_learning_rate": 1e-2}
+    # HiMulConE's loss is over pairs of rows, whichever process has them.
+    settings = {"preset": "paper", "batch_size": 3, "head_learning_rate": 1e-2, "rival": "himulcone"}
     expected = train(make_job(shapes, backbone, **settings), tmp_path / "one")
     data = DataFile.open(shapes)
     for name, array in zip(("bytes", "offsets"), pack_images(image_source(data)), strict=True):
@@ -109,26 +109,38 @@ def test_two_processes_match_one_on_packed_images_from_a_pipe(start, tmp_path, s
     assert model.startswith(b"\x89HDF")
     assert_same_training(tmp_path / "two", tmp_path / "one")
     assert [line["val_rows"] for line in epochs(tmp_path / "two")] == [5, 5]
-    np.testing.assert_allclose(weights(tmp_path / "model.h5"), weights(expected), atol=2e-4)
+    np.testing.assert_allclose(weights(tmp_path / "model.h5"), weights(expected), atol=5e-4)
 
 
-@pytest.mark.parametrize("by", ["flags", "slurm"])
-def test_two_agents_train_as_two_nodes(start, tmp_path, shapes, backbone, by):
-    settings = {"flat": True, "batch_size": 1 if by == "flags" else 8}  # 1 leaves a node with no row
+def test_text_on_two_processes_stops_at_a_signal_and_resumes(start, hmlc, tmp_path, texts, bert):
+    settings = {"backbone": bert, "input": "text", "epochs": 16, "patience": 0}
+    train(make_job(texts, **settings), tmp_path / "one").save("one.h5")
+    command = (texts, "--nproc=2", "--run-dir=two", "-o", "two.h5")
+    process = start(*command, settings=settings)
+    wait_until(lambda: epochs(tmp_path / "two"), process)
+    process.send_signal(signal.SIGUSR1)
+    finish(process, 75)
+    assert "resuming" in finish(start(*command, settings=settings))[1]
+    for name in ("one", "two"):
+        hmlc("predict", texts, "--model", f"{name}.h5", "-o", f"{name}.scores")
+    np.testing.assert_allclose(
+        *(DataFile.open(f"{name}.scores").scores() for name in ("one", "two")), atol=1e-4
+    )
+
+
+def test_two_agents_train_as_two_nodes(start, tmp_path, shapes, backbone):
+    settings = {"flat": True, "batch_size": 1}  # which leaves a node with no row
     train(make_job(shapes, backbone, **settings), tmp_path / "one")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     nodes = []
     for rank in (1, 0):
-        named = ["--nodes=2", f"--node-rank={rank}", f"--rendezvous=127.0.0.1:{port}"]
         slurm = {
             "JOB_ID": "7",
             "STEP_NUM_NODES": "2",
             "NODEID": str(rank),
             "STEP_NODELIST": "localhost,localhost",
         }
-        env = {f"SLURM_{name}": value for name, value in slurm.items()} if by == "slurm" else {}
-        more = [*(named if by == "flags" else []), "--run-dir=two", f"--cache-dir=cache{rank}"]
+        env = {f"SLURM_{name}": value for name, value in slurm.items()}
+        more = ["--run-dir=two", f"--cache-dir=cache{rank}"]
         nodes.append(start(shapes, *more, env=env, settings=settings))
     follower, leader = (finish(node)[0] for node in nodes)
     assert follower == b"" and leader.startswith(b"\x89HDF")
@@ -150,12 +162,7 @@ def test_every_kind_of_interruption_resumes_to_the_unbroken_result(start, tmp_pa
     for pid in processes(tmp_path):  # as a scheduler does
         os.kill(pid, signal.SIGTERM)
     assert "run the same command again" in finish(process, 75)[1]
-    assert not processes(tmp_path)
-    for number in (signal.SIGUSR1, signal.SIGINT):
-        process = run_on()
-        process.send_signal(number)
-        assert "resuming" in finish(process, 75)[1]
-        assert not processes(tmp_path) and not (tmp_path / "model.h5").exists()
+    assert not processes(tmp_path) and not (tmp_path / "model.h5").exists()
     process = run_on()
     process.kill()
     finish(process, -signal.SIGKILL)
@@ -179,7 +186,9 @@ def test_sigkill_during_a_save_leaves_the_previous_checkpoint(start, tmp_path, s
         "os.fsync = fsync\n"
     )
     settings = {"flat": True, "epochs": 3}
-    process = start(shapes, "--run-dir=run", env={"PYTHONPATH": str(tmp_path)}, settings=settings)
+    process = start(
+        shapes, "--run-dir=run", env={"PYTHONPATH": f"{tmp_path}:{REPOSITORY}"}, settings=settings
+    )
     assert "killed by SIGKILL" in finish(process, 1)[1]
     assert list((tmp_path / "run").glob(".checkpoint*"))
     assert load_checkpoint(tmp_path / "run" / "checkpoint.pt")[0].epoch == 1

@@ -7,8 +7,9 @@ import torch
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.model import probabilities
 from hmlc_cli.maple.network.outputs import Outputs
+from hmlc_cli.maple.training.examples import Examples, single_label_levels
 from hmlc_cli.maple.training.loss import Loss
-from hmlc_cli.maple.training.targets import weigh
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 
 LEVELS = [[0, 1], [2, 3, 4]]
 # Sigmoids 3/4, 1/2 and 4/5, 1/2, 1/4; softmaxes 3/4, 1/4 and 12/16, 3/16, 1/16.
@@ -65,15 +66,21 @@ def test_an_unknown_cell_has_zero_gradient(kind, single):
 
 def test_single_label_levels_need_every_row():
     outputs = Outputs.of(Hierarchy(list("abxyz"), [(0, 2), (0, 3), (1, 4)]), flat=False)
+
+    def single(rows, **options):
+        return single_label_levels(LabelMatrix.of(np.int8(rows)), outputs, **options)
+
     rows = [[1, 0, 1, 0, 0], [0, 1, 0, 0, 1], [-1] * 5]
-    assert outputs.single_label_levels(np.array(rows)) == LEVELS
+    assert single(rows) == LEVELS
     for other in ([1, 0, 1, 1, 0], [1, 0, 0, 0, 0], [1, 0, 1, -1, 0]):
-        assert outputs.single_label_levels(np.array([*rows, other])) == LEVELS[:1]
+        assert single([*rows, other]) == LEVELS[:1]
+    assert single([*rows, [1, 0, 1, 1, 0]], one_path=True) == LEVELS
 
 
 def test_soft_targets_fill_only_unknown_cells_and_respect_a_negative_parent():
     hierarchy = Hierarchy(list("abxyz"), [(0, 2), (0, 3), (1, 4)])
     soft = np.array([[0.1, 0.2, 0.75, np.nan, 0.9]], dtype=np.float32)
-    targets, weights = weigh(np.array([[1, 0, -1, -1, -1]]), hierarchy, soft, 0.5)
+    labels = LabelMatrix.of(np.int8([[1, 0, -1, -1, -1]]))
+    targets, weights = Examples([0], labels, hierarchy, np.arange(5), 0, ScoreMatrix.of(soft), 0.5).cells()
     assert targets.tolist() == [[1, 0, 0.75, 0, 0]]
     assert weights.tolist() == [[1, 1, 0.5, 0, 0.5]]

@@ -22,7 +22,7 @@ def siglip(tmp_path_factory):
 @pytest.fixture
 def train(hmlc, siglip, monkeypatch, tmp_path):
     launch_here(monkeypatch)
-    monkeypatch.setattr("hmlc_cli.maple.training.job.FEWEST_REMEMBERED", 10)
+    monkeypatch.setattr("hmlc_cli.maple.training.job.FEWEST_MEMORY_ROWS", 10)
     (tmp_path / "tree.tsv").write_text("parent\tchild\n" + "".join(f"{a}\t{b}\n" for a, b in PAIRS))
     options = ["--device=cpu", f"--set=backbone={siglip}", f"--set=image_size={SIDE}", "-o", "model.h5"]
     return lambda data, *more, **status: hmlc("train", data, *more, *options, **status)
@@ -35,7 +35,7 @@ def leaf_auprc(hmlc, shapes):
 
 def test_captions_hold_the_name_the_place_and_the_description():
     tree = Hierarchy(["c1", "c2"], [(0, 1)], {"c2": ClassInfo(part_of=("c1",), description="round.")})
-    found = captions(tree, ["Car", "Front_wheel"], "{x} a scan of {}")[1]
+    found = captions(tree.titled({"c1": "Car", "c2": "Front_wheel"}), "{x} a scan of {}")[1]
     assert found == [f"{{x}} a scan of front wheel{more}" for more in ("", ", a part of car", ", round")]
 
 

@@ -5,8 +5,11 @@ import pytest
 import torch
 
 from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.maple.launch import check
 from hmlc_cli.maple.launch.devices import resolve_precision, shared_precision, visible_devices
 from hmlc_cli.maple.launch.placement import Placement, first_host, meet, place
+from hmlc_cli.maple.launch.ranks import Ranks
+from hmlc_cli.maple.launch.torchrun import process_environment
 
 SRUN = {
     "SLURM_JOB_ID": "41",
@@ -41,14 +44,43 @@ def test_mixed_gpus_agree_on_a_precision_that_all_have():
     assert shared_precision(["bf16", "bf16"]) == "bf16"
 
 
-def test_gpus_that_are_listed_but_do_not_start(four_gpus, monkeypatch, caplog):
+def test_gpus_that_are_listed_but_do_not_start(four_gpus, monkeypatch):
     def start():
         raise RuntimeError("The NVIDIA driver on your system is too old (found version 11040). Please update")
 
     monkeypatch.setattr(torch.cuda, "init", start)
-    assert visible_devices("auto") == ["cpu"] and "too old" in caplog.text
-    with pytest.raises(HmlcError, match=r"CUDA does not start.*too old"):
-        visible_devices("cuda")
+    for device in ("auto", "cuda"):
+        with pytest.raises(HmlcError, match=r"CUDA does not start.*too old"):
+            visible_devices(device)
+
+
+@pytest.mark.parametrize("variable", ["SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES"])
+def test_a_job_that_was_given_gpus_does_not_fall_back_to_the_cpu(monkeypatch, variable):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setenv(variable, "0,1")
+    with pytest.raises(HmlcError, match=f"(?s){variable} names GPUs.*--device cpu"):
+        visible_devices("auto")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert visible_devices("auto") == ["cpu"]
+
+
+def test_check_node_trains_only_in_other_processes(monkeypatch, tmp_path):
+    launched = []
+    monkeypatch.setattr(check, "_train", lambda job, where, _: launched.append(where) or [{"train_loss": 1}])
+    monkeypatch.setattr(torch.Tensor, "backward", lambda *_: pytest.fail("the launcher took a step"))
+    assert all(finding.passed for finding in check.check_node(Placement(["cpu"] * 2)))
+    assert [len(where.devices) for where in launched] == [1, 2]
+    assert process_environment(launched[0])["CUDA_VISIBLE_DEVICES"] == ""
+
+
+def test_a_hung_collective_is_given_up_in_minutes(monkeypatch):
+    asked = {}
+    monkeypatch.setattr(torch.distributed, "init_process_group", lambda _, **options: asked.update(options))
+    for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"):
+        monkeypatch.setenv(name, "2" if "SIZE" in name else "0")
+    Ranks.join(["cpu"] * 2)
+    assert asked["timeout"].total_seconds() <= 600
 
 
 def test_gpus_that_the_wheel_has_no_code_for(four_gpus, monkeypatch):
@@ -75,6 +107,11 @@ def test_slurm_variables_configure_the_rendezvous(four_gpus):
     assert "--standalone" in place(nodes=1, environment=SRUN).torchrun()
 
 
+def test_flags_configure_the_rendezvous():
+    placement = place("cpu", nodes=2, node_rank=1, rendezvous="first:29400", environment=SRUN)
+    assert {"--nnodes=2", "--rdzv-endpoint=first:29400"} <= set(placement.torchrun())
+
+
 @pytest.mark.parametrize(("names", "first"), [("a", "a"), ("a1,b[2-3]", "a1"), ("r[1-2]n[03,05],x", "r1n03")])
 def test_first_host(names, first):
     assert first_host(names) == first
@@ -84,6 +121,7 @@ def test_first_host(names, first):
     ("options", "message"),
     [
         ({"environment": SRUN | {"SLURM_STEP_NUM_TASKS": "12"}}, "--ntasks-per-node=1"),
+        ({"environment": {"SLURM_JOB_NUM_NODES": "2"}}, "start it with srun"),
         ({"nodes": 2}, "needs --node-rank"),
         ({"nodes": 2, "node_rank": 0}, "needs --rendezvous"),
         ({"nodes": 2, "node_rank": 0, "rendezvous": "host"}, "HOST:PORT"),

@@ -4,12 +4,15 @@ from math import exp, log
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_array
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.rivals.head import make_rival
+from hmlc_cli.maple.rivals.head import Labels, make_rival
 from hmlc_cli.maple.rivals.himulcone import TEMPERATURE
-from tests.maple.toys import SETTINGS, launch_here
+from hmlc_cli.maple.training.run_folder import RunFolder
+from hmlc_cli.maple.training.trainer import Trainer
+from tests.maple.toys import SETTINGS, launch_here, make_job
 
 TREE = Hierarchy(list("abxyz"), [(0, 2), (0, 3), (1, 4)])
 
@@ -19,7 +22,7 @@ def test_c_hmcnn_by_hand():
     head, nothing = make_rival("c-hmcnn", 1, Hierarchy(["A", "B"], [(1, 0)])), torch.zeros(1, 2)
     head.bias.data = torch.tensor([0.3, 0.1]).logit()
     np.testing.assert_allclose(head(None, nothing, None).sigmoid().detach(), [[0.3, 0.3]], rtol=1e-6)
-    loss = 2 * head.loss(nothing, torch.tensor([[0.0, 1]]), torch.ones(1, 2))
+    loss = 2 * head.loss(nothing, Labels(torch.tensor([[0.0, 1]]), torch.ones(1, 2)))
     loss.backward()
     assert loss.item() == pytest.approx(-log(0.7) - log(0.1))
     np.testing.assert_allclose(head.bias.grad / torch.tensor([0.21, 0.09]), [1 / 0.7, -10], rtol=1e-5)
@@ -44,10 +47,19 @@ def test_himulcone_against_loops_over_its_formula():
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("settings", [{"preset": "paper"}, {"preset": "paper", "augment": False}, {}])
+def test_himulcones_two_views_differ(tmp_path, shapes, backbone, settings):
+    trainer = Trainer(make_job(shapes, backbone, rival="himulcone", **settings), None, RunFolder(tmp_path))
+    trainer.loader.cache, views = None, []
+    trainer.model.head.projection.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0]))
+    trainer.step(trainer.model, next(trainer.loader.load([[0, 1, 2]], 0)), np.arange(3), 3)
+    assert len(views) == 2 and (views[0] != views[1]).any(dim=1).all()
+
+
 def test_hmi_planes_are_hyperbolic_and_its_constraints_mean_what_they_say():
     torch.manual_seed(0)
     head = make_rival("hmi", 1, TREE).requires_grad_(False)
-    head.study(torch.tensor([[1.0, 0, 1, 1, 0], [0, 1, 0, 0, 1]]))
+    head.study(csr_array(np.array([[1, 0, 1, 1, 0], [0, 1, 0, 0, 1]], bool)))
     assert head.siblings.T[head.exclusive > 0].tolist() == [[0, 1]]
     points, outcomes = torch.rand(20000, 2) * 2 - 1, set()
     for _ in range(30):

@@ -4,15 +4,27 @@ import pytest
 import yaml
 
 from hmlc_cli.errors import HmlcError, UsageError
-from hmlc_cli.maple.settings import resolve_settings
+from hmlc_cli.maple.settings import many_class_values, resolve_settings
 
 
 def test_the_paper_preset_is_appendix_a2():
-    s = resolve_settings(None, {}, has_gpu=True).scheduled(2400)
+    s = resolve_settings(None, {"preset": "paper"}, has_gpu=True).scheduled(2400)
     assert (s.epochs, s.warmup_epochs, s.batch_size, s.image_size) == (150, 10, 16, 224)
     assert (s.learning_rate, s.backbone_learning_rate, s.head_learning_rate) == (1e-4,) * 3
     assert (s.weight_decay, s.gnn, s.gnn_layers, s.dropout) == (1e-2, "sage", 2, 0.1)
     assert (s.augment, s.trained_blocks, s.head, s.loss) == (True, None, "pooled", "adaptive")
+
+
+def test_a_gpu_gets_the_best_head_every_block_and_a_large_batch():
+    fast, full = (resolve_settings(None, {}, has_gpu).scheduled(50_000) for has_gpu in (False, True))
+    assert (full.head, full.loss) == (fast.head, fast.loss)
+    assert (full.trained_blocks, full.batch_size) == (None, 256)
+
+
+def test_only_as_many_levels_have_tokens_as_is_cheap():
+    assert many_class_values([4, 14, 17]) == {}
+    assert many_class_values([4, 50, 300]) == {"token_levels": 2}
+    assert many_class_values([30_000]) == {"token_levels": 0, "head": "linear"}
 
 
 def test_the_fast_schedule_scales_with_the_data():

@@ -9,11 +9,13 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.interruption import Interrupted
-from hmlc_cli.maple.network.encoder import Encoder
 from hmlc_cli.maple.network.fusion import GraphRefiner, LabelTokens
+from hmlc_cli.maple.network.image_encoders import ImageEncoder
+from hmlc_cli.maple.network.randomness import RowNoise
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.workflows.prior import read_prior
 from tests.maple.toys import make_job, train, weights
 
@@ -37,6 +39,7 @@ def metrics(folder):
         {"gnn": "gcn", "gnn_layers": 1, "head": "linear", "precision": "bf16"},
         {"gnn": "gat", "gnn_layers": 4, "trained_blocks": 0, "precision": "fp16"},
         {"flat": True, "augment": True},
+        {"preset": "full", "backbone_learning_rate": 1e-3},
     ],
 )
 def test_each_variant_trains_every_weight_and_survives_its_file(tmp_path, shapes, backbone, settings):
@@ -76,14 +79,13 @@ def test_early_stopping_keeps_the_best_epoch(tmp_path, shapes, backbone):
     data.set_codes("labels", labels)
     job = make_job(data, backbone, epochs=30, patience=2)
     trainer = Trainer(job, None, RunFolder(tmp_path))
-    model, threshold = trainer.train()
+    model = trainer.train()
     lines = metrics(tmp_path)
     best = max(lines, key=lambda line: line["val_auprc"])
     assert len(lines) == best["epoch"] + 2 < 30
-    assert threshold == best["val_threshold"]
     with torch.no_grad():
-        logits = model(torch.stack([trainer.feed.cache.read(row) for row in range(26, 31)]))
-    targets = torch.from_numpy(job.validation.targets)
+        logits = model(torch.stack([trainer.loader.cache.read(row) for row in range(26, 31)]))
+    targets = torch.from_numpy(job.validation.cells()[0])
     assert trainer.loss(logits, targets, torch.ones_like(targets)).mean() == pytest.approx(best["val_loss"])
 
 
@@ -113,7 +115,7 @@ def test_a_shared_cache_is_reused_and_changes_nothing(tmp_path, shapes, backbone
     job = make_job(shapes, backbone)
     expected = weights(train(job, tmp_path / "a", cache_root=tmp_path / "cache"))
     with monkeypatch.context() as patch:
-        patch.delattr(Encoder, "lower")
+        patch.delattr(ImageEncoder, "lower")
         np.testing.assert_array_equal(
             weights(train(job, tmp_path / "b", cache_root=tmp_path / "cache")), expected
         )
@@ -132,10 +134,10 @@ def test_a_teacher_labels_unlabelled_training_rows(tmp_path, shapes, backbone):
     teacher.save(tmp_path / "teacher.h5")
     data.set_codes("labels", np.where(np.arange(40)[:, None] < 3, data.labels(), -1))
     assert len(make_job(data, backbone).train) == 3
-    job = make_job(data, backbone, read_prior(tmp_path / "teacher.h5", data).values)
+    job = make_job(data, backbone, ScoreMatrix.of(read_prior(tmp_path / "teacher.h5", data).values))
     assert job.train.rows.tolist() == list(range(26))
-    np.testing.assert_allclose(job.train.targets[3:], 0.1 + 0.8 * data.truth()[3:26], rtol=1e-6)
-    assert job.train.weights.mean(axis=1).tolist() == [1] * 3 + [0.5] * 23
+    np.testing.assert_allclose(job.train.cells()[0][3:], 0.1 + 0.8 * data.truth()[3:26], rtol=1e-6)
+    assert job.train.cells()[1].mean(axis=1).tolist() == [1] * 3 + [0.5] * 23
     assert np.isfinite(weights(train(job, tmp_path))).all()
 
 
@@ -143,6 +145,24 @@ def test_a_step_that_cannot_fit_is_refused_up_front(tmp_path, shapes, backbone, 
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "100")
     with pytest.raises(HmlcError, match=r"--batch-size 26 needs 5\d\d\.\d MB"):
         train(make_job(shapes, backbone, preset="paper", image_size=224, batch_size=26), tmp_path)
+
+
+def test_a_batch_taken_in_several_passes_gives_the_same_model(tmp_path, shapes, backbone, monkeypatch):
+    job = make_job(shapes, backbone, preset="full")
+    expected = weights(train(job, tmp_path / "whole"))
+    monkeypatch.setattr("hmlc_cli.maple.training.trainer.ROWS_AT_ONCE", 3)
+    np.testing.assert_allclose(weights(train(job, tmp_path / "parts")), expected, atol=2e-4)
+
+
+def test_dropout_is_drawn_on_the_device_and_belongs_to_the_row(monkeypatch):
+    sent = []
+    monkeypatch.setattr("hmlc_cli.maple.network.randomness.send", lambda keys, _: sent.append(keys) or keys)
+    dropped = RowNoise(0, 0, [4, 5, 6]).dropout(torch.ones(3, 500, 64), 0.25) == 0
+    assert sum(each.numel() for each in sent) == 3
+    assert torch.equal(RowNoise(0, 0, [5]).dropout(torch.ones(1, 500, 64), 0.25)[0] == 0, dropped[1])
+    np.testing.assert_allclose(dropped.float().mean(dim=(1, 2)), 0.25, atol=0.01)
+    for other in (dropped.roll(1, axis) for axis in range(3)):  # neighbours are independent
+        assert (dropped & other).float().mean() == pytest.approx(0.25**2, abs=0.004)
 
 
 def test_divergence_is_an_error(tmp_path, shapes, backbone):

@@ -10,11 +10,12 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.outputs import Outputs
 from hmlc_cli.maple.settings import Settings
 from hmlc_cli.maple.storage import restore_model
-from hmlc_cli.maple.training.examples import plan_lesson
+from hmlc_cli.maple.training.finishing import best_offsets
+from hmlc_cli.maple.training.job import LabelledRows, plan_targets
 from hmlc_cli.maple.training.loss import Loss
-from hmlc_cli.maple.training.recentring import best_offsets
 from hmlc_cli.maple.training.weak import Rules
 from hmlc_cli.maple.training.weak_loss import WeakLoss, make_loss
+from hmlc_cli.matrices import LabelMatrix
 from tests.maple.toys import flags, launch_here
 
 TREE = Hierarchy(list("abxyzw"), [(0, 2), (0, 3), (0, 4), (1, 5)])
@@ -23,25 +24,31 @@ CHANCES = [0.6, 0.3, 0.2, 0.5, 0.7, 0.4]
 
 
 def rules(rows=(), at_least_one=True):
-    return Rules.of(np.array([[1] * 6, [0] * 6, [0] * 6, *rows], np.int8), TREE, at_least_one)
+    return Rules.of(LabelMatrix.of(np.int8([[1] * 6, [0] * 6, [0] * 6, *rows])), TREE, at_least_one)
 
 
 def loss(row, single=(), **options):
     labels = torch.tensor([row])
-    weak = WeakLoss(Loss("level", OUTPUTS.levels, single), rules(**options), OUTPUTS, single)
+    weak = WeakLoss(Loss("level", OUTPUTS.levels, single), rules(**options), OUTPUTS)
     return 6 * weak(torch.tensor([CHANCES]).logit(), (labels == 1).float(), (labels >= 0).float()).item()
 
 
-def lesson(rows, checked=(), **settings):
-    labels, count = np.array([*rows, *checked], np.int8), len(rows)
-    parts = np.arange(count), count + np.arange(len(checked))
-    return plan_lesson(labels, *parts, TREE, Settings(loss="level", **settings), None, "x")
+def plan(rows, checked=(), **settings):
+    labels, split = LabelMatrix.of(np.int8([*rows, *checked])), np.repeat([0, 1], [len(rows), len(checked)])
+    return plan_targets(LabelledRows("x", [], [], TREE, labels, split), Settings(loss="level", **settings))
 
 
 def test_what_follows_from_a_parent():
     given = np.array([[0, 1, -1, -1, -1, -1], [1, -1, 0, -1, 0, -1], [1, -1, 0, -1, -1, -1]], np.int8)
-    assert rules().deduce(given).tolist() == [[0, 1, 0, 0, 0, 1], [1, -1, 0, 1, 0, -1], given[2].tolist()]
-    assert rules(at_least_one=False).deduce(given).tolist() == [[0, 1, 0, 0, 0, -1], *given[1:].tolist()]
+    assert rules().deduce(LabelMatrix.of(given)).dense().tolist() == [
+        [0, 1, 0, 0, 0, 1],
+        [1, -1, 0, 1, 0, -1],
+        given[2].tolist(),
+    ]
+    assert rules(at_least_one=False).deduce(LabelMatrix.of(given)).dense().tolist() == [
+        [0, 1, 0, 0, 0, -1],
+        *given[1:].tolist(),
+    ]
 
 
 def test_rules_that_whole_rows_break_are_dropped():
@@ -67,36 +74,35 @@ def test_one_positive_a_row_recovers_all_of_them():
     # Three kinds of image. Each row shows one of its kind's true leaves, and nothing else.
     truth = np.array([[1, 1, 1, 1, 0, 1], [1, 0, 0, 0, 1, 0], [0, 1, 0, 0, 0, 1]])
     kinds, leaves = np.repeat([0, 0, 0, 1, 1, 1, 2, 2, 2], 20), np.repeat([2, 3, 5, 4, 4, 4, 5, 5, 5], 20)
-    planned = lesson(np.where(np.arange(6) == leaves[:, None], 1, -1))
+    planned = plan(np.where(np.arange(6) == leaves[:, None], 1, -1))
     assert planned.single == [] and planned.rules.presumed == 1
     weak = make_loss("adaptive", planned.train, planned.rules, OUTPUTS, [])
     logits = torch.zeros(3, 6, requires_grad=True)
     optimizer = torch.optim.Adam([logits], 0.3)
     for _ in range(100):
         optimizer.zero_grad()
-        weak(
-            logits[kinds], *map(torch.tensor, (planned.train.targets, planned.train.weights))
-        ).sum().backward()
+        weak(logits[kinds], *map(torch.tensor, planned.train.cells())).sum().backward()
         optimizer.step()
     np.testing.assert_allclose(logits.detach().sigmoid(), truth, atol=0.1)
 
 
 def test_softmax_only_where_no_row_speaks_against_it():
     one_each = [[1, 0, 1, 0, 0, 0], [0, 1, 0, 0, 0, 1]] * 5
-    assert lesson(one_each).single == OUTPUTS.levels
-    assert lesson([*one_each, [1, 0, -1, -1, -1, -1]]).single == OUTPUTS.levels
-    assert lesson(one_each, checked=[[1, 0, 1, 1, 0, 0]]).single == OUTPUTS.levels[:1]
+    assert plan(one_each).single == OUTPUTS.levels
+    assert plan([*one_each, [1, 0, -1, -1, -1, -1]]).single == OUTPUTS.levels
+    assert plan(one_each, checked=[[1, 0, 1, 1, 0, 0]]).single == OUTPUTS.levels[:1]
 
 
 def test_the_flat_model_gets_the_leaves_that_coarse_rows_imply_and_whole_rows_are_repeated():
-    train = lesson([[1, 0, 1, 1, 0, 0], *[[1, 1, -1, -1, -1, -1]] * 8], flat=True).train
-    assert (train.targets[1].tolist(), train.weights[1].tolist()) == ([0, 0, 0, 1], [0, 0, 0, 1])
-    assert train.repeats.tolist() == [4] + [1] * 8
+    planned = plan([[1, 0, 1, 1, 0, 0], *[[1, 1, -1, -1, -1, -1]] * 8], flat=True)
+    targets, weights = planned.train.cells()
+    assert (targets[1].tolist(), weights[1].tolist()) == ([0, 0, 0, 1], [0, 0, 0, 1])
+    assert planned.repeats.tolist() == [4] + [1] * 8
 
 
 def test_a_row_whose_leaves_only_follow_from_its_parents_is_not_repeated():
     rows = [[1, 0, 1, 1, 0, 0], [0, 1, -1, -1, -1, -1], *[[1, 1, -1, -1, -1, -1]] * 5]
-    assert lesson(rows).train.repeats.tolist() == [3] + [1] * 6
+    assert plan(rows).repeats.tolist() == [3] + [1] * 6
 
 
 def test_recentring_finds_the_shift_of_each_class():

@@ -14,6 +14,7 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 
 SIDE = 16
 COLOURS = {"red": (230, 20, 20), "yellow": (230, 230, 20), "green": (20, 200, 20), "blue": (20, 20, 230)}
+FILLERS = ["a", "the", "and", "thing"]
 PAIRS = [("warm", "red"), ("warm", "yellow"), ("cool", "green"), ("cool", "blue")]
 SETTINGS = {"preset": "fast", "image_size": SIDE, "text_model": "random", "batch_size": 8, "epochs": 2}
 SETTINGS["precision"] = "fp32"  # whatever this CPU has
@@ -27,6 +28,36 @@ def save_backbone(folder):
     sizes = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48, "num_hidden_layers": 3}
     ViTModel(ViTConfig(image_size=SIDE, patch_size=4, **sizes)).save_pretrained(folder)
     return folder
+
+
+def save_text_backbone(folder):
+    """An untrained BERT that knows the words of `save_texts`."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+    from transformers import BertConfig, BertModel, PreTrainedTokenizerFast
+
+    words = ["[PAD]", "[CLS]", "[UNK]", "warm", "cool", *COLOURS, *FILLERS]
+    tokenizer = Tokenizer(models.WordLevel({word: at for at, word in enumerate(words)}, "[UNK]"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A", special_tokens=[("[CLS]", 1)])
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token="[PAD]").save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 48, "num_hidden_layers": 2}
+    model = BertModel(BertConfig(vocab_size=len(words), max_position_embeddings=24, **sizes))
+    model.embeddings.position_embeddings.weight.data *= 0.1  # so that a word matters more than its place
+    model.save_pretrained(folder)
+    return folder
+
+
+def save_texts(shapes):
+    """The rows of `shapes`, with each image's colours named among other words."""
+    data, random = DataFile.open(shapes), np.random.default_rng(0)
+    named = [np.array(list(COLOURS))[row == 1] for row in data.truth()[:, :4]]
+    texts = [random.permutation([*words, *random.choice(FILLERS, random.integers(5))]) for words in named]
+    data.drop("images")
+    data.set_text([" ".join(words) for words in texts])
+    data.save(shapes.with_name("texts.h5"))
+    return shapes.with_name("texts.h5")
 
 
 def save_cnn(folder):
@@ -118,17 +149,14 @@ def flags(backbone, **settings):
     return [f"--{name.replace('_', '-')}={value}".removesuffix("=True") for name, value in values.items()]
 
 
-def make_job(data, backbone, teacher=None, earlier=None, **settings):
+def make_job(data, backbone, teacher=None, initial=None, **settings):
     from hmlc_cli.maple.settings import resolve_settings
-    from hmlc_cli.maple.training.job import LabelledImages, prepare_job
+    from hmlc_cli.maple.training.initial_model import InitialModel
+    from hmlc_cli.maple.training.job import LabelledRows, prepare_job
 
     resolved = resolve_settings(None, SETTINGS | {"backbone": backbone} | settings, has_gpu=False)
-    return prepare_job(
-        LabelledImages.of(data if isinstance(data, DataFile) else DataFile.open(data)),
-        resolved,
-        teacher,
-        earlier=earlier,
-    )
+    rows = LabelledRows.of(data if isinstance(data, DataFile) else DataFile.open(data))
+    return prepare_job(rows, resolved, teacher, initial=initial and InitialModel.of(initial, rows.hierarchy))
 
 
 def train(job, folder, sentences=None, **options):
@@ -142,8 +170,9 @@ def train(job, folder, sentences=None, **options):
     torch.set_num_threads(1)
     folder = folder if isinstance(folder, RunFolder) else RunFolder(Path(folder))
     os.makedirs(folder.path, exist_ok=True)
-    model, threshold = Trainer(job, sentences, folder, **options).train()
-    file = store_model(model, job, threshold)
+    model = Trainer(job, sentences, folder, **options).train()
+    file = store_model(model, job.bands)
+    file.put("inputs", None, {"kinds": [job.settings.input]})
     file.root_attrs |= Provenance().store(file)
     return file
 

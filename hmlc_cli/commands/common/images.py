@@ -16,7 +16,7 @@ DataOrImages = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[DATA_FILE_OR_IMAGES]...",
-        help="A data file (- or nothing reads stdin), or image files and folders.",
+        help="A data file (- or nothing reads stdin), or images, folders or tar shards of them.",
         show_default=False,
     ),
 ]
@@ -25,7 +25,7 @@ Backbone = Annotated[
     typer.Option(
         "--backbone",
         metavar="NAME_OR_PATH",
-        help="A timm model, a transformers ViT, DINOv2, SigLIP, CLIP or ResNet, or a folder that holds one.",
+        help="A timm model, a transformers encoder of images or text, or a folder that holds one.",
     ),
 ]
 ImageSize = Annotated[
@@ -53,7 +53,7 @@ Precision = Annotated[
 ForwardBatch = Annotated[
     int | None,
     typer.Option(
-        "--batch-size", min=1, metavar="N", help="Images at a time. Default: 64 per GPU, 8 on a CPU."
+        "--batch-size", min=1, metavar="N", help="Rows at a time. Default: 64 per GPU, fewer on a CPU."
     ),
 ]
 CacheDir = Annotated[

@@ -11,14 +11,13 @@ from typing import Any
 import torch
 
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.maple.launch import specimen
+from hmlc_cli.maple.launch import made_up
 from hmlc_cli.maple.launch.devices import resolve_precision, shared_precision, working_gpus
 from hmlc_cli.maple.launch.placement import Placement
 from hmlc_cli.maple.launch.torchrun import launch, process_environment
 from hmlc_cli.maple.settings import resolve_settings
-from hmlc_cli.maple.training.job import Job, LabelledImages, prepare_job
+from hmlc_cli.maple.training.job import Job, LabelledRows, prepare_job
 from hmlc_cli.maple.training.run_folder import RunFolder
-from hmlc_cli.maple.training.trainer import Trainer
 from hmlc_cli.resources import format_bytes
 
 TOLERANCE = {"fp32": 1e-3, "bf16": 2e-2, "fp16": 2e-2}  # of an epoch's loss, relative to the CPU's
@@ -62,25 +61,24 @@ def unusable_gpus() -> list[Finding]:
     return [Finding("device", False, fault) for fault in working_gpus()[1]]
 
 
-def specimen_job(folder: Path, rows: int, **settings: Any) -> Job:
-    """The paper's preset on made-up images."""
+def made_up_job(folder: Path, rows: int, **settings: Any) -> Job:
+    """The default for GPUs, on made-up images."""
     chosen = resolve_settings(None, {"text_model": "random"} | settings, has_gpu=True)
-    return prepare_job(LabelledImages.of(specimen.painted_data(folder / "images", rows)), chosen)
+    return prepare_job(LabelledRows.of(made_up.painted_data(folder / "images", rows)), chosen)
 
 
 def _compare(scratch: Path, placement: Placement, precision: str) -> Iterator[Finding]:
-    backbone = specimen.save_backbone(scratch / "tiny", **specimen.TINY)
-    job = specimen_job(scratch, 64, backbone=backbone, epochs=3, head_learning_rate=1e-2)
+    backbone = made_up.save_backbone(scratch / "tiny", **made_up.TINY)
+    job = made_up_job(scratch, 64, backbone=backbone, epochs=3, batch_size=16, head_learning_rate=1e-2)
     exact = replace(job, settings=replace(job.settings, precision="fp32"))
-    reference = RunFolder(scratch / "reference", temporary=True)
-    with reference.claim(exact):
-        Trainer(exact, None, reference).train()
+    # In a process of its own too: a CUDA context in this one would lock the others out of an exclusive GPU.
+    reference = _train(exact, Placement(["cpu"]), scratch / "reference")
     found = _train(job, replace(placement, even_alone=True), scratch / "compared")
     library = f"NCCL {'.'.join(map(str, torch.cuda.nccl.version()))}" if placement.has_gpu else "gloo"
     yield Finding(
         "collectives", True, f"{library}, {counted(len(placement.devices), 'process', 'processes')}"
     )
-    losses = [[epoch["train_loss"] for epoch in run] for run in (found, reference.read_metrics())]
+    losses = [[epoch["train_loss"] for epoch in run] for run in (found, reference)]
     gap = max(abs(mine / theirs - 1) for mine, theirs in zip(*losses, strict=True))
     yield Finding(
         "training",
@@ -91,11 +89,11 @@ def _compare(scratch: Path, placement: Placement, precision: str) -> Iterator[Fi
 
 
 def _time(scratch: Path, placement: Placement) -> Iterator[Finding]:
-    backbone, most = specimen.save_backbone(scratch / "base"), len(placement.devices)
+    backbone, most = made_up.save_backbone(scratch / "base"), len(placement.devices)
     alone = None
     for count in sorted({most, *(2**power for power in range(most.bit_length()))}):
         batch = ROWS_PER_DEVICE * count
-        job = specimen_job(scratch, TIMED_STEPS * batch, backbone=backbone, epochs=2, batch_size=batch)
+        job = made_up_job(scratch, TIMED_STEPS * batch, backbone=backbone, epochs=2, batch_size=batch)
         part = replace(placement, devices=placement.devices[:count])
         rate = len(job.train) / _train(job, part, scratch / f"timed-{count}")[-1]["seconds"]
         alone = alone or rate

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import importlib.util
 import logging
+import os
 import re
+import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from hmlc_cli.errors import HmlcError, UsageError, counted
+from hmlc_cli.resources import feeding_threads, thread_count
 
 if TYPE_CHECKING:
     import torch
@@ -18,6 +21,17 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _EXTRA = ("torch", "torchvision", "timm", "torch_geometric", "safetensors", "sentence_transformers")
+_GRANTS = ("CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS")  # the first that is set decides
+_DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and WSL's
+
+
+def has_gpu(device: str) -> bool:
+    """Whether --device means a GPU that MAPLE can use. With no sign of one, it spares torch's slow import."""
+    if device == "auto":
+        possible = _grant() or "torch" in sys.modules or any(map(os.path.exists, _DRIVERS))
+        if not (possible and all(map(importlib.util.find_spec, _EXTRA))):
+            return False
+    return visible_devices(device) != ["cpu"]
 
 
 def require_extra() -> None:
@@ -30,7 +44,10 @@ def require_extra() -> None:
 
 
 def visible_devices(device: str) -> list[str]:
-    """What --device stands for: every visible GPU for ``cuda``, and for ``auto`` the CPU if there is none."""
+    """What --device stands for: every visible GPU for ``cuda``, and for ``auto`` the CPU if there is none.
+
+    Under ``auto`` too, it is an error to have been given GPUs that cannot be used.
+    """
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
         raise UsageError(f"--device {device!r} must be auto, cpu, cuda or cuda:N")
     if device == "cpu":
@@ -39,8 +56,12 @@ def visible_devices(device: str) -> list[str]:
 
     gpus, faults = working_gpus()
     if device == "auto":
+        granted = _grant()
+        if (faults and (granted or not gpus)) or (granted and not gpus):
+            cause = "; ".join(faults) or f"{granted} names GPUs, but PyTorch {torch.__version__} sees none"
+            raise HmlcError(f"{cause}\nmend the driver or PyTorch, or give --device cpu")
         if faults:
-            log.warning("%s; using %s", "; ".join(faults), ", ".join(gpus) or "the CPU")
+            log.warning("%s; using %s", "; ".join(faults), ", ".join(gpus))
         return gpus or ["cpu"]
     chosen = [gpu for gpu in gpus if device in ("cuda", gpu)]
     if faults and (device == "cuda" or not chosen):
@@ -51,6 +72,12 @@ def visible_devices(device: str) -> list[str]:
             "check CUDA_VISIBLE_DEVICES and the job's --gpus, or use --device cpu"
         )
     return chosen
+
+
+def _grant() -> str | None:
+    """The variable by which this job was given GPUs, if it was."""
+    name = next((name for name in _GRANTS if name in os.environ), None)
+    return name if name and os.environ[name] not in ("", "-1", "NoDevFiles") else None
 
 
 def working_gpus() -> tuple[list[str], list[str]]:
@@ -96,14 +123,17 @@ def shared_precision(choices: Sequence[str]) -> str:
     return "fp16" if "fp16" in choices else "fp32"
 
 
-def resolve_precision(precision: str, device: torch.device) -> str:
-    """``auto`` is bf16 on a GPU that has it (compute capability 8, as the A100), else fp16; fp32 on a CPU."""
+def resolve_precision(precision: str, device: torch.device, cpu_bf16: bool = False) -> str:
+    """``auto`` is bf16 on a GPU that has it (compute capability 8, as the A100), else fp16.
+
+    On a CPU it is fp32, or with `cpu_bf16` bf16 where the CPU has that.
+    """
     import torch
 
     if precision != "auto":
         return precision
     if device.type != "cuda":
-        return "fp32"
+        return "bf16" if cpu_bf16 and cpu_has_bf16() else "fp32"
     return "bf16" if torch.cuda.get_device_capability(device)[0] >= 8 else "fp16"
 
 
@@ -129,6 +159,11 @@ def send(values: torch.Tensor, device: torch.device) -> torch.Tensor:
     return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
 
 
-def forward_batch_size(device: torch.device) -> int:
-    """Images per pass without gradients: enough to fill a GPU, and few enough to stay in a CPU's cache."""
-    return 64 if device.type == "cuda" else 8
+def forward_batch_size(device: torch.device, input: str = "images") -> int:
+    """Rows per pass without gradients: enough to fill a GPU, and few enough to stay in a CPU's cache."""
+    return 64 if device.type == "cuda" else 32 if input == "text" else 8
+
+
+def decoding_threads(devices: Sequence[str]) -> int:
+    """For GPUs, all of the job's CPUs."""
+    return thread_count() if devices[0] == "cpu" else feeding_threads()

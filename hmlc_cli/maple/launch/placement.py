@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import re
 import socket
@@ -16,8 +15,6 @@ from pathlib import Path
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.files import atomic_output
 from hmlc_cli.maple.launch.devices import visible_devices
-
-log = logging.getLogger(__name__)
 
 SECONDS_TO_GATHER = 1800  # nodes check their images first, and not all at one speed
 LOOPBACK = ("localhost", "127.0.0.1")
@@ -181,8 +178,8 @@ def _slurm_nodes(environment: Mapping[str, str]) -> int:
             "a node's processes itself; use --ntasks-per-node=1, or --nodes 1 for separate runs"
         )
     if nodes > 1 and "SLURM_STEP_NUM_NODES" not in environment:
-        log.warning(
-            "the job has %d nodes and will wait for all: start this with srun, or give --nodes 1", nodes
+        raise UsageError(
+            f"the job has {nodes} nodes, but this runs on one alone; start it with srun, or give --nodes"
         )
     return nodes
 

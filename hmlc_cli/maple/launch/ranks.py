@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -12,7 +13,7 @@ import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
-SECONDS_TO_WAIT, SECONDS_PER_IMAGE = 1800, 2
+SECONDS_TO_WAIT = 600  # the processes work in step, so one that is this late has hung
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,8 @@ class Ranks:
     local_count: int = 1
 
     @classmethod
-    def join(cls, devices: list[str], images: int = 0, even_alone: bool = False) -> Ranks:
-        """Join the group that torchrun describes: NCCL on GPUs, gloo on CPUs.
-
-        The others may have to wait while one process runs all the job's `images` into its node's cache.
-        """
+    def join(cls, devices: list[str], even_alone: bool = False) -> Ranks:
+        """Join the group that torchrun describes: NCCL on GPUs, gloo on CPUs."""
         rank, count, local_rank, local_count = (
             int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
         )
@@ -40,7 +38,7 @@ class Ranks:
         if count > 1 or even_alone:
             distributed.init_process_group(
                 "nccl" if device.type == "cuda" else "gloo",
-                timeout=timedelta(seconds=SECONDS_TO_WAIT + SECONDS_PER_IMAGE * images),
+                timeout=timedelta(seconds=SECONDS_TO_WAIT),
                 device_id=device if device.type == "cuda" else None,
             )
         return cls(device, rank, count, local_rank, local_count)
@@ -57,6 +55,22 @@ class Ranks:
         options: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
         gpus = [self.device] if self.device.type == "cuda" else None
         return DistributedDataParallel(model, gpus, gradient_as_bucket_view=True, **options)
+
+    def deferring(self, network: torch.nn.Module, more_to_come: bool) -> AbstractContextManager:
+        """Within it, gradients are not yet averaged if the step has more passes to come."""
+        return (
+            network.no_sync()
+            if more_to_come and isinstance(network, DistributedDataParallel)
+            else nullcontext()
+        )
+
+    def whole_batch(self, values: torch.Tensor, rows: int) -> torch.Tensor:
+        """The values of a batch's rows, which were dealt to the processes in turn. Ours keep a gradient."""
+        if not self.grouped:
+            return values
+        ours = values.new_zeros(max(rows, self.count), *values.shape[1:])
+        ours[self.rank :: self.count] = values
+        return (self.sum_in_place(ours.detach().clone()) + (ours - ours.detach()))[:rows]
 
     def leave(self) -> None:
         if self.grouped:

@@ -27,13 +27,14 @@ from numpy.typing import NDArray
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.rows import stage
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.interruption import STOP_SIGNALS, Interrupted, on_stop_signals
+from hmlc_cli.maple.launch.devices import decoding_threads
 from hmlc_cli.maple.launch.placement import Placement, meet
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.maple.training.run_folder import RunFolder
-from hmlc_cli.maple.training.sentences import class_sentences
+from hmlc_cli.maple.training.start import class_sentences
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.resources import feeding_threads, thread_count
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +58,10 @@ class Order:
 
 def process_environment(placement: Placement) -> dict[str, str]:
     """The variables that the launch adds. The node's threads are divided among its processes."""
-    total = feeding_threads() if placement.has_gpu else thread_count()
-    threads = str(max(1, total // len(placement.devices)))
+    threads = str(max(1, decoding_threads(placement.devices) // len(placement.devices)))
     variables = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), threads)
+    if not placement.has_gpu:  # else the optimiser and autograd would make a context on the first GPU
+        variables["CUDA_VISIBLE_DEVICES"] = ""
     if placement.is_local and sys.platform == "linux":  # else the host's own name has to resolve
         variables |= {
             name: os.environ.get(name, "lo") for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME")
@@ -85,7 +87,10 @@ def launch(
         locks = [stack.enter_context(folder.claim(job))] if leads else []
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hmlc-")))
         sentences = class_sentences(job, cache_root)
-        job = replace(job, source=stage(job.source, list(job.digests), scratch / "images"))
+        if isinstance(job.source, ImageSource):
+            job = replace(
+                job, source=stage(replace(job.source, threads=None), list(job.digests), scratch / "images")
+            )
         placement = stack.enter_context(meet(placement, folder.path))
         variables = process_environment(placement)
         threads = int(variables["OMP_NUM_THREADS"])

@@ -60,7 +60,7 @@ def _watch_for_stop() -> Callable[[], bool]:
 def _work(order: Order) -> None:
     stopped = _watch_for_stop()
     limit_threads(order.threads)
-    ranks = Ranks.join(order.placement.devices, len(order.job.digests), order.placement.even_alone)
+    ranks = Ranks.join(order.placement.devices, order.placement.even_alone)
     _send("started")
     speaks = order.placement.node_rank == ranks.local_rank == 0
     log.addHandler(_Relay())
@@ -71,12 +71,12 @@ def _work(order: Order) -> None:
     progress = (lambda done, total, detail="": _send("progress", done, total, detail)) if speaks else silent
     trainer = Trainer(order.job, order.sentences, order.folder, order.cache_root, ranks, stopped, progress)
     try:
-        model, threshold = trainer.train()
+        model = trainer.train()
     except Interrupted:
         _send("interrupted")
     else:
         if speaks:
-            store_model(model, order.job, threshold).save(order.model_path)
+            store_model(model, order.job.bands).save(order.model_path)
         if ranks.local_rank == 0:
             _send("finished")
     ranks.leave()

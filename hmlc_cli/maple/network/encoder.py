@@ -1,171 +1,77 @@
-"""The multi-token encoder (section 2.3): a backbone that label tokens join above its frozen blocks."""
+"""What every encoder does, whether it reads images or text."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, pad
+from torch.nn.functional import layer_norm
 
-from hmlc_cli.maple.network.encoding import Encoded, Encoder
-from hmlc_cli.maple.network.layers import freeze_and_cut
 from hmlc_cli.maple.network.randomness import RowNoise
-from hmlc_cli.maple.network.spectra import Spectra
-from hmlc_cli.maple.pretrained.backbone import BackboneSpec
 
 # What a block keeps for the backward pass, in tokens' widths: 7 around attention and 9 around the MLP.
 ACTIVATIONS_PER_BLOCK = 16
 
 
-def make_encoder(network: nn.Module, spec: BackboneSpec, trained_blocks: int | None = None) -> Encoder:
-    """The backbone with all but its last `trained_blocks` frozen."""
-    encoder = (TokenEncoder if spec.plain_vit else MapEncoder)(network, spec, trained_blocks)
-    if spec.measured:
-        encoder.spectra = Spectra(spec.channels, encoder.grid[0], encoder.width)
-        encoder.cached_values += math.prod(encoder.grid) * encoder.spectra.count
-    return encoder
+class Encoded(NamedTuple):
+    """The last block's output."""
 
-
-class TokenEncoder(Encoder):
-    """A plain ViT. Label tokens take no position embedding.
-
-    With no frozen block, the patch embedding trains too and label tokens pass through every block, as in
-    the paper.
-    """
-
-    def __init__(self, vit: Any, spec: BackboneSpec, trained_blocks: int | None = None) -> None:
-        super().__init__(spec)
-        self.vit = vit
-        self.width, self.grid = vit.embed_dim, vit.patch_embed.grid_size
-        self.token_count: int = vit.num_prefix_tokens + vit.patch_embed.num_patches
-        self.cached_values = self.token_count * self.width
-        self.frozen_blocks = 0 if trained_blocks is None else max(0, len(vit.blocks) - trained_blocks)
-        if vit.cls_token is not None:
-            vit.attn_pool = None
-        vit.requires_grad_(not self.frozen_blocks)
-        for module in (vit.blocks[self.frozen_blocks :], vit.norm, vit.fc_norm):
-            module.requires_grad_(True)
-        vit.head.requires_grad_(False)  # CLIP's projection, which only `aligned` uses
+    class_token: Tensor  # rows x d. Failing one, the attention pool's output, or each feature's maximum
+    patches: Tensor  # rows x patches x d
+    label_tokens: Tensor  # rows x classes with a token x d
+    present: Tensor | None = None  # rows x patches: False for the padding after a text
 
     @property
-    def trained_modules(self) -> list[nn.Module]:
-        return list(self.vit.blocks[self.frozen_blocks :])
+    def descriptor(self) -> Tensor:
+        """The class token joined to the mean patch."""
+        if self.present is None:
+            return torch.cat([self.class_token, self.patches.mean(dim=1)], dim=1)
+        shares = self.present / self.present.sum(dim=1, keepdim=True)
+        return torch.cat([self.class_token, (self.patches * shares[:, :, None]).sum(dim=1)], dim=1)
 
-    def activations(self, patch_share: float, label_tokens: int) -> int:
-        tokens = self.token_count * patch_share + label_tokens
-        return int(tokens * self.width * len(self.trained_modules) * ACTIVATIONS_PER_BLOCK)
+
+class Encoder(nn.Module, ABC):
+    """`lower` takes the input through the blocks whose output can be cached, and `upper` through the rest."""
+
+    spec: Any
+    width: int
+    trained_modules: list[nn.Module]
+    frozen_blocks = 0  # that `lower` runs; with none, its result is not worth caching
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def lower(self, inputs: Tensor) -> Tensor:
+        return inputs
+
+    @abstractmethod
+    def upper(self, tokens: Tensor, label_tokens: Tensor | None = None) -> Encoded: ...
 
     def sample_patches(self, tokens: Tensor, share: float, noise: RowNoise) -> Tensor:
-        """This is both cheaper and an augmentation."""
-        prefix, patches = tokens.tensor_split([self.vit.num_prefix_tokens], dim=1)
-        order = noise.uniform(patches.shape[1:2], tokens.device).argsort(dim=1)
-        kept = order[:, : max(1, round(share * patches.shape[1]))]
-        return torch.cat([prefix, patches.take_along_dim(kept.unsqueeze(2), dim=1)], dim=1)
+        """Keep a random share of each row's patches, where the backbone can do without the others."""
+        return tokens
 
-    def aligned(self, encoded: Encoded) -> Tensor:
-        return self.vit.head(encoded.class_token).float()
-
-    @property
-    def pools_regions(self) -> bool:
-        return self.vit.attn_pool is not None
-
-    def aligned_regions(self, encoded: Encoded, count: int, share: float) -> Tensor:
-        grid, side = encoded.patches.unflatten(1, self.grid), max(1, round(share * self.grid[0]))
-        starts = [round(at * (self.grid[0] - side) / (count - 1)) for at in range(count)]
-        windows = [grid[:, top : top + side, left : left + side] for top in starts for left in starts]
-        pooled = self.vit.attn_pool(torch.stack(windows, dim=1).flatten(2, 3).flatten(0, 1))
-        return self.vit.head(pooled).float().unflatten(0, (-1, count * count))
-
-    def _lower(self, images: Tensor) -> Tensor:
-        vit = self.vit
-        return vit.blocks[: self.frozen_blocks](vit.norm_pre(vit._pos_embed(vit.patch_embed(images))))
-
-    def _upper(self, tokens: Tensor, label_tokens: Tensor | None) -> Encoded:
-        """Above frozen blocks, image tokens do not attend to label tokens.
-
-        A short schedule could not repair what the newcomers would do to the pretrained features.
-        """
-        vit, count, mask = self.vit, tokens.shape[1], None
-        if label_tokens is not None:
-            tokens = torch.cat([tokens, label_tokens.expand(tokens.shape[0], -1, -1)], dim=1)
-            if self.frozen_blocks:
-                mask = torch.ones(tokens.shape[1], tokens.shape[1], dtype=torch.bool, device=tokens.device)
-                mask[:count, count:] = False
-        for block in self.trained_modules:
-            tokens = block(tokens) if mask is None else block(tokens, attn_mask=mask)
-        tokens = vit.fc_norm(vit.norm(tokens)).float()  # a timm ViT has one or the other
-        patches = tokens[:, vit.num_prefix_tokens : count]
-        if vit.cls_token is not None:
-            summary = tokens[:, 0]
-        else:
-            summary = patches.amax(dim=1) if vit.attn_pool is None else vit.pool(tokens[:, :count]).float()
-        return Encoded(summary, patches, tokens[:, count:])
-
-    def _join(self, values: Tensor, spectra: Tensor) -> Tensor:
-        return torch.cat([values, pad(spectra, (0, 0, self.vit.num_prefix_tokens, 0))], dim=2)
-
-    def _part(self, joined: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        return joined[..., :-count], joined[:, self.vit.num_prefix_tokens :, -count:]
-
-    def _state(self) -> Iterable[tuple[str, Tensor]]:
-        return self.vit.named_parameters()
-
-
-class MapEncoder(Encoder):
-    """Any other timm model, such as a CNN. The cells of its last feature map are the patches.
-
-    Label tokens cannot pass through it, so each adds to itself the patches that it attends to.
-    """
-
-    def __init__(self, network: Any, spec: BackboneSpec, trained_blocks: int | None = None) -> None:
-        super().__init__(spec)
-        self.network = network
-        probe = torch.zeros(1, spec.channels, spec.image_size, spec.image_size)
-        self.cut = freeze_and_cut(network, probe, trained_blocks)
-        self.frozen_blocks, self.cached_values = len(self.cut.frozen), math.prod(self.cut.shape)
-        shape = self.cut.output_shape
-        self.channels_last = len(shape) == 3 or shape[1] != network.num_features
-        self.prefix = getattr(network, "num_prefix_tokens", 0) if len(shape) == 3 else 0
-        self.width = shape[-1] if self.channels_last else shape[1]
-        self.grid = (math.isqrt(math.prod(shape) // self.width - self.prefix),) * 2
-
-    @property
-    def trained_modules(self) -> list[nn.Module]:
-        return self.cut.trained
-
+    @abstractmethod
     def activations(self, patch_share: float, label_tokens: int) -> int:
-        return self.cut.activations
+        """About how many values one row keeps for the backward pass."""
 
-    def _lower(self, images: Tensor) -> Tensor:
-        for module in self.cut.frozen:
-            images = module(images)
-        return images
 
-    def _upper(self, tokens: Tensor, label_tokens: Tensor | None) -> Encoded:
-        for module in self.cut.trained:
-            tokens = module(tokens)
-        if not self.cut.frozen:
-            tokens = self.network.forward_features(tokens)
-        tokens = (tokens if self.channels_last else tokens.movedim(1, -1)).flatten(1, -2).float()
-        patches = tokens[:, self.prefix :]
-        summary = tokens[:, 0] if self.prefix else patches.amax(dim=1)
-        if label_tokens is None:
-            return Encoded(summary, patches, patches[:, :0])
-        keys = layer_norm(patches, [self.width])
-        gathered = (label_tokens @ keys.transpose(1, 2)).softmax(dim=2) @ keys
-        # A label token starts at length 1, and a key has the root of the width.
-        nodes = layer_norm(label_tokens * self.width**0.5 + gathered, [self.width])
-        return Encoded(summary, patches, nodes.float())
+def attend(label_tokens: Tensor | None, patches: Tensor, present: Tensor | None = None) -> Tensor:
+    """For label tokens that cannot pass through the backbone: each adds the patches that it attends to."""
+    if label_tokens is None:
+        return patches[:, :0]
+    width = patches.shape[2]
+    keys = layer_norm(patches, [width])
+    gathered = patch_weights(keys @ label_tokens.T, present).transpose(1, 2) @ keys
+    # A label token starts at length 1, and a key has the root of the width.
+    return layer_norm(label_tokens * width**0.5 + gathered, [width]).float()
 
-    def _join(self, values: Tensor, spectra: Tensor) -> Tensor:
-        return torch.cat([values.flatten(1), spectra.flatten(1)], dim=1)
 
-    def _part(self, joined: Tensor, count: int) -> tuple[Tensor, Tensor]:
-        values, spectra = joined.tensor_split([math.prod(self.cut.shape)], dim=1)
-        return values.unflatten(1, self.cut.shape), spectra.unflatten(1, (-1, count))
-
-    def _state(self) -> Iterable[tuple[str, Tensor]]:
-        return self.network.state_dict(keep_vars=True).items()  # with batch normalisation's statistics
+def patch_weights(evidence: Tensor, present: Tensor | None) -> Tensor:
+    """The softmax over the patches of rows x patches x classes, in which padding has no share."""
+    if present is not None:
+        evidence = evidence.masked_fill(~present[:, :, None], -torch.inf)
+    return evidence.softmax(dim=1)

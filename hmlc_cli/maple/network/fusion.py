@@ -26,6 +26,13 @@ class LabelTokens(nn.Module):
             self.projection = nn.Linear(sentences.shape[1], width, bias=False)
             self.register_buffer("sentences", sentences)
 
+    @classmethod
+    def to_be_read(cls, classes: int, width: int) -> LabelTokens:
+        """For a text encoder, which will fill in `sentences` itself, already in its own space."""
+        tokens = cls(classes, width, torch.zeros(classes, width))
+        nn.init.eye_(tokens.get_parameter("projection.weight"))
+        return tokens
+
     def forward(self) -> Tensor:
         if self.projection is None:
             return self.free

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from hmlc_cli.maple.network.encoder import Encoded
+from hmlc_cli.maple.network.encoder import Encoded, patch_weights
 
 # Adam moves each weight at the same rate, so a logit moves in proportion to its number of inputs. Dividing
 # by the width keeps the balance of the three terms, and the learning rate, valid for any backbone.
@@ -30,20 +30,24 @@ class PooledHead(nn.Module):
 
 
 class ClassHead(nn.Module):
-    """Each class reads the descriptor, its own node and, if `attentive`, the patches that fit it best.
+    """Each class reads the descriptor, a node and, if `attentive`, the patches that fit it best.
 
-    It starts at the label frequencies, on standardised features, so that a short schedule is enough.
+    `owners` gives each class's node: its own, or that of its nearest ancestor with a token, whose reading it
+    then shares. The head starts at the label frequencies, on standardised features, so that a short schedule
+    is enough.
     """
 
     descriptor_moments: Tensor
     patch_moments: Tensor
+    owners: Tensor
 
-    def __init__(self, width: int, classes: int, has_nodes: bool, attentive: bool) -> None:
+    def __init__(self, width: int, classes: int, owners: list[int], attentive: bool) -> None:
         super().__init__()
         self.width, self.descriptor_width = width, 2 * width
         self.bias = nn.Parameter(torch.zeros(classes))
         self.on_descriptor = nn.Parameter(torch.zeros(2 * width, classes))
-        self.on_nodes = nn.Parameter(torch.zeros(classes, width)) if has_nodes else None
+        self.on_nodes = nn.Parameter(torch.zeros(max(owners) + 1, width)) if owners else None
+        self.register_buffer("owners", torch.tensor(owners), persistent=False)
         self.on_patches = nn.Parameter(torch.zeros(width, classes)) if attentive else None
         self.register_buffer(
             "descriptor_moments", torch.stack([torch.zeros(2 * width), torch.ones(2 * width)])
@@ -64,11 +68,12 @@ class ClassHead(nn.Module):
 
     def forward(self, encoded: Encoded, descriptor: Tensor, nodes: Tensor | None) -> Tensor:
         descriptor_gain = DESCRIPTOR_GAIN if self.on_patches is not None else LONE_DESCRIPTOR_GAIN
-        logits = self.bias + descriptor @ self.on_descriptor * (descriptor_gain / self.width)
+        logits = self.bias + descriptor * (descriptor_gain / self.width) @ self.on_descriptor
         if nodes is not None and self.on_nodes is not None:
-            logits = logits + (nodes * self.on_nodes).sum(dim=2) * (NODE_GAIN / self.width)
+            readings = (nodes * self.on_nodes).sum(dim=2) * (NODE_GAIN / self.width)
+            logits = logits + readings.index_select(1, self.owners)
         if self.on_patches is not None:
             patches = (encoded.patches - self.patch_moments[0]) / self.patch_moments[1]
             evidence = patches @ self.on_patches * (PATCH_GAIN / self.width)
-            logits = logits + (evidence * evidence.softmax(dim=1)).sum(dim=1)
+            logits = logits + (evidence * patch_weights(evidence, encoded.present)).sum(dim=1)
         return logits

@@ -10,7 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.network.encoding import Encoded, Encoder
+from hmlc_cli.maple.network.encoder import Encoded
+from hmlc_cli.maple.network.image_encoders import ImageEncoder
+from hmlc_cli.maple.network.outputs import carry, pairs_of
 
 SHARPNESS = 50  # of the softmax over cosines
 REGIONS, REGION_SHARE = 3, 5 / 14  # along each side, and each one's share of it
@@ -24,7 +26,7 @@ class Names(nn.Module):
     """
 
     texts: Tensor
-    below: Tensor  # leaves x outputs
+    lineage: Tensor  # each leaf beside each output at or above it
     leaves: Tensor
     line: Tensor  # the gain and the offset that all classes share
     offsets: Tensor
@@ -33,15 +35,15 @@ class Names(nn.Module):
         super().__init__()
         self.regional = regional
         leaves = np.flatnonzero(hierarchy.is_leaf[outputs])
-        below = hierarchy.propagate_max(np.array(outputs)[leaves, None] == np.arange(len(hierarchy)))
+        lineage = pairs_of(hierarchy.lineage[np.array(outputs)[leaves]][:, outputs])
         self.register_buffer("texts", texts[outputs].clone())
-        self.register_buffer("below", torch.from_numpy(below[:, outputs]).float(), persistent=False)
+        self.register_buffer("lineage", lineage, persistent=False)
         self.register_buffer("leaves", torch.from_numpy(leaves), persistent=False)
         self.register_buffer("line", torch.tensor([GAIN, 0]))
         self.register_buffer("offsets", torch.zeros(len(outputs)))
 
     @torch.no_grad()
-    def evidence(self, encoder: Encoder, encoded: Encoded) -> Tensor:
+    def evidence(self, encoder: ImageEncoder, encoded: Encoded) -> Tensor:
         """The log of how many times its even share of the softmax each class gets."""
         views = encoder.aligned(encoded)[:, None]
         if self.regional:
@@ -50,7 +52,8 @@ class Names(nn.Module):
             cosines = normalize(views.float(), dim=2) @ self.texts.index_select(0, self.leaves).T
             shares = (SHARPNESS * cosines).log_softmax(dim=2)
             best = (shares[:, 0] + shares.amax(dim=1)) / 2
-            return (best.clamp(min=-50).exp() @ self.below).log() + math.log(len(self.leaves))
+            summed = carry(best.clamp(min=-50).exp(), self.lineage, len(self.texts))
+            return summed.log() + math.log(len(self.leaves))
 
     def forward(self, evidence: Tensor) -> Tensor:
         return self.line[0] * evidence + self.line[1] + self.offsets

@@ -14,18 +14,21 @@ from torch import Tensor
 
 from hmlc_cli.maple.launch.devices import send
 
-ORDER, AUGMENTATION, NETWORK, CALIBRATION = range(4)
+ORDER, AUGMENTATION, NETWORK, SAMPLE = range(4)
+_MIXERS = (0x61C88647, 0x7FEB352D, 0x21F0AAAD)  # odd, and known to spread bits well
 
 
-def generator(seed: int, purpose: int, epoch: int, row: int = 0) -> np.random.Generator:
-    return np.random.default_rng([seed, purpose, epoch, row])
+def generator(seed: int, purpose: int, epoch: int, row: int = 0, view: int = 0) -> np.random.Generator:
+    return np.random.default_rng([seed, purpose, epoch, row + (view << 62)])
 
 
 class RowNoise:
     """Uniform noise for a batch, in which each row draws from its own stream."""
 
-    def __init__(self, seed: int, epoch: int, rows: Sequence[int]) -> None:
-        self.generators = [generator(seed, NETWORK, epoch, row) for row in rows]
+    def __init__(self, seed: int, epoch: int, rows: Sequence[int], views: int = 1) -> None:
+        self.generators = [
+            generator(seed, NETWORK, epoch, row, view) for view in range(views) for row in rows
+        ]
 
     def uniform(self, shape: Sequence[int], device: torch.device) -> Tensor:
         """Rows x `shape` values in [0, 1)."""
@@ -33,6 +36,12 @@ class RowNoise:
         return send(torch.from_numpy(draws), device)
 
     def dropout(self, values: Tensor, rate: float) -> Tensor:
-        return (
-            values * (self.uniform(values.shape[1:], values.device) >= rate) / (1 - rate) if rate else values
-        )
+        """The host draws one key a row. The device hashes it with each value's position, in 32 bits."""
+        if not rate:
+            return values
+        keys = np.array([each.integers(-(2**31), 2**31) for each in self.generators], np.int32)
+        positions = torch.arange(values[0].numel(), dtype=torch.int32, device=values.device)
+        bits = positions * _MIXERS[0] + send(torch.from_numpy(keys), values.device)[:, None]
+        for mixer in _MIXERS[1:]:
+            bits = (bits ^ ((bits >> 16) & 0xFFFF)) * mixer
+        return values * (bits >= round((rate - 0.5) * 2**32)).view_as(values) / (1 - rate)

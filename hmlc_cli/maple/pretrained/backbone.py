@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
@@ -51,10 +51,6 @@ class BackboneSpec:
     @property
     def statistics(self) -> BandStatistics | None:
         return BandStatistics(self.mean, self.std) if self.measured else None
-
-    def stored(self) -> dict[str, Any]:
-        """The fields, less those at their default, which an older release would not know."""
-        return {key: value for key, value in asdict(self).items() if value != getattr(BackboneSpec, key, ...)}
 
 
 def build_network(spec: BackboneSpec) -> nn.Module:
@@ -127,11 +123,6 @@ def read_backbone(name: str, image_size: int) -> tuple[nn.Module, BackboneSpec]:
         cause = _one_line(error)
         raise HmlcError(f"backbone {name}: cannot load {folder} ({cause}); fetch or save it again") from error
     return network, spec
-
-
-def check_backbone(name: str, image_size: int) -> BackboneSpec:
-    """Refuse an unsuitable backbone now, rather than after every image has been decoded."""
-    return read_backbone(name, image_size)[1]
 
 
 def _read_transformers(

@@ -49,10 +49,10 @@ def weight_files(folder: Path) -> list[Path]:
     return []
 
 
-def weights_digest(name: str) -> str:
+def weights_digest(folder: Path) -> str:
     """Identifies a backbone's weights."""
     digest = hashlib.sha256()
-    for path in weight_files(backbone_folder(name)):
+    for path in weight_files(folder):
         with open(path, "rb") as file:
             hashlib.file_digest(file, lambda: digest)
     return digest.hexdigest()[:16]

@@ -21,7 +21,7 @@ RANDOM = "random"
 
 def class_prompts(hierarchy: Hierarchy) -> list[str]:
     """Appendix A.2's sentence for each class. A root has no parent clause, and a leaf no child clause."""
-    names = [name.replace("_", " ") for name in hierarchy.names]
+    names = [name.replace("_", " ") for name in hierarchy.titles]
     prompts = []
     for name, parents, children in zip(names, hierarchy.parents, hierarchy.children, strict=True):
         clauses = []
@@ -33,15 +33,33 @@ def class_prompts(hierarchy: Hierarchy) -> list[str]:
     return prompts
 
 
-def embed_classes(hierarchy: Hierarchy, text_model: str) -> NDArray[np.float32] | None:
-    """One unit vector per class from a sentence-transformers model or a word-vector file; None for random."""
+def class_phrases(hierarchy: Hierarchy) -> list[str]:
+    """What a text encoder reads for each class: its name, its parents' and its description.
+
+    There is no sentence around them, since its words would make all the classes alike.
+    """
+    names = [name.replace("_", " ") for name in hierarchy.titles]
+    phrases = []
+    for key, name, parents in zip(hierarchy.names, names, hierarchy.parents, strict=True):
+        about = hierarchy.about(key)
+        parts = [name, *(names[parent] for parent in parents), about.description or about.gloss]
+        phrases.append(", ".join(filter(None, parts)))
+    return phrases
+
+
+def embed_classes(
+    hierarchy: Hierarchy, text_model: str, wanted: NDArray[np.intp] | slice = slice(None)
+) -> NDArray[np.float32] | None:
+    """A unit vector for each wanted class, from a sentence-transformers model or a word-vector file."""
     if text_model == RANDOM:
         return None
     if Path(text_model).is_file():
-        vectors = _average_words(hierarchy, text_model)
+        found = _average_words(hierarchy, text_model)[wanted]
     else:
-        vectors = _encode_sentences(class_prompts(hierarchy), text_model)
-    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)).astype(np.float32)
+        found = _encode_sentences(np.array(class_prompts(hierarchy), object)[wanted].tolist(), text_model)
+    vectors = np.zeros((len(hierarchy), found.shape[1]), np.float32)
+    vectors[wanted] = found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-12)
+    return vectors
 
 
 def _series(names: list[str]) -> str:
@@ -59,7 +77,7 @@ def _average_words(hierarchy: Hierarchy, path: str) -> NDArray:
 
     The template's own words are left out, since they would make all the averages alike.
     """
-    words = [re.findall(r"[^\W_]+", name) for name in hierarchy.names]
+    words = [re.findall(r"[^\W_]+", name) for name in hierarchy.titles]
     table = read_word_vectors(
         path, {form for name in words for word in name for form in (word, word.lower())}
     )

@@ -6,46 +6,39 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.maple.inputs.texts import CHARACTERS_PER_TOKEN
 from hmlc_cli.maple.launch.devices import autocast, resolve_precision
 from hmlc_cli.maple.pretrained.hub import text_model_folder
+from hmlc_cli.maple.pretrained.text_backbone import loading
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-CHARACTERS_PER_TOKEN = 20  # more than any text has, so cutting there only spares the tokeniser
-
 
 def load_sentence_model(name: str, device: str, remedy: str) -> SentenceTransformer:
     folder = text_model_folder(name)
     from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging as transformers_logging
 
-    transformers_logging.disable_progress_bar()
-    transformers_logging.set_verbosity_error()
-    try:
+    with loading(f"text model {name}", remedy):
         return SentenceTransformer(str(folder), device=device, local_files_only=True)
-    except Exception as error:  # whatever the folder's own model class raises
-        cause = " ".join(str(error).split())[:200]
-        raise HmlcError(f"text model {name}: cannot load {folder} ({cause}); {remedy}") from error
 
 
 def embed_texts(
     texts: Sequence[str],
     name: str,
+    prefix: str,
     device: str = "cpu",
     precision: str = "auto",
     batch_size: int | None = None,
     progress: Progress = silent,
 ) -> NDArray[np.float32]:
     """A unit vector for each text, from as much of its beginning as the model reads."""
-    import torch
-
     model = load_sentence_model(name, device, "name a sentence-transformers model")
     width = model.encode([""]).shape[1]
     require_memory(4.0 * len(texts) * width, f"the features of {len(texts):,} texts")
@@ -60,7 +53,11 @@ def embed_texts(
                 rows = order[start : start + size]
                 batch = [texts[row][:longest] for row in rows]
                 features[rows] = model.encode(
-                    batch, batch_size=size, normalize_embeddings=True, show_progress_bar=False
+                    batch,
+                    prompt=prefix or None,
+                    batch_size=size,
+                    normalize_embeddings=True,
+                    show_progress_bar=False,
                 )
     except torch.OutOfMemoryError as error:
         raise HmlcError("the GPU is out of memory; give a smaller --batch-size") from error

@@ -9,24 +9,25 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from hmlc_cli.errors import HmlcError, UsageError
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.errors import UsageError
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.pretrained.hub import backbone_folder
+from hmlc_cli.maple.pretrained.text_backbone import loading
 
 TEMPLATES = ("{}", "a photo of {}.", "a photo with {}.")
 
 
-def captions(hierarchy: Hierarchy, class_names: Sequence[str], prompt: str | None = None) -> list[list[str]]:
+def captions(hierarchy: Hierarchy, prompt: str | None = None) -> list[list[str]]:
     """Several captions for each class. A `prompt` with {} for the name takes the place of the usual ones."""
     if prompt is not None and "{}" not in prompt:
         raise UsageError(
             f"the prompt {prompt!r} needs {{}} for the class, as in 'an aerial photo with {{}}.'"
         )
-    names = [re.sub(r"[\s_-]+", " ", name).lower() for name in class_names]
+    names = [re.sub(r"[\s_-]+", " ", name).lower() for name in hierarchy.titles]
     templates, found = (prompt,) if prompt else TEMPLATES, []
     main = prompt or TEMPLATES[1]
     for key, name, parents in zip(hierarchy.names, names, hierarchy.parents, strict=True):
-        about = hierarchy.info.get(key, ClassInfo())
+        about = hierarchy.about(key)
         own = [template.replace("{}", name) for template in templates]
         if hierarchy.is_leaf[hierarchy.index[key]]:
             for parent in parents:
@@ -44,19 +45,11 @@ def captions(hierarchy: Hierarchy, class_names: Sequence[str], prompt: str | Non
 def embed_captions(groups: Sequence[Sequence[str]], backbone: str) -> NDArray[np.float32]:
     """One unit vector for each group: the mean of its captions'."""
     from transformers import AutoModel, AutoTokenizer
-    from transformers.utils import logging as transformers_logging
 
-    transformers_logging.disable_progress_bar()
-    transformers_logging.set_verbosity_error()
     folder = backbone_folder(backbone)
-    try:
+    with loading(f"the text tower of {backbone}", "fetch it again, or give --no-names"):
         tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
         model = AutoModel.from_pretrained(folder, local_files_only=True, dtype=torch.float32).eval()
-    except Exception as error:  # whatever the folder's own classes raise
-        cause = " ".join(str(error).split())[:200]
-        raise HmlcError(
-            f"backbone {backbone}: cannot load its text tower ({cause}); fetch it again, or give --no-names"
-        ) from error
     texts, parts = [text for group in groups for text in group], []
     length = model.config.text_config.max_position_embeddings
     for start in range(0, len(texts), 16):

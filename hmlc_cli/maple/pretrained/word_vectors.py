@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.source import open_source
-from hmlc_cli.formats.text import open_text
+from hmlc_cli.reading.opening import open_source, open_text
 
 _FORMS = "a GloVe or word2vec file has a word and its numbers on each line"
 

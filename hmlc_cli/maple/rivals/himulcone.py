@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.rivals.head import RivalHead
+from hmlc_cli.maple.rivals.head import Labels, RivalHead
 
 TEMPERATURE, PROJECTED = 0.1, 128
 
@@ -30,12 +30,19 @@ class HiMulConE(RivalHead):
         levels = torch.from_numpy(hierarchy.levels)
         self.register_buffer("member", levels == levels.unique().flip(0)[:, None], persistent=False)
 
-    def loss(self, descriptor: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-        targets, weights = targets.repeat(self.views, 1), weights.repeat(self.views, 1)
-        logits = self.linear(descriptor.detach())
-        probe = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
-        losses = probe.mean(dim=1) + self.contrast(self.projection(descriptor), targets)
-        return losses.view(self.views, -1).mean(dim=0)
+    def loss(self, descriptor: Tensor, labels: Labels) -> Tensor:
+        (targets, weights, whole_batch), views = labels, descriptor.chunk(self.views)
+        probe = sum(
+            functional.binary_cross_entropy_with_logits(
+                self.linear(view.detach()), targets, weights, reduction="none"
+            ).mean(dim=1)
+            for view in views
+        )
+        projected = torch.cat([whole_batch(self.projection(view)) for view in views])
+        contrast = self.contrast(projected, whole_batch(targets).repeat(self.views, 1))
+        # Every process has the whole batch's loss. It reports its share, and takes its own rows' gradient.
+        own_gradient = (contrast - contrast.detach()).sum() / len(descriptor)
+        return probe / self.views + contrast.detach().mean() + own_gradient
 
     def contrast(self, projected: Tensor, targets: Tensor) -> Tensor:
         """Each anchor's loss. No pair costs less than the worst pair of the level below."""

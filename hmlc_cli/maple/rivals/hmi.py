@@ -12,12 +12,13 @@ from itertools import combinations
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 from torch.nn import functional
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.network.encoding import Encoded
-from hmlc_cli.maple.rivals.head import RivalHead
+from hmlc_cli.maple.network.encoder import Encoded
+from hmlc_cli.maple.rivals.head import Labels, RivalHead
 
 DIMENSIONS, CONSTRAINT_WEIGHT, SHARPNESS, GAIN = 32, 0.1, 20.0, 10.0
 
@@ -46,9 +47,9 @@ class Hmi(RivalHead):
         self.register_buffer("siblings", torch.tensor(pairs).long().view(-1, 2).T, persistent=False)
         self.register_buffer("exclusive", torch.zeros(len(pairs)))
 
-    def study(self, targets: Tensor) -> None:
-        first, second = self.siblings
-        self.exclusive.copy_((targets.T @ targets)[first, second] == 0)
+    def study(self, positives: csr_array) -> None:
+        together = set(zip(*(positives.T @ positives).nonzero(), strict=True))
+        self.exclusive.copy_(torch.tensor([tuple(pair) not in together for pair in self.siblings.T.tolist()]))
 
     def balls(self) -> tuple[Tensor, Tensor]:
         """The centres and radii, from each plane's point nearest the origin."""
@@ -70,8 +71,10 @@ class Hmi(RivalHead):
         overlap = radii[first] + radii[second] - (centres[first] - centres[second]).norm(dim=1)
         return outside.relu(), overlap.relu() * self.exclusive
 
-    def loss(self, descriptor: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    def loss(self, descriptor: Tensor, labels: Labels) -> Tensor:
         logits, (outside, overlap) = self(None, descriptor, None), self.violations()
-        cells = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="none")
+        cells = functional.binary_cross_entropy_with_logits(
+            logits, labels.targets, labels.weights, reduction="none"
+        )
         broken = outside.sum() / max(len(outside), 1) + overlap.sum() / self.exclusive.sum().clamp(min=1)
         return cells.mean(dim=1) + CONSTRAINT_WEIGHT * broken

@@ -1,98 +1,88 @@
-"""From labels to what the network is trained towards, row by row."""
+"""From labels to what the network is trained towards, a batch at a time."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import POSITIVE, UNKNOWN
-from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.outputs import Outputs
-from hmlc_cli.maple.settings import Settings
-from hmlc_cli.maple.training.targets import weigh
-from hmlc_cli.maple.training.weak import Rules, repeats
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+
+FEWEST_WHOLE_ROWS = 10  # to call a level single-label, where other rows know it only in part
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Rows of the data file, with a target and a weight for each of the model's outputs."""
+    """Rows of the data file, with a target and a weight for each of the model's `outputs`."""
 
     rows: NDArray[np.int64]
-    targets: NDArray[np.float32]
-    weights: NDArray[np.float32]
-    repeats: NDArray[np.int64]  # how often an epoch takes each row
+    labels: LabelMatrix  # of all the classes, with what follows from them
+    hierarchy: Hierarchy
+    outputs: NDArray[np.intp]
     presumed: float = 0.0  # see `Rules`
+    teacher: ScoreMatrix | None = None  # NaN where it has no score
+    teacher_weight: float = 0.0
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, part: slice | NDArray) -> Examples:
+        teacher = None if self.teacher is None else self.teacher[part]
+        return replace(self, rows=self.rows[part], labels=self.labels[part], teacher=teacher)
+
+    def cells(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Targets and weights: a label weighs 1, a teacher's score `teacher_weight`, an unknown cell 0."""
+        labels = self.labels.dense()
+        targets, weights = (labels == POSITIVE).astype(np.float32), (labels != UNKNOWN).astype(np.float32)
+        if self.teacher is not None:
+            scores = self.teacher.dense()
+            ruled_out = (labels == NEGATIVE) @ self.hierarchy.lineage.T > 0
+            taught = (labels == UNKNOWN) & ~np.isnan(scores)
+            targets[taught] = np.where(ruled_out, 0, scores)[taught]
+            weights[taught] = self.teacher_weight
+        return targets.take(self.outputs, axis=1), weights.take(self.outputs, axis=1)
+
+    def informative(self) -> Examples:
+        """Without the rows that have no target."""
+        used = (self.labels.take_columns(self.outputs) != UNKNOWN).any_in()
+        if self.teacher is not None:
+            used = used | self.teacher.map(np.isfinite).any_in()
+        return self[np.flatnonzero(used)]
+
+    @cached_property
+    def _totals(self) -> NDArray[np.float64]:
+        """For each output: the sum of its weighted targets, the sum of its weights, and its known cells."""
+        totals = np.zeros((3, len(self.outputs)))
+        for part, _ in self.labels.blocks(dense=True):
+            targets, weights = self[part].cells()
+            totals += [(targets * weights).sum(axis=0), weights.sum(axis=0), (weights > 0).sum(axis=0)]
+        return totals
+
+    @property
+    def known_share(self) -> float:
+        return self._totals[2].mean() / len(self) if len(self) else 1.0
+
     def frequencies(self) -> NDArray[np.float32]:
         """Each output's share of positives."""
-        counted = np.where(self.weights > 0, self.weights, np.float32(self.presumed))
-        return ((self.targets * counted).sum(axis=0) + 0.5) / (counted.sum(axis=0) + 1)
+        positives, weights, known = self._totals
+        return ((positives + 0.5) / (weights + self.presumed * (len(self) - known) + 1)).astype(np.float32)
 
 
-@dataclass(frozen=True)
-class Lesson:
-    train: Examples
-    validation: Examples
-    single: list[list[int]]  # the levels that take a softmax
-    rules: Rules
+def single_label_levels(labels: LabelMatrix, outputs: Outputs, one_path: bool = False) -> list[list[int]]:
+    """The levels where each row that knows them whole has a positive, and no row has two.
 
-
-def plan_lesson(
-    labels: NDArray[np.int8],
-    fitting: NDArray[np.int64],
-    checking: NDArray[np.int64],
-    hierarchy: Hierarchy,
-    settings: Settings,
-    soft: NDArray[np.float32] | None,
-    name: str,
-    optional: bool = False,
-) -> Lesson:
-    """The examples among the rows `fitting` and `checking`. `soft` is a teacher's scores for the former.
-
-    With `optional`, there may be none.
+    Where the rows are taken to lie on `one_path`, the few that have two are let pass.
     """
-    if settings.flat and settings.rival:
-        raise UsageError(f"{settings.rival} needs the hierarchy; leave out --flat")
-    outputs = Outputs.of(hierarchy, settings.flat)
-    rules = Rules.of(labels[fitting], hierarchy, settings.at_least_one)
-    fitted, checked = rules.deduce(labels[fitting]), rules.deduce(labels[checking])
-    if soft is None and not optional:
-        _check_labels(name, fitted[:, outputs.classes])
-
-    def examples(rows: NDArray, known: NDArray, soft: NDArray | None, presumed: float) -> Examples:
-        targets, weights = (
-            each[:, outputs.classes] for each in weigh(known, hierarchy, soft, settings.teacher_weight)
-        )
-        used = weights.any(axis=1)
-        # As given: a row whose leaves all follow from its parents says nothing new about siblings.
-        times = repeats((labels[rows[used]][:, hierarchy.is_leaf] == UNKNOWN).any(axis=1))
-        times = times if soft is None else np.ones_like(times)
-        return Examples(rows[used], targets[used], weights[used], times, presumed)
-
-    # Validation rows can show that an image has several classes where each training row names only one.
-    single = (
-        []
-        if settings.loss == "bce" or settings.rival
-        else outputs.single_label_levels(np.concatenate([fitted, checked]))
-    )
-    return Lesson(
-        examples(fitting, fitted, soft, rules.presumed),
-        examples(checking, checked, None, Rules.of(labels[checking], hierarchy, False).presumed),
-        single,
-        rules,
-    )
-
-
-def _check_labels(name: str, labels: NDArray[np.int8]) -> None:
-    if not (labels != UNKNOWN).any():
-        raise HmlcError(f"{name} has no training row with a known label; check `hmlc split` and `hmlc mask`")
-    if not (labels == POSITIVE).any():
-        raise HmlcError(
-            f"{name} has no positive training label, so there is nothing to learn; check the label table"
-        )
+    single = []
+    for level in outputs.levels:
+        cells = labels.take_columns(np.array(outputs.classes)[level])
+        known, positives = (cells != UNKNOWN).count(axis=1), (cells == POSITIVE).count(axis=1)
+        whole = known == len(level)
+        enough = whole.sum() >= max(1, min(np.count_nonzero(known), FEWEST_WHOLE_ROWS))
+        if len(level) > 1 and enough and positives[whole].all() and (one_path or positives.max() == 1):
+            single.append(level)
+    return single

@@ -19,6 +19,7 @@ class Optimizer:
         self.total_steps = (settings.epochs or 0) * steps_per_epoch
         self.warmup_steps = math.ceil((settings.warmup_epochs or 0) * steps_per_epoch)
         rates = {"encoder": settings.backbone_learning_rate, "head": settings.head_learning_rate}
+        rates["name_match"] = settings.head_learning_rate
         groups = [
             {"params": trained, "peak": rates.get(name, settings.learning_rate)}
             for name, module in model.named_children()
@@ -36,10 +37,12 @@ class Optimizer:
             1 + math.cos(math.pi * (step - self.warmup_steps) / (self.total_steps - self.warmup_steps))
         ) / 2
 
-    def step(self, loss: Tensor, step: int) -> None:
+    def add_gradient(self, loss: Tensor) -> None:
+        self.scaler.scale(loss).backward()
+
+    def step(self, step: int) -> None:
         for group in self.adamw.param_groups:
             group["lr"] = group["peak"] * self.factor(step)
-        self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.adamw)
         if self.settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(self.weights, self.settings.clip_norm)

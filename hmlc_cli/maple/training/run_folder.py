@@ -19,7 +19,6 @@ import yaml
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.files import atomic_output
-from hmlc_cli.maple.settings import Settings
 from hmlc_cli.maple.training.job import Job
 
 
@@ -53,8 +52,7 @@ class RunFolder:
         """A folder with a checkpoint belongs to the run that wrote it."""
         if not self.checkpoint.exists():
             return
-        # A setting that is newer than the folder had its default.
-        settings, data = asdict(Settings()) | self._read("settings.yaml"), self._read("digests.yaml")
+        settings, data = self._read("settings.yaml"), self._read("digests.yaml")
         changes = [
             f"{name} was {settings.get(name)}, now {value}"
             for name, value in asdict(job.settings).items()

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from torch import Tensor
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.interruption import Interrupted
-from hmlc_cli.maple.images.pixels import in_batches
+from hmlc_cli.maple.inputs.pixels import in_batches
 from hmlc_cli.maple.launch.devices import (
     autocast,
     forward_batch_size,
@@ -28,17 +29,17 @@ from hmlc_cli.maple.launch.devices import (
 from hmlc_cli.maple.launch.ranks import Ranks
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.model import Maple
+from hmlc_cli.maple.rivals.head import Labels
 from hmlc_cli.maple.training.board import Board
 from hmlc_cli.maple.training.checkpoint import State, load_checkpoint, save_checkpoint
-from hmlc_cli.maple.training.feed import Feed
+from hmlc_cli.maple.training.finishing import add_memory, needs_new_biases, refit_biases
 from hmlc_cli.maple.training.job import Job
+from hmlc_cli.maple.training.loader import Loader
 from hmlc_cli.maple.training.optimizer import Optimizer
-from hmlc_cli.maple.training.recentring import needs_recentring, recentre
-from hmlc_cli.maple.training.remembering import remember
 from hmlc_cli.maple.training.run_folder import RunFolder
-from hmlc_cli.maple.training.start import build_model, calibrate
-from hmlc_cli.maple.training.tally import Tally
-from hmlc_cli.maple.training.validation import DEFAULT_THRESHOLD, merit, validate
+from hmlc_cli.maple.training.start import build_model, calibrate, read_class_names
+from hmlc_cli.maple.training.step_sums import StepSums
+from hmlc_cli.maple.training.validation import merit, validate
 from hmlc_cli.maple.training.weak_loss import make_loss
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory
@@ -46,6 +47,7 @@ from hmlc_cli.resources import require_memory
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_SAVES = 600
+ROWS_AT_ONCE = 64  # on one device; a larger share of a batch takes several passes
 
 
 class Trainer:
@@ -64,36 +66,38 @@ class Trainer:
         self.job, self.settings, self.folder = job, job.settings, folder
         self.ranks, self.stopped, self.progress = ranks or Ranks(), stopped, progress
         self.device = self.ranks.device
-        self.precision = shared_precision(
-            self.ranks.gather(resolve_precision(self.settings.precision, self.device))
-        )
-        self.epochs = self.settings.epochs or 0
-        self.draws = np.repeat(np.arange(len(job.train)), job.train.repeats)  # the examples of one epoch
-        self.steps_per_epoch = math.ceil(len(self.draws) / self.settings.batch_size)
+        own = resolve_precision(self.settings.precision, self.device, cpu_bf16=self.settings.input == "text")
+        self.precision = shared_precision(self.ranks.gather(own))
+        self.epochs, batch_size = self.settings.epochs or 0, self.settings.batch_size or 1
+        self.steps_per_epoch = math.ceil(job.repeats.sum() / batch_size)
         self.model = build_model(job, sentences).to(self.device)
+        # A loss that compares views needs the whole batch in one pass.
+        self.rows_at_once = ROWS_AT_ONCE if self.model.views == 1 else batch_size
         if self.device.type == "cpu":
-            rows = math.ceil(min(self.settings.batch_size, len(job.train)) / self.ranks.count)
-            needed = self.ranks.local_count * self.model.training_bytes(rows)
-            require_memory(needed, f"training with --batch-size {self.settings.batch_size}")
+            rows = min(math.ceil(min(batch_size, len(job.train)) / self.ranks.count), self.rows_at_once)
+            needed = self.ranks.local_count * self.model.training_bytes(rows * self.model.views)
+            require_memory(needed, f"training with --batch-size {batch_size}")
         if self.settings.compile:
             for block in self.model.encoder.trained_modules:
                 block.compile()  # they share one compiled graph
         self.loss = make_loss(self.settings.loss, job.train, job.rules, self.model.outputs, job.single)
         self.loss.to(self.device)
         self.optimizer = Optimizer(self.model, self.steps_per_epoch, self.precision)
-        self.feed = Feed(job, self.model.encoder, cache_root or folder.cache, self.precision)
+        self.loader = Loader(job, self.model, cache_root or folder.cache, self.precision)
         self.state = State()
         self._saved_at, self._save_seconds = time.monotonic(), 0.0
 
-    def train(self) -> tuple[Maple, float]:
-        """The model at its best validation epoch, or else its last, and its decision threshold."""
+    def train(self) -> Maple:
+        """The model at its best validation epoch, or else its last."""
         resumed = self._resume()
-        if not self._finished() or len(self.job.remembered) or needs_recentring(self.job):
-            self.feed.fill(self.ranks, self.progress, self.stopped)
+        if not self._finished() or len(self.job.memory_rows) or needs_new_biases(self.job):
+            self.loader.fill_cache(self.ranks, self.progress, self.stopped)
         if not self._finished():
             if not resumed:
-                with self._uncompiled():
-                    calibrate(self.model, self.job, self.feed, self.loss, self.precision)
+                with self._uncompiled(), autocast(self.device, self.precision):
+                    calibrate(self.model, self.job, self.loader, self.loss)
+                    if self.settings.input == "text":
+                        read_class_names(self.model)
             network = self.ranks.averaging(self.model)
             kept = self.ranks.rank == 0 and not self.folder.temporary
             with closing(Board(self.folder.board if kept else None, self.state.history)) as board:
@@ -101,39 +105,37 @@ class Trainer:
                     self.train_epoch(network)
                     self._end_epoch()
                     board.add(self.state.history[-1])
-        state, threshold = self.state, DEFAULT_THRESHOLD
+        state = self.state
         if state.best_epoch:
             log.info("keeping epoch %d of %d, the best on the validation rows", state.best_epoch, state.epoch)
             self.model.load_state_dict(state.best_weights, strict=False)
-            threshold = state.history[state.best_epoch - 1]["val_threshold"]
-        if needs_recentring(self.job):
-            threshold = recentre(self.model, self.job, self.loss, self._look, threshold)
-        if len(self.job.remembered):
-            threshold = remember(self.model, self.job, self.loss, self._look, threshold)
+        if needs_new_biases(self.job):
+            refit_biases(self.model, self.job, self.loss, self.evaluate)
+        if len(self.job.memory_rows):
+            add_memory(self.model, self.job, self.loss, self.evaluate)
         self.ranks.sum(0)  # the folder is complete before any node goes on to tidy it
-        return self.model, threshold
+        return self.model
 
     def _finished(self) -> bool:
         stale = self.state.epoch - self.state.best_epoch if self.state.best_epoch else 0
         return self.state.epoch >= self.epochs or 0 < self.settings.patience <= stale
 
     def train_epoch(self, network: torch.nn.Module) -> None:
-        state, train, ranks, seed = self.state, self.job.train, self.ranks, self.settings.seed
-        order = randomness.generator(seed, randomness.ORDER, state.epoch).permutation(self.draws)
-        batches = np.array_split(order, self.steps_per_epoch)[state.step :]
+        state, train, ranks = self.state, self.job.train, self.ranks
+        batches = self.loader.deal(self.steps_per_epoch, state.epoch)[state.step :]
         # A process with no row of a batch still joins the step, with one row that weighs nothing.
         shares = [
             batch[ranks.rank :: ranks.count] if ranks.rank < len(batch) else batch[:1] for batch in batches
         ]
-        started, tally = time.monotonic() - state.seconds, Tally(ranks)
+        started, sums = time.monotonic() - state.seconds, StepSums(ranks)
         with closing(
-            self.feed.batches([train.rows[share].tolist() for share in shares], state.epoch)
+            self.loader.load([train.rows[share].tolist() for share in shares], state.epoch)
         ) as loader:
             for batch, share, inputs in zip(batches, shares, loader, strict=True):
                 due = time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES
-                tally.add(self.step(network, inputs, share, len(batch)), self.stopped(), due)
+                sums.add(self.step(network, inputs, share, len(batch)), self.stopped(), due)
                 state.step += 1
-                loss, stop, save = tally.read(last=state.step == self.steps_per_epoch)
+                loss, stop, save = sums.read(last=state.step == self.steps_per_epoch)
                 self._require_finite(loss)
                 state.loss_sum, state.seconds = state.loss_sum + loss, time.monotonic() - started
                 self.progress(
@@ -148,27 +150,43 @@ class Trainer:
 
     def step(self, network: torch.nn.Module, inputs: Tensor, share: NDArray, batch_rows: int) -> Tensor:
         """Learn from this process's `share` of a batch, and return its loss. The host waits for nothing."""
-        state, train, ranks = self.state, self.job.train, self.ranks
+        state, ranks, total = self.state, self.ranks, torch.zeros((), device=self.device)
+        size = self.rows_at_once
+        for start in range(0, len(share), size):
+            part = inputs[start : start + size * self.model.views]
+            with ranks.deferring(network, start + size < len(share)):
+                loss = self._loss(network, part, share[start : start + size], batch_rows)
+                # The processes' gradients are averaged, so this makes them those of the batch's mean.
+                self.optimizer.add_gradient(loss * ranks.count / batch_rows)
+            total += loss.detach()
+        self.optimizer.step(state.epoch * self.steps_per_epoch + state.step)
+        return total
+
+    def _loss(self, network: torch.nn.Module, inputs: Tensor, part: NDArray, batch_rows: int) -> Tensor:
+        examples, state = self.job.train[part], self.state
         # A row that an epoch takes several times draws other noise at each step.
-        streams = train.rows[share] + (train.repeats[share] > 1) * (state.step << 32)
-        noise = randomness.RowNoise(self.settings.seed, state.epoch, streams.tolist())
-        targets, weights = (
-            send(torch.from_numpy(cells[share]), self.device) for cells in (train.targets, train.weights)
-        )
+        streams = examples.rows + (self.job.repeats[part] > 1) * (state.step << 32)
+        noise = randomness.RowNoise(self.settings.seed, state.epoch, streams.tolist(), self.model.views)
+        targets, weights = (send(torch.from_numpy(cells), self.device) for cells in examples.cells())
+        labels = Labels(targets, weights, partial(self.ranks.whole_batch, rows=batch_rows))
         with autocast(self.device, self.precision):
-            outputs = network(send(inputs, self.device), noise, (targets, weights))
+            outputs = network(send(inputs, self.device), noise, labels)
+        if not self.settings.rival and self.job.untouched.any():
+            outputs = torch.where(
+                send(torch.from_numpy(self.job.untouched), self.device), outputs.detach(), outputs
+            )
         losses = outputs if self.settings.rival else self.loss(outputs, targets, weights)
-        loss = losses.sum() * (ranks.rank < batch_rows)
-        # The processes' gradients are averaged, so this makes them those of the batch's mean.
-        self.optimizer.step(loss * ranks.count / batch_rows, state.epoch * self.steps_per_epoch + state.step)
-        return loss
+        return losses.sum() * (self.ranks.rank < batch_rows)
 
     def _end_epoch(self) -> None:
         state, started = self.state, time.monotonic()
-        line: dict[str, Any] = {"epoch": state.epoch + 1, "train_loss": state.loss_sum / len(self.draws)}
+        line: dict[str, Any] = {
+            "epoch": state.epoch + 1,
+            "train_loss": state.loss_sum / int(self.job.repeats.sum()),
+        }
         if self.job.validation:
             line |= validate(
-                self.model, self.loss, self._look(self.job.validation.rows)[0], self.job.validation
+                self.model, self.loss, self.evaluate(self.job.validation.rows)[0], self.job.validation
             )
             if not state.best_epoch or merit(line) > merit(state.history[state.best_epoch - 1]):
                 state.best_epoch = line["epoch"]
@@ -193,11 +211,11 @@ class Trainer:
         ]
         log.info("epoch %d of %d: %s, %.1f s", state.epoch, self.epochs, ", ".join(shown), line["seconds"])
 
-    def _look(self, rows: NDArray) -> tuple[Tensor, Tensor]:
+    def evaluate(self, rows: NDArray) -> tuple[Tensor, Tensor]:
         """The logits and descriptors of each row exactly once, however they divide among the processes."""
         ranks, parts = self.ranks, []
         mine = np.array_split(rows, ranks.count)[ranks.rank].tolist()
-        loader = self.feed.batches(in_batches(mine, forward_batch_size(self.device)))
+        loader = self.loader.load(in_batches(mine, forward_batch_size(self.device, self.settings.input)))
         # Batches of another size, with no gradient, would only be compiled again.
         with closing(loader), torch.no_grad(), autocast(self.device, self.precision), self._uncompiled():
             for inputs in loader:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.labels import close_upward
-from hmlc_cli.data.presumed import presumed_share
+from hmlc_cli.data.closure import closed_upward
+from hmlc_cli.data.presumed import share_from_counts
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 
 # A rule about a parent is dropped once more than this share of the rows that can test it break it.
 TOLERATED = 0.1
@@ -27,48 +27,49 @@ class Rules:
     presumed: float = 0.0  # from 0 to 1: how far a label is unknown because nobody lists an absence
 
     @classmethod
-    def of(cls, given: NDArray[np.int8], hierarchy: Hierarchy, at_least_one: bool) -> Rules:
-        closed = close_upward(given, hierarchy)
-        rules_out, exhausted = ~hierarchy.is_leaf, ~hierarchy.is_leaf & at_least_one
-        for parent in np.flatnonzero(~hierarchy.is_leaf):
-            children = closed[:, hierarchy.children[parent]]
-            some, none = (children == POSITIVE).any(axis=1), (children == NEGATIVE).all(axis=1)
-            denied = np.count_nonzero(some & (given[:, parent] == NEGATIVE))
-            rules_out[parent] = denied <= TOLERATED * np.count_nonzero(some)
+    def of(cls, given: LabelMatrix, hierarchy: Hierarchy, at_least_one: bool) -> Rules:
+        closed, up = closed_upward(given, hierarchy), hierarchy.parent_matrix
+        # For each parent, the rows that test either rule, and those that break it.
+        with_child, denied, whole, childless = counts = np.zeros((4, len(hierarchy)), np.int64)
+        for rows, block in closed.blocks(dense=True) if len(hierarchy.edges) else ():
+            labels = block.dense()
+            some = (labels == POSITIVE) @ up
             # Only whole rows count: one known child shows that the rule holds, but it takes all to break it.
-            whole = (closed[:, parent] == POSITIVE) & (children != UNKNOWN).all(axis=1)
-            exhausted[parent] &= np.count_nonzero(whole & none) <= TOLERATED * np.count_nonzero(whole)
-        used = np.flatnonzero((closed != UNKNOWN).any(axis=0))
-        return cls(hierarchy, rules_out, exhausted, presumed_share(closed[:, used], hierarchy.among(used)))
+            knows = (labels == POSITIVE) & ~((labels == UNKNOWN) @ up)
+            counts += np.sum([some, some & (given[rows].dense() == NEGATIVE), knows, knows & ~some], axis=1)
+        rules_out = ~hierarchy.is_leaf & (denied <= TOLERATED * with_child)
+        exhausted = ~hierarchy.is_leaf & (childless <= TOLERATED * whole) & at_least_one
+        positives, negatives = ((closed == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
+        used, count = np.flatnonzero(positives + negatives), int(closed.labelled().sum())
+        presumed = share_from_counts(positives[used], negatives[used], count, hierarchy.among(used))
+        return cls(hierarchy, rules_out, exhausted, presumed)
 
-    def deduce(self, given: NDArray[np.int8]) -> NDArray[np.int8]:
+    def deduce(self, given: LabelMatrix) -> LabelMatrix:
         """The labels with all that follows: ancestors, children ruled out, and a parent's last open child."""
-        hierarchy = self.hierarchy
-        labels = close_upward(given, hierarchy).T.copy()
-        downward = np.argsort(hierarchy.levels, kind="stable")
-        for parent in downward[self.rules_out[downward]]:
-            for child in hierarchy.children[parent]:
-                labels[child, (labels[parent] == NEGATIVE) & (labels[child] == UNKNOWN)] = NEGATIVE
-        for parent in downward[self.exhausted[downward]]:
-            children = hierarchy.children[parent]
-            last = (labels[parent] == POSITIVE) & ((labels[children] != NEGATIVE).sum(axis=0) == 1)
-            labels[children] = np.where(last & (labels[children] == UNKNOWN), POSITIVE, labels[children])
-        return close_upward(labels.T, hierarchy)
+        closed = closed_upward(given, self.hierarchy)
+        if not len(self.hierarchy.edges) or not (closed.labelled() & (closed == UNKNOWN).any_in()).any():
+            return closed
+        blocks = [
+            LabelMatrix.of(self._downward(block.dense().copy())).held_as(sparse=closed.is_large)
+            for _, block in closed.blocks(dense=True)
+        ]
+        return closed_upward(LabelMatrix.stack(blocks), self.hierarchy)
 
-    def ends_below(self) -> NDArray[np.bool_]:
-        """Classes x classes: at [c, p], whether c is one of the classes in which a positive p must end."""
-        ends = np.diag(~self.exhausted)
-        for parent, child in self.hierarchy.edges_upward.tolist():
-            ends[parent] |= ends[child]
-        np.fill_diagonal(ends, False)
-        return ends.T
+    def _downward(self, labels: NDArray[np.int8]) -> NDArray[np.int8]:
+        up = self.hierarchy.parent_matrix
+        while (found := (((labels == NEGATIVE) & self.rules_out) @ up.T) & (labels == UNKNOWN)).any():
+            labels[found] = NEGATIVE
+        one_left = self.exhausted & ((labels != NEGATIVE) @ up.astype(np.int32) == 1)
+        while (found := (((labels == POSITIVE) & one_left) @ up.T) & (labels == UNKNOWN)).any():
+            labels[found] = POSITIVE
+        return labels
 
 
 def repeats(partial: NDArray[np.bool_]) -> NDArray[np.int64]:
     """How often an epoch takes each row, so that many partly labelled rows do not swamp a few whole ones.
 
     The whole ones make up as much as a third of it. Only they tell siblings apart, and with fewer passes
-    a rare class takes the images that "at least one" should have given to a sibling.
+    a rare class takes the rows that "at least one" should have given to a sibling.
     """
     ratio = int(partial.sum()) / max(int((~partial).sum()), 1)
     return np.where(partial, 1, np.clip(round(ratio / 2), 1, MOST_REPEATS))

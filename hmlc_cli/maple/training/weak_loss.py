@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hmlc_cli.maple.network.outputs import Outputs
+from hmlc_cli.maple.network.outputs import Outputs, carry, pairs_of
 from hmlc_cli.maple.training.examples import Examples
 from hmlc_cli.maple.training.loss import Levels, Loss
 from hmlc_cli.maple.training.weak import Rules
@@ -19,11 +20,11 @@ _TINY = 1e-7
 
 def make_loss(kind: str, train: Examples, rules: Rules, outputs: Outputs, single: Levels) -> Loss | WeakLoss:
     """The loss that the settings name, with the terms for unknown cells if there are any."""
-    if train.weights.all():
+    if train.known_share == 1:
         return Loss(kind, outputs.levels, single)
     # The paper's loss weighs a cell by how few are known, which would upset the balance with `COMPETITION`.
     kind = "level" if kind == "adaptive" and rules.presumed else kind
-    return WeakLoss(Loss(kind, outputs.levels, single), rules, outputs, single)
+    return WeakLoss(Loss(kind, outputs.levels, single), rules, outputs)
 
 
 class WeakLoss(nn.Module):
@@ -36,32 +37,31 @@ class WeakLoss(nn.Module):
     - An unknown parent learns the chance that something below it is present.
     """
 
-    below: Tensor  # outputs x parents
-    child: Tensor  # outputs x parents
+    below: Tensor  # each output in which a positive may end, beside each parent above it
+    child: Tensor  # each output beside each of its parents
     parents: Tensor
     exhausted: Tensor
     leaf: Tensor
-    softmax: Tensor  # single-label levels x outputs
+    in_softmax: Tensor
 
-    def __init__(self, known: Loss, rules: Rules, outputs: Outputs, single: Levels) -> None:
+    def __init__(self, known: Loss, rules: Rules, outputs: Outputs) -> None:
         super().__init__()
         self.known, self.presumed = known, rules.presumed
-        hierarchy, classes = rules.hierarchy, outputs.classes
-        leaf = torch.from_numpy(hierarchy.is_leaf[classes])
-        positions = torch.nonzero(~leaf).flatten()
-        parents = [classes[position] for position in positions.tolist()]
-        softmax = torch.zeros(len(single), len(classes), dtype=torch.bool)
-        for row, level in zip(softmax, single, strict=True):
-            row[level] = True
-        below = torch.from_numpy(rules.ends_below()[classes][:, parents])
+        hierarchy, classes = rules.hierarchy, np.array(outputs.classes)
+        leaf, in_softmax = hierarchy.is_leaf[classes], known.spread(known.single) > 0
+        parents = classes[~leaf]
+        below = pairs_of(hierarchy.lineage[classes][:, parents])
+        ends = classes[below[0].numpy()]
+        below = below[:, torch.from_numpy(~rules.exhausted[ends] & (ends != parents[below[1].numpy()]))]
+        # Where a softmax holds them, the term for its level already says that one is present.
+        has_sigmoid = carry((~in_softmax)[None].float(), below, len(parents))[0] > 0
         buffers = {
-            "below": below.float(),
-            "child": torch.from_numpy(hierarchy.parent_matrix[classes][:, parents].toarray()).float(),
-            "parents": positions,
-            # Where a softmax holds them, the term for its level already says that one is present.
-            "exhausted": torch.from_numpy(rules.exhausted[parents]) & below[~softmax.any(dim=0)].any(dim=0),
-            "leaf": leaf,
-            "softmax": softmax,
+            "below": below,
+            "child": pairs_of(hierarchy.parent_matrix[classes][:, parents]),
+            "parents": torch.from_numpy(np.flatnonzero(~leaf)),
+            "exhausted": torch.from_numpy(rules.exhausted[parents]) & has_sigmoid,
+            "leaf": torch.from_numpy(leaf),
+            "in_softmax": in_softmax,
         }
         for name, value in buffers.items():
             self.register_buffer(name, value)
@@ -69,20 +69,20 @@ class WeakLoss(nn.Module):
     def forward(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
         logits = logits.float()
         unknown, positive = weights == 0, (weights > 0) & (targets == 1)
-        in_softmax = self.softmax.any(dim=0)
-        shares = torch.where(self.softmax, logits[:, None], -torch.inf).softmax(dim=2)
-        chances = torch.where(in_softmax, shares.sum(dim=1), logits.sigmoid())
+        known, in_softmax, shares = self.known, self.in_softmax, self.known.log_shares(logits).exp()
+        chances = torch.where(in_softmax, shares, logits.sigmoid())
         # -log(1 - p), which adds up over independent classes.
         hazards = torch.where(
             in_softmax, -torch.log1p(-chances.clamp(max=1 - _TINY)), functional.softplus(logits)
         )
-        hazard_below = (hazards * unknown) @ self.below
+        hazard_below = carry(hazards * unknown, self.below, len(self.parents))
         any_below = -torch.expm1(-hazard_below)
 
         def of_parents(cells: Tensor) -> Tensor:
             return cells.index_select(1, self.parents)
 
-        unresolved = of_parents(positive) & (targets @ self.child == 0) & (hazard_below > 0)
+        no_child = carry(targets, self.child, len(self.parents)) == 0
+        unresolved = of_parents(positive) & no_child & (hazard_below > 0)
         total = -AT_LEAST_ONE * (any_below.clamp(min=1e-30).log() * (unresolved & self.exhausted)).sum(dim=1)
 
         follows = functional.binary_cross_entropy_with_logits(
@@ -97,9 +97,8 @@ class WeakLoss(nn.Module):
             crowding = listed * (expected.clamp(min=_TINY) / listed.clamp(min=1)).log()
             total = total + self.presumed * COMPETITION * crowding * (unknown & leaves).any(dim=1)
 
-        partial = (self.softmax & unknown[:, None]).any(dim=2)  # rows x single-label levels
-        found = (self.softmax & positive[:, None]).any(dim=2, keepdim=True)
-        possible = (shares * torch.where(found, positive[:, None], unknown[:, None])).sum(dim=2)
+        partial = known.single & (known.total(unknown) > 0)  # rows x levels
+        found = known.spread(known.total(positive)) > 0
+        possible = known.total(shares * torch.where(found, positive, unknown))
         total = total - (possible.clamp(min=1e-30).log() * partial).sum(dim=1)
-        in_partial = (self.softmax & partial[:, :, None]).any(dim=1)
-        return self.known(logits, targets, weights * ~in_partial) + total / logits.shape[1]
+        return known(logits, targets, weights * (1 - known.spread(partial))) + total / logits.shape[1]

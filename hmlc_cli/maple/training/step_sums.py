@@ -14,7 +14,7 @@ from hmlc_cli.maple.launch.ranks import Ranks
 STEPS_BEHIND = {"cuda": 1, "cpu": 0}
 
 
-class Tally:
+class StepSums:
     """Every process reads the same sums after the same step, so all stop or save together."""
 
     def __init__(self, ranks: Ranks) -> None:

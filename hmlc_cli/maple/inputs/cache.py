@@ -18,9 +18,9 @@ from torch import Tensor
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.files import atomic_output
 from hmlc_cli.images.source import ImageSource
-from hmlc_cli.maple.images.pixels import in_batches, load_pixels, prefetch
+from hmlc_cli.maple.inputs.pixels import in_batches, load_pixels, prefetch
 from hmlc_cli.maple.launch.devices import autocast, forward_batch_size
-from hmlc_cli.maple.network.encoder import Encoder
+from hmlc_cli.maple.network.image_encoders import ImageEncoder
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import format_bytes, thread_count
 
@@ -36,7 +36,7 @@ class TokenCache:
     """
 
     def __init__(
-        self, root: Path, encoder: Encoder, source: ImageSource, digests: dict[int, str], precision: str
+        self, root: Path, encoder: ImageEncoder, source: ImageSource, digests: dict[int, str], precision: str
     ) -> None:
         self.encoder, self.source, self.digests, self.precision = encoder, source, digests, precision
         recipe = repr((encoder.frozen_digest(), source.bands, source.white_level, precision))
@@ -61,9 +61,11 @@ class TokenCache:
             {self.digests[row]: row for row in rows if self.digests[row] not in self._segments}.values()
         )
         self._require_space(len(missing))
-        side, device = self.encoder.spec.image_size, self.encoder.mean.device
+        side, device = self.encoder.spec.image_size, self.encoder.device
         batches = in_batches(missing, forward_batch_size(device))
-        loader = prefetch(lambda row: load_pixels(self.source, row, side), batches, thread_count())
+        loader = prefetch(
+            lambda row: load_pixels(self.source, row, side), batches, self.source.threads or thread_count()
+        )
         pending: dict[str, Tensor] = {}
         done = 0
         with closing(loader), torch.no_grad(), autocast(device, self.precision):

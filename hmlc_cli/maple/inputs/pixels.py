@@ -6,6 +6,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ CROP_ASPECT = 4 / 3
 JITTER = 0.2
 _BATCHES_AHEAD = 3
 _BICUBIC = Image.Resampling.BICUBIC
+
+Row = TypeVar("Row")
 
 
 def load_pixels(
@@ -37,7 +40,7 @@ def load_pixels(
 
 
 def prefetch(
-    load: Callable[[int], Tensor], batches: Iterable[Sequence[int]], threads: int
+    load: Callable[[Row], Tensor], batches: Iterable[Sequence[Row]], threads: int
 ) -> Generator[Tensor, None, None]:
     """Each batch's rows, loaded and stacked, while later batches load in the background.
 
@@ -57,7 +60,7 @@ def prefetch(
         pool.shutdown(cancel_futures=True)
 
 
-def in_batches(rows: Sequence[int], size: int) -> list[Sequence[int]]:
+def in_batches(rows: list[int], size: int) -> list[list[int]]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 

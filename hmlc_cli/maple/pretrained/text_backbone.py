@@ -1,0 +1,91 @@
+"""Load a Hugging Face text encoder, or rebuild one from its description."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.maple.pretrained.hub import text_model_folder
+
+
+@dataclass(frozen=True)
+class TextSpec:
+    """Plain values that rebuild a text encoder and prepare its texts, with no network."""
+
+    name: str  # as the user gave it
+    config: dict[str, Any]
+    tokenizer: str  # as the tokenizers library writes it
+    prefix: str  # goes before every text
+    longest: int  # the tokens that it can read
+
+
+@contextmanager
+def loading(what: str, remedy: str) -> Iterator[None]:
+    """Keep transformers quiet, and turn whatever a folder's own classes raise into one error."""
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        yield
+    except HmlcError:
+        raise
+    except Exception as error:
+        raise HmlcError(f"cannot load {what} ({' '.join(str(error).split())[:200]}); {remedy}") from error
+
+
+def read_text_spec(name: str) -> TextSpec:
+    """The description alone, which is quick to get."""
+    from transformers import AutoConfig, AutoTokenizer
+
+    folder, remedy = text_model_folder(name), "for text, give a text encoder such as intfloat/e5-small-v2"
+    with loading(f"backbone {name}", remedy):
+        config = AutoConfig.from_pretrained(folder, local_files_only=True)
+        if not hasattr(config, "vocab_size") or config.is_encoder_decoder:
+            raise HmlcError(f"backbone {name} is a {config.model_type} model; {remedy}")
+        tokenizer = AutoTokenizer.from_pretrained(folder, local_files_only=True)
+        if tokenizer.vocab_size <= len(tokenizer.all_special_ids):  # transformers makes up an empty one
+            raise HmlcError(f"backbone {name} has no tokenizer; fetch it again, or save one in its folder")
+        # RoBERTa and its kin keep two positions for padding.
+        longest = min(tokenizer.model_max_length, getattr(config, "max_position_embeddings", 514) - 2)
+        described = json.loads(config.to_json_string(use_diff=False)) | {"_name_or_path": name}
+        return TextSpec(name, described, tokenizer.backend_tokenizer.to_str(), prefix_of(name), longest)
+
+
+def prefix_of(name: str) -> str:
+    """What a model wants before each text: as its files declare, or as the E5 family's card asks."""
+    folder = text_model_folder(name)
+    file = folder / "config_sentence_transformers.json"
+    declared = json.loads(file.read_bytes()) if file.is_file() else {}
+    prompts = declared.get("prompts") or {}
+    is_e5 = re.search(r"\be5-(small|base|large)", str(folder.resolve()).lower())
+    wanted = prompts.get(declared.get("default_prompt_name")) or prompts.get("classification")
+    return wanted or ("query: " if is_e5 else "")
+
+
+def load_text_backbone(name: str) -> tuple[nn.Module, TextSpec]:
+    """The encoder with its pretrained weights, of which only an unused pooler's may be missing."""
+    from transformers import AutoModel
+
+    with loading(f"backbone {name}", "fetch or save it again"):
+        network, report = AutoModel.from_pretrained(
+            text_model_folder(name), local_files_only=True, dtype=torch.float32, output_loading_info=True
+        )
+    if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise HmlcError(f"backbone {name} lacks the weights {listing(missing, 3)}; fetch or save it again")
+    return network.eval(), read_text_spec(name)
+
+
+def build_text_network(spec: TextSpec) -> nn.Module:
+    """The architecture alone, for weights that the caller loads next."""
+    from transformers import AutoConfig, AutoModel
+
+    return AutoModel.from_config(AutoConfig.for_model(**spec.config), dtype=torch.float32).eval()

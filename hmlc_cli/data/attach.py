@@ -1,13 +1,16 @@
 """Changing a data file's classes: by a hierarchy or a new release of one, by more classes, or by names."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import HIDDEN
+from hmlc_cli.data.codes import GIVEN, HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
@@ -15,9 +18,13 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
+from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.resources import require_memory
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 log = logging.getLogger(__name__)
 
@@ -129,30 +136,58 @@ def carried_labels(
     Where several meet, a positive wins, then a hidden label, then a negative. A class to which none comes is
     negative, except in as many first rows as `unknown_rows` says, and in rows with unknowns but no negative.
     """
-    own, width, carried = np.flatnonzero(~data.derived()), len(unknown_rows), {}
-    is_new = ~np.isin(np.arange(width), positions[own])
+    own, carried = ~data.derived(), {}
+    positions = np.where(own, positions, -1)
     for path in stored_matrices(data):
+        if carried and _truth_is_labels(data):
+            carried[path] = replace(carried["labels"])
+            continue
         given = read_given(data, path)
-        before = given.values.take_columns(own)
-        values = move_columns(before, positions[own], width)
-        if is_new.any():
-            is_open = (before == UNKNOWN).any_in() & ~(before == NEGATIVE).any_in() | (not len(own))
-            for count in np.unique(unknown_rows[is_new]):
-                wanted = np.where(is_open | (np.arange(data.n_rows) < count), UNKNOWN, NEGATIVE)
-                rows, columns = (
-                    np.flatnonzero(wanted != before.absent),
-                    np.flatnonzero(is_new & (unknown_rows == count)),
-                )
-                require_memory(
-                    BYTES_PER_LISTED_CELL * len(rows) * len(columns), f"adding {len(columns):,} classes"
-                )
-                values = values.with_cells(
-                    rows.repeat(len(columns)), np.tile(columns, len(rows)), wanted[rows].repeat(len(columns))
-                )
-        hidden = move_columns((given.origin == HIDDEN).take_columns(own), positions[own], width)
-        hidden &= values != POSITIVE
-        carried[path] = Labels.given(values.filled(hidden, UNKNOWN), hidden)
+        values = _moved_labels(given.values, own, positions, unknown_rows)
+        carried[path] = as_given(values)
+        if (hidden := given.origin == HIDDEN).count():
+            hidden = move_columns(hidden, positions, len(unknown_rows)) & (values != POSITIVE)
+            carried[path] = as_given(values.filled(hidden, UNKNOWN), hidden)
     return carried
+
+
+def as_given(values: LabelMatrix, hidden: CellMatrix | None = None) -> Labels:
+    """`Labels.given`, but with nothing hidden it takes no room."""
+    if hidden is not None and hidden.count():
+        return Labels.given(values, hidden)
+    return Labels(values, CellMatrix.empty(values.shape, np.uint8(GIVEN)))
+
+
+def _truth_is_labels(data: DataFile) -> bool:
+    is_equal = not (data.label_matrix() != data.label_matrix("truth")).count()
+    return is_equal and completion_of(data) == "none" and not (data.origin_matrix() == HIDDEN).count()
+
+
+def _moved_labels(
+    labels: LabelMatrix,
+    own: NDArray[np.bool_],
+    positions: NDArray[np.intp],
+    unknown_rows: NDArray[np.integer],
+) -> LabelMatrix:
+    is_new, blocks = ~np.isin(np.arange(len(unknown_rows)), positions), []
+    cells = 0
+    for rows, block in labels.blocks():
+        block = block.take_columns(np.flatnonzero(own))
+        is_open = ~(block == NEGATIVE).any_in() & ((block == UNKNOWN).any_in() | ~own.any())
+        moved = move_columns(block, positions[own], len(unknown_rows))
+        for count in np.unique(unknown_rows[is_new]):
+            wanted = np.where(is_open | (np.arange(rows.start, rows.stop) < count), UNKNOWN, NEGATIVE)
+            lines, columns = (
+                np.flatnonzero(wanted != block.absent),
+                np.flatnonzero(is_new & (unknown_rows == count)),
+            )
+            cells += len(lines) * len(columns) * moved.is_thin
+            require_memory(BYTES_PER_LISTED_CELL * cells, f"marking {len(columns):,} new classes as unknown")
+            moved = moved.with_cells(
+                lines.repeat(len(columns)), np.tile(columns, len(lines)), wanted[lines].repeat(len(columns))
+            )
+        blocks.append(moved)
+    return LabelMatrix.stack(blocks or [LabelMatrix.empty((0, len(unknown_rows)), np.int8(UNKNOWN))])
 
 
 def store_classes(
@@ -177,17 +212,22 @@ def _store(data: DataFile, given: Mapping[LabelPath, Labels], completion: Comple
     own = ~data.derived()
     for path, labels in given.items():
         hidden = (labels.origin == HIDDEN).within(classes=own)
-        store_inferred(data, path, Labels.given(labels.values, hidden), completion)
+        store_inferred(data, path, as_given(labels.values, hidden), completion)
 
 
 def retired_labels(data: DataFile, keys: Mapping[int, str]) -> list[tuple[str, str]]:
     """The id and the key of each positive label in the columns `keys`."""
-    columns, found = np.array(list(keys), np.intp), set[tuple[int, int]]()
+    columns, cells = np.array(list(keys), np.intp), set[tuple[int, int]]()
     for path in stored_matrices(data) if keys else ():
-        found.update(
-            zip(*read_given(data, path).values.take_columns(columns).positives().nonzero(), strict=True)
-        )
-    return [(data.ids[row], keys[columns[at]]) for row, at in sorted(found)]
+        cells.update(zip(*given_positives(data, path)[:, columns].nonzero(), strict=True))
+    return [(data.ids[row], keys[columns[at]]) for row, at in sorted(cells)]
+
+
+def given_positives(data: DataFile, path: LabelPath) -> csr_array:
+    """The cells that somebody made positive."""
+    cells = data.label_matrix(path).positives()
+    is_given = data.origin_matrix(path).at(rows_of(cells), cells.indices) == GIVEN
+    return only_cells(cells, is_given & ~data.derived()[cells.indices])
 
 
 def doubt_candidates(

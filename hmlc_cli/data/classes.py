@@ -73,6 +73,7 @@ class ClassFile(Container):
         if self.has("hierarchy"):
             untitled = {name: replace(vocabulary.info[name], title=None) for name in titles}
             self.put("hierarchy/yaml", dump_json(vocabulary.with_info(untitled)))
+            self._described = vocabulary  # as it would be read
 
     def drop(self, path: str) -> None:
         super().drop(path)

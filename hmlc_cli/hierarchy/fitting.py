@@ -1,6 +1,7 @@
 """Fitting a vocabulary to the classes of a data set."""
 
 import logging
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -87,23 +88,27 @@ def fit_vocabulary(
 
 
 def _spelling(match: ClassMatch, given: Hierarchy) -> dict[str, str]:
-    """The labels' spelling of each class that the vocabulary names otherwise."""
-    known = match.known
-    found = [(i, node) for i, node in enumerate(match.positions.tolist()) if node >= 0]
-    uses_keys = any(match.given[i] == known.keys[node] != known.names[node] for i, node in found)
-    choices: dict[str, list[str]] = {}
-    for i, node in found:
-        name, theirs = match.given[i], known.names[node]
-        relabelled = given.about(name).title == name != (known.about(theirs).title or name)
-        usable = name == theirs or (
-            name not in known.index and not relabelled and _is_current(name, known, theirs)
+    """How each class that the labels have is to be spelled."""
+    known, sources = match.known, defaultdict(list)
+    for name, node in zip(match.given, match.positions.tolist(), strict=True):
+        sources[node].append(name)
+    sources.pop(-1, None)
+    uses_keys = any(known.names[node] != known.keys[node] in names for node, names in sources.items())
+    titles = Counter(known.titles)
+    spelling = {}
+    for node, names in sources.items():
+        theirs, title = known.names[node], known.titles[node]
+        if theirs in names:
+            continue
+        if any(given.about(name).title == name for name in names):  # the labels go by titles, which change
+            choices = [title] if titles[title] == 1 else []
+        else:
+            choices = [name for name in names if _is_current(name, known, theirs)]
+        choices += [known.keys[node]] if uses_keys else []
+        spelling[theirs] = next(
+            (name for name in choices if name == theirs or name not in known.index), theirs
         )
-        choices.setdefault(theirs, []).extend([name] if usable else [])
-    return {
-        theirs: names[0] if names else known.keys[known.index[theirs]] if uses_keys else theirs
-        for theirs, names in choices.items()
-        if theirs not in names
-    }
+    return spelling
 
 
 def _is_current(spelling: str, vocabulary: Hierarchy, name: str) -> bool:

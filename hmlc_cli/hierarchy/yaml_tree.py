@@ -16,10 +16,7 @@ from typing import TypeAlias
 import yaml
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.limits import NESTING
-
-MAX_BYTES = 64 * 2**20
-MAX_REPEATED = 1_000_000  # values that aliases may stand for, over the whole file
+from hmlc_cli.limits import HIERARCHY_BYTES, NESTING, YAML_REPEATS
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _JSON_SURROGATES = re.compile(r"(?<!\\)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}", re.IGNORECASE)
@@ -39,9 +36,9 @@ Node: TypeAlias = "str | Block | list[Node] | None"
 
 
 def too_large(source_name: str) -> HmlcError:
-    """The error for a hierarchy past `MAX_BYTES`."""
+    """The error for a hierarchy past `HIERARCHY_BYTES`."""
     return HmlcError(
-        f"{source_name}: larger than {MAX_BYTES // 2**20} MiB, the limit for a hierarchy; "
+        f"{source_name}: larger than {HIERARCHY_BYTES // 2**20} MiB, the limit for a hierarchy; "
         "check that this is the right file, or cut it to the part that you need"
     )
 
@@ -51,7 +48,7 @@ def read_tree(text: str, source_name: str) -> Node:
     if text.startswith('{"format": ') and "\n" not in text:  # as data files store it
         with suppress(ValueError, RecursionError):
             return json.loads(text, object_pairs_hook=Block, parse_int=str, parse_float=str)
-    if len(text) > MAX_BYTES:
+    if len(text) > HIERARCHY_BYTES:
         raise too_large(source_name)
     if text.lstrip().startswith(("{", "[")):  # JSON writes an emoji as two escapes, which YAML refuses
         text = _JSON_SURROGATES.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
@@ -133,9 +130,9 @@ class _Builder:
                 "define it first, or quote a name that starts with *"
             )
         self.repeated += self.anchors[anchor][1]
-        if self.repeated > MAX_REPEATED:
+        if self.repeated > YAML_REPEATS:
             raise self._error(
-                f"YAML aliases expand to more than {MAX_REPEATED:,} values (an alias bomb?); "
+                f"YAML aliases expand to more than {YAML_REPEATS:,} values (an alias bomb?); "
                 "write each class once and list its parents"
             )
         return self.anchors[anchor]

@@ -8,7 +8,7 @@ from pathlib import Path
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import dump_hierarchy
-from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES
+from hmlc_cli.limits import HIERARCHY_BYTES
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
 
@@ -49,7 +49,7 @@ def main():
     measure("chain of 5,000, nested JSON", "".join(f'{{"{n}": ' for n in chain.names) + "null" + "}" * 5000)
     bomb = ["k0: &k0 lol"] + [f"k{i}: &k{i} [{', '.join([f'*k{i - 1}'] * 9)}]" for i in range(1, 40)]
     measure("alias bomb", "\n".join(bomb))
-    measure("oversized file", "a: [b]\n" * (MAX_BYTES // 7 + 1))
+    measure("oversized file", "a: [b]\n" * (HIERARCHY_BYTES // 7 + 1))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES, too_large
+from hmlc_cli.hierarchy.yaml_tree import too_large
+from hmlc_cli.limits import HIERARCHY_BYTES
 from hmlc_cli.reading.formats import read_table
 from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source, open_text
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
 MISSING = frozenset(["", "-", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
 _MOST_TITLES = 8
+MAX_BYTES = HIERARCHY_BYTES  # OLD
 
 
 class Row(NamedTuple):
@@ -107,10 +109,12 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 def bounded_text(source: Source) -> str:
     """The text of a file, unless it is past the limit, which holds after decompression."""
-    if source.path.stat().st_size > MAX_BYTES:
+    if source.path.stat().st_size > HIERARCHY_BYTES:
         raise too_large(source.name)
+    blocks, length = [], 0
     with open_text(source) as stream:
-        text = stream.read(MAX_BYTES + 1)
-    if len(text) > MAX_BYTES:
-        raise too_large(source.name)
-    return text
+        while block := stream.read(1 << 20):
+            blocks.append(block)
+            if (length := length + len(block)) > HIERARCHY_BYTES:
+                raise too_large(source.name)
+    return "".join(blocks)

@@ -6,8 +6,7 @@ import pytest
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Retired
-from hmlc_cli.hierarchy.yaml_tree import MAX_BYTES
-from hmlc_cli.limits import HIERARCHY_DEPTH, NESTING
+from hmlc_cli.limits import HIERARCHY_BYTES, HIERARCHY_DEPTH, NESTING
 from hmlc_cli.reading.vocabularies import sheet
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from tests.support import DATA, needs_data
@@ -147,8 +146,7 @@ def test_records_may_nest_as_deep_as_a_hierarchy_may_be(load):
     def chain(depth):
         return "".join(f'{{"name": "c{i}", "children": [' for i in range(depth)) + "]}" * depth
 
-    depth = min(HIERARCHY_DEPTH, NESTING // 2)
-    assert load(chain(depth)).levels.max() == depth
+    assert load(chain(HIERARCHY_DEPTH)).levels.max() == HIERARCHY_DEPTH
     with pytest.raises(HmlcError, match=f"nested more than {NESTING} deep"):
         load(chain(5000))
     with pytest.raises(HmlcError, match=f"path of 5,001 classes, and the limit is {HIERARCHY_DEPTH}"):
@@ -236,13 +234,13 @@ def test_bad_files_are_refused_by_name(load, content, message):
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with open(tmp_path / "big.yaml", "w") as file:
         file.write("a: [b]\n" * 1000)
-        file.truncate(MAX_BYTES + 1)
+        file.truncate(HIERARCHY_BYTES + 1)
     with pytest.raises(HmlcError, match="larger than 64 MiB"):
         load_hierarchy(tmp_path / "big.yaml")
 
 
 def test_the_limit_holds_after_decompression(load, monkeypatch):
-    monkeypatch.setattr(sheet, "MAX_BYTES", 1000)
+    monkeypatch.setattr(sheet, "HIERARCHY_BYTES", 1000)
     with pytest.raises(HmlcError, match="larger than"):
         load(gzip.compress(b"a,b\n" * 1000))
 

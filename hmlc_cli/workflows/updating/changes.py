@@ -1,0 +1,47 @@
+"""What an update did, line by line."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, TextIO
+
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.writing.write import TextWriter
+
+HEADER = ("change", "id", "class", "class_name", "detail")
+
+
+class Change(NamedTuple):
+    """Of a class if it has no `row`, of a row if it has no class, and else of a label."""
+
+    kind: str
+    row: str = ""
+    name: str = ""  # the class, as the file spelled it where it had it before
+    title: str = ""
+    detail: str = ""
+
+
+def of_cells(
+    kind: str, ids: Sequence[str], classes: Hierarchy, cells: tuple[Sequence[int], ...], detail: str = ""
+) -> list[Change]:
+    """A line for each of the cells, which are rows and columns."""
+    return [
+        Change(kind, ids[row], classes.names[column], classes.titles[column], detail)
+        for row, column in sorted(zip(*cells, strict=True))
+    ]
+
+
+def called(hierarchy: Hierarchy, node: int) -> str:
+    name, title = hierarchy.names[node], hierarchy.titles[node]
+    return name if title == name else f"{name} ({title})"
+
+
+def summary(changes: Sequence[Change]) -> str:
+    counts = Counter(change.kind for change in changes)
+    return "; ".join(f"{kind}: {count:,}" for kind, count in counts.items()) or "nothing changed"
+
+
+def write_changes(changes: Sequence[Change], stream: TextIO) -> None:
+    writer = TextWriter(stream, "tsv")
+    cells = {text: writer.name(text) if text else "" for text in {text for line in changes for text in line}}
+    stream.write("\t".join(HEADER) + "\n")
+    stream.writelines("\t".join(map(cells.__getitem__, line)) + "\n" for line in changes)

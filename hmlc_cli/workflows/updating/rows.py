@@ -1,0 +1,175 @@
+"""Appending another file's new rows, with their text, features and images."""
+
+import logging
+import os
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hmlc_cli.data.codes import GIVEN
+from hmlc_cli.data.columns import Columns
+from hmlc_cli.data.datafile import MADE_BY, ORIGIN_OF, DataFile
+from hmlc_cli.data.frames import is_numbering
+from hmlc_cli.data.provenance import Provenance
+from hmlc_cli.data.row_keys import RowKeys
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.matrices import UNKNOWN, CellMatrix
+
+log = logging.getLogger(__name__)
+
+_EMBEDDED_BY = ("backbone", "model", "text_model")
+_RECORD = ("provenance", "fitted_splits", "shape")  # the attributes of /features that are not settings
+
+
+def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """Where each row of `other` is, or will be, in `data`; and whether it has other inputs there."""
+    rows = match(other.ids, data.ids)
+    shared, differs = np.flatnonzero(rows >= 0), np.zeros(other.n_rows, bool)
+    if len(shared):
+        differs[shared] = _differ(data, rows[shared], other, shared)
+    if differs.any() and is_numbering(other.ids):
+        raise HmlcError(
+            f"the rows of {other.name} are only numbered, and {data.name} has other rows with those numbers\n"
+            "import them with ids of their own, by --id-column or --ids"
+        )
+    namesakes = [row for row in np.flatnonzero(differs) if other.ids[row] != data.ids[rows[row]]]
+    rows[namesakes], differs[namesakes] = -1, False
+    rows[rows < 0] = data.n_rows + np.arange(np.count_nonzero(rows < 0))
+    return rows, differs
+
+
+def _differ(data: DataFile, ours: NDArray, other: DataFile, theirs: NDArray) -> NDArray[np.bool_]:
+    features = None
+    if data.has("features") and other.has("features") and not _is_embedded(data):
+        features = _carried(other, Columns.load(data), data)
+    first, second = RowKeys.of(data)[ours], RowKeys.of(other, features)[theirs]
+    for kind in ("images", "text") + ("features",) * (features is not None):
+        if getattr(first, kind) is not None and getattr(second, kind) is not None:
+            return getattr(first, kind) != getattr(second, kind)
+    return np.zeros(len(ours), bool)
+
+
+def add_rows(data: DataFile, ids: Sequence[str]) -> None:
+    """Append rows of which only the ids are known."""
+    blank = DataFile.create(ids, [], "the list of new rows")
+    if data.has("text"):
+        blank.set_text([""] * len(ids))
+    if data.has("features"):
+        shape = (len(ids), data.shape("features")[1])
+        blank.set_features(sparse.csr_array(shape) if data.is_sparse("features") else np.full(shape, np.nan))
+    matrices = {
+        path: data.read_matrix(path, CellMatrix)
+        for path in (*ORIGIN_OF, *ORIGIN_OF.values())
+        if data.has(path)
+    }
+    old = np.arange(data.n_rows)
+    append_rows(data, blank, np.arange(len(ids)))
+    for path, matrix in matrices.items():
+        data.set_codes(path, matrix.place_rows(old, data.n_rows, UNKNOWN if path in ORIGIN_OF else GIVEN))
+
+
+def append_rows(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
+    """Add the ids, split and inputs of the rows `new` of `other`. The caller then stores the labels."""
+    if unused := [path for path in ("text", "features", "images") if other.has(path) and not data.has(path)]:
+        log.info("%s has no %s, so those of %s are left out", data.name, " or ".join(unused), other.name)
+    if not len(new):
+        return
+    for path in ("text", "features", "images"):
+        if data.has(path) and not other.has(path) and not (path == "features" and _is_embedded(data)):
+            raise HmlcError(
+                f"{other.name} has new rows ({listing((other.ids[row] for row in new), 3)}) "
+                f"but no /{path}, which {data.name} has; run {MADE_BY[path]} for them"
+            )
+    old_rows, split = data.n_rows, np.concatenate([data.split(), other.split()[new]])
+    if data.has("images"):
+        _append_images(data, other, new)
+    if data.has("features"):
+        _append_features(data, other, new)
+    for path in ("ids", "text", "tiles/scene"):
+        if data.has(path) and other.has(path):
+            theirs = other.read_strings(path)
+            data.put(path, data.read_strings(path) + [theirs[row] for row in new], data.attrs(path))
+    for path in ("tiles/window", "tiles/bounds"):
+        if data.has(path) and other.has(path):
+            data.put(path, np.concatenate([data.read(path), other.read(path)[new]]))
+        else:
+            data.drop("tiles" if path == "tiles/window" else path)
+    vars(data).pop("ids", None)
+    data.put("split", split, data.attrs("split"))
+    data.drop("scores")
+    data.drop("solver")
+    if data.has("graph"):
+        from hmlc_cli.graph.instances import make_room
+
+        make_room(data, old_rows)
+
+
+def _is_embedded(data: DataFile) -> bool:
+    return any(key in data.attrs("features") for key in _EMBEDDED_BY)
+
+
+def _settings(data: DataFile) -> dict[str, list]:
+    return {
+        key: np.ravel(value).tolist() for key, value in data.attrs("features").items() if key not in _RECORD
+    }
+
+
+def _carried(other: DataFile, columns: Columns, data: DataFile) -> Any:
+    """The features of `other` in the columns of `data`."""
+    theirs, features = Columns.load(other), other.features()
+    if columns.features and theirs.features:
+        return columns.carry(features, theirs, other.name, data.name)
+    if features.shape[1] != (width := data.shape("features")[1]):
+        raise HmlcError(f"{other.name} has {features.shape[1]:,} features, but {data.name} has {width:,}")
+    return features
+
+
+def _append_features(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
+    ours, attrs, columns = data.features(), data.attrs("features"), Columns.load(data)
+    if _is_embedded(data) and not (other.has("features") and _settings(other) == _settings(data)):
+        log.info(
+            "%s no features yet; `hmlc embed` computes only those", counted(len(new), "row has", "rows have")
+        )
+        theirs = np.full((len(new), ours.shape[1]), np.nan, np.float32)
+    else:
+        names = {column.name for column in columns.features if column.kind == "category"}
+        wider = columns.joined(Columns(tuple(c for c in Columns.load(other).features if c.name in names)))
+        ours = wider.carry(ours, columns, data.name, other.name)
+        theirs = _carried(other, wider, data)[new]
+        wider.store(data)
+        if record := Provenance.of(other, "features"):
+            attrs |= (Provenance.of(data, "features") | record).store(data)
+    attrs.pop("shape", None)
+    is_dense = isinstance(ours, np.ndarray)
+    theirs = theirs.toarray() if is_dense and sparse.issparse(theirs) else theirs
+    data.put(
+        "features",
+        np.vstack([ours, theirs]) if is_dense else sparse.vstack([ours, sparse.csr_array(theirs)], "csr"),
+        attrs,
+    )
+
+
+def _append_images(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
+    from hmlc_cli.images.rows import image_source
+    from hmlc_cli.images.source import packed
+    from hmlc_cli.progress import silent
+
+    ours, theirs = image_source(data), image_source(other)
+    if ours.bands != theirs.bands:
+        raise HmlcError(
+            f"{other.name} and {data.name} have different bands; import both with the same --bands"
+        )
+    paths = [theirs.paths[row] for row in new]
+    if ours.packed or theirs.packed:
+        files = chain(map(ours.read, range(data.n_rows)), map(theirs.read, new.tolist()))
+        content, offsets = packed(files, data.n_rows + len(new), silent)
+        data.put("image_data/bytes", content)
+        data.put("image_data/offsets", offsets)
+    elif ours.root != theirs.root:
+        paths = [os.path.relpath(theirs.root / path, ours.root) for path in paths]
+    data.put("images", [*ours.paths, *paths], data.attrs("images"))

@@ -1,0 +1,137 @@
+"""`hmlc update`, for the command line and for Python."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
+from os import PathLike
+from typing import Literal
+
+import numpy as np
+
+from hmlc_cli.data import attach
+from hmlc_cli.data.amendments import Amendments, apply_answers
+from hmlc_cli.data.closure import closed_upward
+from hmlc_cli.data.codes import HIDDEN, TEST
+from hmlc_cli.data.datafile import DataFile, LabelPath
+from hmlc_cli.data.labels import stored_matrices
+from hmlc_cli.errors import UsageError, check_choice
+from hmlc_cli.files import StrPath
+from hmlc_cli.hierarchy.dag import Hierarchy, Retired
+from hmlc_cli.hierarchy.matching import follow
+from hmlc_cli.matrices import POSITIVE
+from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from hmlc_cli.workflows.updating.adding import add_file
+from hmlc_cli.workflows.updating.changes import Change, called, of_cells, summary, write_changes
+from hmlc_cli.workflows.updating.release import apply_release, candidates
+
+log = logging.getLogger(__name__)
+
+NewClasses = Literal["unknown", "negative"]
+
+
+def update(
+    data: DataFile | StrPath,
+    add: DataFile | StrPath | Iterable[DataFile | StrPath] = (),
+    hierarchy: Hierarchy | StrPath | None = None,
+    changes: StrPath | None = None,
+    rename: Mapping[str, str] | None = None,
+    new_classes: NewClasses = "unknown",
+) -> DataFile:
+    """Apply a new release of the vocabulary, and `add` other data files. `changes` gets a table of it all.
+
+    Returns the data, changed in memory only.
+    """
+    data = data if isinstance(data, DataFile) else DataFile.open(data)
+    made = updated(data, add, hierarchy, rename or {}, new_classes)
+    if changes is not None:
+        with open(changes, "w", encoding="utf-8", newline="") as stream:
+            write_changes(made, stream)
+    return data
+
+
+def updated(
+    data: DataFile,
+    add: DataFile | StrPath | Iterable[DataFile | StrPath],
+    hierarchy: Hierarchy | StrPath | None,
+    renames: Mapping[str, str],
+    new_classes: NewClasses,
+) -> list[Change]:
+    check_choice("new_classes", new_classes, NewClasses)
+    others = [add] if isinstance(add, DataFile | str | PathLike) else list(add)
+    if hierarchy is None and not others:
+        raise UsageError("nothing to update with; give --add FILE, --hierarchy FILE or both")
+    set_aside, changes = attach.kept_retired(data), []
+    if hierarchy is not None:
+        release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
+        changes += apply_release(data, release, renames)
+    for item in others:
+        with nullcontext(item) if isinstance(item, DataFile) else DataFile.open(item) as other:
+            changes += add_file(data, other, renames, new_classes == "negative")
+    changes += _restore_retired(data)
+    changes += _not_carried(data, set(set_aside))
+    conflicts = _uphold_answers(data)
+    refused = {(change.row, change.name) for change in conflicts}
+    changes = [c for c in changes if c.kind != "label added" or (c.row, c.name) not in refused] + conflicts
+    log.info("%s", summary(changes))
+    return changes
+
+
+def _restore_retired(data: DataFile) -> list[Change]:
+    """Give back the labels that were kept apart, where the vocabulary now has a class for them."""
+    vocabulary, kept = data.vocabulary(), attach.kept_retired(data)
+    keys = list(dict.fromkeys(key for _, key in kept))
+    heirs = dict(zip(keys, follow(Hierarchy(keys), vocabulary).tolist(), strict=True))
+    back = [(row, key) for row, key in kept if heirs[key] >= 0]
+    if not back:
+        return []
+    names = [vocabulary.names[heirs[key]] for _, key in back]
+    attach.add_classes(data, dict.fromkeys(names))
+    row_of = {name: row for row, name in enumerate(data.ids)}
+    rows = np.array([row_of[row] for row, _ in back])
+    columns = np.array([data.hierarchy().index[name] for name in names])
+    for path in stored_matrices(data):
+        some = (data.split()[rows] != TEST) | (path == "truth")
+        some &= data.origin_matrix(path).at(rows, columns) != HIDDEN
+        apply_answers(data, path, rows[some], columns[some], np.full(some.sum(), POSITIVE))
+    data.drop(attach.RETIRED)
+    attach.keep_retired(data, [(row, key) for row, key in kept if heirs[key] < 0])
+    return [Change("label moved", row, key, "", f"to {called(vocabulary, heirs[key])}") for row, key in back]
+
+
+def _not_carried(data: DataFile, earlier: set[tuple[str, str]]) -> list[Change]:
+    vocabulary, labels = (
+        data.vocabulary(),
+        [label for label in attach.kept_retired(data) if label not in earlier],
+    )
+    keys = {key for _, key in labels}
+    about = {
+        key: (vocabulary.retired.get(key, Retired()).title or "", candidates(vocabulary, key)) for key in keys
+    }
+    return [Change("label not carried", row, key, *about[key]) for row, key in labels]
+
+
+def _uphold_answers(data: DataFile) -> list[Change]:
+    """Put back each reviewer's answer that the update has overturned."""
+    if not data.has("amendments"):
+        return []
+    answered = zip(data.read_strings("amendments/classes"), data.read("amendments/answered"), strict=True)
+    dropped = {name for name, is_answer in answered if is_answer} - set(data.classes)
+    attach.add_classes(data, sorted(dropped & data.vocabulary().index.keys()), unknown=True)
+    standing, hierarchy, changes = Amendments.of(data).standing(), data.hierarchy(), []
+    for path in stored_matrices(data):
+        answers = standing[(data.split()[standing.rows] == TEST) == (path == "truth")]
+        answers = answers[_is_overturned(data, path, answers)]
+        if len(answers):
+            attach.add_classes(data, [data.classes[c] for c in answers.columns[answers.now == POSITIVE]])
+            made = apply_answers(data, path, answers.rows, answers.columns, answers.now)
+            made = made[(made.was == POSITIVE) != (made.now == POSITIVE)]
+            changes += of_cells(
+                "conflict", data.ids, hierarchy, (made.rows, made.columns), "a reviewer's answer stands"
+            )
+    return changes
+
+
+def _is_overturned(data: DataFile, path: LabelPath, answers: Amendments) -> np.ndarray:
+    labels = closed_upward(data.label_matrix(path)[answers.rows], data.hierarchy(), data.derived())
+    is_hidden = data.origin_matrix(path).at(answers.rows, answers.columns) == HIDDEN
+    return (labels.at(np.arange(len(answers)), answers.columns) != answers.now) & ~is_hidden

@@ -307,7 +307,3 @@ def match_hierarchy(  # OLD
 
 def refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:  # OLD
     match_classes(lacking, spare, "the labels").refuse_misspellings()
-
-
-def add_unlisted(data: DataFile, other: Hierarchy) -> None:  # OLD
-    add_classes(data, [name for name in other.names if name not in data.hierarchy().index], other)

@@ -121,9 +121,6 @@ class ClassFile(Container):
     def whole_hierarchy(self) -> Hierarchy:
         return self.vocabulary()
 
-    def named_codes(self) -> dict[str, str]:
-        return self._paired("class_names/classes", "class_names/names")
-
     def set_class_names(self, names: Mapping[str, str]) -> None:
         self.put("class_names/classes", list(names))
         self.put("class_names/names", list(names.values()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from hmlc_cli.errors import HmlcError, counted, listing
@@ -39,7 +40,7 @@ class Sheet:
     chosen: list[int]  # the columns that --columns names
     delimiter: str | None
 
-    @property
+    @cached_property
     def width(self) -> int:
         return max(map(len, [self.header, *(row.cells for row in self.rows)]))
 

@@ -30,9 +30,10 @@ def command(
     """Put a reviewer's answers into a data file's labels.
 
     A label of 1 or yes says that the row has the class, and makes its ancestors positive. 0 or no says that
-    it has not, and makes its descendants negative. A line with no label is passed over. Two answers that
-    contradict each other are an error, and then nothing changes. Scores that rest on the old labels are
-    dropped. The file keeps a record of each answer and each change, and `hmlc audit` does not ask again.
+    it has not, and makes its descendants negative. A line with no label is passed over. The class may be any
+    of the file's vocabulary. A no for a label of the row, with a yes under it, replaces that label. Other
+    answers that contradict each other are an error, and then nothing changes. Scores that rest on the old
+    labels are dropped. The file records each answer and each change, and `hmlc audit` does not ask again.
 
     Examples:
       hmlc example digits -o digits.h5
@@ -47,8 +48,8 @@ def command(
         check_writable(changes)
     from hmlc_cli.curation.amend import amend
     from hmlc_cli.curation.answers import read_answers
-    from hmlc_cli.curation.tables import amendment_columns, write_columns
-    from hmlc_cli.data.amendments import Amendments
+    from hmlc_cli.curation.tables import amendments_table
+    from hmlc_cli.writing import delimited
 
     with edit_data(source, output) as data:
         had_scores = data.has("scores")
@@ -58,10 +59,10 @@ def command(
             "%s: %s changed and %s confirmed; %s more changed through the hierarchy%s",
             counted(made.answered.sum(), "answer"),
             counted((changed & made.answered).sum(), "label"),
-            *(f"{cells.sum():,}" for cells in (~changed, ~made.answered)),
+            *(f"{cells.sum():,}" for cells in (made.answered & ~changed, changed & ~made.answered)),
             "; dropped /scores" if had_scores and not data.has("scores") else "",
         )
-        columns = amendment_columns(data, Amendments.of(data)) if changes else {}
+        table = amendments_table(data)
     if changes:
         with text_output(changes) as text:
-            write_columns(text, "tsv", columns, console.printable if text.isatty() else None)
+            delimited.write(table, text, console.printable if text.isatty() else None)

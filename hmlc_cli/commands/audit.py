@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -21,14 +21,15 @@ def command(
     source: Input = "-",
     output: Output = "-",
     kind: Annotated[
-        Literal["wrong", "missing", "all"],
-        typer.Option(help="Positive labels that are wrong, labels that were forgotten, or both."),
-    ] = "all",
+        Literal["wrong", "missing", "all", "predicted"] | None,
+        typer.Option(
+            help="Labels that are wrong, labels that were forgotten, or all of those; or the predictions for "
+            "rows with no label. Default: all, or predicted if the file has scores and no labels."
+        ),
+    ] = None,
     top: Annotated[
         int | None,
-        typer.Option(
-            min=1, metavar="N", help=f"The N surest. Default: all, or {USUAL_PAGE_ITEMS} on a page."
-        ),
+        typer.Option(min=1, metavar="N", help=f"The first N. Default: all, or {USUAL_PAGE_ITEMS} on a page."),
     ] = None,
     scores: Annotated[
         str | None,
@@ -48,13 +49,15 @@ def command(
 ) -> None:
     """List the labels that are probably wrong or forgotten, the surest first.
 
-    Each label of a data file is judged by the row's features, text or image and by its other labels, as
-    learned from the other rows. The table starts with id, class, kind and probability: the chance that the
-    given label is mistaken. One mistake is one line, without the ancestors that it implies. Test rows and
-    rows with no label are left out.
+    Each label of a data file is judged by the row's features, text, image or place in a network, and by its
+    other labels, as learned from the other rows. The table starts with id, class, kind and probability: the
+    chance that the given label is mistaken. One mistake is one line, without the ancestors that it implies.
+    Test rows and rows with no label are left out.
 
-    The page works from a file, with no network. It takes answers by keyboard, and saves them
-    for `hmlc amend`.
+    For a file of predictions it lists the model's answers instead, the least sure rows first.
+
+    The page works from a file, with no network. A reviewer answers there, names the right class where one is
+    wrong, and saves the answers for `hmlc amend`.
 
     Examples:
       hmlc example digits -o digits.h5
@@ -63,7 +66,7 @@ def command(
     """
     check_inputs(source, scores)
     check_writable(output)
-    form: Any = format_ or FORMATS.get(Path(output).suffix.lower(), "tsv")
+    form = format_ or FORMATS.get(Path(output).suffix.lower(), "tsv")
     if form == "html" and output == "-" and sys.stdout.isatty():
         raise UsageError("will not write a page to a terminal; give -o review.html")
     if Path(output).suffix in (".h5", ".hdf5"):
@@ -72,18 +75,20 @@ def command(
         )
     from hmlc_cli.curation.audit import audit
     from hmlc_cli.curation.page import write_page
-    from hmlc_cli.curation.tables import finding_columns, write_columns
+    from hmlc_cli.curation.tables import findings_table
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.workflows.other_scores import Scores
+    from hmlc_cli.writing import delimited, jsonl
 
     runtime = Runtime(device, image_root=image_root, stages=console.progress)
     top = top or (USUAL_PAGE_ITEMS if form == "html" else None)
     with read_data(source) as data:
         findings = audit(data, kind, top, Scores.read(scores, data) if scores else None, seed, runtime)
         with text_output(output) as text:
+            escape = console.printable if text.isatty() else None
             if form == "html":
                 write_page(text, data, findings, runtime)
+            elif form == "jsonl":
+                jsonl.write(findings_table(data, findings), text, escape)
             else:
-                write_columns(
-                    text, form, finding_columns(data, findings), console.printable if text.isatty() else None
-                )
+                delimited.write(findings_table(data, findings), text, escape, "," if form == "csv" else "\t")

@@ -1,70 +1,50 @@
 """Findings and amendments as tables."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, TextIO
-
 import numpy as np
-from numpy.typing import NDArray
 
+from hmlc_cli.curation.findings import KINDS, Findings
 from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.writing.write import TextWriter
-
-if TYPE_CHECKING:
-    from hmlc_cli.curation.audit import Findings
+from hmlc_cli.matrices import UNKNOWN
+from hmlc_cli.writing.content import Lines
 
 LABELS = ["negative", "positive", "unknown"]
+FLOAT = np.dtype(np.float32)
 BLOCK_LINES = 1 << 16
 
-Coded = tuple[Sequence[str], NDArray[np.integer]]  # some names, and each line's place among them
-Columns = Mapping[str, Coded | NDArray]
 
-
-def finding_columns(data: DataFile, findings: Findings) -> Columns:
-    columns: dict[str, Coded | NDArray] = {
-        "id": (data.ids, findings.rows),
-        "class": (data.classes, findings.columns),
-        "kind": (["missing", "wrong"], findings.wrong.astype(np.int8)),
-        "probability": findings.probabilities,
-        "given": (LABELS, findings.given()),
-        "similar": findings.support(),
+def findings_table(data: DataFile, findings: Findings) -> Lines:
+    rows, columns, (have_it, similar) = findings.rows, findings.columns, findings.similar()
+    given = data.label_matrix().at(rows, columns) if data.has("labels") else np.full(len(rows), UNKNOWN)
+    table: dict[str, tuple] = {
+        "id": (data.ids, rows),
+        "class": (data.classes, columns),
+        "kind": (KINDS, findings.kinds),
+        "probability": (FLOAT, findings.probabilities.round(6).astype(FLOAT)),
+        "given": (LABELS, given % len(LABELS)),
+        "similar": (FLOAT, np.ma.divide(have_it, similar).round(6).astype(FLOAT)),
     }
-    return columns | (
-        {"class_name": (data.class_names(), findings.columns)} if data.has("class_names") else {}
-    )
+    if data.has("class_names"):
+        table["class_name"] = data.class_names(), columns
+    return _lines(table)
 
 
-def amendment_columns(data: DataFile, record: Amendments) -> Columns:
-    return {
+def amendments_table(data: DataFile) -> Lines:
+    record = Amendments.of(data)
+    table: dict[str, tuple] = {
         "id": (data.ids, record.rows),
         "class": (data.classes, record.columns),
-        "was": (LABELS, record.was),
-        "now": (LABELS, record.now),
-        "cause": (["hierarchy", "answer"], record.answered.astype(np.int8)),
-        "round": record.round,
+        "was": (LABELS, record.was % len(LABELS)),
+        "now": (LABELS, record.now % len(LABELS)),
+        "cause": (["hierarchy", "answer"], record.answered.astype(np.intp)),
+        "round": (record.round.dtype, record.round),
     }
+    return _lines(table)
 
 
-def write_columns(stream: TextIO, form: str, columns: Columns, escape: Callable[[str], str] | None) -> None:
-    """As "tsv", "csv" or "jsonl". `escape` makes a name safe for a terminal."""
-    writer = TextWriter(stream, form, escape)
-    template = writer.delimiter.join(["%s"] * len(columns)) + "\n"
-    if writer.is_json:
-        template = "{" + ", ".join(f'"{key}": %s' for key in columns) + "}\n"
-    else:
-        stream.write(template % tuple(columns))
-    coded = [column if isinstance(column, tuple) else (None, column) for column in columns.values()]
-    spelled = [
-        None if names is None else np.array(list(map(writer.name, names)), object) for names, _ in coded
-    ]
-    for start in range(0, len(coded[0][1]), BLOCK_LINES):
-        blocks = [values[start : start + BLOCK_LINES] for _, values in coded]
-        cells = [
-            [f"{value:.6g}" if value == value else "null" * writer.is_json for value in block.tolist()]
-            if names is None
-            else names[block]
-            for names, block in zip(spelled, blocks, strict=True)
-        ]
-        stream.write("".join(template % line for line in zip(*cells, strict=True)))
+def _lines(table: dict[str, tuple]) -> Lines:
+    """From each column's words or type, and its values."""
+    kinds, values = zip(*table.values(), strict=True)
+    starts = range(0, len(values[0]), BLOCK_LINES)
+    blocks = ([column[start : start + BLOCK_LINES] for column in values] for start in starts)
+    return Lines(dict(zip(table, kinds, strict=True)), blocks)

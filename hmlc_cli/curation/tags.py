@@ -7,102 +7,102 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.amendments import Amendments
-from hmlc_cli.data.closure import closed_upward, not_completed
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
+from hmlc_cli.data.amendments import Amendments, comes_with_ancestors, given_positives
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.lazy import as_sparse
+from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.presumed import share_from_counts
-from hmlc_cli.data.regions import equal
-from hmlc_cli.data.sparse import SparseMatrix, count
-from hmlc_cli.data.sparse import values_at as labels_at
-from hmlc_cli.sparse.matrices import lengths, only, values_at, with_values
-from hmlc_cli.sparse.tree import Tree
-
-CLOSED_SHARE = 0.8  # if this many tags came with their parents, the parents were filled in and not observed
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix
+from hmlc_cli.matrices.products import lengths, only, values_at, with_values
 
 
 @dataclass(frozen=True)
 class Tags:
-    """Each matrix has a line for each of `rows`, and a 1 in the cells that it marks."""
+    """Each matrix has a line for each of `rows`, and a 1 in the cells that it marks.
+
+    Copies of a record must not vouch for each other, so only the first of each group counts as evidence.
+    """
 
     rows: NDArray[np.intp]  # their positions in the file
-    labels: SparseMatrix  # as the file has them
+    groups: NDArray[np.intp]  # each one's group of copies
+    firsts: NDArray[np.intp]  # each group's first line
+    labels: LabelMatrix  # as the file has them
     given: csr_array
-    earlier: csr_array  # the same with the mistakes that reviewers have mended
-    tree: Tree
+    mended: csr_array  # 1 where a reviewer added a forgotten tag, and -1 where one removed a wrong tag
+    confirmed: csr_array  # a reviewer said yes
+    denied: csr_array  # a reviewer said no
+    lineage: csr_array  # line c marks the class c and all its ancestors
     derived: NDArray[np.bool_]
     nested: bool  # a tag and its ancestor can both be in `given`, since each was given for itself
     lists_only: bool  # hardly any negative was recorded, so an unknown cell is one that was not tagged
-    confirmed: csr_array  # a reviewer said yes
-    denied: csr_array  # a reviewer said no
 
     @classmethod
-    def of(cls, data: DataFile, rows: NDArray[np.intp]) -> "Tags":
-        hierarchy = data.hierarchy()
-        tree, derived = Tree.build(hierarchy), data.derived() & ~hierarchy.is_leaf
-        labels, named = (
-            as_sparse(matrix[rows], (NEGATIVE, UNKNOWN))
-            for matrix in (data.matrix("labels"), not_completed(data, "labels"))
-        )
-        given = with_values(named.cells_of(POSITIVE), 1)
-        given = only(given, ~derived[given.indices])
-        parents = given @ tree.parents
-        parents = only(parents, ~derived[parents.indices])
-        nested = bool(
-            parents.nnz and np.average(values_at(given, parents), weights=parents.data) < CLOSED_SHARE
-        )
-        signs = (count(equal(labels, sign), axis=0) for sign in (POSITIVE, NEGATIVE))
-        lists_only = share_from_counts(next(signs), next(signs), len(rows), hierarchy) > 0.5
+    def of(cls, data: DataFile, rows: NDArray[np.intp], copies: NDArray[np.intp]) -> "Tags":
+        hierarchy, labels = data.hierarchy(), data.label_matrix()[rows]
+        derived, nested = ~own_classes(hierarchy, data.derived()), not comes_with_ancestors(data, "labels")
+        positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
+        lists_only = share_from_counts(positives, negatives, len(rows), hierarchy) > 0.5
+        given = with_values(given_positives(data, "labels")[rows], 1)
 
-        record, place = Amendments.of(data), np.full(data.n_rows, -1)
-        place[rows] = np.arange(len(rows))
-        record = record[place[record.rows] >= 0]
-        closed = closed_upward(labels, hierarchy, data.derived())
-        answers, changes = (
-            part[labels_at(closed, place[part.rows], part.columns) == part.now]
-            for part in (record.standing(), record[~derived[record.columns]].net())
-        )
+        record = Amendments.of(data).net()
+        record = record[np.isin(record.rows, rows)]
 
-        def cells(chosen: Amendments) -> csr_array:
-            return marks(place[chosen.rows], chosen.columns, given.shape)
+        def cells(chosen: NDArray[np.bool_]) -> csr_array:
+            return marks(np.searchsorted(rows, record.rows[chosen]), record.columns[chosen], given.shape)
 
-        lost, gained = (
-            (changes.now != changes.was) & (side == POSITIVE) for side in (changes.was, changes.now)
-        )
+        changed = (record.now != record.was) & ~derived[record.columns]
+        removed, added = cells(changed & (record.was == POSITIVE)), changed & (record.now == POSITIVE)
         # An unknown cell was forgotten only from a list of tags, and only if the row had such a list.
-        listed = lengths((given > cells(changes[gained])) + cells(changes[lost])) > 0
-        gained &= (changes.was == NEGATIVE) | (lists_only & listed[place[changes.rows]])
-        earlier = with_values(((given > cells(changes[gained])) + cells(changes[lost])).sorted_indices(), 1)
-        given, earlier = (tags if nested else tree.most_specific(tags) for tags in (given, earlier))
-        said = (cells(answers[answers.now == code]) for code in (POSITIVE, NEGATIVE))
-        return cls(rows, labels, given, earlier, tree, derived, nested, lists_only, *said)
+        had_list = lengths((given > cells(added)) + removed)[np.searchsorted(rows, record.rows)] > 0
+        added &= (record.was == NEGATIVE) | (lists_only & had_list)
+        before = with_values(((given > cells(added)) + removed).sorted_indices(), 1)
+        if not nested:
+            given, before = (_most_specific(tags, hierarchy.lineage) for tags in (given, before))
+        confirmed, denied = (cells(record.answered & (record.now == sign)) for sign in (POSITIVE, NEGATIVE))
+        firsts, groups = np.unique(copies[rows], return_index=True, return_inverse=True)[1:]
+        return cls(
+            *(rows, groups, firsts, labels, given, given - before, confirmed, denied),
+            *(hierarchy.lineage, derived, nested, lists_only),
+        )
 
     @cached_property
-    def unreviewed(self) -> "Tags":
-        differs = self.earlier.nnz and (self.earlier != self.given).nnz
-        return replace(self, given=self.earlier) if differs else self
+    def before_review(self) -> "Tags":
+        return replace(self, given=(self.given - self.mended).sorted_indices()) if self.mended.nnz else self
 
     @cached_property
     def specific(self) -> csr_array:
         """The tags that no other tag of their row implies."""
-        return self.tree.most_specific(self.given)
+        return _most_specific(self.given, self.lineage)
 
     @cached_property
     def closed(self) -> csr_array:
         """The tags and all their ancestors."""
-        return with_values(self.given @ self.tree.lineage, 1)
+        return with_values((self.given @ self.lineage).sorted_indices(), 1)
 
     @cached_property
     def offspring(self) -> csr_array:
-        """Row c marks c and all its descendants."""
-        return self.tree.lineage.T.tocsr()
+        """Line c marks c and all its descendants."""
+        return self.lineage.T.tocsr()
+
+    @cached_property
+    def by_group(self) -> csr_array:
+        """The tags that count as evidence, with a line for each group."""
+        return self.given[self.firsts]
 
     @cached_property
     def counts(self) -> NDArray[np.float32]:
-        return np.bincount(self.given.indices, minlength=self.given.shape[1]).astype(np.float32)
+        """How many groups have each tag."""
+        return self.by_group.sum(axis=0)
+
+    @cached_property
+    def closed_counts(self) -> NDArray[np.float32]:
+        """How many groups have each class, or one under it."""
+        return self.closed[self.firsts].sum(axis=0)
 
 
 def marks(rows: NDArray, columns: NDArray, shape: tuple[int, int]) -> csr_array:
     """How often each cell is named."""
     return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
+
+
+def _most_specific(tags: csr_array, lineage: csr_array) -> csr_array:
+    return only(tags, values_at(tags @ lineage, tags) == 1)

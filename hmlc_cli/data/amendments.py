@@ -1,20 +1,25 @@
 """Reviewers' answers in a data file: what they do to the labels, and their record in /amendments."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import not_completed
-from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, TEST, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import ORIGIN_OF, Labels, completion_of, infer, own_classes, retract
-from hmlc_cli.data.labels import Matrix as LabelPath
-from hmlc_cli.data.regions import as_csr, equal
+from hmlc_cli.data.codes import HIDDEN, OVER_NEGATIVE, OVER_UNKNOWN, TEST
+from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
+from hmlc_cli.data.inference import Completion
+from hmlc_cli.data.labels import Labels, completion_of, infer, own_classes, retract
 from hmlc_cli.data.row_keys import digests, positions
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, cellwise, dense
-from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 PATH = "amendments"
 NUMBERS = ("was", "now", "answered", "round")
@@ -34,7 +39,7 @@ class Amendments:
     round: NDArray[np.int32]  # 1 for the first run of `amend`
 
     @classmethod
-    def of(cls, data: DataFile) -> "Amendments":
+    def of(cls, data: DataFile) -> Amendments:
         """Cells are stored by name, so those of rows or classes that the file has lost are left out."""
         if not data.has(PATH):
             return cls.joined([])
@@ -48,22 +53,22 @@ class Amendments:
         return cls(rows, columns, was, now, answered.astype(bool), number)[(rows >= 0) & (columns >= 0)]
 
     @classmethod
-    def joined(cls, parts: Sequence["Amendments"]) -> "Amendments":
+    def joined(cls, parts: Sequence[Amendments]) -> Amendments:
         empty = [np.zeros(0, kind) for kind in (np.intp, np.intp, np.int8, np.int8, bool, np.int32)]
         return cls(*map(np.concatenate, zip(empty, *(vars(part).values() for part in parts), strict=True)))
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, some: NDArray) -> "Amendments":
+    def __getitem__(self, some: NDArray) -> Amendments:
         return Amendments(*(part[some] for part in vars(self).values()))
 
-    def standing(self) -> "Amendments":
+    def standing(self) -> Amendments:
         """The answers that no later one has overturned, in their own cell or through the hierarchy."""
         latest = self.net()
         return latest[latest.answered]
 
-    def net(self) -> "Amendments":
+    def net(self) -> Amendments:
         """Each cell's latest entry, with the label that it had before its first."""
         keys = self.rows.astype(np.int64) << 32 | self.columns
         first = np.unique(keys, return_index=True)[1]
@@ -85,57 +90,57 @@ def apply_answers(
     """Change /labels or /truth, and return the cells that were answered or changed, without recording them.
 
     Each no makes its class and all under it negative. Then each yes makes its class positive, and the
-    ancestors follow. So a no above a yes only takes away the general label that the row had.
+    ancestors follow. So a no above a yes only takes away the general label that the row had. A derived class
+    just follows its children, whatever the answer.
     """
     hierarchy, completion = data.hierarchy(), completion_of(data)
-    values, origin, own = (
-        data.matrix(path),
-        data.matrix(ORIGIN_OF[path]),
-        own_classes(hierarchy, data.derived()),
-    )
-    with_ancestors = comes_with_ancestors(data, path)
+    values, origin = data.label_matrix(path), data.origin_matrix(path)
+    own, with_ancestors = own_classes(hierarchy, data.derived()), comes_with_ancestors(data, path)
+    # Where the derived classes' origin is not kept, it stays so.
+    tracked = own | (path == "labels" and data.has("origin"))
     touched, record, origins = np.unique(rows), [], []
     for block in np.array_split(touched, 1 + len(touched) * len(hierarchy) // BLOCK_CELLS):
-        old, here = Labels(dense(values[block]), dense(origin[block])), np.isin(rows, block)
-        said = np.full(old.values.shape, UNKNOWN, np.int8)
+        old, old_origin, here = values[block].dense(), origin[block].dense(), np.isin(rows, block)
+        said = np.full(old.shape, UNKNOWN, np.int8)
         said[np.searchsorted(block, rows[here]), columns[here]] = labels[here]
-
-        denied = (said == NEGATIVE).T.copy()
-        for parent, child in hierarchy.edges_upward[::-1].tolist():
-            denied[child] |= denied[parent]
         affirmed = hierarchy.propagate_max(said == POSITIVE) if with_ancestors else said == POSITIVE
-        settled = (denied.T | affirmed) & own
-        given = np.where(settled, affirmed, retract(old.values, old.origin, hierarchy, ~own))
-        hidden = np.where((old.origin == HIDDEN) & ~settled, np.uint8(HIDDEN), np.uint8(GIVEN))
-        new = infer(Labels(given, hidden), hierarchy, ~own, completion)
-
-        # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
-        added = hierarchy.propagate_max((given == POSITIVE) & (old.values != POSITIVE))
-        kept = hierarchy.propagate_max(given == POSITIVE) & (old.values == POSITIVE)
-        follows = (added | kept) & (new.values != POSITIVE)
-        new.origin[follows] = np.where(new.values[follows] == UNKNOWN, OVER_UNKNOWN, OVER_NEGATIVE)
-        new.values[follows] = POSITIVE
-
-        if len(unmet := np.argwhere((said == POSITIVE) & (new.values != POSITIVE))):
-            raise HmlcError(
-                f"row {data.ids[block[unmet[0, 0]]]!r}: {data.classes[unmet[0, 1]]!r} has no labels of its "
-                "own, and only follows from the classes under it\nanswer yes for one of those"
-            )
-        lines, classes = cells = np.nonzero((new.values != old.values) | (said != UNKNOWN))
-        answered, no_round = said[cells] == new.values[cells], np.zeros(len(lines), np.int32)
-        record.append(
-            Amendments(block[lines], classes, old.values[cells], new.values[cells], answered, no_round)
-        )
-        # Where the derived classes' origin is not kept, it stays so.
-        tracked = own | (path == "labels" and data.has("origin"))
-        lines, classes = cells = np.nonzero((new.origin != old.origin) & tracked)
-        origins.append((block[lines], classes, new.origin[cells]))
+        new, new_origin = _answered(old, old_origin, affirmed, said == NEGATIVE, hierarchy, own, completion)
+        lines, classes = cells = np.nonzero((new != old) | (said != UNKNOWN))
+        answered, no_round = said[cells] == new[cells], np.zeros(len(lines), np.int32)
+        record.append(Amendments(block[lines], classes, old[cells], new[cells], answered, no_round))
+        lines, classes = cells = np.nonzero((new_origin != old_origin) & tracked)
+        origins.append((block[lines], classes, new_origin[cells]))
     changes = Amendments.joined(record)
-    amended = _with_cells(values, changes.rows, changes.columns, changes.now)
-    data.set_codes(path, amended, {"completion": completion})
+    data.set_codes(
+        path, values.with_cells(changes.rows, changes.columns, changes.now), {"completion": completion}
+    )
     if any(len(part[0]) for part in origins):
-        data.set_codes(ORIGIN_OF[path], _with_cells(origin, *map(np.concatenate, zip(*origins, strict=True))))
+        data.set_codes(ORIGIN_OF[path], origin.with_cells(*map(np.concatenate, zip(*origins, strict=True))))
     return changes
+
+
+def _answered(
+    old: NDArray[np.int8],
+    origin: NDArray[np.uint8],
+    affirmed: NDArray[np.bool_],
+    denied: NDArray[np.bool_],
+    hierarchy: Hierarchy,
+    own: NDArray[np.bool_],
+    completion: Completion,
+) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
+    """The new labels of some rows, and their origin."""
+    settled = (affirmed | (denied @ hierarchy.lineage.T > 0)) & own
+    given = retract(LabelMatrix(old), CellMatrix(origin), hierarchy, ~own).dense()
+    given, hidden = np.where(settled, affirmed, given), (origin == HIDDEN) & ~settled
+    inferred = infer(Labels.given(LabelMatrix(given), CellMatrix(hidden)), hierarchy, ~own, completion)
+    new, origin = inferred.values.dense().copy(), inferred.origin.dense().copy()
+    # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
+    added = hierarchy.propagate_max((given == POSITIVE) & (old != POSITIVE))
+    kept = hierarchy.propagate_max(given == POSITIVE) & (old == POSITIVE)
+    follows = (added | kept) & (new != POSITIVE)
+    origin[follows] = np.where(new[follows] == UNKNOWN, OVER_UNKNOWN, OVER_NEGATIVE)
+    new[follows] = POSITIVE
+    return new, origin
 
 
 def keep_for_grading(data: DataFile) -> None:
@@ -146,20 +151,15 @@ def keep_for_grading(data: DataFile) -> None:
         apply_answers(data, "truth", answers.rows, answers.columns, answers.now)
 
 
+def given_positives(data: DataFile, path: LabelPath) -> csr_array:
+    """Those that came from the source or a reviewer, and not from inference."""
+    own = own_classes(data.hierarchy(), data.derived())
+    return (not_completed(data, path) == POSITIVE).within(classes=own).as_csr()
+
+
 def comes_with_ancestors(data: DataFile, path: LabelPath) -> bool:
     """Whether the source gave each label's ancestors too, so that only the most specific were chosen."""
-    hierarchy = data.hierarchy()
-    own = np.flatnonzero(own_classes(hierarchy, data.derived()))
-    given = as_csr(equal(not_completed(data, path), POSITIVE))[:, own].astype(np.int32)
-    parents = given @ hierarchy.parent_matrix[own][:, own]
-    return bool(parents.multiply(given).sum() > CLOSED_SHARE * parents.sum())
-
-
-def _with_cells(matrix: Matrix, rows: NDArray, columns: NDArray, values: NDArray) -> Matrix:
-    if not isinstance(matrix, SparseMatrix):
-        matrix = matrix.copy()
-        matrix[rows, columns] = values
-        return matrix
-    untouched = np.iinfo(matrix.dtype).max
-    changes = SparseMatrix.from_cells(rows, columns, values, matrix.shape, untouched)
-    return cellwise(np.where, equal(changes, untouched), matrix, changes)
+    hierarchy, given = data.hierarchy(), given_positives(data, path).astype(np.int32)
+    parents = given @ hierarchy.parent_matrix
+    could_be_given = parents.sum(axis=0)[own_classes(hierarchy, data.derived())].sum()
+    return bool(parents.multiply(given).sum() > CLOSED_SHARE * could_be_given)

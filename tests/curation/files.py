@@ -5,9 +5,10 @@ import csv
 import numpy as np
 
 from hmlc_cli.data.attach import attach_hierarchy
+from hmlc_cli.data.closure import as_assigned
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import LabelMatrix
 
 LEAVES = ["tiger", "lion", "dog", "oak", "rose", "fern", "car", "bus"]
 PAIRS = [("animal", "cat"), ("cat", "tiger"), ("cat", "lion"), ("animal", "dog")]
@@ -30,7 +31,7 @@ def collection(path, labels, classes=LEAVES, pairs=PAIRS, sparse=False, split=No
     labels = np.asarray(labels, np.int8)
     shown = labels if split is None else np.where(np.equal(split, 2)[:, None], np.int8(-1), labels)
     for name, values in (("labels", shown), ("truth", labels)):
-        data.set_codes(name, SparseMatrix.from_dense(values, (0, -1)) if sparse else values)
+        data.set_codes(name, LabelMatrix.of(values).held_as(sparse=sparse))
     if split is not None:
         data.set_codes("split", np.asarray(split))
     if features is not None:
@@ -38,7 +39,7 @@ def collection(path, labels, classes=LEAVES, pairs=PAIRS, sparse=False, split=No
     if text is not None:
         data.set_text(text)
     if pairs:
-        attach_hierarchy(data, Hierarchy.from_pairs(pairs))
+        attach_hierarchy(data, pairs if isinstance(pairs, Hierarchy) else Hierarchy.from_pairs(pairs))
     data.save(path)
 
 
@@ -54,3 +55,8 @@ def table(text):
 def labels_of(path, row, part="labels"):
     with DataFile.open(path) as data:
         return dict(zip(data.classes, getattr(data, part)()[row].tolist(), strict=True))
+
+
+def assigned(path, row):
+    with DataFile.open(path) as data:
+        return {data.classes[column] for column in as_assigned(data, "labels")[[row]].positives().indices}

@@ -7,7 +7,7 @@ import hmlc_cli
 from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
-from tests.curation.files import LEAVES, PAIRS, collection, features_of, labels_of, table, true_tags
+from tests.curation.files import LEAVES, PAIRS, assigned, collection, features_of, labels_of, table, true_tags
 
 ALL = Hierarchy.from_pairs(PAIRS, LEAVES)
 
@@ -98,12 +98,46 @@ def test_a_later_round_overturns_an_earlier_one(amend):
         ("r9,oak,1", "no row 'r9'"),
         ("r0,elm,1", "no class 'elm'"),
         ("r0,oak,-1", "is no answer"),
-        ("r0,cat,1", "only follows"),
     ],
 )
 def test_bad_answers(amend, line, message):
     collection("a.h5", [[0] * len(LEAVES)])
     assert message in amend(line, status=1).stderr
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_yes_gives_a_row_no_general_labels_of_its_own(amend, sparse):
+    collection("a.h5", rows("tiger", "oak", "cat"), ALL.names, sparse=sparse)
+    assert "1 confirmed; 0 more" in amend("r0,tiger,1").stderr
+    amend("r1,lion,1")
+    amend("r1,car,1")
+    assert [assigned("a.h5", row) for row in range(3)] == [{"tiger"}, {"oak", "lion", "car"}, {"cat"}]
+    assert [positives("a.h5", row) for row in (0, 1)] == [{"tiger"}, {"oak", "lion", "cat", "animal", "car"}]
+
+
+def test_labels_that_came_with_their_ancestors_stay_so(amend):
+    collection("a.h5", rows("tiger cat animal", "oak plant"), ALL.names)
+    amend("r1,lion,1")
+    assert [assigned("a.h5", row) for row in range(2)] == [{"tiger"}, {"oak", "lion"}]
+
+
+def test_a_general_label_is_replaced_by_one_under_it(amend):
+    collection("a.h5", rows("cat oak", "cat", "dog"), ALL.names)
+    amend("r1,cat,0")  # as another reviewer said
+    for _ in range(2):
+        amend("r0,cat,0", "r0,tiger,1", "r1,cat,0", "r1,lion,1")
+        assert [assigned("a.h5", row) for row in (0, 1)] == [{"oak", "tiger"}, {"lion"}]
+        assert {"cat", "animal"} < positives("a.h5", 0)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_class_that_no_row_has_yet(amend, sparse):
+    pairs = [*PAIRS, ("animal", "bird"), ("bird", "owl"), ("bird", "wren")]
+    collection("a.h5", np.eye(len(LEAVES))[:3], pairs=pairs, sparse=sparse)
+    amend("r0,tiger,0", "r0,Owl,1", "r1,lion,0", "r1,cat,1", "r2,wren,0")
+    assert [assigned("a.h5", row) for row in range(3)] == [{"owl"}, {"cat"}, {"dog"}]
+    assert positives("a.h5", 0) == {"owl", "bird", "animal"} and labels_of("a.h5", 2)["owl"] == 0
+    assert "wren" not in labels_of("a.h5", 2)
 
 
 def test_only_a_change_makes_scores_stale(hmlc, amend):
@@ -137,7 +171,7 @@ def test_a_new_split_loses_no_answer(hmlc, amend, sparse):
     tested = np.flatnonzero(DataFile.open("a.h5").split() == 2)
     assert [positives("a.h5", row, "truth") for row in tested] == [{"tiger", "cat", "animal"}] * 6
     hmlc("split", "a.h5", "--test", 0, "-o", "a.h5")
-    assert [positives("a.h5", row) for row in range(10)] == [{"tiger", "cat", "animal"}] * 10
+    assert [assigned("a.h5", row) for row in range(10)] == [{"tiger"}] * 10
     assert "rounds 1, answers 20, changes 40" in hmlc("info", "a.h5").stdout
 
 
@@ -175,6 +209,7 @@ def test_a_hidden_cell_that_was_answered_is_not_graded(hmlc, amend):
         '{"id": "r0", "class": "oak", "label": false}\n{"id": "r0", "class": "car", "label": 1}\n',
         "id,class,label\nr0,oak,0.00E+00\nr0,car,1E+00\n",
         "r0,oak,n\nr0,car,y",
+        "Checked in May\n\nlabel,class,id\nno,oak,R0\nyes,car,R0\n",
     ],
 )
 def test_answers_as_people_save_them(hmlc, tmp_path, text):

@@ -1,16 +1,17 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
 from hmlc_cli.curation.evidence import Evidence
-from hmlc_cli.curation.tags import Tags, marks
-from hmlc_cli.curation.witnesses import hear
-from hmlc_cli.data import sparse
+from hmlc_cli.curation.from_inputs import learn_from_inputs
+from hmlc_cli.curation.tags import Tags
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.progress import no_stages
+from hmlc_cli.matrices import cell_matrix
 from tests.curation.files import LEAVES, PAIRS, collection, features_of, table, true_tags, write_scores
 from tests.curation.spoiling import spoiled
 
@@ -21,6 +22,11 @@ TAGS = spoiled(TRUE, 0, wrong=0.08, deleted=0.1)
 def mistaken(lines, tags=TAGS):
     cells = [(int(line["id"][1:]), LEAVES.index(line["class"])) for line in lines]
     return np.array([tags[cell] != TRUE[cell] for cell in cells])
+
+
+def stated(result):
+    found = re.search(r"wrong: between ([\d,]+) and ([\d,]+) of", result.stderr)
+    return [int(number.replace(",", "")) for number in found.groups()]
 
 
 def check(lines):
@@ -37,7 +43,9 @@ def check(lines):
 def test_features_find_the_mistakes_alike_in_either_version(hmlc):
     collection("a.h5", TAGS, features=features_of(TRUE))
     collection("b.h5", TAGS, features=features_of(TRUE), sparse=True)
-    listed = hmlc("audit", "a.h5").stdout
+    listed = (result := hmlc("audit", "a.h5")).stdout
+    least, most = stated(result)
+    assert least <= (TAGS & ~TRUE).sum() <= most < 0.3 * TAGS.sum()
     assert listed.startswith("id\tclass\tkind\tprobability\t")
     check(table(listed))
     assert hmlc("audit", "b.h5").stdout == listed
@@ -51,7 +59,7 @@ def test_features_find_the_mistakes_alike_in_either_version(hmlc):
 def test_text_needs_no_dense_matrix(hmlc, monkeypatch):
     text = [" ".join(f"{name}ish {name}" for name in np.array(LEAVES)[row]) for row in TRUE]
     collection("a.h5", TAGS, text=text, sparse=True)
-    monkeypatch.setattr(sparse, "require_memory", lambda *_: pytest.fail("a matrix was made dense"))
+    monkeypatch.setattr(cell_matrix, "require_memory", lambda *_: pytest.fail("a matrix was made dense"))
     check(table(hmlc("audit", "a.h5").stdout))
 
 
@@ -124,13 +132,13 @@ def test_wrong_tags_that_took_no_place(hmlc):
     true = true_tags(800)
     tags = spoiled(true, 0, wrong=0.1) | true
     collection("a.h5", tags, features=features_of(true))
-    lines = table(hmlc("audit", "a.h5").stdout)
+    lines = table((result := hmlc("audit", "a.h5")).stdout)
     wrong, missing = (
         sum(float(x["probability"]) for x in lines if x["kind"] == k) for k in ("wrong", "missing")
     )
     planted = (tags != true).sum()
     assert np.mean([not true[int(x["id"][1:]), LEAVES.index(x["class"])] for x in lines[:100]]) > 0.9
-    # The count errs low here, but decoys that only take a tag's place would find about a quarter.
+    assert stated(result)[0] <= planted <= stated(result)[1]
     assert 0.5 * planted < wrong < 1.3 * planted and missing < 0.2 * wrong
 
 
@@ -154,14 +162,15 @@ def test_answers_are_not_asked_again_and_test_rows_never(hmlc, tmp_path):
     assert [(line["id"], line["class"]) in again for line in lines[:25]] == [False] * 20 + [True] * 5
 
 
-@pytest.mark.parametrize("sparse", [False, True])
-def test_mending_the_plainest_mistakes_leaves_the_others_as_likely(hmlc, tmp_path, sparse):
-    collection("a.h5", TAGS, features=features_of(TRUE), sparse=sparse)
+def test_mending_the_plainest_mistakes_leaves_the_others_as_likely(hmlc, tmp_path):
+    collection("a.h5", TAGS, features=features_of(TRUE), sparse=True)
     lines = table(hmlc("audit", "a.h5").stdout)
     answers = [(x["id"], x["class"], TRUE[int(x["id"][1:]), LEAVES.index(x["class"])]) for x in lines[:80]]
     (tmp_path / "answers.csv").write_text("".join(f"{row},{name},{yes:d}\n" for row, name, yes in answers))
     hmlc("amend", "a.h5", "--answers", "answers.csv", "-o", "a.h5")
-    again = table(hmlc("audit", "a.h5", "--top", 30).stdout)
+    again = table((result := hmlc("audit", "a.h5", "--top", 30)).stdout)
+    left = ((DataFile.open("a.h5").labels()[:, : len(LEAVES)] == 1) & ~TRUE).sum()
+    assert stated(result)[0] <= left <= stated(result)[1] < 0.2 * TAGS.sum()
     assert mistaken(again).mean() > 0.6
     assert np.mean([float(x["probability"]) for x in again]) > 0.8 * np.mean(
         [float(x["probability"]) for x in lines[80:110]]
@@ -177,6 +186,59 @@ def test_useless_features_accuse_nobody(hmlc):
     )
 
 
+def test_classes_that_merely_overlap_are_not_counted_as_mistakes(hmlc):
+    true = np.eye(len(LEAVES), dtype=bool)[np.arange(480) % 4]
+    collection("a.h5", true, features=features_of(true, noise=0.7)[:, :4])
+    assert stated(hmlc("audit", "a.h5", "--kind", "wrong"))[0] == 0
+
+
+@pytest.mark.parametrize("kind", ["features", "text"])
+def test_copies_of_a_wrong_record_do_not_vouch_for_each_other(hmlc, kind):
+    text = [" ".join([f"record {at} word{at}", *np.array(LEAVES)[row]]) for at, row in enumerate(TRUE)]
+    inputs = {"features": features_of(TRUE), "text": np.array(text)}[kind]
+    copied = np.flatnonzero((TAGS & ~TRUE).any(axis=1))[:5]
+    doubts = []
+    for rows in (np.arange(len(TAGS)), np.r_[: len(TAGS), copied, copied, copied]):
+        collection("a.h5", TAGS[rows], **{kind: inputs[rows]})
+        lines = table(hmlc("audit", "a.h5", "--kind", "wrong").stdout)
+        doubts.append({(rows[int(x["id"][1:])], x["class"], x["probability"]) for x in lines})
+    assert doubts[0] == doubts[1]
+
+
+@pytest.mark.parametrize("with_features", [False, True])
+def test_a_network_is_evidence(hmlc, tmp_path, with_features):
+    """Its ties have no weights. Beside it, the features are noise."""
+    random = np.random.default_rng(0)
+    true = np.eye(len(LEAVES), dtype=bool)[np.arange(240) % len(LEAVES)]
+    tags = spoiled(true, 0, wrong=0.08)
+    ties = np.argwhere(np.triu(random.random((240, 240)) < np.where(true @ true.T, 0.4, 0.02), 1))
+    (tmp_path / "ties.csv").write_text("".join(f"r{one},r{other}\n" for one, other in ties))
+    collection("a.h5", tags, features=random.random((240, 4)) if with_features else None)
+    hmlc("knn-graph", "a.h5", "--edges", "ties.csv", "-o", "a.h5")
+    lines = table(hmlc("audit", "a.h5", "--kind", "wrong", "--top", (tags & ~true).sum()).stdout)
+    assert np.mean([not true[int(x["id"][1:]), LEAVES.index(x["class"])] for x in lines]) > 0.9
+
+
+def test_scores_may_spell_a_class_another_way(hmlc):
+    names = ["bare soil", *LEAVES[1:]]
+    collection("a.h5", TAGS[:60], names, pairs=None)
+    write_scores("same.csv", features_of(TRUE[:60]), names)
+    write_scores("other.csv", features_of(TRUE[:60]), ["Bare_soil", *LEAVES[1:]])
+    assert len({hmlc("audit", "a.h5", "--scores", name).stdout for name in ("same.csv", "other.csv")}) == 1
+
+
+def test_predictions_are_listed_with_the_least_sure_row_first(hmlc):
+    scores = np.full((4, len(LEAVES)), 0.01)
+    scores[0, 0], scores[1, [2, 3]], scores[2, 6], scores[3, 7] = 0.9, (0.6, 0.99), 0.3, 0.1
+    labels = np.full(scores.shape, -1)
+    labels[3, 0] = 1
+    collection("a.h5", labels)
+    write_scores("scores.csv", scores)
+    lines = table(hmlc("audit", "a.h5", "--scores", "scores.csv", "--kind", "predicted").stdout)
+    listed = [(x["id"], x["class"], round(float(x["probability"]), 2)) for x in lines]
+    assert listed == [("r2", "car", 0.7), ("r1", "oak", 0.01), ("r1", "dog", 0.4), ("r0", "tiger", 0.1)]
+
+
 def test_the_evidence_for_a_cell_ignores_its_label(tmp_path):
     row, column = np.argwhere(~TAGS & (TAGS.sum(axis=1, keepdims=True) > 0))[0]
     changed, tables = TAGS.copy(), []
@@ -184,9 +246,9 @@ def test_the_evidence_for_a_cell_ignores_its_label(tmp_path):
     for labels in (TAGS, changed):
         collection(tmp_path / "a.h5", labels, features=features_of(TRUE))
         with DataFile.open(tmp_path / "a.h5") as data:
-            tags = Tags.of(data, np.arange(len(labels)))
-            evidence = Evidence(tags, hear(Inputs.of(data, ["features"]), tags, None, 0, no_stages))
-        cell = marks(np.array([0]), np.array([column]), (1, tags.given.shape[1]))
-        tables.append(evidence.slots(np.array([row]), np.array([column])).table(cell))
+            tags = Tags.of(data, np.arange(len(labels)), np.arange(len(labels)))
+            inputs = learn_from_inputs(Inputs.of(data, ["features"]), tags.given, None, 0, Runtime())
+        (slot,) = Evidence(tags, inputs).slots(np.array([row]), column)
+        tables.append(slot.table(slot.taken_cells()))
     # All but the class's frequency, which moves by one row.
     np.testing.assert_allclose(*tables, atol=0.15)

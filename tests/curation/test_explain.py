@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.sparse import dense
 from hmlc_cli.learners.baselines import forest
 from tests.curation.files import LEAVES, collection, features_of, true_tags
 from tests.support import REPOSITORY, shell
@@ -25,7 +24,7 @@ def explain(hmlc):
 
 def scores_of(path):
     with DataFile.open(path) as data:
-        scores = np.nan_to_num(dense(data.matrix("scores")), neginf=0)
+        scores = np.nan_to_num(data.scores(), neginf=0)
         return {(i, c): scores[r, k] for r, i in enumerate(data.ids) for k, c in enumerate(data.classes)}
 
 
@@ -118,6 +117,16 @@ def test_words_and_voters_of_a_text(hmlc, explain):
     assert all(item["has_class"] == TRUE[int(item["name"][1:]), :3].any() for item in voters)
 
 
+@pytest.mark.parametrize("method", ["sparse", "linear"])
+def test_a_score_among_exclusive_classes(hmlc, explain, method):
+    true = np.eye(len(LEAVES))[np.arange(64) % len(LEAVES)]
+    collection("a.h5", true, features=features_of(true, 0.4))
+    hmlc("train", "a.h5", "--method", method, "-o", "model.h5")
+    hmlc("predict", "a.h5", "--model", "model.h5", "-o", "scored.h5")
+    check(found := explain("r1", "cat", "a.h5", "--model", "model.h5"), scores_of("scored.h5")["r1", "cat"])
+    assert total(found, "calibration")
+
+
 def test_the_feature_that_a_model_reads(hmlc, explain):
     collection("a.h5", TRUE, features=features_of(TRUE))
     hmlc("train", "a.h5", "--method", "linear", "-o", "model.h5")
@@ -135,7 +144,7 @@ def test_what_cannot_be_explained(hmlc, tmp_path):
 
     assert "--model" in error("a.h5")
     hmlc("train", "a.h5", "--method", "frequency", "-o", "model.h5")
-    assert "did you mean 'tiger'" in error("a.h5", "--model", "model.h5", name="tigre")
+    assert "'tiger' for 'tigre'" in error("a.h5", "--model", "model.h5", name="tigre")
     assert "no row 'r60'" in error("a.h5", "--model", "model.h5", row="r60")
     asked = "hmlc explain --model model.h5 --id r0 --class oak"
     assert "name a data file" in shell(asked, tmp_path, check=False).stderr

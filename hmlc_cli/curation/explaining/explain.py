@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.curation.explaining import of_mlmg, of_sparse, removal
-from hmlc_cli.curation.explaining.reasons import Explanation, Reason, place_of
+from hmlc_cli.curation.explaining.reasons import Explanation, Reason
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.sparse import Matrix, values_at
-from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import match, match_classes
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.maple import MapleModel
 from hmlc_cli.learners.mlmg.model import MlMgModel
 from hmlc_cli.learners.sparse import SparseModel
 from hmlc_cli.learners.stored import Trained
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.parts import line_of
 from hmlc_cli.workflows import prediction
 
@@ -28,45 +29,47 @@ def explain_solved(data: DataFile, id_: str, class_: str) -> Explanation:
             f"{data.name} was not last scored by `hmlc solve-mlmg`, so it holds no reasons for its scores"
             "\ngive the model with --model"
         )
-    row = place_of(id_, data.ids, [], f"{data.name} has no row")
-    column = place_of(class_, data.classes, data.class_names(), f"{data.name} has no class")
-    solved, names = of_mlmg.in_file(data, row), dict(zip(data.classes, data.class_names(), strict=True))
-    score = float(solved.scores[column])
-    return Explanation(data.ids[row], data.classes[column], "mlmg", score, solved.parts(column), [], names)
+    row, hierarchy = _row_of(id_, data.ids, f"{data.name} has no row"), data.hierarchy()
+    solved, column = of_mlmg.in_file(data, row), _class_of(class_, hierarchy, data.name)
+    score, parts = float(solved.scores[column]), solved.parts(column)
+    return Explanation(data.ids[row], data.classes[column], "mlmg", score, parts, [], hierarchy)
 
 
 def explain(
     trained: Trained, data: DataFile | None, id_: str, class_: str, runtime: Runtime, grid: int = 4
 ) -> Explanation:
     """The score that `predict` gives. An ML-MG model needs no `data` for the rows that it solved."""
-    file = trained.file
-    titles = file.read_strings("class_names") if file.has("class_names") else trained.hierarchy.names
-    names = dict(zip(trained.hierarchy.names, titles, strict=True))
     if data is not None:
-        names |= dict(zip(data.classes, data.class_names(), strict=True)) if data.has("class_names") else {}
-        trained = prediction.with_new_classes(trained, data, data.hierarchy())
+        trained, classes = prediction.with_classes_of(trained, data)
         runtime = replace(runtime, top=runtime.top or prediction.usual_top(data, data.n_rows))
-    model, hierarchy = trained.model, trained.hierarchy
-    titles = [names.get(name, name) for name in hierarchy.names]
-    column = place_of(class_, hierarchy.names, titles, f"{file.name} has no class")
+        # The file may be of a later release, and call the class something else.
+        (theirs,) = data.match_classes([class_], "--class").positions
+        if theirs >= 0 and classes.columns[theirs] >= 0:
+            class_ = trained.hierarchy.names[classes.columns[theirs]]
+    file, model, hierarchy = trained.file, trained.model, trained.hierarchy
+    column = _class_of(class_, hierarchy, file.name)
 
     def finished(id_: str, scores: NDArray, parts: list[Reason], evidence: list[Reason]) -> Explanation:
-        parts += _raising(scores, hierarchy, column)
-        score = float(hierarchy.propagate_max(scores)[column])
-        return Explanation(id_, hierarchy.names[column], trained.method, score, parts, evidence, names)
+        if trained.distribution is None:
+            parts += _raising(scores, hierarchy, column)
+            score = float(hierarchy.propagate_max(scores)[column])
+        else:
+            score = float(line_of(trained.cohered(ScoreMatrix(scores[None])), 0)[column])
+            parts.append(Reason("calibration", "", score - sum(part.amount for part in parts)))
+        return Explanation(id_, hierarchy.names[column], trained.method, score, parts, evidence, hierarchy)
 
     if data is None:
         if not isinstance(model, MlMgModel):
             raise UsageError(f"{file.name} does not hold the row {id_!r}; name a data file that has it")
-        own = place_of(id_, model.ids, [], f"name a data file with the row, since {file.name} has not solved")
+        own = _row_of(id_, model.ids, f"name a data file with the row, since {file.name} has not solved")
         solved = of_mlmg.in_model(file, model, own)
         return finished(model.ids[own], solved.scores, solved.parts(column), [])
     whole = trained.inputs(data, runtime.image_root)
-    row = whole[np.array([place_of(id_, data.ids, [], f"{data.name} has no row")])]
+    row = whole[np.array([_row_of(id_, data.ids, f"{data.name} has no row")])]
     if isinstance(model, MlMgModel) and (own := int(model.own_rows(row)[0])) >= 0:
         solved = of_mlmg.in_model(file, model, own)
         return finished(row.ids[0], solved.scores, solved.parts(column), [])
-    scores, evidence = line_of(model.predict(row, runtime), 0), []
+    scores, evidence = line_of(ScoreMatrix.of(model.predict(row, runtime)), 0), []
     if isinstance(model, MlMgModel):
         parts = of_mlmg.as_new(file, model, row, runtime).parts(column)
     elif isinstance(model, SparseModel):
@@ -77,6 +80,19 @@ def explain(
     return finished(
         row.ids[0], scores, parts, evidence + _removed(trained, row, whole, column, runtime, grid)
     )
+
+
+def _row_of(id_: str, ids: list[str], lacks: str) -> int:
+    if (row := int(match([id_], ids)[0])) < 0:
+        raise HmlcError(f"{lacks} {id_!r}; it has {listing(ids, 3)}")
+    return row
+
+
+def _class_of(spelling: str, hierarchy: Hierarchy, owner: str) -> int:
+    found = match_classes([spelling], hierarchy, "--class", owner)
+    if found.extra:
+        raise HmlcError(found.message())
+    return int(found.positions[0])
 
 
 def _raising(scores: NDArray, hierarchy: Hierarchy, column: int) -> list[Reason]:
@@ -93,10 +109,8 @@ def _removed(
     trained: Trained, row: Inputs, whole: Inputs, column: int, runtime: Runtime, grid: int
 ) -> list[Reason]:
     def score(inputs: Inputs) -> NDArray:
-        scores: Matrix = trained.scores(inputs, runtime)
-        return np.nan_to_num(
-            values_at(scores, np.arange(len(inputs)), np.full(len(inputs), column)), neginf=0
-        )
+        scores = trained.scores(inputs, runtime).take_columns(np.array([column]))
+        return np.nan_to_num(scores.dense()[:, 0], neginf=0)
 
     found = []
     if row.text is not None:

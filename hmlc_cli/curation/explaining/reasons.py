@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.hierarchy.dag import Hierarchy
 
 PartKind = Literal[
     "label", "neighbor", "class", "prior", "model", "hierarchy", "limit", "calibration", "remainder"
@@ -28,20 +27,7 @@ class Explanation:
     score: float
     parts: list[Reason]  # their amounts add up to the score
     evidence: list[Reason]  # what the model read, where it does not simply add up
-    class_names: dict[str, str]
+    hierarchy: Hierarchy
 
-
-def place_of(name: str, names: list[str], titles: list[str], lacks: str) -> int:
-    """Where a row or class is: by its name, by a title that only it has, or as other readers match names."""
-    if name in names:
-        return names.index(name)
-    if len(titled := [at for at, title in enumerate(titles) if title == name]) > 1:
-        raise HmlcError(f"{name!r} is the name of {listing(names[at] for at in titled)}; give one of those")
-    place = titled[0] if titled else int(match([name], names)[0])
-    if place < 0:
-        import difflib
-
-        close = difflib.get_close_matches(name, dict.fromkeys(names + titles), n=3)
-        hint = f"did you mean {listing(close)}?" if close else f"it has {listing(names, 3)}"
-        raise HmlcError(f"{lacks} {name!r}; {hint}")
-    return place
+    def title_of(self, name: str) -> str:
+        return self.hierarchy.about(name).title or name

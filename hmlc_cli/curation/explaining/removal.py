@@ -59,7 +59,7 @@ def features(row: Inputs, whole: Inputs, score: Score) -> list[Reason]:
     changed = np.tile(values, (len(tried), 1))
     changed[np.arange(len(tried)), tried] = usual[tried]
     copies = replace(_copies(row, len(tried)), features=sparse.csr_array(changed) if is_sparse else changed)
-    names = row.feature_names or [f"column {number}" for number in range(1, len(values) + 1)]
+    names = row.columns.feature_names or [f"column {number}" for number in range(1, len(values) + 1)]
     return [
         Reason("feature", names[column], fall, {"value": values[column], "usual": usual[column]})
         for column, fall in zip(tried.tolist(), (score(row)[0] - score(copies)).tolist(), strict=True)

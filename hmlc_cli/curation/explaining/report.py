@@ -29,12 +29,12 @@ RELATIONS = {
 
 
 def as_json(explanation: Explanation) -> dict[str, Any]:
-    names = explanation.class_names
+    title_of = explanation.title_of
 
     def entry(reason: Reason) -> dict[str, Any]:
         fields = {"kind": reason.kind, "name": reason.name or None, "amount": reason.amount} | reason.facts
-        if reason.kind in PLURALS and names.get(reason.name, reason.name) != reason.name:
-            fields["class_name"] = names[reason.name]
+        if reason.kind in PLURALS and title_of(reason.name) != reason.name:
+            fields["class_name"] = title_of(reason.name)
         return {
             key: value.item() if isinstance(value, np.generic) else value for key, value in fields.items()
         }
@@ -42,7 +42,7 @@ def as_json(explanation: Explanation) -> dict[str, Any]:
     return {
         "id": explanation.id,
         "class": explanation.class_,
-        "class_name": names.get(explanation.class_, explanation.class_),
+        "class_name": title_of(explanation.class_),
         "method": explanation.method,
         "score": explanation.score,
         "parts": [entry(reason) for group in _groups(explanation.parts) for reason in group],
@@ -54,7 +54,7 @@ def as_table(explanation: Explanation, top: int) -> Iterator[str]:
     """The `top` largest of each kind. A line for the other parts keeps the sum."""
 
     def called(name: str) -> str:
-        title = explanation.class_names.get(name, name)
+        title = explanation.title_of(name)
         return name if title == name else f"{name} ({title})"
 
     def cells(reason: Reason) -> tuple[str, ...]:

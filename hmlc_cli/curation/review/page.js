@@ -1,27 +1,19 @@
-"use strict";
-// All that comes from the data goes into the page as text nodes, and never as markup.
-const byId = (id) => document.getElementById(id);
-const { name, key, classes, rows, items } = JSON.parse(byId("data").textContent);
+// The reviewer's way through the items: steps, filters, the list, and keys.
 const STORE = `hmlc-review-${key}`;
 const LINE_HEIGHT = 52;
-const MARKS = { yes: "✓", no: "✕", skip: "–" };
+const END = -1; // the place after the last item, where no key answers anything
+const MARKS = { yes: "✓", no: "✕", skipped: "–", open: "" };
 
-// `steps` is every [item, answer] so far. Undo takes the last away, and the answers follow from the rest.
-let state = { steps: [], current: 0, kind: "", class: "" };
-let answers = new Map();
-let shown = [];
+// The first `done` steps count, and the others can be redone. `places` has the current item of each filter.
+let state = { steps: [], done: 0, current: 0, filter: { status: "", kind: "", class: null }, places: {}, unsaved: false };
+let answers;
+let listed; // the items that passed the filter when it was set, so that none vanishes as it is answered
+let drawn;
 let canStore = true;
-let unsaved = false;
 
-function make(tag, className, ...children) {
-  const node = Object.assign(document.createElement(tag), { className });
-  node.append(...children);
-  return node;
-}
-
-const percent = (share) => (share > 0.995 && share < 1 ? ">99%" : share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
-const count = (number) => number.toLocaleString("en");
-const isUnder = (column, other) => column === other || classes[column].above.includes(other);
+const isOpen = (at) => answers.status(at) === "open";
+const progressOf = (at) => ({ open: "open", skipped: "skipped" })[answers.status(at)] ?? "answered";
+const replay = () => (answers = new Answers(state.steps.slice(0, state.done)));
 
 function load() {
   try {
@@ -29,212 +21,194 @@ function load() {
   } catch {
     canStore = false;
   }
-  answers = new Map(state.steps);
-  byId("kind").value = state.kind;
-  byId("class").value = state.class;
-  filter();
+  replay();
+  list();
+  if (!listed.includes(state.current)) state.current = nextOpen();
+  draw();
 }
 
-function store() {
+function go(at, notice = "") {
+  state.current = at;
   try {
     localStorage.setItem(STORE, JSON.stringify(state));
   } catch {
     canStore = false;
   }
+  draw(notice);
 }
 
-function filter() {
-  const fits = (item) => (!state.kind || item.kind === state.kind) && (!state.class || isUnder(item.class, Number(state.class)));
-  shown = [...items.keys()].filter((at) => fits(items[at]));
-  if (!shown.includes(state.current)) state.current = shown.find((at) => !answers.has(at)) ?? shown[0] ?? -1;
+function list() {
+  const { status, kind, class: c } = state.filter;
+  const passes = (at) =>
+    (!status || progressOf(at) === status) && (!kind || items[at].kind === kind) && (c === null || isUnder(items[at].class, c));
+  listed = [...items.keys()].filter(passes);
 }
 
-function answer(value) {
-  if (state.current < 0) return;
-  state.steps.push([state.current, value]);
-  answers.set(state.current, value);
-  unsaved = true;
-  const place = shown.indexOf(state.current);
-  const later = [...shown.slice(place + 1), ...shown.slice(0, place)];
-  go(later.find((at) => !answers.has(at)) ?? shown[place + 1] ?? state.current);
+function setFilter(change) {
+  state.places[JSON.stringify(state.filter)] = state.current;
+  Object.assign(state.filter, change);
+  list();
+  const places = [state.places[JSON.stringify(state.filter)], state.current, nextOpen(), listed[0]];
+  go(places.find((at) => listed.includes(at)) ?? END);
 }
 
-function undo() {
-  if (!state.steps.length) return;
-  [state.current] = state.steps.pop();
-  answers = new Map(state.steps);
-  unsaved = true;
-  if (!shown.includes(state.current)) {
-    state.kind = state.class = byId("kind").value = byId("class").value = "";
-    filter();
+function nextOpen() {
+  const open = listed.filter(isOpen);
+  return open.find((at) => at > state.current) ?? open[0] ?? END;
+}
+
+function following() {
+  const wantsOpen = ["", "open"].includes(state.filter.status);
+  return wantsOpen ? nextOpen() : (listed.find((at) => at > state.current) ?? END);
+}
+
+function move(step) {
+  const place = state.current === END ? listed.length : listed.indexOf(state.current);
+  go(listed[Math.max(place + step, 0)] ?? END);
+}
+
+function act(verb, c) {
+  const at = state.current;
+  if (at === END || (c === undefined && verb === "instead")) return;
+  const { row, kind } = items[at];
+  const before = answers.shownLabels(row);
+  if (verb === "skip" ? !isOpen(at) : verb === answers.status(at)) return go(following());
+  state.steps.splice(state.done++, Infinity, [at, verb, c]);
+  state.unsaved ||= verb !== "skip";
+  replay();
+  const after = answers.shownLabels(row);
+  const [lost, gained] = [before.filter((c) => !after.includes(c)), after.filter((c) => !before.includes(c))];
+  const changes = [...lost.map((c) => `removed ${called(c)}`), ...gained.map((c) => `added ${called(c)}`)];
+  const isLast = kind !== "predicted" || !listed.some((other) => items[other].row === row && isOpen(other));
+  if (verb === "no" && (gained.length || (!after.length && isLast))) {
+    const left = after.length ? `still has ${gained.map(called).join(", ")}` : "has no label now";
+    return go(at, `The row ${left}. Choose the right class, or press Skip to go on.`);
   }
-  go(state.current);
+  const staying = verb === "add" || verb === "remove";
+  go(staying ? at : following(), `${rows[row].id}: ${verb === "skip" ? "skipped" : changes.join(", ") || "no change"}`);
 }
 
-const move = (step) => go(shown[shown.indexOf(state.current) + step] ?? state.current);
-const decided = () => [...answers].filter(([, value]) => value !== "skip").sort(([a], [b]) => a - b);
-
-function go(at) {
-  state.current = at;
-  store();
-  draw();
+// Undoes or redoes one step, and shows its item.
+function retrace(by) {
+  const step = state.steps[by < 0 ? state.done - 1 : state.done];
+  if (!step) return;
+  state.done += by;
+  state.unsaved = true;
+  replay();
+  if (!listed.includes(step[0])) setFilter({ status: "", kind: "", class: null });
+  go(step[0], by < 0 ? "Undone" : "Redone");
 }
 
-function download() {
-  const lines = decided().map(([at, value]) => [rows[items[at].row].cell, classes[items[at].class].cell, Number(value === "yes")]);
-  const text = [["id", "class", "label"], ...lines].map((line) => `${line.join("\t")}\n`).join("");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/tab-separated-values" }));
-  Object.assign(document.createElement("a"), { href, download: "answers.tsv" }).click();
-  unsaved = false;
+function save() {
+  const href = URL.createObjectURL(new Blob([answers.table()], { type: "text/tab-separated-values" }));
+  make("a", { href, download: "answers.tsv" }).click();
+  state.unsaved = false;
+  go(state.current, "Saved. Give the file to hmlc amend --answers.");
 }
 
-function notice() {
-  const all = decided();
-  const denied = new Set(all.filter(([, value]) => value === "no").map(([at]) => `${items[at].row} ${items[at].class}`));
-  for (const [at, value] of all) {
-    const item = items[at];
-    const parent = value === "yes" ? classes[item.class].above.find((c) => denied.has(`${item.row} ${c}`)) : undefined;
-    if (parent !== undefined) {
-      return `In row ${rows[item.row].id} you said yes to “${classes[item.class].name}” and no to “${classes[parent].name}”, which it implies. Change one of them.`;
-    }
-  }
-  if (!canStore) return "This browser keeps nothing for the page, so save your answers before you close or reload it.";
-  if (items.length && answers.size === items.length) return "That was the last. Save the answers, and give the file to hmlc amend --answers.";
-  return "";
-}
+function draw(notice = "") {
+  const tally = { open: 0, skipped: 0, answered: 0 };
+  for (const at of items.keys()) tally[progressOf(at)]++;
+  Object.assign(byId("progress"), { max: items.length || 1, value: tally.answered });
+  const extras = [tally.skipped && `${count(tally.skipped)} skipped`, state.unsaved && "not saved"];
+  show("tally", [`${count(tally.answered)} of ${count(items.length)} answered`, ...extras].filter(Boolean).join(", "));
+  byId("notice").textContent = notice || (canStore ? "" : "This browser keeps nothing for the page, so save before you leave it.");
 
-function draw() {
-  const item = items[state.current];
-  Object.assign(byId("progress"), { max: items.length || 1, value: answers.size });
-  const skipped = answers.size - decided().length;
-  byId("tally").textContent = `${count(answers.size - skipped)} of ${count(items.length)} answered${skipped ? `, ${count(skipped)} skipped` : ""}`;
-  byId("notice").hidden = !(byId("notice").textContent = notice());
-  byId("undo").disabled = !state.steps.length;
-  byId("item").hidden = !item;
-  byId("nothing").hidden = Boolean(item);
-  for (const value in MARKS) {
-    byId(value).disabled = !item;
-    byId(value).setAttribute("aria-pressed", answers.get(state.current) === value);
-  }
-  if (item) drawItem(item);
-  const list = byId("list");
-  const top = shown.indexOf(state.current) * LINE_HEIGHT;
-  byId("lines").style.height = `${shown.length * LINE_HEIGHT}px`;
-  list.scrollTop = Math.min(Math.max(list.scrollTop, top + 2 * LINE_HEIGHT - list.clientHeight), top);
+  for (const id of ["status", "kind"]) for (const button of byId(id).children) button.ariaPressed = button.value === state.filter[id];
+  show("unfilter", state.filter.class === null ? "" : `× ${called(state.filter.class)}`);
+
+  const ended = state.current === END;
+  byId("end").hidden = !ended;
+  for (const id of ["question", "item"]) byId(id).hidden = ended;
+  for (const id of ["yes", "no", "skip", "next"]) byId(id).disabled = ended;
+  for (const id of ["yes", "no"]) byId(id).ariaPressed = !ended && answers.status(state.current) === id;
+  byId("previous").disabled = !listed.length || state.current === listed[0];
+  byId("undo").disabled = !state.done;
+  byId("redo").disabled = state.done === state.steps.length;
+  if (ended) {
+    show("end-title", listed.length ? "That was the last of this list" : "Nothing to review here");
+    const left = `In the whole review, ${count(tally.open)} open and ${count(tally.skipped)} skipped.`;
+    show("end-words", `${left} Save the answers, and give the file to hmlc amend --answers.`);
+  } else drawItem(state.current, answers, act);
+
+  byId("lines").style.height = `${listed.length * LINE_HEIGHT}px`;
+  if (drawn !== state.current) for (const id of ["scroll", "body", "question"]) byId(id).scrollTop = 0;
+  drawn = state.current;
+  const [pane, top] = [byId("list"), listed.indexOf(state.current) * LINE_HEIGHT];
+  if (!ended) pane.scrollTop = Math.min(Math.max(pane.scrollTop, top + 2 * LINE_HEIGHT - pane.clientHeight), top);
   drawList();
 }
 
 // Only the lines in view exist, so a long list costs no more than a short one.
 function drawList() {
   const first = Math.floor(byId("list").scrollTop / LINE_HEIGHT);
-  const lines = shown.slice(first, first + Math.ceil(innerHeight / LINE_HEIGHT) + 1).map((at, offset) => {
-    const [item, value] = [items[at], answers.get(at)];
+  const lines = listed.slice(first, first + Math.ceil(innerHeight / LINE_HEIGHT) + 1).map((at, offset) => {
+    const [item, status] = [items[at], answers.status(at)];
     const line = make(
       "div",
-      `line ${at === state.current ? "current" : ""}`,
-      make("span", `mark ${value ?? ""}`, MARKS[value] ?? ""),
-      make("span", "", make("b", "", classes[item.class].name), make("small", "", rows[item.row].id)),
-      make("span", `odds ${item.kind}`, make("b", "", percent(item.probability)), make("small", "", item.kind)),
+      { className: "line", ariaCurrent: at === state.current, onclick: () => openList(false, at) },
+      make("span", { className: `mark ${status}`, role: "img", ariaLabel: status }, MARKS[status]),
+      make("span", { className: "two-lines" }, make("bdi", {}, called(item.class)), make("small", {}, rows[item.row].id)),
+      make("span", { className: `two-lines figure ${item.kind}` }, percent(item.probability), make("small", {}, item.kind)),
     );
     line.style.top = `${(first + offset) * LINE_HEIGHT}px`;
-    line.onclick = () => go(at);
     return line;
   });
   byId("lines").replaceChildren(...lines);
 }
 
-function drawItem(item) {
-  const [row, about, wrong] = [rows[item.row], classes[item.class], item.kind === "wrong"];
-  const [title, ...body] = (row.text ?? "").split("\n");
-  const isTitle = title.length <= 300;
-  byId("item").className = row.text ? "reading" : "";
-  byId("image").hidden = !row.image;
-  if (row.image) byId("image").src = row.image;
-  byId("text").hidden = !row.text;
-  byId("title").textContent = isTitle ? title : "";
-  byId("body").textContent = isTitle ? body.join("\n") : row.text;
-  byId("id").textContent = row.id;
-  const chips = row.tags.map((tag) => make("bdi", `chip ${tag === item.class ? "wrong" : ""}`, classes[tag].name));
-  byId("tags").replaceChildren(...chips, ...(wrong ? [] : [make("bdi", "chip missing", `+ ${about.name}`)]));
-  Object.assign(byId("badge"), { className: `badge ${item.kind}`, textContent: wrong ? "Wrong label?" : "Missing label?" });
-  byId("chance").textContent = `${percent(item.probability)} likely to be ${item.kind}`;
-  byId("suggestion").textContent = about.name;
-  const path = [...about.path, item.class].map((column) => classes[column].name).join(" › ");
-  byId("path").textContent = [about.path.length && path, about.code !== about.name && about.code].filter(Boolean).join("  ·  ");
-  byId("yes-words").textContent = wrong ? "Yes, keep it" : "Yes, add it";
-  byId("no-words").textContent = wrong ? "No, remove it" : "No, leave it out";
-  drawEvidence(item);
-  drawNeighbors(item, row);
+// On a narrow screen the list takes the place of the item.
+function openList(open, at = state.current) {
+  byId("menu").ariaExpanded = open;
+  go(at);
 }
 
-function drawEvidence(item) {
-  const fraction = (words, part, whole) => [words, part / whole, `${count(part)} of ${count(whole)}`];
-  const facts = [
-    item.model !== null && [["Its score, from the other rows"], item.model, percent(item.model)],
-    item.similar.length && fraction(["Similar rows that have it"], item.similar.filter(Boolean).length, item.similar.length),
-    ...item.company.map(([tag, both, all]) => fraction(["Rows with ", make("b", "", classes[tag].name), " that have it"], both, all)),
-    [["All rows that have it"], item.usual, percent(item.usual)],
-  ];
-  const cells = facts.filter(Boolean).flatMap(([words, share, figure]) => {
-    const fill = make("i", "");
-    fill.style.width = `${100 * share}%`;
-    return [make("span", "", ...words), make("span", "bar", fill), make("span", "figure", figure)];
-  });
-  byId("evidence").replaceChildren(...cells);
-}
+const ACTIONS = {
+  yes: () => act("yes"),
+  no: () => act("no"),
+  skip: () => act("skip"),
+  undo: () => retrace(-1),
+  redo: () => retrace(1),
+  previous: () => move(-1),
+  next: () => move(1),
+  save,
+  menu: () => openList(byId("menu").ariaExpanded !== "true"),
+  unfilter: () => setFilter({ class: null }),
+};
+const KEYS = { y: ACTIONS.yes, n: ACTIONS.no, s: ACTIONS.skip, u: ACTIONS.undo, r: ACTIONS.redo, d: save };
+for (const [letter, id] of [["f", "instead"], ["a", "add"]]) KEYS[letter] = () => byId(id).focus();
+for (let place = 0; place < 9; place++) KEYS[place + 1] = () => act("instead", items[state.current]?.offers[place]);
+const MOVES = { arrowdown: 1, arrowright: 1, j: 1, arrowup: -1, arrowleft: -1, k: -1 };
 
-function drawNeighbors(item, row) {
-  const others = row.near.map((line) => rows[line]);
-  byId("similar").hidden = !others.length;
-  byId("neighbors").className = others.some((other) => other.image) ? "pictures" : "";
-  const cards = others.map((other) => {
-    const picture = other.image ? [Object.assign(make("img", ""), { src: other.image, alt: "" })] : [];
-    const tags = other.tags.flatMap((tag) => [", ", make("bdi", isUnder(tag, item.class) ? "has" : "", classes[tag].name)]);
-    const caption = picture.length ? [] : [other.text?.split("\n")[0].slice(0, 140) || other.id];
-    const card = make("div", "", ...picture, ...caption, make("small", "", ...(tags.length ? tags.slice(1) : ["no label"])));
-    return Object.assign(card, { title: other.id });
-  });
-  byId("neighbors").replaceChildren(...cards);
+function onKey(event) {
+  // In another alphabet, and for digits that need Shift, a key counts by its place on the keyboard.
+  const byPlace = /^[a-z0-9]$|^\w{2,}$/i.test(event.key) ? undefined : /^(?:Key|Digit)(.)$/.exec(event.code)?.[1];
+  const pressed = (byPlace ?? event.key ?? "").toLowerCase();
+  if (event.target.tagName === "INPUT" || event.altKey) return;
+  const controls = { z: event.shiftKey ? ACTIONS.redo : ACTIONS.undo, y: ACTIONS.redo, s: save };
+  const action = event.ctrlKey || event.metaKey ? controls[pressed] : pressed in MOVES ? () => move(MOVES[pressed]) : KEYS[pressed];
+  // A held key must not answer, or undo, what nobody has seen. Nor may it press a button again and again.
+  if (action || (event.repeat && pressed === "enter")) event.preventDefault();
+  if (byId("item").checkVisibility() || byId("end").checkVisibility()) {
+    if (!event.repeat || pressed in MOVES) action?.();
+  }
 }
 
 function start() {
   document.title = `Label review: ${name}`;
-  byId("name").textContent = name;
-  const tallies = new Map();
-  for (const item of items) {
-    for (const column of [item.class, ...classes[item.class].above]) tallies.set(column, (tallies.get(column) ?? 0) + 1);
-  }
-  const byName = [...tallies].sort(([a], [b]) => classes[a].name.localeCompare(classes[b].name));
-  for (const [column, tally] of byName) byId("class").add(new Option(`${classes[column].name} (${count(tally)})`, column));
-  for (const id of ["kind", "class"]) {
-    byId(id).onchange = ({ target }) => {
-      state[id] = target.value;
-      target.blur(); // or the next key would choose another option
-      filter();
-      go(state.current);
-    };
-  }
-  const actions = { yes: () => answer("yes"), no: () => answer("no"), skip: () => answer("skip"), undo, download };
-  for (const id in actions) byId(id).onclick = actions[id];
-  const keys = { y: actions.yes, n: actions.no, s: actions.skip, u: undo, d: download };
-  const moves = { arrowdown: 1, arrowright: 1, j: 1, arrowup: -1, arrowleft: -1, k: -1 };
-  addEventListener("keydown", (event) => {
-    const pressed = event.key.toLowerCase();
-    if (event.target.tagName === "SELECT" || event.altKey) return;
-    if (event.ctrlKey || event.metaKey) {
-      if (pressed === "z") undo();
-    } else if (pressed in moves || pressed in keys) {
-      event.preventDefault();
-      if (pressed in moves) move(moves[pressed]);
-      else if (!event.repeat) keys[pressed](); // a held key must not answer what nobody has seen
-    }
-  });
-  addEventListener("storage", (event) => {
-    if (event.key !== STORE) return; // else this page is open in another tab too
-    load();
-    draw();
-  });
-  addEventListener("beforeunload", (event) => void (unsaved && !canStore && event.preventDefault()));
+  show("name", name);
+  byId("kind").hidden = new Set(items.map((item) => item.kind)).size < 2;
+  for (const id in ACTIONS) byId(id).onclick = ACTIONS[id];
+  for (const id of ["status", "kind"]) for (const button of byId(id).children) button.onclick = () => setFilter({ [id]: button.value });
+  const doubted = [...new Set(items.flatMap((item) => [...lineage(item.class)]))].sort((a, b) => called(a).localeCompare(called(b)));
+  finder(byId("class"), (text) => (text ? search(text, doubted) : doubted), (c) => setFilter({ class: c }));
+  finder(byId("instead"), (text) => (text ? search(text, classes.keys()) : []), (c) => act("instead", c));
+  finder(byId("add"), (text) => (text ? search(text, classes.keys()) : items[state.current].offers), (c) => act("add", c));
+  addEventListener("keydown", onKey);
+  // The second click of a double click would fall on the next item.
+  addEventListener("click", (event) => event.detail > 1 && !event.target.closest(".repeatable") && event.stopPropagation(), true);
+  addEventListener("storage", (event) => event.key === STORE && load()); // the page is open in another tab too
+  addEventListener("beforeunload", (event) => state.unsaved && !canStore && event.preventDefault());
   byId("list").onscroll = window.onresize = drawList;
   load();
   go(state.current);

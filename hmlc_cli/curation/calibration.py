@@ -18,7 +18,7 @@ BOUNDS = [(0.5, 2.5), (-20, 20), (0, 10)]
 MODESTY = 3.0  # log odds of a mistake grow only slowly beyond this, so that none is certain
 
 
-def fit_curve(
+def fit_calibration(
     scores: NDArray, floors: NDArray | float, observed: int, weights: NDArray
 ) -> Callable[[NDArray, NDArray | float], NDArray]:
     """The first `observed` cells have the label in doubt; the others, with `weights`, look like mistakes."""

@@ -1,0 +1,129 @@
+"""What a row's inputs say about its classes, learned from the other rows alone."""
+
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.provenance import FITTED, Provenance
+from hmlc_cli.graph.index import RowIndex
+from hmlc_cli.graph.instances import find_neighbors
+from hmlc_cli.graph.scaling import Features, Scaling
+from hmlc_cli.graph.settings import GraphSettings
+from hmlc_cli.learners.baselines.ridge import choose_kernels, fit_kernel, scalings_for
+from hmlc_cli.learners.baselines.targets import Targets
+from hmlc_cli.learners.contract import Runtime
+from hmlc_cli.learners.inputs import Inputs
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices.csr import rows_of
+from hmlc_cli.matrices.products import by_rows, from_rows, largest, only, with_values
+from hmlc_cli.text.vectoriser import Records, Vectoriser
+
+log = logging.getLogger(__name__)
+
+NEIGHBORS = 100
+TEXT_NEIGHBORS = 48
+MOST_KERNEL_CELLS = 20_000_000
+FEWEST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class FromInputs:
+    neighbors: list[csr_array]  # for each kind of input, each row's nearest others, by their places from 1
+    scores: list[ScoreMatrix]  # each a model's chance for every cell, roughly from 0 to 1
+
+
+def usable_inputs(data: DataFile, rows: NDArray[np.intp], embed: bool, runtime: Runtime) -> Inputs:
+    """Those that have not seen the labels. If there are none, it may `embed` the images."""
+    inputs = Inputs.of(data, ("features", "text", "graph"))[rows]
+    if inputs.graph is not None and inputs.graph.settings is not None and len(inputs.kinds) > 1:
+        inputs = replace(inputs, graph=None)  # it was made from the other inputs, and adds nothing to them
+    if Provenance.of(data, "features").rows(inputs.ids, (*FITTED, "out-of-fold")).any():
+        log.info("leaving out /features, which come from a model that was fitted on the labels in doubt")
+        inputs = replace(inputs, features=None)
+    if inputs.kinds or not (embed and data.has("images")):
+        return inputs
+    from hmlc_cli.maple.launch.devices import require_extra, visible_devices
+
+    require_extra()
+    from hmlc_cli.images.rows import image_source
+    from hmlc_cli.maple import inference
+    from hmlc_cli.maple.settings import resolve_settings
+
+    settings = resolve_settings(None, {"preset": "fast"}, has_gpu=False)
+    log.info("embedding the images with %s; `hmlc embed` does that once for all audits", settings.backbone)
+    with runtime.stages("embedding") as progress:
+        how = inference.Runtime(visible_devices(runtime.device), progress=progress)
+        images = image_source(data, runtime.image_root)
+        features = inference.embed_with_backbone(settings, images, data.split(), rows, how)[0]
+    return replace(inputs, features=features)
+
+
+def learn_from_inputs(
+    inputs: Inputs, tags: csr_array, given_scores: ScoreMatrix | None, seed: int, runtime: Runtime
+) -> FromInputs:
+    """No row may be a copy of another. `given_scores` take the place of the models that are fitted here."""
+    neighbors, scores = [], []
+    (n, m), features = tags.shape, inputs.features
+    if n < FEWEST_ROWS:
+        return FromInputs([], [] if given_scores is None else [given_scores])
+    records = [] if inputs.text is None else [Records(texts=inputs.text)]
+    is_dense = isinstance(features, np.ndarray)
+    if features is not None and (is_dense or n * features.shape[1] <= MOST_KERNEL_CELLS):
+        features = inputs.checked_features()
+        scaling = Scaling.fit(features, "standard" if is_dense else "l2", impute=True)
+        if n * m <= MOST_KERNEL_CELLS:
+            with runtime.stages("fitting"):
+                targets = Targets.of(tags.astype(np.int8).toarray())
+                scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
+                choice = choose_kernels(features, targets, scalings, 2, seed)[0]
+                if given_scores is None:
+                    scores.append(ScoreMatrix.of(fit_kernel(features, targets, choice, seed)[1]))
+            scaling = choice.scaling
+        neighbors.append(_nearest_points(scaling.apply(features), seed, runtime))
+    elif features is not None:
+        records.append(Records(features=inputs.checked_features("none", impute=False)))
+    for part in records:
+        with runtime.stages("finding similar rows"):
+            index = RowIndex(Vectoriser.fit(part).transform(part)[0])
+            cosines = _nearest_records(index)
+            if given_scores is None:
+                scores.append(_local_ridge(index, cosines, tags))
+        neighbors.append(_places(cosines))
+    if inputs.graph is not None:
+        ties = inputs.graph.weights[inputs.rows][:, inputs.rows]
+        neighbors.append(_places(largest(with_values(ties, ties.data), NEIGHBORS)))
+    return FromInputs(neighbors, scores if given_scores is None else [given_scores])
+
+
+def _nearest_points(points: Features, seed: int, runtime: Runtime) -> csr_array:
+    n = points.shape[0]
+    with runtime.stages("finding similar rows") as progress:
+        settings = GraphSettings(k=NEIGHBORS, seed=seed)
+        found = find_neighbors(points, settings, progress=progress).neighbors.indices
+    places = np.tile(np.arange(1, found.shape[1] + 1), n)
+    return from_rows(places, found.ravel(), np.full(n, found.shape[1]), n).sorted_indices()
+
+
+def _nearest_records(index: RowIndex) -> csr_array:
+    def search(block: slice) -> csr_array:
+        found = index.nearest(index.rows[block], TEXT_NEIGHBORS)
+        return only(found, found.indices != block.start + rows_of(found))
+
+    return by_rows(search, index.rows.shape[0])
+
+
+def _local_ridge(index: RowIndex, cosines: csr_array, tags: csr_array) -> ScoreMatrix:
+    scores = by_rows(lambda block: index.ridge_weights(cosines[block], 1.0) @ tags, cosines.shape[0])
+    return ScoreMatrix.of(scores, 0)
+
+
+def _places(weights: csr_array) -> csr_array:
+    """Each neighbour's place, from 1. Equal ones, as in a network without weights, share their mean place."""
+    rows = rows_of(weights)
+    keys = (rows << 32) - weights.data.view(np.int32)  # positive floats order as their bits do
+    first, last = (np.searchsorted(np.sort(keys), keys, side) for side in ("left", "right"))
+    return with_values(weights, (first + last + 1) / 2 - weights.indptr[rows]).sorted_indices()

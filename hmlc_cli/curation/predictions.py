@@ -1,0 +1,54 @@
+"""A model's answers for new rows, as questions for a reviewer."""
+
+import numpy as np
+
+from hmlc_cli.curation.findings import KINDS, Findings
+from hmlc_cli.data.closure import most_specific
+from hmlc_cli.data.codes import TEST
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.rules import Rule, own_shares
+from hmlc_cli.errors import HmlcError
+from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices.csr import rows_of
+from hmlc_cli.matrices.products import largest, only, reduce_rows, with_values
+from hmlc_cli.workflows.other_scores import Scores
+from hmlc_cli.workflows.scoring.scale import as_probabilities, find_scale
+
+CANDIDATES = 200  # of a row's best scores, which hold its likely classes and their ancestors
+
+
+def least_sure(data: DataFile, scores: Scores, rule: Rule, top: int | None) -> Findings:
+    """Each new row's best class and, with many paths, all that the rule decides. The least sure row first."""
+    hierarchy, values = data.hierarchy(), scores.values
+    labels = data.label_matrix() if data.has("labels") else LabelMatrix.empty(values.shape, np.int8(UNKNOWN))
+    rows = np.flatnonzero(values.predicted() & (labels.row_max() != POSITIVE) & (data.split() != TEST))
+    if not len(rows):
+        raise HmlcError(
+            f"{scores.name} scores no row that is still to be labelled, outside the test rows\n"
+            "score new rows with `hmlc predict`, or check the labels with --kind all"
+        )
+    labels, chances = labels[rows], as_chances(values[rows])
+
+    # A parent's score holds its children's, and only the rest speaks for the parent as the row's own class.
+    best = chances.top(CANDIDATES).stored
+    own = best if scores.assigned else own_shares(best, hierarchy)
+    own = only(own, (own.data > 0) & (labels.at(rows_of(own), own.indices) == UNKNOWN))
+    asked = with_values(largest(own, 1), 1)
+    if not rule.one_path:
+        decided = most_specific(rule.decide(chances, hierarchy), hierarchy).positives()
+        decided = only(decided, labels.at(rows_of(decided), decided.indices) == UNKNOWN)
+        asked = (asked + decided).sorted_indices()
+    lines = rows_of(asked)
+    doubts = 1 - chances.at(lines, asked.indices)
+    order = np.lexsort((doubts, lines, -reduce_rows(np.maximum, doubts, asked)[lines]))[:top]
+    kinds = np.full(len(order), KINDS.index("predicted"))
+    return Findings(rows[lines[order]], asked.indices[order], kinds, doubts[order], lambda: own[lines[order]])
+
+
+def as_chances(scores: ScoreMatrix) -> ScoreMatrix:
+    """Any model's scores, from 0 to 1. A cell with none gets 0."""
+    scale = find_scale(scores)
+    if scale == "unbounded":  # such as votes
+        finite = scores.stored.data[np.isfinite(scores.stored.data)]
+        scores = scores.map(lambda values: (values - finite.min()) / max(np.ptp(finite), 1e-30))
+    return scores.map(lambda values: np.nan_to_num(as_probabilities(values, scale)).astype(np.float32))

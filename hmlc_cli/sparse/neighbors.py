@@ -1,7 +1,0 @@
-"""Moved to `hmlc_cli.graph.index`."""
-
-from hmlc_cli.graph import index
-
-
-class RowIndex(index.RowIndex):
-    build = index.RowIndex

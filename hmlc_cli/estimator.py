@@ -29,6 +29,8 @@ from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.registry import learner_class, make_learner
 from hmlc_cli.learners.stored import Trained, from_bytes
 from hmlc_cli.matrices import NEGATIVE, LabelMatrix
+from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.reading.read import read_frame, read_inputs
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.settings import declared
 from hmlc_cli.workflows.deciding.learning import Aim
@@ -46,10 +48,11 @@ ENCODED = (
 class Classifier(ClassifierMixin, BaseEstimator):
     """A method of `hmlc train`, whose settings are the other keywords.
 
-    X is an array, a sparse matrix, a data frame or a list of texts. Y is rows x classes: 1, 0, and -1 or NaN
-    for unknown. `classes` names the columns of an array. `threshold` is where `predict` cuts the scores:
-    a number, "stored" for the model's decision rule, or None for no cut. The keywords `aim`, `paths`,
-    `precision`, `recall` and `confidence` shape that rule, as the flags of `hmlc train` do.
+    X is an array, a sparse matrix, a list of texts, or a data frame of numbers, categories, dates and the
+    columns `text`. Y is rows x classes: 1, 0, and -1 or NaN for unknown. `classes` names the columns of an
+    array. `threshold` is where `predict` cuts the scores: a number, "stored" for the model's decision rule,
+    or None for no cut. The keywords `aim`, `paths`, `precision`, `recall` and `confidence` shape that rule,
+    as the flags of `hmlc train` do.
     """
 
     def __init__(
@@ -58,10 +61,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         hierarchy: Hierarchy | StrPath | None = None,
         classes: Sequence[str] | None = None,
         threshold: float | Literal["stored"] | None = 0.5,
+        text: Sequence[str] | None = None,
         **settings: Any,
     ) -> None:
         self.method, self.hierarchy, self.classes, self.threshold = method, hierarchy, classes, threshold
-        self._settings = settings
+        self.text, self._settings = text, settings
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep) | self._settings
@@ -82,20 +86,20 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise HmlcError("Classifier requires y to be passed, but the target y is None")
         wishes = {key: value for key, value in self._settings.items() if self._is_wish(key, value)}
         learner = make_learner(self.method, {k: v for k, v in self._settings.items() if k not in wishes})
-        hierarchy, texts = self.hierarchy, _texts(X)
+        hierarchy = self.hierarchy
         if hierarchy is not None and not isinstance(hierarchy, Hierarchy):
             hierarchy = load_hierarchy(os.fspath(hierarchy))
-        features = None if texts else validate_data(self, X, **NUMBERS)
-        check_consistent_length(texts or features, y)
-        ids, y = _ids(X, y, len(texts or ()) if features is None else features.shape[0]), _in_order_of(X, y)
+        inputs = self._first_inputs(X)
+        check_consistent_length(inputs.ids, y)
+        ids, y = _ids(X, y, len(inputs)), _in_order_of(X, y)
         self.classes_, labels, self._one_of = self._targets(y, hierarchy)
-        names = [str(name) for name in self.classes_]
-        data = DataFile.create(ids, names, "the training data")
+        data = DataFile.create(ids, [str(name) for name in self.classes_], "the training data")
         data.set_codes("labels", labels)
-        if texts:
-            data.set_text(texts)
-        else:
-            data.set_features(features, frames.column_names(X))
+        if inputs.text is not None:
+            data.set_text(inputs.text)
+        if inputs.features is not None:
+            data.set_features(inputs.features)
+        inputs.columns.store(data)
         if hierarchy is not None:
             attach_hierarchy(data, hierarchy)
         self._label_type = np.dtype(int) if frames.is_frame(y) or sparse.issparse(y) else np.asarray(y).dtype
@@ -193,18 +197,35 @@ class Classifier(ClassifierMixin, BaseEstimator):
             given = unnamed_classes(hierarchy, count, "Y")
         return np.array(list(given), dtype=object), labels, False
 
+    def _first_inputs(self, X: Any) -> Inputs:
+        """The training rows. Each column of a frame is an input, of the kind that its values show."""
+        if self.text is not None and not frames.is_frame(X):
+            raise HmlcError("`text` names columns, so X must be a data frame")
+        if self.text is None and (texts := _texts(X)):
+            return _as_inputs(None, texts, Columns(text=tuple(frames.column_names(X) or ())))
+        if self.text is None and not (frames.is_frame(X) and _has_words_or_dates(X)):
+            features = validate_data(self, X, **NUMBERS)
+            return _as_inputs(features, None, Columns.named(frames.column_names(X) or ()))
+        validate_data(self, X, skip_check_array=True)
+        rows = read_frame(X, self._text_columns)
+        return _as_inputs(rows.values, rows.text, rows.columns or Columns())
+
     def _inputs(self, X: Any) -> Inputs:
-        texts, names, features = _texts(X), frames.column_names(X), None
-        if not texts:
-            by_position = names is None or not hasattr(self, "feature_names_in_")
-            features = (
-                validate_data(self, X, reset=False, **NUMBERS) if by_position else check_array(X, **NUMBERS)
-            )
-            features = sparse.csr_array(features) if sparse.issparse(features) else features
-        rows = np.arange(len(texts or ()) if features is None else features.shape[0])
-        return Inputs(
-            "X", list(map(str, rows.tolist())), rows, features, Columns.named(names or ()), texts, named=False
-        )
+        """New rows. A frame has either the model's columns or the features that those are encoded as."""
+        kinds, columns, names = self.trained_.kinds, self.trained_.columns, frames.column_names(X)
+        if kinds == ["text"] and (not names or len(columns.text) < 2) and (texts := _texts(X)):
+            return _as_inputs(None, texts, columns)
+        if names and ("text" in kinds or not set(columns.feature_names) <= set(names)):
+            rows = read_inputs(X, columns, ReadOptions(text=",".join(self._text_columns) or None))
+            return _as_inputs(rows.values, rows.text, columns)
+        if names and hasattr(self, "feature_names_in_"):
+            return _as_inputs(check_array(X[columns.feature_names], **NUMBERS), None, columns)
+        texts = _texts(X)  # which a model of features then refuses, or ignores if it reads nothing
+        return _as_inputs(None if texts else validate_data(self, X, reset=False, **NUMBERS), texts, Columns())
+
+    @property
+    def _text_columns(self) -> list[str]:
+        return [self.text] if isinstance(self.text, str) else list(self.text or ())
 
 
 def load_model(path: StrPath) -> Classifier:
@@ -225,6 +246,22 @@ def load_model(path: StrPath) -> Classifier:
     if file.has("feature_names"):
         model.feature_names_in_ = np.array(file.read_strings("feature_names"), dtype=object)
     return model
+
+
+def _as_inputs(features: Any, texts: list[str] | None, columns: Columns) -> Inputs:
+    rows = np.arange(len(texts or ()) if features is None else features.shape[0])
+    if features is None or not features.shape[1]:
+        features = None
+    elif sparse.issparse(features):
+        features = sparse.csr_array(features)
+    return Inputs("X", list(map(str, rows.tolist())), rows, features, columns, texts, named=False)
+
+
+def _has_words_or_dates(frame: Any) -> bool:
+    """Whether a frame of pandas or Polars has a column of anything but numbers and truth values."""
+    return not all(
+        str(kind).lower().startswith(("int", "uint", "float", "bool", "sparse")) for kind in frame.dtypes
+    )
 
 
 def _texts(X: Any) -> list[str] | None:

@@ -46,7 +46,7 @@ def test_frames_are_matched_by_index_and_column_name():
     assert model.score(X, TRUTH.iloc[::-1, ::-1]) == pytest.approx(expected)
     with pytest.raises(HmlcError, match="lacks the row 'row0'"):
         Classifier("kernel").fit(X, Y.rename(index={"row0": "other"}))
-    with pytest.raises(HmlcError, match="lacks 1 feature"):
+    with pytest.raises(HmlcError, match="'w'"):
         model.predict(X.rename(columns={"w": "v"}))
 
 
@@ -92,3 +92,49 @@ def test_pipelines_searches_and_cross_validation():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(HmlcError, match=message):
         Classifier(**arguments).fit(X, Y.to_numpy())
+
+
+def shop(rows=120):
+    """The title tells a kettle from a lamp, and only the price a toy from either."""
+    random = np.random.default_rng(0)
+    kinds = random.choice(["kettle", "lamp", "toy"], rows)
+    shape = np.where(kinds == "toy", random.choice(["kettle", "lamp"], rows), kinds)
+    words = {"kettle": "boils water", "lamp": "bright bulb"}
+    return pd.DataFrame(
+        {
+            "title": [f"{words[each]} model {row}" for row, each in enumerate(shape)],
+            "price": np.where(kinds == "toy", 3, 30) + random.normal(size=rows).round(2),
+            "brand": random.choice(["Acme", "Bolt", None], rows),
+            "sold": pd.Timestamp("2024-01-01") + pd.to_timedelta(random.integers(400, size=rows), "D"),
+        }
+    ), kinds
+
+
+def test_a_mixed_frame_gets_the_answers_of_the_commands_alone_or_in_any_batch(hmlc):
+    frame, kinds = shop()
+    model = Classifier(text=["title"], threshold="stored").fit(frame[:90], kinds[:90])
+    new = frame[90:].assign(note="unused")[["sold", "note", "brand", "price", "title"]]
+    new.loc[91, "brand"] = "Unheard"
+    scores = model.predict_proba(new)
+    np.testing.assert_allclose(model.predict_proba(new[1:2]), scores[1:2], atol=1e-6)
+    model.save("model.h5")
+    np.testing.assert_array_equal(load_model("model.h5").predict_proba(new), scores)
+    new.to_csv("new.csv", index_label="id", sep=";")
+    new.reset_index(names="id").to_json("new.jsonl", orient="records", lines=True, date_format="iso")
+    for name in ("new.csv", "new.jsonl"):
+        hmlc("predict", name, "--model", "model.h5", "-o", "new.h5")
+        np.testing.assert_allclose(DataFile.open("new.h5").scores(), scores, atol=1e-5)
+        lines = hmlc("export", "new.h5", "--decided").stdout.splitlines()[1:]
+        assert [line.split("\t")[:2] for line in lines] == [
+            [str(i), c] for i, c in zip(new.index, model.predict(new), strict=True)
+        ]
+    new.drop(columns="price").to_csv("new.csv", index=False)
+    assert "'price'" in hmlc("predict", "new.csv", "--model", "model.h5", "-o", "new.h5", status=1).stderr
+
+
+def test_a_promise_may_answer_with_a_parent_or_not_at_all():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(1500, 1))
+    y = np.where(features[:, 0] + random.normal(0, 0.7, 1500) > 0, "oak", random.choice(["cat", "dog"], 1500))
+    model = Classifier("linear", ANIMALS, threshold="stored", c=1, precision=0.88).fit(features, y)
+    assert model.predict([[-3], [0], [3]]).tolist() == ["animal", None, "oak"]

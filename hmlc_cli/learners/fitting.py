@@ -40,7 +40,9 @@ def settle(
     for key, options in (grid or {}).items():
         parsed = [settings.parse(kind, {key: option}).popitem() for option in options]
         tried[parsed[0][0]] = [value for _, value in parsed]
-    chosen = (tune(learner, tried, training, runtime) if tried else learner).choose(training, runtime)
+    chosen = (tune(learner, tried, training, runtime, bool(grid)) if tried else learner).choose(
+        training, runtime
+    )
     return chosen, _checked(chosen, training)
 
 

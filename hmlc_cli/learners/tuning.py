@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from hmlc_cli import settings
 from hmlc_cli.columns import aligned
 from hmlc_cli.data.container import Container
-from hmlc_cli.errors import UsageError, counted, listing
+from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.learners.contract import Learner, Runtime, Scores
 from hmlc_cli.learners.folds import Fold, make_folds
 from hmlc_cli.learners.training_set import TrainingSet
@@ -102,11 +102,15 @@ class Judge:
         return replace(best, fixed=best.fixed.union(varied), trials=choice)
 
 
-def tune(learner: Some, grid: Mapping[str, Sequence[Any]], training: TrainingSet, runtime: Runtime) -> Some:
-    """The learner with the best of the grid's values."""
+def tune(
+    learner: Some, grid: Mapping[str, Sequence[Any]], training: TrainingSet, runtime: Runtime, asked: bool
+) -> Some:
+    """The learner with the best of the grid's values. Unless the user `asked`, it may keep its defaults."""
     folds, obstacle = make_folds(training, learner.seed)
     if not folds:
-        log.warning("nothing was searched: %s", obstacle)
+        if asked:
+            raise HmlcError(f"cannot tune: {obstacle}\nchoose the values yourself, with --set")
+        log.info("nothing was searched: %s", obstacle)
         return learner
     shown, quiet = [training.showing(fold.given) for fold in folds], replace(runtime, stages=no_stages)
 

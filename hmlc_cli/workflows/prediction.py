@@ -28,9 +28,34 @@ from hmlc_cli.learners.training_set import USUAL_TOP
 from hmlc_cli.matrices import CellMatrix, ScoreMatrix
 from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
 from hmlc_cli.matrices.csr import rows_of, with_data
+from hmlc_cli.reading.opening import Spec, open_source
+from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.reading.read import read_inputs
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
+
+
+def open_rows(spec: Spec, trained: Trained, options: ReadOptions) -> DataFile:
+    """A data file as it is, or a new one of a table's or some records' rows, encoded by the model."""
+    source = open_source(spec)
+    if source.kind == "hdf5" and source.part is None:
+        return DataFile.from_stream(source.plain_path.open("rb"), source.name)
+    if "text" in trained.kinds and not (trained.columns.text or options.text):
+        raise HmlcError(
+            f"{trained.file.name} does not say which columns hold its text; name them with --text"
+        )
+    rows = read_inputs(
+        source, replace(trained.columns, text=()) if options.text else trained.columns, options
+    )
+    data = DataFile.create(rows.ids or list(map(str, range(rows.shape[0]))), [], source.name)
+    if "features" in trained.kinds:
+        data.set_features(rows.values, rows.names)
+    if rows.text is not None:
+        data.set_text(rows.text)
+    if rows.columns is not None:
+        rows.columns.store(data)
+    return data
 
 
 def adopt_classes(

@@ -141,5 +141,5 @@ def test_features_from_a_trained_model_carry_its_labels_through_a_new_split(hmlc
     hmlc("import", "--features", "a.h5", "--labels", "b.h5", "-o", "imported.h5")
     hmlc("split", "imported.h5", "--test", 0.3, "-o", "imported.h5")
     for name in ("b.h5", "imported.h5"):
-        hmlc("baseline", name, "-o", "c.h5")
-        assert "/features come from a model that saw them" in hmlc("score", "c.h5", status=1).stderr
+        for command in ("baseline", "train", "cross-validate"):
+            assert "come from a model that saw" in hmlc(command, name, "-o", "c.h5", status=1).stderr

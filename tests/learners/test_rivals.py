@@ -215,3 +215,11 @@ def test_mc_pos_refuses_negative_features():
     x, labels, _ = problem()
     with pytest.raises(HmlcError, match="for histograms"):
         mc_pos.McPos(scale="standard").fit(training_of(x, labels), Runtime())
+
+
+@pytest.mark.parametrize("method", ["leml", "mc-pos"])
+def test_a_list_of_positives_alone_is_not_read_as_all_positive(method):
+    features, _, truth = problem(n=80)
+    training = training_of(features, np.where(truth == 1, 1, -1))
+    scores = fit(make_learner(method, FIXED[method]), training, Runtime()).scores(training.inputs, Runtime())
+    assert roc_auc_score(truth, scores.dense()) > 0.75 and scores.dense().mean() < 0.7

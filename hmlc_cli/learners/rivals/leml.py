@@ -43,9 +43,8 @@ class Leml(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> LinearMap:
         n, m, d = len(training.labelled), training.shape[1], shared.feature_count(training)
         shared.check_size(training, "LEML", 4 * n * d + 4 * min(n, d) ** 2 + 6 * (n + d) * m)
-        shared.warn_of_no_negatives(training, "LEML")
         scaling, points, centre, length = shared.centred_points(training, self.scale)
-        targets = Targets.of(training.labels[training.labelled])
+        targets = Targets.of(shared.with_negatives(training)[training.labelled])
         weights = fit_map(points, targets, self.rank, self.penalty, self.rounds)
         return LinearMap(scaling, centre, weights / np.float32(length), targets.mean)
 

@@ -65,7 +65,6 @@ class McPos(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> McPosModel:
         (n, m), inputs = training.shape, training.inputs
         shared.check_size(training, "MC-Pos", 6 * n * (shared.feature_count(training) + m))
-        shared.warn_of_no_negatives(training, "MC-Pos")
         scaling = Scaling.fit(inputs.checked_features(self.scale), self.scale, impute=True)
         points = shared.dense_points(inputs, scaling)
         if points.min() < 0:
@@ -73,7 +72,7 @@ class McPos(Learner):
                 f"{training.name}: MC-Pos is for histograms, and with scale={self.scale} a feature is below 0"
             )
         unit = float(points.mean(dtype=np.float64)) or 1.0
-        split = Splitting(points / np.float32(unit), training.labels, self.weight, self.gamma)
+        split = Splitting(points / np.float32(unit), shared.with_negatives(training), self.weight, self.gamma)
         mu = self.shrink * float(np.sqrt(split.z.shape).sum())
         with runtime.stages("completing") as progress:
             basis, kept = complete(split, mu, self.rank, self.rounds, self.seed, progress)

@@ -65,7 +65,6 @@ class MlmlExact(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> MlmlModel:
         (n, m), inputs, graph = training.shape, training.inputs, training.inputs.graph
         shared.check_size(training, "MLML", 10 * n * m + 5 * m * m)
-        shared.warn_of_no_negatives(training, "MLML")
         if graph is None or self.fixed & OF_GRAPH:
             graph = make_graph(inputs.checked_features(self.graph.scale, self.graph.impute), self.graph)
         together = class_weights(training.labels, self.class_neighbors)

@@ -1,6 +1,5 @@
 """What several rivals need: their features, a linear model, and the rows that they solved."""
 
-import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.data.codes import NEGATIVE
+from hmlc_cli.data.presumed import presume_negatives
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
 from hmlc_cli.graph.scaling import ScaleMethod, Scaling
 from hmlc_cli.learners.baselines.supervised import near_unit
@@ -17,8 +17,6 @@ from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.resources import require_memory
-
-log = logging.getLogger(__name__)
 
 Floats = NDArray[np.float32]
 
@@ -56,9 +54,10 @@ def feature_count(training: TrainingSet) -> int:
     return 0 if training.inputs.features is None else training.inputs.features.shape[1]
 
 
-def warn_of_no_negatives(training: TrainingSet, method: str) -> None:
-    if not (training.labels == NEGATIVE).any():
-        log.warning("%s learns from known cells only, and none is negative; try fasttag or mlr-gl", method)
+def with_negatives(training: TrainingSet) -> NDArray[np.int8]:
+    """For a method that fits only known cells. From positives alone it would learn that all is positive."""
+    labels = training.labels
+    return labels if (labels == NEGATIVE).any() else presume_negatives(labels, training.hierarchy)
 
 
 @dataclass

@@ -85,7 +85,7 @@ def test_the_route_in_the_error_works(hmlc):
     assert "--rows all" in decide("--hold-out-val", rows="test", status=1)
     decide("--refit", "--tune", "c=1,10", "--hold-out-val")
     lines = table(hmlc("export", "decided.h5", "--decided", "--rows", "test").stdout)
-    hits = [TAGS[int(line["id"][1:]), LEAVES.index(line["class"])] for line in lines]
+    hits = [TAGS[int(line["id"][1:]), LEAVES.index(line["class"])] for line in lines if line["class"]]
     assert np.mean(hits) > 0.85 and sum(hits) > 0.6 * TAGS[400:].sum()
 
     hmlc("decide", "decided.h5", "--recall", 0.8, "--classes", "all", "-o", "decided.h5")

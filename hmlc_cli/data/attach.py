@@ -118,13 +118,23 @@ def with_classes(
     return hierarchy, derived
 
 
+def note_introduced(data: DataFile, names: Sequence[str]) -> None:
+    """Record that nobody could have given these classes to the rows that the file has now."""
+    if names:
+        counts = _introduced(data) | dict.fromkeys(names, data.n_rows)
+        data.put(f"{INTRODUCED}/classes", list(counts))
+        data.put(f"{INTRODUCED}/rows", np.array(list(counts.values()), np.int64))
+
+
+def _introduced(data: DataFile) -> dict[str, int]:
+    if not data.has(INTRODUCED):
+        return {}
+    return dict(zip(data.read_strings(f"{INTRODUCED}/classes"), data.read(f"{INTRODUCED}/rows"), strict=True))
+
+
 def older_rows(data: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
     """For each class, how many of the file's rows were labelled before the vocabulary had it."""
-    counts = {}
-    if data.has(INTRODUCED):
-        counts = dict(
-            zip(data.read_strings(f"{INTRODUCED}/classes"), data.read(f"{INTRODUCED}/rows"), strict=True)
-        )
+    counts = _introduced(data)
     return np.array([counts.get(name, 0) for name in hierarchy.names], np.intp)
 
 

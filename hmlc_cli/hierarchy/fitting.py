@@ -2,14 +2,14 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.dag import PLAIN, ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes, repeats, words
 
 log = logging.getLogger(__name__)
@@ -27,9 +27,9 @@ class Fit:
     def classes(self) -> list[str]:
         return list(dict.fromkeys(name for name in self.names if name is not None))
 
-    def hierarchy(self, more: Classes = ()) -> Hierarchy:
+    def hierarchy(self, more: Sequence[str] = ()) -> Hierarchy:
         """The labels' classes in their order, then `more`, then the ancestors of both."""
-        whole, own = self.vocabulary, [*self.classes, *(more.names if isinstance(more, Hierarchy) else more)]
+        whole, own = self.vocabulary, [*self.classes, *more]
         ancestors = whole.with_ancestors(whole.index[name] for name in own)
         return whole.over([*own, *(whole.names[node] for node in ancestors)])
 
@@ -59,32 +59,32 @@ def fit_vocabulary(
     vocabulary = vocabulary.respelled({old: new for old, new in theirs.items() if old in vocabulary.index})
     match = match_classes(given, vocabulary, source, "the hierarchy", renames)
     match.refuse_misspellings(renames.values())
-    spelling = _spelling(match, given)
-    vocabulary = vocabulary.respelled(spelling)
-
-    names: list[str | None] = []
-    info = {}
-    for i, (name, node) in enumerate(zip(match.given, match.positions.tolist(), strict=True)):
-        about = given.about(given.names[i])
-        if i in match.retired:
-            names.append(None)
-        elif node < 0:
-            name = f"{name} ({given.keys[i]})" if name in vocabulary.index else name
-            names.append(name)
-            info[name] = about
-        else:
-            now = vocabulary.names[node]
-            names.append(now)
-            new = info.get(now) or vocabulary.about(now)
-            outdated = () if _is_current(name, vocabulary, now) else (name,)
-            former = tuple(dict.fromkeys([*new.former, *about.former, *outdated]))
-            former = tuple(text for text in former if text not in (now, new.code))
-            kept = {"former": former, "title": new.title or about.title, "code": new.code or about.code}
-            if any(getattr(new, field) != value for field, value in kept.items()):
-                info[now] = replace(new, **kept)
+    vocabulary = vocabulary.respelled(_spelling(match, given))
+    names = replace(match, known=vocabulary).distinct_names(given.keys)
+    info: dict[str, ClassInfo] = {}
+    for old, spelling, name, node in zip(given.names, match.given, names, match.positions, strict=True):
+        if name is not None and node < 0:
+            info[name] = given.about(old)
+        elif name is not None:
+            info[name] = _inheriting(
+                info.get(name) or vocabulary.about(name), name, given.about(old), spelling
+            )
     _report(match, names)
-    vocabulary = vocabulary.over([*vocabulary.names, *filter(None, names)]).with_info(info)
-    return Fit(vocabulary, names, match.retired)
+    vocabulary = vocabulary.over([*vocabulary.names, *filter(None, names)])
+    return Fit(
+        vocabulary.with_info({name: about for name, about in info.items() if about != PLAIN}),
+        names,
+        match.retired,
+    )
+
+
+def _inheriting(new: ClassInfo, name: str, old: ClassInfo, spelling: str) -> ClassInfo:
+    """What is known of a class, with what an earlier vocabulary knew, and any outdated spelling."""
+    if old in (PLAIN, new) and spelling == name:
+        return new
+    former = [*new.former, *old.former, *([] if _is_current(spelling, name, new) else [spelling])]
+    former = [text for text in dict.fromkeys(former) if text not in (name, new.code)]
+    return replace(new, former=tuple(former), title=new.title or old.title, code=new.code or old.code)
 
 
 def _spelling(match: ClassMatch, given: Hierarchy) -> dict[str, str]:
@@ -103,7 +103,7 @@ def _spelling(match: ClassMatch, given: Hierarchy) -> dict[str, str]:
         if any(given.about(name).title == name for name in names):  # the labels go by titles, which change
             choices = [title] if titles[title] == 1 else []
         else:
-            choices = [name for name in names if _is_current(name, known, theirs)]
+            choices = [name for name in names if _is_current(name, theirs, known.about(theirs))]
         choices += [known.keys[node]] if uses_keys else []
         spelling[theirs] = next(
             (name for name in choices if name == theirs or name not in known.index), theirs
@@ -111,8 +111,7 @@ def _spelling(match: ClassMatch, given: Hierarchy) -> dict[str, str]:
     return spelling
 
 
-def _is_current(spelling: str, vocabulary: Hierarchy, name: str) -> bool:
-    about = vocabulary.about(name)
+def _is_current(spelling: str, name: str, about: ClassInfo) -> bool:
     texts = (name, about.code, about.title, *about.aliases)
     return spelling in texts or words(spelling) in (words(text) for text in texts if text)
 

@@ -131,6 +131,15 @@ class ClassMatch:
         places = zip(self.given, self.positions.tolist(), strict=True)
         return [name if node < 0 else self.known.names[node] for name, node in places]
 
+    def distinct_names(self, keys: Sequence[str]) -> list[str | None]:
+        """`names`, but None for a retired class, and with its key for an extra one whose name is taken."""
+        is_taken = (self.positions < 0) & np.array([name in self.known.index for name in self.given], bool)
+        names = [
+            f"{name} ({key})" if taken else name
+            for name, key, taken in zip(self.names, keys, is_taken, strict=True)
+        ]
+        return [None if i in self.retired else name for i, name in enumerate(names)]
+
     @property
     def extra(self) -> list[str]:
         """The given classes that match nothing."""

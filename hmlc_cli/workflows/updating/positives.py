@@ -1,12 +1,11 @@
 """Positive labels as boolean SciPy matrices, by which they are followed through an update."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.data.codes import HIDDEN, OVER_NEGATIVE, OVER_UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
-from hmlc_cli.data.labels import completion_of
+from hmlc_cli.data.labels import completion_of, stored_matrices
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import POSITIVE, UNKNOWN
 
@@ -16,13 +15,8 @@ def closed(positives: csr_array, hierarchy: Hierarchy) -> csr_array:
     return positives @ hierarchy.lineage > 0
 
 
-def moved(
-    cells: csr_array, rows: NDArray[np.intp], columns: NDArray[np.intp], shape: tuple[int, int]
-) -> csr_array:
-    """With each row and column at its new position. A column at -1 is left out."""
-    at_rows, at_columns = cells.nonzero()
-    kept = columns[at_columns] >= 0
-    return csr_array((np.ones(kept.sum(), bool), (rows[at_rows[kept]], columns[at_columns[kept]])), shape)
+def stored_positives(data: DataFile) -> dict[LabelPath, csr_array]:
+    return {path: data.label_matrix(path).positives() for path in stored_matrices(data)}
 
 
 def keep_implied(data: DataFile, path: LabelPath, wanted: csr_array) -> None:

@@ -4,58 +4,43 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.attach import INTRODUCED, attach_hierarchy, given_positives
+from hmlc_cli.data.attach import attach_hierarchy, given_positives, note_introduced
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import stored_matrices
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, Retired
 from hmlc_cli.hierarchy.matching import follow, match_classes
 from hmlc_cli.workflows.updating.changes import Change, called, of_cells
-from hmlc_cli.workflows.updating.positives import closed, keep_implied, moved
+from hmlc_cli.workflows.updating.positives import closed, keep_implied, stored_positives
 
 
 def apply_release(data: DataFile, release: Hierarchy, renames: Mapping[str, str]) -> list[Change]:
     """`renames` says what became of classes in a vocabulary that has no identifiers."""
     old, before, is_later = data.vocabulary(), data.hierarchy(), data.has("hierarchy")
-    stored = {path: data.label_matrix(path).positives() for path in stored_matrices(data)}
+    stored = stored_positives(data)
     given = [given_positives(data, path) for path in stored]
+    attach_hierarchy(data, _with_departures(data, _with_renames(release, renames, old)))
 
-    release = _with_departures(data, _with_renames(release, renames, old))
-    attach_hierarchy(data, release)
-    new, after = data.vocabulary(), data.hierarchy()
-    successors = follow(old, new)
-    places = successors[[old.index[name] for name in before.names]]
-    columns = np.array(
-        [after.index.get(new.names[node], -1) if node >= 0 else -1 for node in places], np.intp
-    )
-    rows, shape = np.arange(data.n_rows), (data.n_rows, data.n_classes)
-    for path, positives in stored.items():
-        keep_implied(data, path, moved(positives, rows, columns, shape))
-
-    changes = _class_changes(old, new, successors) if is_later else []
-    _note_introduced(data, [change.name for change in changes if change.kind == "new class"])
-    for cells in given:
-        changes += _label_changes(data.ids, cells, before, after, columns)
-    return list(dict.fromkeys(changes))
-
-
-def _label_changes(
-    ids: list[str], given: csr_array, before: Hierarchy, after: Hierarchy, columns: NDArray[np.intp]
-) -> list[Change]:
-    """`columns` has the place `after` the release of each class `before` it."""
-    changes = []
-    for old in (old for old, new in enumerate(columns) if new >= 0 and _is_replaced(before, old, after, new)):
-        cells = given[:, [old]].nonzero()[0]
-        detail = f"to {called(after, columns[old])}"
-        changes += of_cells("label moved", ids, before, (cells, [old] * len(cells)), detail)
+    after, changes = data.hierarchy(), _class_changes(old, data.vocabulary()) if is_later else []
+    note_introduced(data, [change.name for change in changes if change.kind == "new class"])
+    columns = follow(before, after)
     kept = np.flatnonzero(columns >= 0)
     step = csr_array((np.ones(len(kept), bool), (kept, columns[kept])), (len(before), len(after)))
-    was, now = closed(given, before), closed(given @ step, after)
-    changes += of_cells("no longer implied", ids, before, (was > given + now @ step.T).nonzero())
-    return changes + of_cells("now implied", ids, after, (now > was @ step).nonzero())
+    replaced = {
+        column: f"to {called(after, columns[column])}"
+        for column in kept
+        if _is_replaced(before, column, after, columns[column])
+    }
+    for path, cells in zip(stored, given, strict=True):
+        keep_implied(data, path, stored[path] @ step)
+        was, now = closed(cells, before), closed(cells @ step, after)
+        for column, detail in replaced.items():
+            rows = cells[:, [column]].nonzero()[0]
+            changes += of_cells("label moved", data.ids, before, (rows, [column] * len(rows)), detail)
+        changes += of_cells("no longer implied", data.ids, before, (was > cells + now @ step.T).nonzero())
+        changes += of_cells("now implied", data.ids, after, (now > was @ step).nonzero())
+    return list(dict.fromkeys(changes))
 
 
 def _with_renames(release: Hierarchy, renames: Mapping[str, str], old: Hierarchy) -> Hierarchy:
@@ -94,16 +79,12 @@ def _with_departures(data: DataFile, release: Hierarchy) -> Hierarchy:
         for node in np.flatnonzero((successors < 0) & was_placed)
         if old.names[node] not in matched
     }
+    live = {*release.keys, *(key for about in release.info.values() for key in about.former)}
     retired = old.retired | departed
     for key, about in release.retired.items():
         earlier = retired.get(key, about)
         retired[key] = Retired(earlier.title, about.consider or earlier.consider)
-    revived = follow(Hierarchy(list(retired)), release) >= 0
-    retired = {
-        key: about
-        for (key, about), is_back in zip(retired.items(), revived, strict=True)
-        if not is_back or key in departed
-    }
+    retired = {key: about for key, about in retired.items() if key in departed or key not in live}
     return Hierarchy(release.names, release.edges, release.info, release.name, release.source, retired)
 
 
@@ -111,8 +92,8 @@ def _is_replaced(old: Hierarchy, node: int, new: Hierarchy, successor: int) -> b
     return old.keys[node] != new.keys[successor] and old.keys[node] in new.about(new.names[successor]).former
 
 
-def _class_changes(old: Hierarchy, new: Hierarchy, successors: NDArray[np.intp]) -> list[Change]:
-    changes = []
+def _class_changes(old: Hierarchy, new: Hierarchy) -> list[Change]:
+    successors, changes = follow(old, new), []
     for node, successor in enumerate(successors.tolist()):
         name, title = old.names[node], old.titles[node]
         if successor < 0:
@@ -136,13 +117,3 @@ def candidates(vocabulary: Hierarchy, key: str) -> str:
     keys = vocabulary.retired.get(key, Retired()).consider
     nodes = match_classes(keys, vocabulary).positions if keys else ()
     return "; ".join(f"consider {called(vocabulary, node)}" for node in nodes if node >= 0)
-
-
-def _note_introduced(data: DataFile, names: list[str]) -> None:
-    """Nobody could have given these classes to the rows that the file has now."""
-    if not names:
-        return
-    earlier = data.read_strings(f"{INTRODUCED}/classes") if data.has(INTRODUCED) else []
-    rows = data.read(f"{INTRODUCED}/rows").tolist() if earlier else []
-    data.put(f"{INTRODUCED}/classes", earlier + names)
-    data.put(f"{INTRODUCED}/rows", np.array(rows + [data.n_rows] * len(names), np.int64))

@@ -19,6 +19,7 @@ from hmlc_cli.data.row_keys import RowKeys
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import UNKNOWN, CellMatrix
+from hmlc_cli.workflows.updating.changes import Change
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +27,8 @@ _EMBEDDED_BY = ("backbone", "model", "text_model")
 _RECORD = ("provenance", "fitted_splits", "shape")  # the attributes of /features that are not settings
 
 
-def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """Where each row of `other` is, or will be, in `data`; and whether it has other inputs there."""
+def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[Change]]:
+    """Where each row of `other` is, or will be, in `data`. A row that is there keeps its inputs."""
     rows = match(other.ids, data.ids)
     shared, differs = np.flatnonzero(rows >= 0), np.zeros(other.n_rows, bool)
     if len(shared):
@@ -39,8 +40,13 @@ def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], NDArr
         )
     namesakes = [row for row in np.flatnonzero(differs) if other.ids[row] != data.ids[rows[row]]]
     rows[namesakes], differs[namesakes] = -1, False
-    rows[rows < 0] = data.n_rows + np.arange(np.count_nonzero(rows < 0))
-    return rows, differs
+    new = np.flatnonzero(rows < 0)
+    rows[new] = data.n_rows + np.arange(len(new))
+    changes = [
+        Change("conflict", other.ids[row], detail=f"{other.name} has other inputs")
+        for row in np.flatnonzero(differs)
+    ]
+    return rows, changes + [Change("new row", other.ids[row]) for row in new]
 
 
 def _differ(data: DataFile, ours: NDArray, other: DataFile, theirs: NDArray) -> NDArray[np.bool_]:

@@ -27,6 +27,7 @@ _EXPORTS = {
     "mlmg.settings": ["ModelSettings", "SolverSettings"],
     "mlmg.solve": ["solve"],
     "workflows.solving": ["Recipe", "solve_file"],
+    "workflows.updating.update": ["update"],
     "workflows.cohere": ["cohere"],
     "workflows.scoring.api": ["score", "ap", "auprc", "auprc_macro"],
 }

@@ -265,11 +265,11 @@ class CellMatrix:
         found, new = np.flatnonzero(columns >= 0), np.flatnonzero(columns < 0)
         shape = (len(self), len(columns))
         if self._absent is None:
-            if not len(new):
-                return self._new(self._values.take(columns, axis=1))
-            values = np.empty(shape, self.dtype)
-            values[:, new] = self.absent[:, None] if fill is None else fill
-            values[:, found] = self._values[:, columns[found]]
+            values = (
+                self._values.take(np.maximum(columns, 0), 1) if len(found) else np.empty(shape, self.dtype)
+            )
+            if len(new):
+                values[:, new] = self.absent[:, None] if fill is None else fill
             return self._new(values)
         target = np.full(self.shape[1], -1)
         target[columns[found]] = found

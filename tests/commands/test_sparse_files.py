@@ -145,7 +145,6 @@ def test_no_command_allocates_rows_x_classes(run, tmp_path, monkeypatch):
     """One byte for each cell would be 60 MB."""
     rows, classes, used, random = 15_000, 4000, 300, np.random.default_rng(0)
     monkeypatch.setattr(cell_matrix, "MOST_LISTED_CELLS", 1000)
-    monkeypatch.setattr("hmlc_cli.reading.vocabularies.sheet.MAX_BYTES", 1 << 20)  # reserved, though not used
     data = DataFile.create(list(map(str, range(rows))), [f"c{number}" for number in range(classes)])
     topic = random.integers(20, size=used)
     labels = sparse.csr_array((np.ones(used, np.int8), (np.arange(used), 90 * topic)), (rows, classes))

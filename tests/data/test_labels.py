@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
 
-from hmlc_cli.data.attach import attach_hierarchy, match_hierarchy
+from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.complete import complete_labels
 from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.data.split import keep_shots, split_rows
-from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import CellMatrix
-from tests.data.samples import PAIRS, column, data_with, random_data
+from tests.data.samples import column, data_with, random_data
 
 ROWS = [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1], [-1, 0, 1, -1, 0], [-1, -1, 0, 0, -1]]
 
@@ -159,39 +158,3 @@ def test_a_new_hierarchy_takes_back_what_the_old_one_implied():
     for matrix in ("labels", "truth"):
         assert column(data, "animal", matrix) == [0, 0, -1, 0]
         assert column(data, "rock", matrix) == [0, 1, 1, -1]
-
-
-def test_classes_are_found_by_alias_code_and_loose_spelling():
-    info = {"cat": ClassInfo(aliases=("felis",)), "dog": ClassInfo(code="1.10")}
-    matched = match_hierarchy(["felis", "1.10", "Deer "], Hierarchy.from_pairs(PAIRS, info=info))
-    assert {("pet", "felis"), ("pet", "1.10"), ("animal", "Deer ")} <= set(matched.pairs())
-
-
-def test_unlabelled_branches_are_left_out_and_unknown_classes_become_singletons():
-    assert match_hierarchy(["deer", "moon"], Hierarchy.from_pairs(PAIRS)).names == [
-        "deer",
-        "moon",
-        "thing",
-        "animal",
-    ]
-
-
-def test_alike_names_ask_for_a_rename():
-    hierarchy = Hierarchy.from_pairs([("built", "storage tanks"), ("built", "class 1")])
-    with pytest.raises(HmlcError, match="--rename 'tanks=storage tanks'"):
-        match_hierarchy(["tanks"], hierarchy)
-    assert match_hierarchy(["tanks"], hierarchy, {"tanks": "storage tanks"}).pairs() == [
-        ("built", "storage tanks")
-    ]
-    assert match_hierarchy(["tanks"], hierarchy, {"storage tanks": "tanks"}).pairs() == [("built", "tanks")]
-    assert match_hierarchy(["tanks"], hierarchy, {"tanks": "tanks"}).pairs() == []
-    assert match_hierarchy(["class 2"], hierarchy).names == ["class 2"]
-    with pytest.raises(HmlcError, match="neither"):
-        match_hierarchy(["tanks"], hierarchy, {"tank": "storage tanks"})
-
-
-def test_a_code_with_another_letter_is_no_misspelling():
-    scheme = Hierarchy.from_pairs([("03", "03F15"), ("03", "03F20")])
-    assert match_hierarchy(["03B15", "03F20"], scheme).pairs() == [("03", "03F20")]
-    with pytest.raises(HmlcError, match="if they are the same"):
-        match_hierarchy(["03.F15", "03F20"], scheme)

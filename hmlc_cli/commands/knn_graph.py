@@ -22,8 +22,10 @@ def command(
         Literal["mean"] | None, typer.Option(help="Fill missing values with their column's mean.")
     ] = None,
     edges: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Your own graph, as `id, id[, weight]`, in place of a search."),
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="A network, as `id, id[, weight]`, in place of a search. Repeatable."
+        ),
     ] = None,
     device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where exact search runs.")] = "cpu",
     shard: ShardOption = None,
@@ -42,8 +44,11 @@ def command(
     A file with text and no features is searched by the words that its rows share, and a weight is the square
     of their TF-IDF cosine.
 
-    --edges takes a graph that you already have, such as citations or protein interactions, and needs no
-    features. An edge has no direction, and weighs 1 unless the table says otherwise.
+    --edges takes networks that you already have, such as citations or protein interactions, and needs no
+    features. An edge has no direction, and weighs 1 unless the table says otherwise. Under a header, each
+    column of numbers is a network of its own. A node that is not yet a row becomes one, with unknown labels.
+
+    After `hmlc update` has added rows, the same options search only for the new ones.
 
     Examples:
       hmlc example digits | hmlc knn-graph -k 10 --scale l2 -o graph.h5
@@ -55,19 +60,17 @@ def command(
         shard or device != "cpu" or chosen != GraphSettings(seed=chosen.seed, balance=chosen.balance)
     ):
         raise UsageError("--edges replaces the search, so of the graph's options only --balance goes with it")
-    check_inputs(source, edges)
+    check_inputs(source, *edges or ())
     check_binary_output(output)
     from hmlc_cli.data.shards import Shard
-    from hmlc_cli.graph.instances import Graph, build_graph, build_shard
+    from hmlc_cli.graph.instances import build_graph, build_shard
 
     part, accelerator = Shard.parse(shard) if shard else None, None if device == "cpu" else device
     with read_data(source) as data, console.progress("searching") as progress:
         if edges:
-            from hmlc_cli.formats.links import read_edges
-            from hmlc_cli.graph.weights import balancing_factors, rescaled
+            from hmlc_cli.workflows.networks import attach_networks
 
-            weights = read_edges(edges, data.ids)
-            Graph(rescaled(weights, balancing_factors(weights)) if chosen.balance else weights).store(data)
+            attach_networks(data, edges, chosen.balance)
         elif not part:
             built = build_graph(data, chosen, accelerator, progress).settings or chosen
             history.resolve(neighbor_search=built.method)

@@ -36,12 +36,13 @@ def command(
         str | None, typer.Option(metavar="FILE", help="Pull towards these scores: any file that score reads.")
     ] = None,
     ensemble: Annotated[
-        bool,
+        bool | None,
         typer.Option(
-            "--ensemble",
-            help="Pull towards a prior learned from the features or text, averaged with any --prior.",
+            "--ensemble/--no-ensemble",
+            help="Pull towards a prior learned from the inputs, averaged with any --prior. "
+            "Default: only on the networks of knn-graph --edges.",
         ),
-    ] = False,
+    ] = None,
     auto: Annotated[
         bool,
         typer.Option(
@@ -73,9 +74,9 @@ def command(
     stops on a certificate: the duality gap bounds how far the objective is from the optimum. Run knn-graph
     first. complete-labels before it gives the paper's "Filling" variants.
 
-    --auto needs only labels and features or text, and usually gives the best scores. It and --search hold out
-    known cells, show what they tried, and print the command that repeats the winner. A setting that you give
-    is kept fixed.
+    --auto needs only labels and features, text or networks, and usually gives the best scores. It and
+    --search hold out known cells, show what they tried, and print the command that repeats the winner. A
+    setting that you give is kept fixed.
 
     With very many classes, or with --candidates, it solves for each row's likeliest classes and holds the
     rest at 0. The scores are then sparse, and the certificate covers only those cells.
@@ -106,17 +107,18 @@ def command(
         check_binary_output(save_model)
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.learners.mlmg.learner import MlMg
-    from hmlc_cli.learners.stored import Trained
     from hmlc_cli.workflows.prior import read_prior
     from hmlc_cli.workflows.solving import solve_with
-    from hmlc_cli.workflows.training import recorded
+    from hmlc_cli.workflows.training import finish
 
     given = {
         "search": "all" if auto else search or "none",
         "metric": metric,
         "refit": refit or auto,
     }
-    learner = MlMg().with_settings(model | solver | given | ({"ensemble": True} if ensemble else {}))
+    learner = MlMg().with_settings(
+        model | solver | given | ({} if ensemble is None else {"ensemble": ensemble})
+    )
     learner.check_solver()
     with edit_data(source, output, hierarchy, rename) as data:
         if save_model and not auto and data.has("graph/instances") and not data.has("graph/instances/reach"):
@@ -124,28 +126,32 @@ def command(
                 f"{data.name}: --save-model needs a graph made from /features or /text; run `hmlc knn-graph`"
             )
         scores = read_prior(prior, data) if prior else None
-        outcome, training = solve_with(data, learner, Runtime(stages=console.progress), scores)
+        runtime = Runtime(stages=console.progress)
+        outcome, training = solve_with(data, learner, runtime, scores)
         learner = outcome.learner
         if auto or search:
             history.resolve(**vars(learner.model), refit=learner.refit, ensemble=learner.ensemble)
-            repeat = _repeat(learner) + history.flags("prior", "hierarchy", "rename")
+            repeat = _repeat(learner, bool(outcome.graph.networks)) + history.flags(
+                "prior", "hierarchy", "rename"
+            )
             learner.trials.store(data, "solver/search", repeat)
             console.log.info("to repeat without the search: %s", repeat)
         if save_model:
-            trained = Trained.of(learner, learner.model_of(outcome, training), training)
+            trained = finish(learner, learner.model_of(outcome, training), data, training, runtime)
             trained.file.root_attrs["command"] += history.flags("hierarchy", "rename")
-            write_file(recorded(trained, data, training).file, save_model)
+            write_file(trained.file, save_model)
         elif not outcome.has_unknown:
             console.log.warning(NOTHING_TO_FILL)
     if not outcome.solution.converged:
         raise typer.Exit(STOPPED_SHORT)
 
 
-def _repeat(learner: "MlMg") -> str:
+def _repeat(learner: "MlMg", on_networks: bool) -> str:
     """The pipe that solves with these settings and no search."""
     values = settings.values(learner)
     words = ["hmlc solve-mlmg", MODEL.words(values, always=("beta", "gamma")), SOLVER.words(values)]
     words += [f"--{key}" for key in ("ensemble", "refit") if values[key]]
+    words += ["--no-ensemble"] * (learner.keep_graph and not learner.ensemble and on_networks)
     graph = Flags(GraphSettings, omit=["impute"]).words(values, always=("k", "scale"))
     return f"hmlc knn-graph {graph} --impute mean | " * (not learner.keep_graph) + " ".join(
         filter(None, words)

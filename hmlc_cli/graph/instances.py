@@ -17,6 +17,7 @@ from hmlc_cli.data.shards import Joined, Shard, make_shard
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.approx import ApproximateSearch, QuantisedSearch
 from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, CosineNeighbors, ExactSearch, Neighbors
+from hmlc_cli.graph.growing import grown_neighbors
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, check_features, stored_values
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.graph.weights import balancing_factors, bandwidths, instance_weights, rescaled
@@ -28,11 +29,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PATH = "graph/instances"
+PATH, NETWORKS = "graph/instances", "graph/instances/networks"
+EARLIER = "graph/earlier"  # the graph of the rows that a file had before it gained others
 MOST_EXACT_WORK = 2e12  # n * n * (d + 32): about a minute on two cores
 MOST_EXACT_PRODUCTS = 5e9  # of sparse features: about as long
 MOST_QUANTISED_COLUMNS = 2048
 FEWEST_APPROX_ROWS = 64
+RECALL_SLACK = 0.02  # about the error of its measurement
 
 
 @dataclass
@@ -84,6 +87,12 @@ class Graph:
     per_row: dict[str, NDArray] = field(default_factory=dict)
     recall: float = 1.0
     text: Texts | None = None  # a file does not keep this
+    networks: dict[str, sparse.csr_array] = field(default_factory=dict)  # those that the user brought
+
+    @property
+    def is_network(self) -> bool:
+        """Whether it says something that the features and the text do not."""
+        return self.settings is None
 
     @property
     def is_of_text(self) -> bool:
@@ -92,7 +101,10 @@ class Graph:
     @classmethod
     def of(cls, data: DataFile) -> "Graph":
         if not data.has(f"{PATH}/reach"):
-            return cls(read_graph(data))
+            paths = (
+                [f"{NETWORKS}/{n}" for n in range(len(data.children(NETWORKS)))] if data.has(NETWORKS) else []
+            )
+            return cls(read_graph(data), networks={data.attrs(p)["name"]: data.read_sparse(p) for p in paths})
         names = [name for name in ("bandwidths", "reach", "factors") if data.has(f"{PATH}/{name}")]
         per_row, scaling = (
             {name: data.read(f"{PATH}/{name}") for name in names},
@@ -109,13 +121,47 @@ class Graph:
         return cls(weights, found.settings, scaling, per_row, found.recall)
 
     def store(self, data: DataFile) -> None:
-        data.update(
-            PATH, self.weights, asdict(self.settings) | {"recall": self.recall} if self.settings else {}
-        )
+        """In place of the file's graph, and of the scores that came from that."""
+        data.update(PATH, self.weights)
+        self.put(data)
+
+    def put(self, data: DataFile) -> None:
+        data.put(PATH, self.weights, asdict(self.settings) | {"recall": self.recall} if self.settings else {})
         for name, values in self.per_row.items():
             data.put(f"{PATH}/{name}", values)
         if self.scaling:
             store_record(data, f"{PATH}/scaling", self.scaling)
+        for number, (name, network) in enumerate(self.networks.items()):
+            data.put(f"{NETWORKS}/{number}", network, {"name": name})
+        data.drop(EARLIER)
+
+
+@dataclass
+class Earlier:
+    """What spares a search among the first rows: their edges, and how they were found."""
+
+    weights: sparse.csr_array
+    settings: GraphSettings
+    scaling: Scaling | None
+    reach: NDArray[np.float64]
+    recall: float
+
+
+def make_room(data: DataFile) -> None:
+    """Once a file has gained rows: leave them untied in a network, or set aside a graph for `build_graph`."""
+    if not data.has(PATH):
+        return
+    graph = Graph.of(data)
+    if graph.settings is None:
+        for weights in (graph.weights, *graph.networks.values()):
+            weights.resize((data.n_rows, data.n_rows))
+        graph.put(data)
+        return
+    recall = data.attrs(PATH).get("recall", 1.0)
+    data.drop(PATH)
+    store_record(
+        data, EARLIER, Earlier(graph.weights, graph.settings, graph.scaling, graph.per_row["reach"], recall)
+    )
 
 
 def scaled_features(data: DataFile, scale: ScaleMethod, impute: bool) -> Features:
@@ -189,14 +235,50 @@ def build_graph(
     data: DataFile, settings: GraphSettings, device: str | None = None, progress: Progress = silent
 ) -> Graph:
     """Write W_X from /features, or else from /text, to /graph/instances."""
+    earlier = load_record(data, EARLIER, Earlier) if data.has(EARLIER) else None
     if _reads_text(data, settings, device):
-        graph = Texts.of(data.text()).graph(settings, progress)
+        texts = Texts.of(data.text())
+        graph = _grown(earlier, texts, settings, progress) or texts.graph(settings, progress)
     else:
         features = data.features()
         check_features(features, data.ids, data.name, settings.scale, settings.impute)
-        graph = make_graph(features, settings, progress, device)
+        graph = _grown(earlier, features, settings, progress) or make_graph(
+            features, settings, progress, device
+        )
     graph.store(data)
     return graph
+
+
+def _grown(
+    earlier: Earlier | None, inputs: Features | Texts, settings: GraphSettings, progress: Progress
+) -> Graph | None:
+    """The graph from an earlier one with the same settings, whose scaling it keeps; or None."""
+    if earlier is None or settings not in (earlier.settings, replace(earlier.settings, method="auto")):
+        return None
+    if not settings.bandwidth_neighbor <= settings.k < len(earlier.reach):
+        return None
+    if isinstance(inputs, Texts):  # new texts change the weights of words, so all distances move a little
+        from hmlc_cli.graph.text import by_cosine
+
+        grown = grown_neighbors(inputs.points, earlier.weights, None, settings.k, progress)
+        grown = grown and (by_cosine(grown[0], inputs.points), grown[1])
+    elif earlier.scaling and len(earlier.scaling.factor) == inputs.shape[1]:
+        grown = grown_neighbors(
+            earlier.scaling.apply(inputs), earlier.weights, earlier.reach, settings.k, progress
+        )
+    else:
+        return None
+    if grown is None or grown[1] < min(earlier.recall, settings.target_recall) - RECALL_SLACK:
+        return None
+    log.info(
+        "extended the graph of the first %s: measured recall %.3f",
+        counted(len(earlier.reach), "row"),
+        grown[1],
+    )
+    found = Found(
+        grown[0], earlier.settings if grown[1] == 1 else replace(settings, method="approx"), grown[1]
+    )
+    return Graph.joining(found, None if isinstance(inputs, Texts) else earlier.scaling)
 
 
 def build_shard(

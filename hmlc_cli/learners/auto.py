@@ -35,8 +35,11 @@ class Auto(Learner):
     def _pick(self, training: TrainingSet, runtime: Runtime) -> tuple[str, dict[str, object], str]:
         kinds, graph = training.inputs.kinds, training.inputs.graph
         # A graph that was built from the features or the text says nothing that they do not.
-        if graph is not None and (graph.settings is None or kinds == ["graph"]):
-            return "mlmg", {"search": "all", "refit": True}, "has a network"
+        if graph is not None and (graph.is_network or kinds == ["graph"]):
+            if not {"text", "features"} & set(kinds):
+                return "network", {"refit": True}, "has a network"
+            other = "sparse" if "text" in kinds or training.is_large else "ensemble"
+            return "stack", {"members": f"network,{other}", "refit": True}, f"has a network and {kinds[0]}"
         if "text" in kinds:
             return "sparse", {"refit": True}, "has text"
         if "features" not in kinds:

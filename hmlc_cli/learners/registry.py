@@ -11,6 +11,7 @@ from hmlc_cli.learners.contract import Learner
 METHODS = {
     "auto": "hmlc_cli.learners.auto:Auto",
     "mlmg": "hmlc_cli.learners.mlmg.learner:MlMg",
+    "network": "hmlc_cli.learners.network:Network",
     "ensemble": "hmlc_cli.learners.ensemble.learner:Stacked",
     "sparse": "hmlc_cli.learners.sparse:Sparse",
     "maple": "hmlc_cli.learners.maple:MapleLearner",

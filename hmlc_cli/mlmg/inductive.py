@@ -63,10 +63,8 @@ class SolvedGraph:
 
     @cached_property
     def _search(self) -> ExactSearch | InvertedIndex:
-        points, is_new = self.points, self.candidates or self.vectoriser
-        if is_new and isinstance(points, sparse.csr_array) and is_slow(points):
-            return InvertedIndex(points)
-        return ExactSearch(points)
+        is_indexed = isinstance(self.points, sparse.csr_array) and is_slow(self.points)
+        return InvertedIndex(self.points) if is_indexed else ExactSearch(self.points)
 
     @cached_property
     def _summable(self) -> Any:
@@ -75,8 +73,13 @@ class SolvedGraph:
     def predict(
         self, found: Neighbors, hierarchy: Hierarchy, prior: ScoreMatrix | None = None
     ) -> ScoreMatrix:
-        affinity, count = self.affinity(found), len(found.indices)
-        pull = self.beta + self.prior_weight
+        return self.joined(self.affinity(found), hierarchy, prior)
+
+    def joined(
+        self, affinity: sparse.csr_array, hierarchy: Hierarchy, prior: ScoreMatrix | None
+    ) -> ScoreMatrix:
+        """The scores of rows that have these normalised weights to the solved ones."""
+        count, pull = affinity.shape[0], self.beta + self.prior_weight
         target = np.float32(self.beta / pull if pull else 0) * (affinity.astype(np.float32) @ self._summable)
         if prior is not None:
             target = target + np.float32(self.prior_weight / pull if pull else 0) * summable(

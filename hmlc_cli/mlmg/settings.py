@@ -10,7 +10,7 @@ Calibration = Literal["none", "degree", "max"]
 Method = Literal["fast", "admm"]
 Start = Literal["zero", "random"]
 
-USUAL_CANDIDATES = 100
+FEWEST_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class ModelSettings:
     )
     candidates: int | None = setting(
         None,
-        f"Solve only for each row's K likeliest classes and their ancestors, and write sparse scores. "
-        f"Default: all classes, or {USUAL_CANDIDATES} if the labels are sparse and over 50 million cells.",
+        "Solve only for each row's K likeliest classes and their ancestors, and write sparse scores. "
+        f"Default: all; or over 50 million cells, 5 x a row's labels and at least {FEWEST_CANDIDATES}.",
         least=1,
         metavar="K",
     )

@@ -33,7 +33,6 @@ def pose(
     prior: ScoreMatrix | None = None,
 ) -> Problem:
     """The problem for some training labels, with the class graph built from them."""
-    labels, prior = LabelMatrix.of(labels), prior if prior is None else ScoreMatrix.of(prior)  # OLD
     labels = closed_upward(labels, hierarchy) if settings.fill else labels
     order = hierarchy if settings.use_hierarchy else Hierarchy(hierarchy.names)
     graphs = graph, class_weights(labels, settings.class_neighbors), order

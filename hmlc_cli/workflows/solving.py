@@ -47,8 +47,8 @@ def solve_with(
     data: DataFile, given: MlMg, runtime: Runtime, prior: Prior | None
 ) -> tuple[Outcome, TrainingSet]:
     data.require("labels")
-    source = "text" if data.has("text") else "features"
-    data.require("graph/instances" if given.keep_graph and given.search != "all" else source)
+    if given.keep_graph and given.search != "all":
+        data.require("graph/instances")
     learner, training = prepare(data, given, runtime, prior=prior)
     assert isinstance(learner, MlMg)
     outcome = learner.solve(training, runtime)

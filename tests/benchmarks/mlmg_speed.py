@@ -102,7 +102,7 @@ def main(folder):
     compileall.compile_dir(REPOSITORY / "hmlc_cli", quiet=1)  # as an installed package is
     shell(f"{import_corel5k()} -o data.h5; hmlc knn-graph data.h5 --scale minmax -o graph.h5", folder)
     with DataFile.open(Path(folder, "graph.h5")) as data:
-        labels, graph, hierarchy = data.training_labels(), read_graph(data), data.hierarchy()
+        labels, graph, hierarchy = data.visible_labels(), read_graph(data), data.hierarchy()
         points = scaled_features(data, "minmax", False)
         truth = np.where((data.split() == 2)[:, None], hierarchy.propagate_max(data.truth()), -1)
 

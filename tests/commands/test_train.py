@@ -190,10 +190,9 @@ def test_a_users_own_graph_needs_no_features(hmlc, header):
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("r0,r1\nr0,x\n", "no row 'x'"),
-        ("r0,r1,-1\n", "not '-1'"),
-        ("r0,r1,1\nr1,r2,\n", "not ''"),
-        ("x,y,1\nr0,r1,1\n", "no row 'x'"),
+        ("x,y\ny,z\n", "none of the ids"),
+        ("r0,r1,-1\n", "not -1"),
+        ("r0,r1,1\nr1,r2,\n", "line 2, column 3"),
     ],
 )
 def test_a_faulty_table_of_edges_is_refused(hmlc, text, message):

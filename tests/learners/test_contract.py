@@ -53,6 +53,10 @@ def test_the_contract(hmlc, request, shapes, method):
         given |= {"patch_share": 1}
     options = ["--method", method, "--seed", 3, *(f"--set={key}={value}" for key, value in given.items())]
 
+    if needs == ("graph",):
+        hmlc("knn-graph", shapes, "-k", 5, "-o", "joined.h5")
+        shapes = "joined.h5"
+
     def scores_from(source, *arguments):
         hmlc("train", source, *arguments, "-o", "model.h5")
         hmlc("predict", shapes, "--model", "model.h5", "--rows", "all", "-o", "scored.h5")
@@ -86,7 +90,7 @@ def test_the_contract(hmlc, request, shapes, method):
         as_negative = scores_from(variant(shapes, "zeros.h5", labels=zeros, origin=None), *command[2:])
         assert np.maximum(as_negative, 0)[:, :4].mean() < np.maximum(scores, 0)[:, :4].mean()
 
-    if needs:
+    if needs and needs != ("graph",):  # whose model holds the graph
         bare = variant(shapes, "bare.h5", features=None, text=None, images=None)
         for step in (["train", bare, *options], ["predict", bare, "--model", "model.h5"]):
             assert re.search(

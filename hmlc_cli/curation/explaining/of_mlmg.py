@@ -9,7 +9,6 @@ from hmlc_cli.curation.tables import LABELS
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, values_at
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.instances import Graph
 from hmlc_cli.graph.weights import normalized
@@ -17,8 +16,7 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.mlmg.model import MlMgModel, features_for
-from hmlc_cli.learners.mlmg.prior import sparse_prior
-from hmlc_cli.learners.sparse import SparseModel
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.parts import Posed, Row, line_of, split, values_of
 from hmlc_cli.mlmg.settings import ModelSettings
 from hmlc_cli.mlmg.solve import calibrated, pose
@@ -31,18 +29,17 @@ class Solved:
     row: Row
     scores: np.ndarray  # after any calibration
     ids: list[str]  # of the solved rows
-    labels: Matrix | None  # theirs
+    labels: LabelMatrix | None  # theirs
 
     def parts(self, column: int) -> list[Reason]:
         row, names = self.row, self.row.hierarchy.names
         parts, reward = split(row, column), row.rewards[column]
         found = [Reason("label", "", parts.label, {"label": LABELS[int(reward > 0)]})] if reward else []
         found += [Reason("prior", "", parts.prior, {"score": row.prior[column]})] if row.pull else []
-        theirs = SparseMatrix.of(row.theirs[:, [column]], 0).stored.toarray().ravel()
         for at, other in enumerate(row.neighbors.tolist()):
-            facts = {"weight": row.weights[at], "score": theirs[at]}
+            facts = {"weight": row.weights[at], "score": row.theirs[at, column]}
             if self.labels is not None:
-                facts["label"] = LABELS[values_at(self.labels, np.array([other]), np.array([column]))[0]]
+                facts["label"] = LABELS[self.labels.at(np.array([other]), np.array([column]))[0]]
             found.append(Reason("neighbor", self.ids[other], parts.neighbors[at], facts))
         for other, amount in parts.classes.items() if row.gamma else ():
             facts = {"weight": row.class_affinity[column, other], "score": row.z[other]}
@@ -67,15 +64,9 @@ def in_file(data: DataFile, row: int) -> Solved:
     refit = attrs.get("refit", "val" in list(data.attrs("scores").get("fitted_splits", [])))
     if settings.prior_weight and not data.has("solver/prior"):
         raise HmlcError(f"{data.name} does not keep the prior behind its scores; run `hmlc solve-mlmg` again")
-
-    def read(path: str) -> Matrix:
-        if data.is_sparse(path):
-            return SparseMatrix(data.read_sparse(path), data.read(f"{path}/absent"))
-        return data.read(path)
-
-    z = read("solver/z" if data.has("solver/z") else "scores")
-    prior = read("solver/prior") if settings.prior_weight else None
-    posed = Posed(settings, data.training_matrix(bool(refit)), Graph.of(data).weights, prior, z)
+    z = data.read_matrix("solver/z" if data.has("solver/z") else "scores", ScoreMatrix)
+    prior = data.read_matrix("solver/prior", ScoreMatrix) if settings.prior_weight else None
+    posed = Posed(settings, data.visible_labels(bool(refit)), Graph.of(data).weights, prior, z)
     return _solved(posed, z, data.hierarchy(), data.ids, row)
 
 
@@ -90,13 +81,9 @@ def in_model(file: ModelFile, model: MlMgModel, row: int) -> Solved:
 
 def as_new(file: ModelFile, model: MlMgModel, inputs: Inputs, runtime: Runtime) -> Solved:
     """One row that joins the model's graph."""
-    graph, hierarchy, prior = model.graph, model.hierarchy, None
+    graph, hierarchy, prior = model.graph, model.hierarchy, model.prior_for(inputs, runtime)
     scores = line_of(model.predict(inputs, runtime), 0)
     assert graph is not None  # or that would have refused
-    if isinstance(model.ensemble, SparseModel):
-        prior = sparse_prior(model.ensemble, inputs)
-    elif model.ensemble:
-        prior = model.ensemble.predict(inputs, runtime)
     found, nothing = graph.neighbors(features_for(graph, inputs)), np.zeros(len(hierarchy))
     links, z = graph.affinity(found), replace(graph, calibration="none").predict(found, hierarchy, prior)
     row = Row(
@@ -111,7 +98,7 @@ def as_new(file: ModelFile, model: MlMgModel, inputs: Inputs, runtime: Runtime) 
     )
 
 
-def _solved(posed: Posed, z: Matrix, hierarchy: Hierarchy, ids: list[str], row: int) -> Solved:
+def _solved(posed: Posed, z: ScoreMatrix, hierarchy: Hierarchy, ids: list[str], row: int) -> Solved:
     problem = pose(posed.labels, posed.instance_graph, hierarchy, posed.settings, posed.prior)
     scores = line_of(calibrated(problem, z, posed.settings, slice(row, row + 1)), 0)
-    return Solved(Row.of(problem, z, row), scores, ids, problem.labels)
+    return Solved(Row.of(problem, z, row), scores, ids, problem.label_matrix)

@@ -12,17 +12,19 @@ from hmlc_cli.graph.instances import Graph, Texts, make_graph
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.learners.contract import Learner, Model, Runtime
 from hmlc_cli.learners.mlmg.model import MlMgModel
-from hmlc_cli.learners.mlmg.prior import joined_prior, learn_prior
+from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, usual_candidates
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.mlmg.problem import Problem, Solution
-from hmlc_cli.mlmg.settings import USUAL_CANDIDATES, AdmmSettings, ModelSettings, SolverSettings
+from hmlc_cli.mlmg.settings import AdmmSettings, ModelSettings, SolverSettings
 from hmlc_cli.mlmg.solve import check_labels, check_memory, pose, solve
 from hmlc_cli.settings import setting
 
 log = logging.getLogger(__name__)
 
 OF_GRAPH = frozenset(settings.declared(GraphSettings)) - {"seed"}
+# The prior has weighed each network already, whereas the graph term trusts them all.
+ON_NETWORKS = {"beta": 0.03, "gamma": 0.0, "fill": True, "calibration": "degree"}
 
 
 @dataclass
@@ -59,7 +61,7 @@ class MlMg(Learner):
     takes_prior = True
 
     model: ModelSettings = field(default_factory=ModelSettings)
-    ensemble: bool = setting(False, "Pull towards a prior learned from the features or text.")
+    ensemble: bool = setting(False, "Pull towards a prior learned from the features, text or networks.")
     search: Literal["none", "paper", "all"] = setting(
         "none", "Choose beta and gamma from the paper's grid, or all settings, on held-out labels."
     )
@@ -77,13 +79,17 @@ class MlMg(Learner):
         self.check_solver()
         learner, stored = self, training.inputs.graph
         if training.is_large and not self.model.candidates:
-            learner = self.with_settings({"candidates": USUAL_CANDIDATES})
+            learner = self.with_settings({"candidates": usual_candidates(training)})
         if self.solver.method == "admm" and learner.model.candidates:
             raise UsageError("admm solves for every cell, and not on candidates; use the solver fast")
-        if stored is None or self.fixed & OF_GRAPH or self.search == "all" or not self.keep_graph:
+        is_rebuilt = self.search == "all" and not has_network(training)
+        if stored is None or self.fixed & OF_GRAPH or is_rebuilt or not self.keep_graph:
             learner = learner.with_settings({"keep_graph": False})
         elif stored.settings is not None:
             learner = replace(learner, graph=stored.settings)
+        elif stored.networks and training.prior is None and self.search == "none":
+            learner = learner.with_defaults({"ensemble": True})
+            learner = learner.with_defaults(ON_NETWORKS if learner.ensemble else {})
         if self.search == "none":
             return learner
         from hmlc_cli.learners.mlmg.search import search

@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
@@ -19,21 +18,20 @@ from hmlc_cli.graph.scaling import Features, Scaling
 from hmlc_cli.graph.text import text_points
 from hmlc_cli.graph.weights import degrees
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.learners.contract import Model, Runtime
+from hmlc_cli.learners.contract import HeldOut, Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.learners.mlmg.prior import sparse_prior
+from hmlc_cli.learners.mlmg.prior import best_scores
 from hmlc_cli.learners.sparse import SparseModel
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.matrices import POSITIVE, UNKNOWN, ScoreMatrix
-from hmlc_cli.mlmg.calibration import calibrate
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.inductive import SolvedGraph
 from hmlc_cli.mlmg.parts import Posed
 from hmlc_cli.mlmg.problem import Problem, summable
-from hmlc_cli.mlmg.settings import ModelSettings
+from hmlc_cli.mlmg.settings import FEWEST_CANDIDATES, ModelSettings
 from hmlc_cli.mlmg.solve import calibrated
 
-THRESHOLD_ROWS = 5000
+HELD_OUT_ROWS = 5000
 THIN_BLOCK_ROWS = 4096
 
 
@@ -92,8 +90,7 @@ class MlMgModel(Model):
         prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
         posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
         model = cls(training.inputs.ids, solved, scores, ensemble, training.hierarchy, posed)
-        if ensemble is None or settings.calibration == "max":  # the scores are no probabilities
-            model.threshold = _threshold(problem, z, settings)
+        model.held_out = solved and _held_out(solved, problem, training, ensemble)
         return model
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:
@@ -111,15 +108,17 @@ class MlMgModel(Model):
         features = features_for(graph, inputs)
         same = self._find(inputs, graph.scaling.apply(features))
         old, fresh = np.flatnonzero(same >= 0), np.flatnonzero(same < 0)
-        parts, prior = [graph.solved_scores(same[old])], None
+        parts = [graph.solved_scores(same[old])]
         if len(fresh):
-            if isinstance(self.ensemble, SparseModel):
-                prior = sparse_prior(self.ensemble, inputs[fresh])
-            elif self.ensemble:
-                prior = ScoreMatrix.of(self.ensemble.predict(inputs[fresh], runtime))
+            prior = self.prior_for(inputs[fresh], runtime)
             with runtime.stages("predicting") as progress:
                 parts.append(graph.predict(graph.neighbors(features[fresh], progress), self.hierarchy, prior))
         return ScoreMatrix.stack(parts)[np.argsort(np.r_[old, fresh])]
+
+    def prior_for(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix | None:
+        if self.graph and isinstance(self.ensemble, SparseModel):
+            return best_scores(self.ensemble, inputs, self.graph.candidates or FEWEST_CANDIDATES)
+        return None if self.ensemble is None else ScoreMatrix.of(self.ensemble.predict(inputs, runtime))
 
     def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> ScoreMatrix:
         """What a class has beyond its children together, since scores add up over a row's neighbours."""
@@ -146,7 +145,7 @@ class MlMgModel(Model):
         return RowKeys(digests(self.ids), features=feature_digests(self.graph.points) if self.graph else None)
 
     def to_file(self, method: str, hierarchy: Hierarchy) -> ModelFile:
-        file = ModelFile.create(method, hierarchy, self.threshold)
+        file = ModelFile.create(method, hierarchy)
         for name in ("ids", "graph", "scores", "ensemble", "posed"):
             if (part := getattr(self, name)) is not None:
                 store_record(file, "sparse" if isinstance(part, SparseModel) else name, part)
@@ -169,17 +168,20 @@ def features_for(graph: SolvedGraph, inputs: Inputs) -> Features:
     return text_points(graph.vectoriser, inputs.text or [])
 
 
-def _threshold(problem: Problem, z: ScoreMatrix, settings: ModelSettings) -> float:
-    """The cut at which rows scored by their neighbours alone get as many labels as the training rows have."""
-    labelled = np.flatnonzero(problem.label_matrix.labelled())
-    rows = labelled[:: 1 + len(labelled) // THRESHOLD_ROWS]
-    affinity, labels = (
-        problem.instance_affinity[rows],
-        closed_upward(problem.label_matrix[rows], problem.hierarchy),
+def _held_out(
+    solved: SolvedGraph, problem: Problem, training: TrainingSet, ensemble: Model | None
+) -> HeldOut | None:
+    """Labelled rows, scored as new ones would be: by their neighbours, and the prior's held-out scores."""
+    rows, prior = training.labelled[training.uncopied], None
+    if ensemble is not None:
+        if ensemble.held_out is None:
+            return None
+        rows, places, _ = np.intersect1d(ensemble.held_out.rows, rows, return_indices=True)
+        prior = ScoreMatrix.of(ensemble.held_out.scores)[places]
+    if 2 * np.count_nonzero(training.uncopied) < len(training.labelled) or not len(rows):
+        return None
+    some = slice(None, None, 1 + len(rows) // HELD_OUT_ROWS)
+    affinity = problem.instance_affinity[rows[some]]
+    return HeldOut(
+        rows[some], solved.joined(affinity, training.hierarchy, None if prior is None else prior[some])
     )
-    spread = ScoreMatrix.of(affinity @ summable(z), 0).map(
-        lambda values: np.minimum(values, 1, dtype=np.float32)
-    )
-    scores = np.r_[0, calibrate(spread, settings.calibration, affinity.sum(axis=1), 1, 0).stored.data]
-    share = ((labels == POSITIVE).count(axis=0) / np.maximum((labels != UNKNOWN).count(axis=0), 1)).mean()
-    return float(max(np.quantile(scores, 1 - min(share * np.prod(labels.shape) / len(scores), 1)), 1e-6))

@@ -20,8 +20,8 @@ from hmlc_cli.learners.baselines.ridge import scalings_for
 from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
 from hmlc_cli.learners.folds import Fold, make_folds
-from hmlc_cli.learners.mlmg.learner import MlMg
-from hmlc_cli.learners.mlmg.prior import joined_prior, learn_prior, learns_sparsely
+from hmlc_cli.learners.mlmg.learner import OF_GRAPH, ON_NETWORKS, MlMg
+from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, learns_sparsely
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Choice, Judge, Trial, check_metrics
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
@@ -67,7 +67,9 @@ def search(learner: MlMg, training: TrainingSet, runtime: Runtime) -> MlMg:
     with runtime.stages("trying settings") as progress:
         if not everything:
             return judge.conclude(_grid_search(judge, start, progress), list(PAPER_GRID))
-        scalings = () if learns_sparsely(training) else scalings_for(inputs.checked_features())
+        fixed |= OF_GRAPH if start.keep_graph else set()
+        is_scaled = not (start.keep_graph or learns_sparsely(training))
+        scalings = scalings_for(inputs.checked_features()) if is_scaled else ()
         return judge.conclude(
             _coordinate_search(judge, start, has_prior, scalings, fixed, progress), SEARCHED
         )
@@ -95,7 +97,7 @@ class FoldSolver:
             self.starts[key] = solution.z
         return calibrated(problem, solution.scores, learner.model, self.folds[number].rows)
 
-    def _learned(self, number: int) -> tuple[Model, ScoreMatrix]:
+    def _learned(self, number: int) -> tuple[Model | None, ScoreMatrix]:
         return learn_prior(
             self.shown[number], self.seed, self.runtime, f"learning the prior of fold {number + 1}"
         )
@@ -114,6 +116,8 @@ class FoldSolver:
 
 def _start(training: TrainingSet) -> dict[str, object]:
     """Unlabelled neighbours lend probabilities, not noisy labels, so few labels call for more graph."""
+    if has_network(training):
+        return {"ensemble": True, **ON_NETWORKS}
     labelled_share, features = len(training.labelled) / training.shape[0], training.inputs.features
     beta, k = (1.0, 10) if labelled_share < 0.1 else (0.3, 10) if labelled_share < 0.4 else (0.1, 5)
     scale = (

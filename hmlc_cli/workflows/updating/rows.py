@@ -91,7 +91,7 @@ def append_rows(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
                 f"{other.name} has new rows ({listing((other.ids[row] for row in new), 3)}) "
                 f"but no /{path}, which {data.name} has; run {MADE_BY[path]} for them"
             )
-    old_rows, split = data.n_rows, np.concatenate([data.split(), other.split()[new]])
+    split = np.concatenate([data.split(), other.split()[new]])
     if data.has("images"):
         _append_images(data, other, new)
     if data.has("features"):
@@ -112,7 +112,7 @@ def append_rows(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
     if data.has("graph"):
         from hmlc_cli.graph.instances import make_room
 
-        make_room(data, old_rows)
+        make_room(data)
 
 
 def _is_embedded(data: DataFile) -> bool:

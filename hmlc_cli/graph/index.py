@@ -21,6 +21,7 @@ from hmlc_cli.matrices.products import (
     top_products,
     view,
     with_values,
+    zeros,
 )
 
 READS_PER_NEIGHBOR = 1000
@@ -70,8 +71,8 @@ class RowIndex:
         most = int(lengths(cosines).max(initial=1))
         # Whole vector registers, and as many whatever the other queries are.
         table = np.empty((most * self._longest_row // 2, -(-most // 32) * 32), np.float32)
-        weights = np.zeros(cosines.nnz, np.float32)
-        kernels.ridge_weights(view(self.rows), view(cosines), ridge, table, weights)
+        weights, uses = np.zeros(cosines.nnz, np.float32), zeros(self.rows.shape[1]).view(np.int32)
+        kernels.ridge_weights(view(self.rows), view(cosines), ridge, uses, table, weights)
         return with_values(cosines, weights)
 
     @cached_property

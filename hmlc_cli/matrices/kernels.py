@@ -15,7 +15,7 @@ SWEEPS = 12  # of Gauss-Seidel; more change no ranking that matters
 class Csr(NamedTuple):
     """A sparse matrix by rows. Unsigned indices spare each access the test for a negative one."""
 
-    starts: NDArray[np.uint64]
+    starts: NDArray[np.unsignedinteger]
     columns: NDArray[np.uint32]
     values: NDArray[np.float32]
     width: int
@@ -83,13 +83,15 @@ def keep_largest(matrix: Csr, room: NDArray, kept: Csr) -> None:
 
 
 @kernel
-def top_products(left: Csr, lists: Csr, budget: int, columns: NDArray, values: NDArray) -> None:
+def top_products(
+    left: Csr, lists: Csr, budget: int, totals: NDArray, columns: NDArray, values: NDArray
+) -> None:
     """The largest positive entries in each row of `left @ lists`, written over `columns` and zero `values`.
 
     Each of `lists` has its largest entries first. A row reads at most `budget` entries, shared among its
     lists by their weight, so its time does not grow with the collection.
     """
-    totals, count = np.zeros(-(-lists.width // STRIPES) * STRIPES, np.float32), columns.shape[1]
+    count = columns.shape[1]
     places, sums = np.empty(budget + 1, np.uint32), np.empty(budget + 1, np.float32)
     room = np.empty(budget + STRIPES, np.float32)
     # Looking through all the totals is quicker than noting those that are touched, unless they are few.
@@ -99,9 +101,9 @@ def top_products(left: Csr, lists: Csr, budget: int, columns: NDArray, values: N
         for p in range(left.starts[i], left.starts[i + 1]):
             weight_left += abs(left.values[p])
         for p in range(left.starts[i], left.starts[i + 1]):
-            weight, first = left.values[p], lists.starts[left.columns[p]]
+            weight, first = left.values[p], np.uint64(lists.starts[left.columns[p]])
             share = min(int(unspent), int(unspent * abs(weight) / weight_left) + 1)
-            last = min(lists.starts[left.columns[p] + 1], first + np.uint64(share))
+            last = min(np.uint64(lists.starts[left.columns[p] + 1]), first + np.uint64(share))
             weight_left = max(weight_left - abs(weight), 1e-9)
             unspent -= np.int64(last - first)
             if noting:
@@ -146,6 +148,31 @@ def _take_large(totals: NDArray, count: int, room: NDArray, places: NDArray, sum
 
 
 @kernel
+def times(left: Csr, right: Csr, totals: NDArray, counts: NDArray, columns: NDArray, values: NDArray) -> int:
+    """The rows of `left @ right`, end to end, and how many entries that makes.
+
+    A row's come in SciPy's order, the last one met first, which decides between equal entries later.
+    """
+    end, met = 0, np.empty(64, np.uint32)
+    for i in range(len(counts)):
+        count, start = 0, end
+        for p in range(left.starts[i], left.starts[i + 1]):
+            first, last = right.starts[left.columns[p]], right.starts[left.columns[p] + 1]
+            if len(met) <= count + np.int64(last - first):
+                met = np.concatenate((met, np.empty(len(met) + np.int64(last - first), np.uint32)))
+            for q in range(first, last):
+                j = met[count] = right.columns[q]
+                count += totals[j] == 0
+                totals[j] += left.values[p] * right.values[q]
+        for k in range(count - 1, -1, -1):
+            j = columns[end] = met[k]
+            values[end], totals[j] = totals[j], 0
+            end += values[end] != 0
+        counts[i] = end - start
+    return end
+
+
+@kernel
 def _dot(matrix: Csr, row: int, dense: NDArray) -> np.float32:
     total = ZERO
     for p in range(matrix.starts[row], matrix.starts[row + 1]):
@@ -154,9 +181,8 @@ def _dot(matrix: Csr, row: int, dense: NDArray) -> np.float32:
 
 
 @kernel
-def products_at(left: Csr, right: Csr, cells: Csr, products: NDArray) -> None:
+def products_at(left: Csr, right: Csr, cells: Csr, dense: NDArray, products: NDArray) -> None:
     """The entries of `left @ right.T` at `cells`."""
-    dense = np.zeros(left.width, np.float32)
     for i in range(len(cells.starts) - 1):
         for p in range(left.starts[i], left.starts[i + 1]):
             dense[left.columns[p]] = left.values[p]
@@ -167,9 +193,8 @@ def products_at(left: Csr, right: Csr, cells: Csr, products: NDArray) -> None:
 
 
 @kernel
-def values_at(matrix: Csr, cells: Csr, values: NDArray) -> None:
+def values_at(matrix: Csr, cells: Csr, dense: NDArray, values: NDArray) -> None:
     """The entries of `matrix` at `cells`."""
-    dense = np.zeros(matrix.width, np.float32)
     for i in range(len(cells.starts) - 1):
         for p in range(matrix.starts[i], matrix.starts[i + 1]):
             dense[matrix.columns[p]] = matrix.values[p]
@@ -215,9 +240,10 @@ def cosines_among(rows: Csr, chosen: NDArray, uses: NDArray, table: NDArray, cos
 
 
 @kernel
-def ridge_weights(rows: Csr, near: Csr, ridge: float, table: NDArray, weights: NDArray) -> None:
+def ridge_weights(
+    rows: Csr, near: Csr, ridge: float, uses: NDArray, table: NDArray, weights: NDArray
+) -> None:
     """Each row of `near` holds cosines to some `rows`: solve (their products + ridge) weights = cosines."""
-    uses = np.zeros(rows.width, np.int32)
     cosines = np.zeros((table.shape[1], table.shape[1]), np.float32)
     for i in range(len(near.starts) - 1):
         first, last = near.starts[i], near.starts[i + 1]

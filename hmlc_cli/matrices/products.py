@@ -1,14 +1,16 @@
 """Products and selections on sparse matrices, whose cost follows the cells kept and not the shape."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from scipy.sparse import csr_array
 
 from hmlc_cli.matrices import kernels
@@ -16,12 +18,18 @@ from hmlc_cli.resources import thread_count
 
 Result = TypeVar("Result")
 
+_of_thread = threading.local()
+
 
 def in_blocks(
     work: Callable[[slice], Result], costs: NDArray, most_cost: float, most_rows: int = 1024
 ) -> Iterator[Result]:
     """Run `work` on consecutive slices of rows, in threads. No slice depends on the number of threads."""
-    spent = np.cumsum(np.maximum(costs, most_cost / most_rows)) // most_cost
+    if len(costs) <= 1:
+        yield work(slice(0, len(costs)))
+        return
+    costs = np.maximum(costs, most_cost / most_rows)
+    spent = (np.cumsum(costs) - costs) // most_cost
     cuts = [0, *(np.flatnonzero(np.diff(spent)) + 1).tolist(), len(costs)]
     pool = ThreadPoolExecutor(thread_count())
     try:
@@ -36,39 +44,67 @@ def by_rows(work: Callable[[slice], csr_array], count: int) -> csr_array:
 
 
 def stack(blocks: Sequence[csr_array]) -> csr_array:
-    stacked = sparse.vstack(blocks, format="csr")
-    stacked.sort_indices()  # as a stored model's will be
+    """Some rows under others, with sorted indices, as a stored model's will be."""
+    parts = zip(*((block.data, block.indices, lengths(block)) for block in blocks), strict=True)
+    values, columns, counts = map(np.concatenate, parts)
+    stacked = from_rows(values, columns, counts, blocks[0].shape[1])
+    stacked.sort_indices()
     return stacked
 
 
-def from_rows(values: ArrayLike, columns: ArrayLike, lengths: ArrayLike, width: int) -> csr_array:
+def side_by_side(blocks: Sequence[csr_array]) -> csr_array:
+    counts = sum(map(lengths, blocks), np.int64(0))
+    total, width = int(counts.sum()), 0
+    values, columns, free = np.empty(total, np.float32), np.empty(total, np.int32), counts.cumsum() - counts
+    for block in blocks:
+        places = np.arange(len(block.data)) + spread(free - block.indptr[:-1], block)
+        values[places], columns[places] = block.data, block.indices + width
+        free, width = free + lengths(block), width + block.shape[1]
+    return from_rows(values, columns, counts, width)
+
+
+def from_rows(values: ArrayLike, columns: ArrayLike, lengths: NDArray, width: int) -> csr_array:
     """A matrix from its rows' entries, end to end, with the narrowest indices that serve."""
-    starts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    index = np.int32 if starts[-1] < 2**31 else np.int64
-    arrays = np.asarray(values, np.float32), np.asarray(columns, index), starts.astype(index)
-    return csr_array(arrays, (len(starts) - 1, width))
+    values = np.asarray(values, np.float32)
+    starts = np.zeros(len(lengths) + 1, np.int32 if len(values) < 2**31 else np.int64)
+    lengths.cumsum(out=starts[1:])
+    return _unchecked(values, np.asarray(columns, starts.dtype), starts, width)
+
+
+def _unchecked(values: NDArray, columns: NDArray, starts: NDArray, width: int) -> csr_array:
+    """`csr_array`, without the checks, which take longer than all the work on a single row."""
+    matrix = copy(_blank(len(starts) - 1, width))
+    matrix.data, matrix.indices, matrix.indptr = values, columns, starts
+    return matrix
+
+
+@lru_cache(64)
+def _blank(rows: int, width: int) -> csr_array:
+    return csr_array((rows, width), dtype=np.float32)
 
 
 def with_values(matrix: csr_array, values: ArrayLike) -> csr_array:
-    """The same cells with other values."""
-    values = np.broadcast_to(values, matrix.nnz).astype(np.float32)
-    return csr_array((values, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+    """The same cells with other values, in a matrix that can be sorted without harm to the first."""
+    data = np.empty(len(matrix.indices), np.float32)
+    data[:] = values
+    return _unchecked(data, matrix.indices.copy(), matrix.indptr, matrix.shape[1])
 
 
 def only(matrix: csr_array, kept: NDArray[np.bool_]) -> csr_array:
     """The cells for which `kept` is true."""
-    lengths = np.diff(np.concatenate([[0], np.cumsum(kept)])[matrix.indptr])
-    return from_rows(matrix.data[kept], matrix.indices[kept], lengths, matrix.shape[1])
+    cells = kept.nonzero()[0]
+    ends = cells.searchsorted(matrix.indptr)
+    return from_rows(matrix.data[cells], matrix.indices[cells], ends[1:] - ends[:-1], matrix.shape[1])
 
 
 def lengths(matrix: csr_array) -> NDArray[np.integer]:
     """The number of cells in each row."""
-    return np.diff(matrix.indptr)
+    return matrix.indptr[1:] - matrix.indptr[:-1]
 
 
 def spread(per_row: NDArray, matrix: csr_array) -> NDArray:
     """Each row's value, once for each of its cells."""
-    return np.repeat(per_row, lengths(matrix), axis=0)
+    return per_row.repeat(lengths(matrix), axis=0)
 
 
 def reduce_rows(operation: np.ufunc, values: NDArray, matrix: csr_array) -> NDArray:
@@ -79,10 +115,10 @@ def reduce_rows(operation: np.ufunc, values: NDArray, matrix: csr_array) -> NDAr
     return result
 
 
-def unit_rows(matrix: csr_array, power: int = 2) -> csr_array:
-    """Scale each row to length 1, or with `power` 1 to sum 1."""
+def unit_rows(matrix: csr_array, power: int = 2, length: float = 1) -> csr_array:
+    """Scale each row to a length, or with `power` 1 to that sum."""
     sizes = reduce_rows(np.add, np.abs(matrix.data) ** power, matrix) ** (1 / power)
-    return with_values(matrix, matrix.data / spread(np.maximum(sizes, 1e-20), matrix))
+    return with_values(matrix, matrix.data / spread(np.maximum(sizes, 1e-20), matrix) * length)
 
 
 def largest(matrix: csr_array, count: int | NDArray) -> csr_array:
@@ -90,27 +126,19 @@ def largest(matrix: csr_array, count: int | NDArray) -> csr_array:
     kept = np.minimum(lengths(matrix), count)
     if (total := int(kept.sum())) == matrix.nnz:
         return matrix
-    starts = np.concatenate([[0], np.cumsum(kept, dtype=np.int64)]).astype(np.uint64)
-    found = kernels.Csr(starts, np.zeros(total, np.uint32), np.zeros(total, np.float32), int(matrix.shape[1]))
-    kernels.keep_largest(view(matrix), np.empty(lengths(matrix).max(), np.float32), found)
-    return from_rows(found.values, found.columns.view(np.int32), kept, matrix.shape[1])
+    found = from_rows(np.zeros(total, np.float32), np.zeros(total, np.int32), kept, matrix.shape[1])
+    columns = found.indices.astype(np.int32, copy=False)
+    room = np.empty(lengths(matrix).max(), np.float32)
+    kernels.keep_largest(view(matrix), room, view(found)._replace(columns=columns.view(np.uint32)))
+    found.indices[:] = columns
+    return found
 
 
 @dataclass(frozen=True)
 class Lists:
-    """A sparse matrix with each row's largest cells first, an order that SciPy would not keep."""
+    """A sparse matrix with each row's largest cells first, an order that SciPy's operations may undo."""
 
-    starts: NDArray[np.integer]
-    columns: NDArray[np.integer]
-    values: NDArray[np.float32]
-    width: int
-
-    def __post_init__(self) -> None:
-        self.matrix.check_format(full_check=True)  # they may come from a file, and kernels check no index
-
-    @property
-    def matrix(self) -> csr_array:
-        return csr_array((self.values, self.columns, self.starts), (len(self.starts) - 1, self.width))
+    matrix: csr_array
 
 
 def inverted(matrix: csr_array, longest: int) -> Lists:
@@ -132,7 +160,7 @@ def largest_first(matrix: csr_array, longest: int) -> Lists:
         lists.data[cells], lists.indices[cells] = lists.data[cells][order], lists.indices[cells][order]
 
     list(in_blocks(sort, lengths(lists), 1 << 16, 1 << 16))
-    return Lists(lists.indptr, lists.indices, lists.data, int(lists.shape[1]))
+    return Lists(lists)
 
 
 def ranks(matrix: csr_array) -> NDArray[np.intp]:
@@ -152,24 +180,38 @@ def top_products(left: csr_array, lists: Lists, count: int, budget: int) -> csr_
     """About the `count` largest positive cells in each row of `left @ lists`, for `budget` reads a row."""
     columns = np.zeros((left.shape[0], count), np.uint32)
     values = np.zeros(columns.shape, np.float32)
-    kernels.top_products(view(left), view(lists.matrix), budget, columns, values)
+    kernels.top_products(
+        view(left), view(lists.matrix), budget, zeros(lists.matrix.shape[1]), columns, values
+    )
     found = values > 0
-    result = from_rows(values[found], columns[found], found.sum(axis=1), lists.width)
+    result = from_rows(values[found], columns[found], found.sum(axis=1), lists.matrix.shape[1])
     result.sort_indices()
     return result
+
+
+def times(left: csr_array, right: csr_array) -> csr_array:
+    """`left @ right`, in a time that does not grow with their widths."""
+    most = min(
+        int((right.indptr[left.indices + 1] - right.indptr[left.indices]).sum()),
+        left.shape[0] * right.shape[1],
+    )
+    values, columns = np.empty(most + 1, np.float32), np.empty(most + 1, np.uint32)
+    counts, totals = np.empty(left.shape[0], np.int64), zeros(right.shape[1])
+    end = kernels.times(view(left), view(right), totals, counts, columns, values)
+    return from_rows(values[:end], columns[:end], counts, right.shape[1])
 
 
 def products_at(left: csr_array, right: csr_array, cells: csr_array) -> NDArray[np.float32]:
     """The values of `left @ right.T` at `cells`."""
     products = np.empty(cells.nnz, np.float32)
-    kernels.products_at(view(left), view(right), view(cells), products)
+    kernels.products_at(view(left), view(right), view(cells), zeros(left.shape[1]), products)
     return products
 
 
 def values_at(matrix: csr_array, cells: csr_array) -> NDArray[np.float32]:
     """The values of `matrix` at `cells`."""
     values = np.empty(cells.nnz, np.float32)
-    kernels.values_at(view(matrix), view(cells), values)
+    kernels.values_at(view(matrix), view(cells), zeros(matrix.shape[1]), values)
     return values
 
 
@@ -177,4 +219,17 @@ def view(matrix: csr_array) -> kernels.Csr:
     """A matrix as kernels take it: always the same types, so that each compiles once."""
     columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     values = matrix.data.astype(np.float32, copy=False)
-    return kernels.Csr(matrix.indptr.astype(np.uint64), columns, values, int(matrix.shape[1]))
+    starts = (
+        matrix.indptr.astype(np.int32, copy=False).view(np.uint32)
+        if len(columns) < 2**31
+        else matrix.indptr.view(np.uint64)
+    )
+    return kernels.Csr(starts, columns, values, matrix.shape[1])
+
+
+def zeros(width: int) -> NDArray[np.float32]:
+    """This thread's scratch row, which a kernel must leave as it found it."""
+    size = -(-max(width, 1) // kernels.STRIPES) * kernels.STRIPES
+    if len(getattr(_of_thread, "zeros", ())) < size:
+        _of_thread.zeros = np.zeros(size, np.float32)
+    return _of_thread.zeros[:size]

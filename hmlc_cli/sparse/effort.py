@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Effort:
-    word_parts: bool = True  # stems and runs of characters are terms too
+    thorough: bool = True  # parts of words and signs are terms too, and few classes get a linear model
     neighbors: int = 64  # nearest rows that vote
     candidates: int = 100  # classes on a shortlist
     depth: float = 1.0  # how far a search reads into its index
@@ -16,4 +16,4 @@ class Effort:
         return replace(self, candidates=max(self.candidates, top or 0))
 
 
-FAST = Effort(word_parts=False, neighbors=24, candidates=30, depth=0.3, reranker_rows=2500)
+FAST = Effort(thorough=False, neighbors=24, candidates=30, depth=0.3, reranker_rows=2500)

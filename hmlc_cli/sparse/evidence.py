@@ -17,6 +17,8 @@ from hmlc_cli.matrices.products import (
     ranks,
     reduce_rows,
     spread,
+    stack,
+    times,
     top_products,
     unit_rows,
     values_at,
@@ -29,6 +31,15 @@ from hmlc_cli.text.vectoriser import title_of
 RIDGE = 1.0
 READS = 20_000  # entries of an index, in a search for classes
 LIKELY = 15  # classes whose names, companions and relatives are followed
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Rows to find classes for, as a `Collection` holds its own."""
+
+    views: list[csr_array]
+    bins: list[csr_array]
+    texts: Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -46,31 +57,29 @@ class Evidence:
 
     def table(self) -> NDArray[np.float32]:
         """The reranker's input: the support, also as a share of the row's best, and the context."""
-        support = np.stack(list(self.support.values()), axis=1)
+        support = np.array(list(self.support.values())).T
         best = spread(reduce_rows(np.maximum, support, self.cells), self.cells)
         columns = [np.arcsinh(30 * support), support / np.maximum(best, 0.01)]
-        return np.hstack([*columns, np.stack(list(self.context.values()), axis=1)], dtype=np.float32)
+        return np.ascontiguousarray(
+            np.hstack([*columns, np.array(list(self.context.values())).T]), np.float32
+        )
 
 
-def gather(
-    collection: Collection,
-    memory: Memory,
-    views: list[csr_array],
-    texts: Sequence[str] | None,
-    effort: Effort,
-) -> Evidence:
+def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effort) -> Evidence:
+    views, texts, lessons = asked.views, asked.texts, memory.lessons
     tree, names = collection.tree, collection.names
     scores: dict[str, csr_array] = {}
     factors: dict[str, tuple[csr_array, csr_array]] = {}
     of_row, of_class = {}, {}
     proposals: list[tuple[float, csr_array]] = []
     voters, reads = [], int(effort.depth * READS)
-    for number, (index, queries) in enumerate(zip(collection.views, views, strict=True)):
+    for number, (packed, queries) in enumerate(zip(collection.views, views, strict=True)):
+        index = packed.index
         cosines = index.nearest(queries, effort.neighbors, memory.seen, effort.depth)
         voters.append(vote_shares(cosines))
-        scores[f"votes {number}"] = voters[-1] @ memory.labels
-        scores[f"ridge {number}"] = index.ridge_weights(cosines, RIDGE) @ memory.labels
-        nearest = with_values(cosines, np.maximum(cosines.data, 0.01) ** 12) @ memory.labels
+        scores[f"votes {number}"] = times(voters[-1], memory.labels)
+        scores[f"ridge {number}"] = times(index.ridge_weights(cosines, RIDGE), memory.labels)
+        nearest = times(with_values(cosines, np.maximum(cosines.data, 0.01) ** 12), memory.labels)
         scores[f"nearest {number}"] = with_values(nearest, nearest.data ** (1 / 12))
         factors[f"centroid {number}"] = queries, memory.centroids[number]
         of_row[f"nearest row {number}"] = reduce_rows(np.maximum, cosines.data, cosines)
@@ -82,14 +91,14 @@ def gather(
     scores["companions"] = top_products(likely, memory.companions, 200, 2000)
     proposals.append((0.5, scores["companions"]))
     factors["company"] = scores["votes 0"], memory.companions.matrix
-    if collection.weak is not None:
-        cosines = collection.weak.nearest(views[0], -(-effort.neighbors // 2), depth=effort.depth)
-        scores["weak votes"] = vote_shares(cosines) @ memory.guesses
+    if lessons.sources.weak_rows:
+        cosines = collection.weak.index.nearest(views[0], -(-effort.neighbors // 2), depth=effort.depth)
+        scores["weak votes"] = times(vote_shares(cosines), lessons.guesses)
         of_row["nearest weak row"] = reduce_rows(np.maximum, cosines.data, cosines)
         proposals.append((0.5, scores["weak votes"]))
     if names is not None and texts is not None:
         in_text, in_title = names.pieces_in(texts), names.pieces_in([title_of(text) for text in texts])
-        echoed = unit_rows(likely, 1) @ with_values(names.shares, 1)
+        echoed = times(unit_rows(likely, 1), names.pieces)
         pieces = {
             "name in title": with_values(in_title, 1),
             "name in text": with_values(in_text, 1),
@@ -100,18 +109,22 @@ def gather(
             factors[kind] = found, names.shares
             if kind != "name repeated":
                 proposals.append((0.7, top_products(found, names.lists, 30, reads)))
-        of_class["name size"] = np.log1p(names.sizes)
-    if tree.parents.nnz:
-        scores["branch"] = scores["ridge 0"] @ tree.lineage
+        of_class["name size"] = names.sizes
+    if lessons.sources.relatives:
+        scores["branch"] = times(scores["ridge 0"], tree.lineage)
         factors["parent"] = scores["ridge 0"], tree.parents
         factors["parent's branch"] = scores["branch"], tree.parents
-        factors["lineage"] = scores["votes 0"] @ tree.lineage, unit_rows(tree.lineage, 1)
+        factors["lineage"] = times(scores["votes 0"], tree.lineage), tree.mean_lineage
         scores["share of parent"] = top_products(
-            largest(likely @ tree.lineage, 30), memory.children, 200, 2000
+            largest(times(likely, tree.lineage), 30), memory.children, 200, 2000
         )
         proposals.append((0.5, scores["share of parent"]))
         of_class["level"], of_class["leaf"] = tree.levels, tree.is_leaf
-    cells = _shortlist(proposals, memory.counts, effort.candidates)
+    margins = [times(queries, weights) for queries, weights in zip(views, lessons.linear, strict=False)]
+    proposals += [(2, only(values, values.data > 0)) for values in margins[:1]]
+    for bins, lists in zip(asked.bins, memory.profile_lists, strict=True):
+        proposals.append((1 / len(asked.bins), top_products(bins, lists, 30, 200)))
+    cells = _shortlist(proposals, memory.commonest, effort.candidates)
     support = {kind: values_at(matrix, cells) for kind, matrix in scores.items()}
     support |= {kind: products_at(*pair, cells) for kind, pair in factors.items()}
     support["proposals"] = cells.data
@@ -119,7 +132,14 @@ def gather(
     context |= {kind: values[cells.indices] for kind, values in of_class.items()}
     context["rows"] = np.log1p(memory.counts[cells.indices])
     context["few rows"] = 1 / (1 + memory.counts[cells.indices])
-    for number, shares in enumerate([] if collection.known.everywhere else voters):
+    for number, values in enumerate(margins):
+        margin = context[f"margin {number}"] = values_at(values, cells)
+        context[f"lead {number}"] = _lead(margin, cells)
+    lifts = [profile.lift(bins, cells) for bins, profile in zip(asked.bins, memory.profiles, strict=True)]
+    context |= {f"lift {number}": lift for number, lift in enumerate(lifts)}
+    if lifts:
+        context["lift over the likeliest"] = _over_likeliest(sum(lifts), support["votes 0"], cells)
+    for number, shares in enumerate(voters if lessons.sources.abstentions else []):
         # A neighbour whose cell is unknown abstains.
         known = context[f"known {number}"] = collection.known.share(shares, cells)
         for kind in (f"votes {number}", f"ridge {number}"):
@@ -130,13 +150,29 @@ def gather(
     return Evidence(cells, support, context, named * (memory.counts[cells.indices] == 0))
 
 
-def _shortlist(proposals: list[tuple[float, csr_array]], counts: NDArray, size: int) -> csr_array:
+def _lead(values: NDArray[np.float32], cells: csr_array) -> NDArray[np.float32]:
+    """How far each cell is above the best other cell of its row."""
+    best = spread(reduce_rows(np.maximum, values, cells), cells)
+    second = spread(reduce_rows(np.maximum, np.where(values < best, values, -1), cells), cells)
+    return values - np.where(values < best, best, second)
+
+
+def _over_likeliest(lifts: NDArray, votes: NDArray, cells: csr_array) -> NDArray[np.float32]:
+    """Each cell's lift, less that of the classes which the row's text suggests."""
+    votes = np.maximum(votes, 0) + 1e-4
+    shares = votes / spread(reduce_rows(np.add, votes, cells), cells)
+    expected = reduce_rows(np.add, shares * np.exp(lifts.clip(-30, 30)), cells)
+    return lifts - spread(np.log(expected), cells)
+
+
+def _shortlist(proposals: list[tuple[float, csr_array]], by_frequency: NDArray, size: int) -> csr_array:
     """Merge rankings by reciprocal rank, which needs no common scale. The commonest classes fill any room."""
-    rows, commonest = proposals[0][1].shape[0], np.argsort(-counts, kind="stable")[:size]
+    rows, commonest = proposals[0][1].shape[0], by_frequency[:size]
     filler = np.tile(1e-4 / np.arange(1, len(commonest) + 1), rows)
-    merged = from_rows(filler, np.tile(commonest, rows), np.full(rows, len(commonest)), len(counts))
-    merged.sort_indices()
-    for weight, scores in proposals:
-        best = largest(scores, size).sorted_indices()
-        merged += with_values(best, weight / (5 + ranks(best)))
-    return largest(merged, size)
+    filled = from_rows(filler, np.tile(commonest, rows), np.full(rows, len(commonest)), len(by_frequency))
+    best = stack([largest(scores, size) for _, scores in proposals])
+    weights = np.repeat([weight for weight, _ in proposals], rows)
+    rankings = stack([filled, with_values(best, spread(weights, best) / (5 + ranks(best)))])
+    own = np.arange(rankings.shape[0]).reshape(1 + len(proposals), rows).T  # the rankings of each row
+    adding = from_rows(np.ones(own.size), own.ravel(), np.full(rows, own.shape[1]), own.size)
+    return largest(stack([times(adding, rankings)]), size)

@@ -1,6 +1,7 @@
-"""What the method remembers of the training rows: where they lie, and what their labels add up to."""
+"""What the method keeps of the training rows, and the summaries of their labels that it makes from that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from hmlc_cli.graph.index import RowIndex
 from hmlc_cli.matrices.products import (
     Lists,
     by_rows,
+    from_rows,
     in_blocks,
     inverted,
     largest,
@@ -24,6 +26,7 @@ from hmlc_cli.matrices.products import (
     with_values,
 )
 from hmlc_cli.sparse.names import NameIndex
+from hmlc_cli.sparse.table import Binning, Profile
 from hmlc_cli.sparse.targets import Known
 from hmlc_cli.sparse.tree import Tree
 
@@ -33,22 +36,58 @@ GUESSES = 8
 
 
 @dataclass(frozen=True)
-class Collection:
-    """What stays the same whichever rows are held out."""
+class PackedRows:
+    """Rows of unit length in few bytes, since they are most of a model."""
 
-    views: list[RowIndex]  # of the labelled rows
-    weak: RowIndex | None  # the unlabelled and coarse rows, in the first view
-    names: NameIndex | None
-    tree: Tree
-    known: Known  # which cells of the labelled rows are known
+    values: NDArray[np.floating]
+    columns: NDArray[np.integer]
+    lengths: NDArray[np.integer]
+    width: int
+
+    @classmethod
+    def of(cls, rows: csr_array) -> "PackedRows":
+        columns = rows.indices.astype(np.uint16) if rows.shape[1] <= 1 << 16 else rows.indices
+        return cls(rows.data.astype(np.float16), columns, lengths(rows), int(rows.shape[1]))
+
+    @cached_property
+    def index(self) -> RowIndex:
+        rows = from_rows(self.values, self.columns, self.lengths, self.width)
+        rows.check_format(full_check=True)  # they may come from a file, and kernels check no index
+        return RowIndex(rows)
 
 
 @dataclass(frozen=True)
-class WeakRows:
-    """Each weak row's cosines to its nearest labelled rows, and its coarse classes."""
+class Collection:
+    """The training rows. It stays the same whichever are held out."""
 
-    cosines: csr_array
-    coarse: csr_array
+    views: list[PackedRows]  # of the labelled rows
+    binnings: list[Binning]  # the telling columns of a table
+    bins: list[csr_array]  # the labelled rows in each of those
+    labels: csr_array  # their most specific classes
+    known: Known
+    weak: PackedRows  # the unlabelled and coarse rows, in the first view
+    coarse: csr_array  # their classes
+    names: NameIndex | None
+    tree: Tree
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The evidence that not every collection gives. A reranker can use only what it was fitted with."""
+
+    relatives: bool  # the classes have parents
+    weak_rows: bool
+    abstentions: bool  # some cells are unknown
+    linear: bool
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What is too slow to make from the labels each time that a model is opened."""
+
+    sources: Sources
+    guesses: csr_array  # the likely classes of the weak rows
+    linear: list[csr_array]  # for each view, terms x classes
 
 
 @dataclass(frozen=True)
@@ -58,26 +97,23 @@ class Memory:
     seen: NDArray[np.bool_]
     labels: csr_array  # empty in the rows not seen
     counts: NDArray[np.float32]
+    commonest: NDArray[np.intp]
     centroids: list[csr_array]  # for each view, classes x terms
     centroid_lists: Lists
+    profiles: list[Profile]  # for each column of a table
+    profile_lists: list[Lists]
     companions: Lists  # row c: the share of c's rows that have each other class
     children: Lists  # row c: each child's share of c's rows
-    guesses: csr_array | None  # the likely classes of the weak rows
+    lessons: Lessons
 
 
-def remember(
-    collection: Collection, labels: csr_array, weak: WeakRows | None, seen: NDArray[np.bool_]
-) -> Memory:
-    labels = only(labels, spread(seen, labels))
+def remember(collection: Collection, seen: NDArray[np.bool_], lessons: Lessons) -> Memory:
+    labels = only(collection.labels, spread(seen, collection.labels))
     members = labels.T.tocsr()
     counts = lengths(members).astype(np.float32)
-    centroids = [_centroids(members, index) for index in collection.views]
-    guesses = None
-    if weak is not None:
-        near, coarse = only(weak.cosines, seen[weak.cosines.indices]), weak.coarse
-        guesses = by_rows(
-            lambda rows: _guess(near[rows], coarse[rows], labels, collection.tree), near.shape[0]
-        )
+    centroids = [_centroids(members, view.index) for view in collection.views]
+    columns = zip(collection.bins, collection.binnings, strict=True)
+    profiles = [Profile.of(members, bins, binning.doubt) for bins, binning in columns]
     companions = by_rows(lambda classes: _companions(members[classes], labels, classes.start), len(counts))
     below = collection.tree.parents.T.tocsr()
     children = unit_rows(with_values(below, 1 + counts[below.indices]), 1)
@@ -85,17 +121,29 @@ def remember(
         seen,
         labels,
         counts,
+        np.argsort(-counts, kind="stable"),
         centroids,
         inverted(centroids[0], 1000),
+        profiles,
+        [inverted(profile.ratios, COMPANIONS) for profile in profiles],
         largest_first(companions, COMPANIONS),
         largest_first(children, COMPANIONS),
-        guesses,
+        lessons,
     )
 
 
 def vote_shares(cosines: csr_array) -> csr_array:
     """Each neighbour's share of a row's votes; near ones count far more."""
     return unit_rows(with_values(cosines, cosines.data**3), 1)
+
+
+def guess_classes(cosines: csr_array, coarse: csr_array, labels: csr_array, tree: Tree) -> csr_array:
+    """For weak rows, their neighbours' votes. A coarse row's all go to the classes under its own."""
+    shares = vote_shares(cosines) @ labels
+    fitting = (products_at(coarse, tree.lineage, shares) > 0) | spread(lengths(coarse) == 0, shares)
+    total, kept = (reduce_rows(np.add, values, shares) for values in (shares.data, shares.data * fitting))
+    scaled = np.minimum(shares.data * spread(total / np.maximum(kept, 1e-9), shares), 1)
+    return largest(only(with_values(shares, scaled), fitting), GUESSES)
 
 
 def _centroids(members: csr_array, index: RowIndex) -> csr_array:
@@ -112,12 +160,3 @@ def _companions(members: csr_array, labels: csr_array, first: int) -> csr_array:
     together = only(together, together.indices != spread(np.arange(members.shape[0]) + first, together))
     shares = with_values(together, together.data / spread(lengths(members) + 1, together))
     return largest(shares, COMPANIONS)
-
-
-def _guess(cosines: csr_array, coarse: csr_array, labels: csr_array, tree: Tree) -> csr_array:
-    """The neighbours' votes. A coarse row's all go to the classes under its own."""
-    shares = vote_shares(cosines) @ labels
-    fitting = (products_at(coarse, tree.lineage, shares) > 0) | spread(lengths(coarse) == 0, shares)
-    total, kept = (reduce_rows(np.add, values, shares) for values in (shares.data, shares.data * fitting))
-    scaled = np.minimum(shares.data * spread(total / np.maximum(kept, 1e-9), shares), 1)
-    return largest(only(with_values(shares, scaled), fitting), GUESSES)

@@ -2,23 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.sparse import SparseMatrix
+from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.graph.index import RowIndex
-from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.matrices.products import by_rows, in_blocks, ranks, spread, values_at, with_values
+from hmlc_cli.matrices import CellMatrix
+from hmlc_cli.matrices.products import (
+    by_rows,
+    in_blocks,
+    only,
+    ranks,
+    spread,
+    stack,
+    values_at,
+    with_values,
+)
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.sparse.effort import Effort
-from hmlc_cli.sparse.evidence import Evidence, gather
-from hmlc_cli.sparse.memory import Collection, Memory, WeakRows, remember
+from hmlc_cli.sparse.evidence import Queries, gather
+from hmlc_cli.sparse.linear import MOST_CLASSES, fit_linear
+from hmlc_cli.sparse.memory import Collection, Lessons, Memory, PackedRows, Sources, guess_classes, remember
 from hmlc_cli.sparse.names import NameIndex
 from hmlc_cli.sparse.reranker import Examples, Reranker, fit_reranker
-from hmlc_cli.sparse.targets import Targets, make_targets
+from hmlc_cli.sparse.table import telling_columns
+from hmlc_cli.sparse.targets import Targets
 from hmlc_cli.sparse.tree import Tree
 from hmlc_cli.text.vectoriser import Records, Vectoriser
 
@@ -26,6 +37,9 @@ FOLDS = 8
 LEADERS = 20  # of a shortlist, which are all examples for the reranker
 SAMPLED = 0.15  # the share of its other negatives that are
 WEAK_NEIGHBORS = 40
+MOST_RECALLED = 60_000  # of so few examples, the reranker may learn some by heart
+LINEAR_COSTS = (1.0, 0.3, 0.3)  # by view. Close fits suit clean labels and loose ones noisy labels
+FEWEST_DIMENSIONS = 8  # of numbers beside a text, for a cosine between them to mean much
 
 
 @dataclass(frozen=True)
@@ -35,108 +49,191 @@ class Indexer:
     effort: Effort
     vectoriser: Vectoriser
     collection: Collection
-    memory: Memory
+    lessons: Lessons
     reranker: Reranker
     name_trust: float
-    labelled: NDArray[np.intp]  # the place of each of the collection's rows among the training records
+    taught_on: int  # how many labelled rows the collection had when the reranker was fitted
+
+    @cached_property
+    def memory(self) -> Memory:
+        return remember(self.collection, np.ones(self.collection.labels.shape[0], bool), self.lessons)
 
     def assigned(self, records: Records, top: int | None = None) -> csr_array:
         """For each class on a row's shortlist, the chance that it is assigned."""
-        effort = self.effort.listing(top)
+        effort, memory = self.effort.listing(top), self.memory
 
         def score(rows: slice) -> csr_array:
             block = records[rows]
-            found = gather(
-                self.collection, self.memory, self.vectoriser.transform(block), block.texts, effort
-            )
+            bins = [binning.bins(block.features) for binning in self.collection.binnings]
+            queries = Queries(self.vectoriser.transform(block), bins, block.texts)
+            found = gather(self.collection, memory, queries, effort)
             chances = self.reranker.probabilities(found.table(), found.guesses())
             return with_values(found.cells, np.maximum(chances, self.name_trust * found.named))
 
         return by_rows(score, len(records))
+
+    def neighbors(self, records: Records) -> csr_array:
+        """Each record's cosines to the rows that vote for it in the first view."""
+        queries = self.vectoriser.transform(records)[0]
+        return self.collection.views[0].index.nearest(queries, self.effort.neighbors, depth=self.effort.depth)
 
     def implied(self, records: Records, top: int | None = None) -> csr_array:
         """The chance that a class or one under it is assigned."""
         return self.collection.tree.any_below(self.assigned(records, top))
 
 
-def fit_indexer(
-    records: Records,
-    labels: SparseMatrix,
-    hierarchy: Hierarchy,
-    names: Sequence[str],
-    effort: Effort,
-    seed: int = 0,
-    progress: Progress = silent,
-) -> Indexer:
-    tree, rng = Tree.build(hierarchy), np.random.default_rng(seed)
-    targets = make_targets(labels, tree)
+@dataclass(frozen=True)
+class Training:
+    """Records and their labels."""
+
+    records: Records
+    targets: Targets
+    copies: NDArray[np.intp]  # a number for each record, which its copies share
+    tree: Tree
+    names: Sequence[str]  # what people call the classes
+
+
+@dataclass(frozen=True)
+class Fitted:
+    indexer: Indexer
+    held: NDArray[np.intp] | None = None  # the records that were held out, each with all its copies
+    chances: csr_array | None = None  # what `assigned` gave for those
+
+
+def fit_indexer(training: Training, effort: Effort, seed: int = 0, progress: Progress = silent) -> Fitted:
+    records, targets = training.records, training.targets
     if not targets.assigned.nnz:
         raise HmlcError("no training row has a positive label, so there is nothing to learn")
-    folds = _folds(targets, effort.reranker_rows, rng)
-    steps = len(folds) + 3
-    progress(0, steps, "indexing")
-    vectoriser = Vectoriser.fit(records, effort.word_parts)
-    labelled = records[targets.labelled]
-    views = [RowIndex(rows) for rows in vectoriser.transform(labelled)]
-    others = RowIndex(vectoriser.transform(records[targets.weak])[0]) if len(targets.weak) else None
-    name_index = None if records.texts is None else NameIndex.build(names, records.texts)
-    collection = Collection(views, others, name_index, tree, targets.known)
-    weak = None
-    if others is not None:
-        near = by_rows(lambda rows: views[0].nearest(others.rows[rows], WEAK_NEIGHBORS), len(targets.weak))
-        weak = WeakRows(near, targets.coarse)
-
-    def without(held: NDArray[np.intp]) -> Memory:
-        seen = np.ones(len(labelled), bool)
-        seen[held] = False
-        return remember(collection, targets.assigned, weak, seen)
-
-    parts: list[Examples] = []
-    for done, held in enumerate(folds, 1):
-        progress(done, steps, "holding rows out")
-        parts += _examples(collection, without(held), labelled, targets, held, effort, seed)
-    progress(steps - 2, steps, "fitting the reranker")
-    examples = Examples.joined(parts)
-    reranker = fit_reranker(examples, rng)
-    # The reranker learns what a name alone is worth from held-out rows whose class has no other.
-    name_trust = 0.5 / (1 + float(examples.truth @ examples.unseen) / 10)
-    del examples
-    progress(steps - 1, steps, "fitting all rows")
-    return Indexer(
-        effort, vectoriser, collection, without(folds[0][:0]), reranker, name_trust, targets.labelled
+    progress(0, None, "indexing")
+    labelled, binnings, used = records[targets.labelled], [], None
+    if records.texts is not None and records.columns:
+        distinct = np.sort(np.unique(training.copies[targets.labelled], return_index=True)[1])
+        binnings = telling_columns(labelled.features[distinct], records.columns, targets.assigned[distinct])
+        used = records.vector_features([b.features for b in binnings if b.knots is not None])
+        used = used if len(used) >= FEWEST_DIMENSIONS else used[:0]
+    vectoriser = Vectoriser.fit(records, effort.thorough, used)
+    collection = Collection(
+        [PackedRows.of(rows) for rows in vectoriser.transform(labelled)],
+        binnings,
+        [binning.bins(labelled.features) for binning in binnings],
+        targets.assigned,
+        targets.known,
+        PackedRows.of(vectoriser.transform(records[targets.weak])[0]),
+        targets.coarse,
+        None if records.texts is None else NameIndex.build(training.names, records.texts),
+        training.tree,
+    )
+    return Teacher(collection, effort, training.copies[targets.labelled]).fitted(
+        vectoriser, training, seed, progress
     )
 
 
-def _folds(targets: Targets, wanted: int, rng: np.random.Generator) -> list[NDArray[np.intp]]:
-    """Rows to hold out in turn, few enough at a time for their evidence to be like a new row's."""
-    rows = rng.permutation(np.flatnonzero(targets.complete))[:wanted]
-    if not len(rows):
-        rows = rng.permutation(len(targets.labelled))[:wanted]
-    count = min(len(rows), -(-len(rows) * FOLDS // len(targets.labelled)))
-    return [np.sort(fold) for fold in np.array_split(rows, count)]
+class Teacher:
+    """Learns from a collection whose first rows are the labelled records of a `Training`."""
 
-
-def _examples(
-    collection: Collection,
-    memory: Memory,
-    records: Records,
-    targets: Targets,
-    held: NDArray[np.intp],
-    effort: Effort,
-    seed: int,
-) -> list[Examples]:
-    def examples(block: slice) -> Examples:
-        rows = held[block]
-        views = [index.rows[rows] for index in collection.views]
-        found: Evidence = gather(collection, memory, views, records[rows].texts, effort)
-        cells = found.cells
-        truth = values_at(targets.assigned[rows], cells)
-        chance = np.where((truth > 0) | (ranks(cells) < LEADERS), 1, SAMPLED).astype(np.float32)
-        drawn = np.random.default_rng([seed, rows[0]]).random(cells.nnz) < chance
-        kept = drawn & (targets.known[rows].at(cells) > 0) & spread(targets.complete[rows], cells)
-        unseen = memory.counts[cells.indices] == 0
-        return Examples(
-            *(values[kept] for values in (found.table(), found.guesses(), truth, 1 / chance, unseen))
+    def __init__(self, collection: Collection, effort: Effort, copies: NDArray[np.intp]) -> None:
+        self.collection, self.effort, self.copies = collection, effort, copies
+        self.size, classes = collection.labels.shape
+        self.sources = Sources(
+            relatives=bool(collection.tree.parents.nnz),
+            weak_rows=bool(len(collection.weak.lengths)),
+            abstentions=not collection.known.everywhere,
+            linear=effort.thorough and classes <= MOST_CLASSES,
         )
 
-    return list(in_blocks(examples, np.ones(len(held)), 512))
+    def lessons(self, seen: NDArray[np.bool_], sources: Sources) -> Lessons:
+        collection, labels = self.collection, self.collection.labels
+        near = only(self._weak_neighbors, seen[self._weak_neighbors.indices])
+        guesses = by_rows(
+            lambda rows: guess_classes(near[rows], collection.coarse[rows], labels, collection.tree),
+            near.shape[0],
+        )
+        costs = zip(collection.views, LINEAR_COSTS if sources.linear else (), strict=False)
+        linear = [fit_linear(view.index.rows, labels, collection.known, seen, cost) for view, cost in costs]
+        return Lessons(sources, guesses, linear)
+
+    def fitted(self, vectoriser: Vectoriser, training: Training, seed: int, progress: Progress) -> Fitted:
+        """Fit the reranker on rows that are held out in turn, and then the rest on all rows."""
+        random, targets = np.random.default_rng(seed), training.targets
+        folds = self._folds(targets, random)
+        parts: list[Examples] = []
+        shortlists: list[csr_array] = []
+        for done, rows in enumerate(folds, 1):
+            progress(done, len(folds) + 3, "holding rows out")
+            for examples, cells in self._examples(training, rows, seed):
+                parts.append(examples)
+                shortlists.append(cells)
+        progress(len(folds) + 1, len(folds) + 3, "fitting the reranker")
+        examples, cells = Examples.joined(parts), stack(shortlists)
+        reranker = fit_reranker(examples, random)
+        # The reranker learns what a name alone is worth from held-out rows whose class has no other.
+        name_trust = 0.5 / (1 + float(examples.truth @ examples.unseen) / 10)
+        is_odd = spread(np.repeat(np.arange(len(folds)) % 2 == 1, [len(rows) for rows in folds]), cells)
+        leading = cells.data < LEADERS  # these alone were chosen without regard to the labels
+        chances = only(with_values(cells, _fair_chances(reranker, examples, is_odd, random)), leading)
+        del examples
+        progress(len(folds) + 2, len(folds) + 3, "fitting all rows")
+        lessons = self.lessons(np.ones(self.size, bool), self.sources)
+        indexer = Indexer(self.effort, vectoriser, self.collection, lessons, reranker, name_trust, self.size)
+        held = np.concatenate(folds)
+        order = np.argsort(held)
+        order = order[targets.complete[held[order]]]
+        return Fitted(indexer, targets.labelled[held[order]], chances[order])
+
+    @cached_property
+    def _weak_neighbors(self) -> csr_array:
+        weak, index = self.collection.weak.index.rows, self.collection.views[0].index
+        if not weak.shape[0]:  # so the index need not be made
+            return csr_array((0, self.size), dtype=np.float32)
+        return by_rows(lambda rows: index.nearest(weak[rows], WEAK_NEIGHBORS), weak.shape[0])
+
+    def _folds(self, targets: Targets, random: np.random.Generator) -> list[NDArray[np.intp]]:
+        """Rows to hold out in turn, few enough at a time for their evidence to be like a new row's."""
+        rows = (
+            np.flatnonzero(targets.complete) if targets.complete.any() else np.arange(len(targets.labelled))
+        )
+        held, copies = min(len(rows), self.effort.reranker_rows), self.copies[rows]
+        count = min(held, -(-held * FOLDS // self.size))
+        sizes = [len(fold) for fold in np.array_split(rows[:held], count)] + [len(rows) - held]
+        # By chance alone: a stratified fold would never take all of a rare class, as new rows meet one.
+        unlabelled = CellMatrix.empty((len(rows), 1), np.False_)
+        parts = draw_parts(unlabelled, sizes[: len(np.unique(copies))], random, copies)
+        return [rows[parts == fold][:held] for fold in np.unique(parts[parts < count])]
+
+    def _examples(
+        self, training: Training, held: NDArray[np.intp], seed: int
+    ) -> list[tuple[Examples, csr_array]]:
+        """The reranker's examples from some rows, and their cells, which hold their shortlists' ranks."""
+        collection, targets = self.collection, training.targets
+        seen = ~np.isin(self.copies, self.copies[held])  # a copy would vouch for the row
+        memory = remember(collection, seen, self.lessons(seen, self.sources))
+
+        def examples(block: slice) -> tuple[Examples, csr_array]:
+            rows = held[block]
+            views = [view.index.rows[rows] for view in collection.views]
+            texts = Records(training.records.texts)[targets.labelled[rows]].texts
+            queries = Queries(views, [bins[rows] for bins in collection.bins], texts)
+            found = gather(collection, memory, queries, self.effort)
+            cells, places = found.cells, ranks(found.cells)
+            truth = values_at(targets.assigned[rows], cells)
+            chance = np.where((truth > 0) | (places < LEADERS), 1, SAMPLED).astype(np.float32)
+            drawn = np.random.default_rng([seed, rows[0]]).random(cells.nnz) < chance
+            kept = drawn & (targets.known[rows].at(cells) > 0) & spread(targets.complete[rows], cells)
+            unseen = memory.counts[cells.indices] == 0
+            every = Examples(found.table(), found.guesses(), truth, 1 / chance, unseen)
+            return every[kept], only(with_values(cells, places), kept)
+
+        return list(in_blocks(examples, np.ones(len(held)), 512))
+
+
+def _fair_chances(
+    reranker: Reranker, examples: Examples, half: NDArray[np.bool_], random: np.random.Generator
+) -> NDArray[np.float32]:
+    """The examples' chances. If they are few, each half gets those of a reranker fitted on the other."""
+    chances = np.empty(len(half), np.float32)
+    few = len(half) <= MOST_RECALLED and half.any()
+    for judged in (half, ~half):
+        judge = fit_reranker(examples[~judged], random) if few else reranker
+        for block in np.array_split(np.flatnonzero(judged), 1 + len(half) // MOST_RECALLED):
+            chances[block] = judge.probabilities(examples.table[block], examples.guesses[block])
+    return chances

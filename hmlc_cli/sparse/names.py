@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from hmlc_cli.matrices.products import (
     unit_rows,
     with_values,
 )
+from hmlc_cli.text.normalise import VARIANTS
 from hmlc_cli.text.terms import Passage, Spans
 from hmlc_cli.text.vectoriser import Vocabulary, fit_vocabularies, over_passages, rarity
 
@@ -30,48 +32,50 @@ def _pieces(passage: Passage) -> Spans:
     return np.concatenate(starts), np.concatenate(ends)
 
 
-def _count_pieces(vocabulary: Vocabulary, texts: Sequence[str]) -> csr_array:
+def _count_pieces(vocabulary: Vocabulary, texts: Sequence[str], variants: str) -> csr_array:
     openings = [text[:OPENING] for text in texts]
-    return stack(list(over_passages(lambda passage: vocabulary.counts(passage, _pieces), openings)))
-
-
-def _weighed(vocabulary: Vocabulary, names: Sequence[str]) -> csr_array:
-    pieces = _count_pieces(vocabulary, names)
-    return with_values(pieces, vocabulary.weights[pieces.indices])
+    return stack(list(over_passages(lambda passage: vocabulary.counts(passage, _pieces), openings, variants)))
 
 
 @dataclass(frozen=True)
 class NameIndex:
     vocabulary: Vocabulary
-    shares: csr_array  # classes x pieces; a name's shares add up to 1, and rare pieces have the largest
-    lists: Lists
-    sizes: NDArray[np.float32]  # the total weight of each name's pieces: how unlikely a match by chance is
+    pieces: csr_array  # classes x pieces: 1 for each that the name has
+    variants: str  # as `normalise` takes them
 
     @classmethod
     def build(cls, names: Sequence[str], texts: Sequence[str]) -> "NameIndex":
         (among_names,) = fit_vocabularies(names, [_pieces], 1)
         sample = texts[:: 1 + len(texts) // SAMPLED_TEXTS]
-        found = np.bincount(_count_pieces(among_names, sample).indices, minlength=len(among_names.terms))
-        vocabulary = Vocabulary(
-            among_names.terms, np.minimum(among_names.weights, rarity(found, len(sample)))
-        )
-        return cls._of(vocabulary, _weighed(vocabulary, names))
+        in_sample = _count_pieces(among_names, sample, VARIANTS)
+        found = np.bincount(in_sample.indices, minlength=len(among_names.terms))
+        weights = np.minimum(among_names.weights, rarity(found, len(sample)))
+        vocabulary = Vocabulary(among_names.terms, weights)
+        return cls(vocabulary, with_values(_count_pieces(vocabulary, names, VARIANTS), 1), VARIANTS)
 
-    @classmethod
-    def _of(cls, vocabulary: Vocabulary, weights: csr_array) -> "NameIndex":
-        shares = unit_rows(weights, 1)
-        return cls(vocabulary, shares, inverted(shares, 500), reduce_rows(np.add, weights.data, weights))
+    def over(self, places: NDArray[np.intp], names: Sequence[str]) -> "NameIndex":
+        """For other classes, each at one of its own `places`, or at -1 and then known by its name."""
+        new, own = [name for name, place in zip(names, places, strict=True) if place < 0], self.pieces
+        vocabulary, moved = self.vocabulary.with_terms(fit_vocabularies(new, [_pieces], 1, self.variants)[0])
+        old = from_rows(own.data, moved[own.indices], lengths(own), len(vocabulary.terms))
+        both = stack([old, with_values(_count_pieces(vocabulary, new, self.variants), 1)])
+        rows = np.where(places < 0, own.shape[0] - 1 + np.cumsum(places < 0), places)
+        return NameIndex(vocabulary, both[rows], self.variants)
 
-    def with_more(self, names: Sequence[str]) -> "NameIndex":
-        """With these names after its own. A piece that none of its own has counts as rare."""
-        own, shares = self.vocabulary, self.shares
-        terms = np.union1d(own.terms, fit_vocabularies(names, [_pieces], 1)[0].terms)
-        places = np.searchsorted(terms, own.terms)
-        vocabulary = Vocabulary(terms, np.full(len(terms), own.weights.max(initial=1), np.float32))
-        vocabulary.weights[places] = own.weights
-        old = from_rows(own.weights[shares.indices], places[shares.indices], lengths(shares), len(terms))
-        return self._of(vocabulary, stack([old, _weighed(vocabulary, names)]))
+    @cached_property
+    def shares(self) -> csr_array:
+        """A name's add up to 1, and rare pieces have the largest."""
+        return unit_rows(with_values(self.pieces, self.vocabulary.weights[self.pieces.indices]), 1)
+
+    @cached_property
+    def lists(self) -> Lists:
+        return inverted(self.shares, 500)
+
+    @cached_property
+    def sizes(self) -> NDArray[np.float32]:
+        """The log of the total weight of each name's pieces: how unlikely a match by chance is."""
+        return np.log1p(reduce_rows(np.add, self.vocabulary.weights[self.pieces.indices], self.pieces))
 
     def pieces_in(self, texts: Sequence[str]) -> csr_array:
         """How often each text holds each piece of a name."""
-        return _count_pieces(self.vocabulary, texts)
+        return _count_pieces(self.vocabulary, texts, self.variants)

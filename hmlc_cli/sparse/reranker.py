@@ -1,7 +1,8 @@
 """A small neural network that turns the evidence for a cell into a probability."""
 
 from dataclasses import dataclass, fields
-from itertools import islice, pairwise
+from functools import partial
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.matrices import kernels
-
-Floats = NDArray[np.float32]
+from hmlc_cli.network import Adam, Floats, Layers, forward, gradients, new_layers
 
 HIDDEN = (64, 32)
 BATCH = 512
@@ -28,6 +28,9 @@ class Examples:
     weights: Floats
     unseen: NDArray[np.bool_]  # the class had no row to learn from
 
+    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Examples":
+        return Examples(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":
         """Empties `parts`, to free their memory."""
@@ -40,16 +43,10 @@ class Examples:
 class Reranker:
     centres: Floats
     scales: Floats
-    weights: list[Floats]
-    biases: list[Floats]
+    layers: Layers
 
     def probabilities(self, table: Floats, guesses: Floats) -> Floats:
-        values = self.standardised(table)
-        for weights, biases in zip(self.weights, self.biases, strict=True):
-            outputs = np.empty((len(values), len(biases)), np.float32)
-            kernels.affine(values, weights, biases, outputs)
-            values = np.maximum(outputs, 0)
-        return expit(guesses + outputs[:, 0])
+        return expit(guesses + forward(self.layers, self.standardised(table), product=_affine)[:, 0])
 
     def standardised(self, table: Floats) -> Floats:
         return np.clip((table - self.centres) * self.scales, -8, 8)
@@ -59,40 +56,29 @@ def fit_reranker(examples: Examples, rng: np.random.Generator) -> Reranker:
     """Minimise the log loss by AdamW, with a step that falls to 0."""
     count, width = examples.table.shape
     sample = examples.table[:: 1 + count // 100_000] if count else np.zeros((1, width), np.float32)
-    sizes = [width, *HIDDEN, 1]
-    weights = [
-        (rng.standard_normal(shape) / np.sqrt(shape[0])).astype(np.float32) for shape in pairwise(sizes)
-    ]
-    weights[-1][:] = 0
-    biases = [np.zeros(size, np.float32) for size in sizes[1:]]
-    network = Reranker(sample.mean(axis=0), 1 / (sample.std(axis=0) + 0.02), weights, biases)
+    layers = new_layers([width, *HIDDEN, 1], rng)
+    layers[-1][:] = 0
+    network = Reranker(sample.mean(axis=0), 1 / (sample.std(axis=0) + 0.02), layers)
     orders = (rng.permutation(count) for _ in range(PASSES))
     every = (order[start : start + BATCH] for order in orders for start in range(0, count, BATCH))
     batches = list(islice(every, MOST_BATCHES))
-    parameters = weights + biases
-    means, squares = ([np.zeros_like(values) for values in parameters] for _ in range(2))
+    adam = Adam(layers, memory=0.99)
     with threadpool_limits(1):  # the sums' order, and so the result, would follow the number of threads
         for done, batch in enumerate(batches):
             step = STEP * (1 - done / len(batches))
-            gradients = _gradients(network, examples, batch)
-            for values, gradient, mean, square in zip(parameters, gradients, means, squares, strict=True):
-                mean += 0.1 * (gradient - mean)
-                square += 0.01 * (gradient**2 + 1e-16 - square)
-                values -= step * (mean / np.sqrt(square) + DECAY * values)
+            inputs = network.standardised(examples.table[batch])
+            adam.step(gradients(layers, inputs, partial(_loss_slope, examples, batch)), step)
+            for layer in layers:
+                layer *= 1 - step * DECAY
     return network
 
 
-def _gradients(network: Reranker, examples: Examples, batch: NDArray[np.intp]) -> list[Floats]:
-    layers = [network.standardised(examples.table[batch])]
-    for weights, biases in zip(network.weights, network.biases, strict=True):
-        outputs = layers[-1] @ weights + biases
-        layers.append(np.maximum(outputs, 0))
+def _loss_slope(examples: Examples, batch: NDArray[np.intp], outputs: Floats) -> Floats:
     misses = expit(examples.guesses[batch] + outputs[:, 0]) - examples.truth[batch]
-    errors = (misses * examples.weights[batch] / len(batch))[:, None]
-    of_weights: list[Floats] = []
-    of_biases: list[Floats] = []
-    for weights, inputs in zip(network.weights[::-1], layers[-2::-1], strict=True):
-        of_weights.insert(0, inputs.T @ errors)
-        of_biases.insert(0, errors.sum(axis=0))
-        errors = errors @ weights.T * (inputs > 0)
-    return of_weights + of_biases
+    return (misses * examples.weights[batch] / len(batch))[:, None]
+
+
+def _affine(values: Floats, layer: Floats) -> Floats:
+    outputs = np.empty((len(values), layer.shape[1]), np.float32)
+    kernels.affine(values, layer[:-1], layer[-1], outputs)
+    return outputs

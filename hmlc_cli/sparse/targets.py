@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.sparse import SparseMatrix
-from hmlc_cli.matrices.products import lengths, only, products_at, spread, values_at, with_values
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
+from hmlc_cli.matrices.products import lengths, only, products_at, spread, times, values_at, with_values
 from hmlc_cli.sparse.tree import Tree
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,7 @@ class Known:
 
     def share(self, weights: csr_array, cells: csr_array) -> NDArray[np.float32]:
         """For each cell, the total of its row's `weights` on the rows here in which its class is known."""
-        return spread(weights @ self.usually, cells) + values_at(weights @ self.exceptions, cells)
+        return spread(weights @ self.usually, cells) + values_at(times(weights, self.exceptions), cells)
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,8 @@ class Targets:
     coarse: csr_array  # for each weak row
 
 
-def make_targets(labels: SparseMatrix, tree: Tree) -> Targets:
-    specific = tree.most_specific(labels.cells_of(POSITIVE))
+def make_targets(labels: LabelMatrix, tree: Tree) -> Targets:
+    specific = tree.most_specific(labels.positives())
     usually = (labels.absent != UNKNOWN).astype(np.float32)
     flags = (labels.stored.data != UNKNOWN) - spread(usually, labels.stored)
     known = Known(usually, only(with_values(labels.stored, flags), flags != 0))

@@ -1,14 +1,14 @@
 """The hierarchy as sparse matrices, to carry a row's few scores up and down it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.sparse import csr_array
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.matrices.products import only, unit_rows, values_at, with_values
+from hmlc_cli.matrices.products import only, stack, times, unit_rows, values_at, with_values
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,12 @@ class Tree:
 
     @classmethod
     def build(cls, hierarchy: Hierarchy) -> "Tree":
-        size, (upper, lower) = len(hierarchy), hierarchy.edges.T
-        parents = csr_array((np.ones(len(upper), np.float32), (lower, upper)), (size, size))
-        lineage = parents + sparse.eye_array(size, dtype=np.float32, format="csr")
-        for _ in range(int(hierarchy.levels.max(initial=1) - 1).bit_length()):
-            lineage = with_values(lineage @ lineage, 1)
-        return cls(unit_rows(parents, 1), lineage.sorted_indices(), hierarchy.levels, hierarchy.is_leaf)
+        parents = unit_rows(with_values(hierarchy.parent_matrix, 1), 1)
+        return cls(parents, hierarchy.lineage, hierarchy.levels, hierarchy.is_leaf)
+
+    @cached_property
+    def mean_lineage(self) -> csr_array:
+        return unit_rows(self.lineage, 1)
 
     def most_specific(self, cells: csr_array) -> csr_array:
         """A 1 for each cell that no other in its row implies."""
@@ -39,5 +39,5 @@ class Tree:
 
         A parent's sum has every term of its child's, in the same order, so rounding cannot put it lower.
         """
-        sums = with_values(chances, -np.log1p(-np.clip(chances.data, 1e-12, 1 - 1e-6))) @ self.lineage
-        return with_values(sums, -np.expm1(-sums.data.astype(np.float64))).sorted_indices()
+        sums = times(with_values(chances, -np.log1p(-chances.data.clip(1e-12, 1 - 1e-6))), self.lineage)
+        return stack([with_values(sums, -np.expm1(-sums.data.astype(np.float64)))])

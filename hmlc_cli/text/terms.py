@@ -1,4 +1,4 @@
-"""Cutting text in any language into terms: words, pairs of words, stems and runs of characters.
+"""Cutting text in any language into terms: words, pairs of words, stems, runs of characters and signs.
 
 Every term is a span of the cleaned text, and is known by a hash of its characters.
 """
@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.compiled import kernel
+from hmlc_cli.text.normalise import VARIANTS, normalise
 
 Spans = tuple[NDArray[np.intp], NDArray[np.intp]]
 
-GAP, LETTER, UNSPACED, INVISIBLE = range(4)
+GAP, LETTER, UNSPACED, INVISIBLE, SIGN = range(5)
 # Thai and Lao, Myanmar, Khmer, kana, ideographs, and Hangul, whose words run on into their particles.
 UNSPACED_SCRIPTS = [
     (0x0E00, 0x0F00),
@@ -34,6 +35,7 @@ def _kinds() -> NDArray[np.uint8]:
     categories = np.array([unicodedata.category(chr(code)) for code in range(0x20000)])
     kinds = np.full(UNSPACED_SCRIPTS[-1][1] + 1, LETTER, np.uint8)
     kinds[:0x20000][~np.isin(categories.astype("U1"), ["L", "M", "N"])] = GAP
+    kinds[:0x20000][np.isin(categories.astype("U1"), ["P", "S"])] = SIGN
     kinds[:0x20000][categories == "Cf"] = INVISIBLE  # such as a soft hyphen
     kinds[[0x200B, -1]] = GAP  # the zero-width space
     for first, last in UNSPACED_SCRIPTS:
@@ -42,18 +44,26 @@ def _kinds() -> NDArray[np.uint8]:
 
 
 @kernel
-def _clean(codes: NDArray, sizes: NDArray, table: NDArray, kinds: NDArray, owners: NDArray) -> np.uint64:
-    """Drop invisible characters and all gaps but the first in a row, in place. Returns how many are left."""
-    at, count, previous = np.uint64(0), np.uint64(0), LETTER
+def _clean(
+    raw: NDArray, sizes: NDArray, table: NDArray, codes: NDArray, kinds: NDArray, owners: NDArray
+) -> tuple:
+    """Drop invisible characters and all gaps but the first in a row.
+
+    A sign is a gap, and is copied to the end. Returns where the characters end and where the signs start.
+    """
+    at, count, signs, previous = np.uint64(0), np.uint64(0), len(codes), LETTER
     for text in range(len(sizes)):
         for _ in range(sizes[text]):
-            kind = table[min(codes[at], np.uint32(len(table) - 1))]
-            codes[count], kinds[count], owners[count] = SPACE if kind == GAP else codes[at], kind, text - 1
+            kind = table[min(raw[at], np.uint32(len(table) - 1))]
+            if kind == SIGN:
+                kind, signs = GAP, signs - 1
+                codes[signs], owners[signs] = raw[at], text - 1
+            codes[count], kinds[count], owners[count] = SPACE if kind == GAP else raw[at], kind, text - 1
             at += np.uint64(1)
             if kind != INVISIBLE:
                 count += np.uint64((kind != GAP) | (previous != GAP))
                 previous = kind
-    return count
+    return count, signs
 
 
 @kernel
@@ -68,14 +78,14 @@ def _hash(codes: NDArray, starts: NDArray, ends: NDArray, hashes: NDArray) -> No
 class Passage:
     """Some texts end to end, in lower case, with one gap between words and around each text."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str], variants: str = VARIANTS) -> None:
         self.size = len(texts)
-        folded = [unicodedata.normalize("NFKC", text).casefold() for text in texts]
-        codes = np.frombuffer(" ".join(["", *folded, ""]).encode("utf-32-le", "replace"), "<u4").astype("u4")
-        kinds, owners = np.empty(len(codes), np.uint8), np.empty(len(codes), np.int32)
-        sizes = np.array([0, *map(len, folded)]) + 1
-        count = _clean(codes, sizes, _kinds(), kinds, owners)
-        self.codes, self.kinds, self.owners = codes[:count], kinds[:count], owners[:count]
+        folded = [normalise(text, variants) for text in texts]
+        raw = np.frombuffer(" ".join(["", *folded, ""]).encode("utf-32-le", "replace"), "<u4")
+        self.codes, self.owners = np.empty(2 * len(raw), np.uint32), np.empty(2 * len(raw), np.int32)
+        kinds, sizes = np.empty(len(raw), np.uint8), np.array([0, *map(len, folded)]) + 1
+        count, self.first_sign = _clean(raw, sizes, _kinds(), self.codes, kinds, self.owners)
+        self.kinds = kinds[:count]
         joined = (self.kinds[1:] == LETTER) & (self.kinds[:-1] == LETTER)
         self.starts = np.flatnonzero((self.kinds[1:] != GAP) & ~joined) + 1
         self.ends = np.flatnonzero((self.kinds[:-1] != GAP) & ~joined) + 1
@@ -96,6 +106,11 @@ class Passage:
         """Each two words in a row."""
         together = self.owners[self.starts[1:]] == self.owners[self.starts[:-1]]
         return self.starts[:-1][together], self.ends[1:][together]
+
+    def signs(self) -> Spans:
+        """Each mark of punctuation, symbol or emoji."""
+        starts = np.arange(self.first_sign, len(self.codes))
+        return starts, starts + 1
 
     def stems(self, size: int) -> Spans:
         """The first `size` characters of each word that has as many, which its inflections share."""

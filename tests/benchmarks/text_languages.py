@@ -17,10 +17,12 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import LabelMatrix
 from hmlc_cli.sparse.effort import Effort
-from hmlc_cli.sparse.model import fit_indexer
+from hmlc_cli.sparse.model import Training, fit_indexer
+from hmlc_cli.sparse.targets import make_targets
+from hmlc_cli.sparse.tree import Tree
 from hmlc_cli.text.vectoriser import Records
 
 LANGUAGES = ["de", "fi", "ru", "ja", "zh_CN"]
@@ -53,9 +55,10 @@ def messages(language):
 def accuracies(language):
     texts, given, count = messages(language)
     cut = len(texts) // 2
-    labels = SparseMatrix.from_dense(np.eye(count, dtype=np.int8)[given[:cut]], [0, -1])
-    classes = Hierarchy([f"program{j}" for j in range(count)], [])
-    indexer = fit_indexer(Records(texts[:cut]), labels, classes, [""] * count, Effort())
+    tree = Tree.build(Hierarchy([f"program{j}" for j in range(count)], []))
+    targets = make_targets(LabelMatrix(np.eye(count, dtype=np.int8)[given[:cut]]), tree)
+    training = Training(Records(texts[:cut]), targets, np.arange(cut), tree, [""] * count)
+    indexer = fit_indexer(training, Effort()).indexer
     found = {"hmlc": indexer.assigned(Records(texts[cut:])).argmax(axis=1)}
     for name, terms in PEERS.items():
         peer = make_pipeline(TfidfVectorizer(sublinear_tf=True, **terms), LinearSVC(random_state=0))

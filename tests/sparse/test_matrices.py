@@ -24,6 +24,8 @@ def test_products_and_selections_equal_dense_ones():
     at = cells.nonzero()
     assert matrices.products_at(left, right, cells) == pytest.approx(product[at], abs=1e-6)
     assert (matrices.values_at(sparse.csr_array(product), cells) == product[at]).all()
+    assert matrices.times(left, right.T.tocsr()).toarray() == pytest.approx(product, abs=1e-6)
+    assert (matrices.side_by_side([left, cells]).toarray() == sparse.hstack([left, cells]).toarray()).all()
     assert (matrices.largest(-left, 3).toarray() == keep_largest(-left.toarray(), 3)).all()
     found = matrices.top_products(left, matrices.inverted(right, 50), 4, 10**6)
     assert found.toarray() == pytest.approx(keep_largest(product, 4), abs=1e-6)
@@ -36,6 +38,16 @@ def test_nearest_rows_are_those_of_brute_force(density):
     expected = keep_largest(unit @ unit.T, 5)
     index = RowIndex(matrices.unit_rows(rows))
     assert index.nearest(index.rows, 5).toarray() == pytest.approx(expected, abs=1e-5)
+
+
+def test_many_dense_rows_are_searched_in_the_nearest_cells(monkeypatch):
+    monkeypatch.setattr("hmlc_cli.graph.index.MOST_COMPARED_ROWS", 0)
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(40, 15))[rng.integers(40, size=2000)] + rng.normal(size=(2000, 15)) / 2
+    index = RowIndex(matrices.unit_rows(sparse.csr_array(points.astype(np.float32))))
+    found, exact = index.nearest(index.rows[:50], 20).toarray(), (index.rows[:50] @ index.rows.T).toarray()
+    assert found[found > 0] == pytest.approx(exact[found > 0], abs=1e-5)
+    assert (found[keep_largest(exact.clip(0), 20) > 0] > 0).mean() > 0.9
 
 
 def test_ridge_weights_solve_the_neighbours_own_regression():

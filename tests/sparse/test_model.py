@@ -3,25 +3,35 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.optimize import minimize
 
 from hmlc_cli import resources
-from hmlc_cli.data.sparse import SparseMatrix
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import LabelMatrix
+from hmlc_cli.matrices.products import unit_rows
+from hmlc_cli.sparse import linear
+from hmlc_cli.sparse.continuing import over_classes
 from hmlc_cli.sparse.effort import FAST, Effort
-from hmlc_cli.sparse.model import fit_indexer
-from hmlc_cli.sparse.widening import widened
+from hmlc_cli.sparse.model import Training, fit_indexer
+from hmlc_cli.sparse.targets import make_targets
+from hmlc_cli.sparse.tree import Tree
 from hmlc_cli.text.vectoriser import Records
-from tests.sparse.made_up import HIERARCHY, LEAVES, TWIGS, closed, records
+from tests.sparse.made_up import HIERARCHY, LEAVES, TWIGS, WORDS, closed, records
 
 TEXTS, GIVEN = records(400, 0)
 NEW, TRUE = records(600, 1)
 QUICK = replace(FAST, reranker_rows=100)
 
 
-def fit(labels, texts=TEXTS, features=None, names=HIERARCHY.names, effort=QUICK):
-    matrix = SparseMatrix.from_dense(labels.astype(np.int8), [0, -1])
-    return fit_indexer(Records(texts, features), matrix, HIERARCHY, names, effort)
+def fitted(labels, texts=TEXTS, features=None, names=HIERARCHY.names, effort=QUICK, columns=(), copies=None):
+    tree, copies = Tree.build(HIERARCHY), np.arange(len(labels)) if copies is None else copies
+    targets = make_targets(LabelMatrix(labels.astype(np.int8)), tree)
+    return fit_indexer(Training(Records(texts, features, columns), targets, copies, tree, names), effort)
+
+
+def fit(*arguments, **options):
+    return fitted(*arguments, **options).indexer
 
 
 def chances(model, texts=NEW, features=None):
@@ -81,7 +91,8 @@ def test_a_later_class_changes_no_other_score():
     labels[:50], labels[50:100, 0] = -1, -1
     model = fit(labels)
     wider = Hierarchy([*HIERARCHY.names, "late"], [*HIERARCHY.edges.tolist(), (LEAVES, len(HIERARCHY))])
-    scores = chances(widened(model, wider, [*HIERARCHY.names, "Ξένες"]), [*NEW[:20], "ξένες λέξεις"])
+    widened = over_classes(model, np.arange(len(HIERARCHY)), Tree.build(wider), [*HIERARCHY.names, "Ξένες"])
+    scores = chances(widened, [*NEW[:20], "ξένες λέξεις"])
     assert scores[:20, :-1] == pytest.approx(chances(model, NEW[:20]), abs=0.01)
     assert scores[20].argmax() == len(HIERARCHY)
 
@@ -130,3 +141,58 @@ def test_features_serve_in_place_of_text(kind):
 def test_labels_with_no_positive_are_refused():
     with pytest.raises(HmlcError, match="no training row has a positive"):
         fit(0 * closed(GIVEN))
+
+
+def test_copies_do_not_vouch_for_each_other():
+    """Three copies of each text share a label that was drawn at random."""
+    copies = np.arange(450) % 150
+    given = np.random.default_rng(1).integers(4, size=150)[copies]
+    found = fitted(closed(given), [TEXTS[row] for row in copies], effort=Effort(), copies=copies)
+    assert (found.held == np.arange(450)).all()
+    assert accuracy(found.chances.toarray(), given) < 0.35  # chance is 0.25
+    assert chances(found.indexer).max(axis=1).mean() < 0.45
+
+
+def table_of(branches, seed):
+    """A price that tells the branch, a noise number with gaps, a noise category, and one with rare values."""
+    rng, count = np.random.default_rng(seed), len(branches)
+    noise = np.where(rng.random(count) < 0.2, np.nan, rng.normal(size=count))
+    price = np.exp(3 * branches + rng.normal(size=count) / 2)
+    brands = [np.eye(size)[rng.integers(size, size=count)] for size in (5, 300)]
+    return np.column_stack([price, noise, *brands]).astype(np.float32)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_a_table_decides_what_the_text_leaves_open_and_its_noise_changes_nothing(layout):
+    twigs = np.random.default_rng(4).integers(TWIGS, size=900)
+    texts = [" ".join(WORDS[10 * twig + np.arange(3) + row % 7]) for row, twig in enumerate(twigs)]
+    branches = np.random.default_rng(5).integers(3, size=900)
+    leaves, table = branches * TWIGS + twigs, layout(table_of(branches, 6))
+    columns = [np.array([0]), np.array([1]), np.arange(2, 7), np.arange(7, 307)]
+
+    def scores(features, columns):
+        old, new = (None, None) if features is None else (features[:600], features[600:])
+        return chances(
+            fit(closed(leaves[:600]), texts[:600], old, effort=FAST, columns=columns), texts[600:], new
+        )
+
+    assert accuracy(scores(table, columns), leaves[600:]) > 0.95
+    noise = scores(table[:, 1:], [column - 1 for column in columns[1:]])
+    np.testing.assert_array_equal(noise, scores(None, ()))
+
+
+def test_the_linear_model_minimises_the_squared_hinge_loss_of_the_known_cells(monkeypatch):
+    monkeypatch.setattr(linear, "PASSES", 40)
+    monkeypatch.setattr(linear, "NEGLIGIBLE", 0)
+    rows = unit_rows(sparse.random_array((60, 30), density=0.3, rng=0, format="csr", dtype=np.float32))
+    labels = np.random.default_rng(0).integers(-1, 2, size=(60, 34), dtype=np.int8)
+    targets = make_targets(LabelMatrix(labels), Tree.build(Hierarchy(list(map(str, range(34))))))
+    weights = linear.fit_linear(rows, targets.assigned, targets.known, np.arange(60) < 50, 0.5).toarray()
+    for column in (0, 33):
+        used = np.flatnonzero(labels[:50, column] >= 0)
+        x, signs = rows[used].toarray(), 2.0 * labels[used, column] - 1
+
+        def loss(w, x=x, signs=signs):
+            return w @ w / 2 + 0.5 * (np.maximum(1 - signs * (x @ w - 1), 0) ** 2).sum()
+
+        np.testing.assert_allclose(weights[:, column], minimize(loss, np.zeros(30)).x, atol=1e-3)

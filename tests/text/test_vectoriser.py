@@ -48,3 +48,26 @@ def test_case_composition_and_invisible_characters_change_nothing():
         "\ufeffStra\xadße\xa0über  Flüsse\r\nein Buch",
     ]
     assert cosines([clean, "anderes"], others)[:, 0] == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["مدرسة الأولاد", "مَدْرَسَةُ الْأَوْلَادِ", "مـدرسـه الاولاد"],
+        ["كتاب عربي 12", "کتاب عربی ۱۲", "كتاب عربى ١٢"],
+        ["İstanbul ırmağı", "istanbul IRMAĞI", "ISTANBUL Irmağı"],  # noqa: RUF001
+    ],
+)
+def test_vowel_marks_and_forms_of_a_letter_change_nothing(spellings):
+    assert cosines([spellings[0], "other"], spellings)[:, 0] == pytest.approx(1, abs=1e-5)
+
+
+def test_a_model_reads_texts_as_it_read_its_own():
+    marked = ["بَحْرٌ", "بحر"]
+    vocabulary = fit_vocabularies(marked, [Passage.words], 1, variants="")[0]
+    assert vocabulary.counts(Passage(marked, ""), Passage.words).indices.tolist() in ([0, 1], [1, 0])
+
+
+def test_signs_are_terms_of_the_title():
+    asking, cheering = cosines(["really?", "really 🎉"], ["what?"])[0]
+    assert asking > 0 == cheering

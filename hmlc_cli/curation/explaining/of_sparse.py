@@ -9,7 +9,6 @@ from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.sparse import SparseModel
 from hmlc_cli.mlmg.parts import line_of
 from hmlc_cli.sparse.memory import vote_shares
-from hmlc_cli.text.vectoriser import Records
 
 
 def parts(
@@ -30,9 +29,7 @@ def parts(
 def evidence(model: SparseModel, inputs: Inputs, hierarchy: Hierarchy, column: int) -> list[Reason]:
     """Each neighbour's share of the votes, negative if it lacks the class; and each companion's vote."""
     indexer, memory = model.indexer, model.indexer.memory
-    records = Records(inputs.text, None if inputs.features is None else inputs.checked_features())
-    query = indexer.vectoriser.transform(records)[0]
-    cosines = indexer.collection.views[0].nearest(query, indexer.effort.neighbors, memory.seen)
+    cosines = model.neighbors(inputs)
     shares = vote_shares(cosines)
     has = (
         memory.labels[cosines.indices] @ indexer.collection.tree.lineage[:, [column]]

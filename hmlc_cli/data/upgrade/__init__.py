@@ -11,9 +11,10 @@ from collections.abc import Callable
 from hmlc_cli.data.container import VERSION, Container
 from hmlc_cli.data.upgrade.classes import upgrade_classes
 from hmlc_cli.data.upgrade.models import upgrade_inputs
+from hmlc_cli.data.upgrade.sparse import upgrade_sparse
 
 # Each takes a data file, a model or a shard of version 1 or 2, and leaves alone what is not its concern.
-STEPS: list[Callable[[Container], None]] = [upgrade_classes, upgrade_inputs]
+STEPS: list[Callable[[Container], None]] = [upgrade_classes, upgrade_inputs, upgrade_sparse]
 
 
 def upgrade(file: Container) -> None:

@@ -8,9 +8,12 @@ from typing import Any, Self
 from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.settings import internal
+from hmlc_cli.settings import declared, internal
 
 log = logging.getLogger(__name__)
+
+JOINED = "maple:input=text,sparse"
+FEWEST_JOINED_ROWS = 500  # with fewer, too few can be held out to weigh the two
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,10 @@ class Auto(Learner):
             other = "sparse" if "text" in kinds or training.is_large else "ensemble"
             return "stack", {"members": f"network,{other}", "refit": True}, f"has a network and {kinds[0]}"
         if "text" in kinds:
+            # Any other setting was meant for sparse, which is the choice on most machines.
+            plain = self.config is None and set(self.given or ()) <= declared(Learner).keys()
+            if plain and len(training.labelled) >= FEWEST_JOINED_ROWS and _has_gpu(runtime):
+                return "stack", {"members": JOINED, "refit": True}, "has text, and a GPU can tune an encoder"
             return "sparse", {"refit": True}, "has text"
         if "features" not in kinds:
             return "maple", {}, "has images and no features"
@@ -48,3 +55,9 @@ class Auto(Learner):
             return "sparse", {"refit": True}, "has features, and too many rows x classes to hold densely"
         reason = "has features, from which ML-MG can learn a graph and a prior"
         return "mlmg", {"search": "all", "refit": True}, reason
+
+
+def _has_gpu(runtime: Runtime) -> bool:
+    from hmlc_cli.maple.launch.devices import has_gpu
+
+    return has_gpu(runtime.device)

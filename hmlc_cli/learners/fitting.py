@@ -59,8 +59,6 @@ def held_out_scores(
         return model.held_out
     quiet = replace(runtime, stages=no_stages)
     if training.refit or not len(rows := training.validation_rows):
-        if "images" in learner.needs:  # OLD
-            return None
         if learner.costly or training.earlier is not None or len(training.distinct) < FEWEST_ROWS:
             return None
         held = training.set_aside(learner.seed)

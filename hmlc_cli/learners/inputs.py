@@ -63,10 +63,6 @@ class Inputs:
         )
 
     @property
-    def feature_names(self) -> list[str]:  # OLD
-        return self.columns.feature_names
-
-    @property
     def kinds(self) -> list[str]:
         return [kind for kind in PATHS if getattr(self, kind) is not None]
 

@@ -15,7 +15,7 @@ from typing import Any, get_type_hints
 import numpy as np
 
 from hmlc_cli import settings
-from hmlc_cli.data import closure
+from hmlc_cli.data.closure import raised
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import DataFile
@@ -163,7 +163,7 @@ class Trained:
     def cohered(self, scores: ScoreMatrix, assigned: bool = False) -> ScoreMatrix:
         """The method's scores with no child above its parent; with one path, as a distribution."""
         if (distribution := self.distribution) is None:
-            return closure.raised(scores, self.hierarchy)
+            return raised(scores, self.hierarchy)
         return scores.by_blocks(lambda block: distribution.apply(block, self.hierarchy, assigned))
 
     def scores(
@@ -188,11 +188,6 @@ class Trained:
 
 def from_bytes(content: bytes, name: str) -> Trained:
     return Trained(ModelFile.from_bytes(content, name))
-
-
-def raised(scores: Any, hierarchy: Hierarchy, only: Any = None) -> Any:  # OLD
-    result = closure.raised(ScoreMatrix.of(scores), hierarchy, only).held_like(ScoreMatrix.of(scores))
-    return result.dense() if isinstance(scores, np.ndarray) else result
 
 
 def _digest(training: TrainingSet, about: object) -> str:

@@ -210,10 +210,6 @@ def with_classes_of(trained: Trained, data: DataFile) -> tuple[Trained, ClassMat
     return trained, match
 
 
-def with_new_classes(trained: Trained, data: DataFile, ours: Hierarchy) -> Trained:  # OLD
-    return with_classes_of(trained, data)[0]
-
-
 def _is_same(match: ClassMatch, theirs: Hierarchy) -> bool:
     """Whether the two have the same classes and edges, in any order."""
     if len(theirs) != len(match.known) or (match.columns < 0).any():

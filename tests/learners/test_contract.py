@@ -10,7 +10,7 @@ import pytest
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.learners import registry
+from hmlc_cli.learners import auto, registry
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.registry import METHODS, make_learner
 from hmlc_cli.workflows.training import train
@@ -48,7 +48,7 @@ def variant(source, path, **arrays):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_contract(hmlc, request, shapes, method):
     needs = make_learner(method).needs
-    given = request.getfixturevalue("image_settings") if needs == ("images",) else {}
+    given = request.getfixturevalue("image_settings") if needs[:1] == ("images",) else {}
     if method == "maple":  # a share of the patches shifts all logits, which only partial labels make it undo
         given |= {"patch_share": 1}
     options = ["--method", method, "--seed", 3, *(f"--set={key}={value}" for key, value in given.items())]
@@ -116,3 +116,16 @@ def test_the_manuals_new_method_works_everywhere(hmlc, tmp_path, monkeypatch, sh
     hmlc("predict", shapes, "--model", "model.h5", "-o", "scored.h5")
     assert json.loads(hmlc("score", "scored.h5", "--format", "json").stdout)["leaf"]["auprc"] > 0.8
     hmlc("cross-validate", shapes, "--method", "stack", "--set", f"members={method}:k=3,linear", "-o", "x.h5")
+
+
+def test_with_a_gpu_auto_joins_a_tuned_text_encoder_and_sparse(hmlc, tmp_path, monkeypatch, shapes):
+    pytest.importorskip("transformers")
+    toys.launch_here(monkeypatch)
+    encoder = f"maple:input=text:epochs=1:backbone={toys.save_text_backbone(tmp_path / 'bert')}"
+    monkeypatch.setattr(auto, "JOINED", auto.JOINED.replace("maple:input=text", encoder))
+    monkeypatch.setattr(auto, "FEWEST_JOINED_ROWS", 10)
+    monkeypatch.setattr(auto, "_has_gpu", lambda runtime: True)
+    assert "chose sparse" in hmlc("train", shapes, "--set", "fast=true", "-o", "model.h5").stderr
+    assert "chose stack" in hmlc("train", shapes, "-o", "model.h5").stderr
+    hmlc("predict", variant(shapes, "no-images.h5", images=None), "--model", "model.h5", "-o", "scored.h5")
+    assert json.loads(hmlc("score", "scored.h5", "--format", "json").stdout)["leaf"]["auprc"] > 0.8

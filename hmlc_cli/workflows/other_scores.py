@@ -81,7 +81,3 @@ def _laid_over(matrix: NamedMatrix, data: DataFile) -> Scores:
         values = raised(values, hierarchy, classes.columns < 0)
     record = joined_provenance(matrix, data, rows, classes.columns) if matrix.provenance else None
     return Scores(values.fill_rows(unscored, np.nan), matrix.source, record)
-
-
-def scored_rows(values: ScoreMatrix) -> np.ndarray:  # OLD
-    return ScoreMatrix.of(values).predicted()

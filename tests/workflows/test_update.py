@@ -142,6 +142,7 @@ def test_new_labels_fill_and_add_but_overturn_no_answer(hmlc, load, flags):
         "d": {"cat", "owl?"},
         "e": {"cat?", "owl"},
     }
+    assert labels_of("c.h5", "truth")["c"] == {"dog"}
     assert changes().keys() == {
         ("new row", "e", ""),
         ("new class", "", "owl"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TextIO
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.writing.write import TextWriter
+from hmlc_cli.writing.delimited import cell
 
 HEADER = ("change", "id", "class", "class_name", "detail")
 
@@ -41,7 +41,6 @@ def summary(changes: Sequence[Change]) -> str:
 
 
 def write_changes(changes: Sequence[Change], stream: TextIO) -> None:
-    writer = TextWriter(stream, "tsv")
-    cells = {text: writer.name(text) if text else "" for text in {text for line in changes for text in line}}
+    cells = {text: cell(text) for text in {text for line in changes for text in line}}
     stream.write("\t".join(HEADER) + "\n")
     stream.writelines("\t".join(map(cells.__getitem__, line)) + "\n" for line in changes)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from os import PathLike
 from typing import Literal
 
@@ -61,6 +62,7 @@ def updated(
     if hierarchy is None and not others:
         raise UsageError("nothing to update with; give --add FILE, --hierarchy FILE or both")
     set_aside, changes = attach.kept_retired(data), []
+    classes, ungraded = data.hierarchy(), _overturned(data, "truth")
     if hierarchy is not None:
         release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
         changes += apply_release(data, release, renames)
@@ -69,7 +71,9 @@ def updated(
             changes += add_file(data, other, renames, new_classes == "negative")
     changes += _restore_retired(data)
     changes += _not_carried(data, set(set_aside))
-    conflicts = _uphold_answers(data)
+    conflicts = _uphold_answers(
+        data, replace(ungraded, columns=follow(classes, data.hierarchy())[ungraded.columns])
+    )
     refused = {(change.row, change.name) for change in conflicts}
     changes = [c for c in changes if c.kind != "label added" or (c.row, c.name) not in refused] + conflicts
     log.info("%s", summary(changes))
@@ -110,28 +114,39 @@ def _not_carried(data: DataFile, earlier: set[tuple[str, str]]) -> list[Change]:
     return [Change("label not carried", row, key, *about[key]) for row, key in labels]
 
 
-def _uphold_answers(data: DataFile) -> list[Change]:
-    """Put back each reviewer's answer that the update has overturned."""
+def _uphold_answers(data: DataFile, ungraded: Amendments) -> list[Change]:
+    """Put back each answer that the update has overturned. Those that were never in /truth stay out of it."""
     if not data.has("amendments"):
         return []
     answered = zip(data.read_strings("amendments/classes"), data.read("amendments/answered"), strict=True)
     dropped = {name for name, is_answer in answered if is_answer} - set(data.classes)
     attach.add_classes(data, sorted(dropped & data.vocabulary().index.keys()), unknown=True)
-    standing, hierarchy, changes = Amendments.of(data).standing(), data.hierarchy(), []
+    changes = []
     for path in stored_matrices(data):
-        answers = standing[(data.split()[standing.rows] == TEST) == (path == "truth")]
-        answers = answers[_is_overturned(data, path, answers)]
+        answers = _overturned(data, path)
+        if path == "truth":
+            cells, exempt = (some.rows * data.n_classes + some.columns for some in (answers, ungraded))
+            answers = answers[~np.isin(cells, exempt[ungraded.columns >= 0])]
         if len(answers):
             attach.add_classes(data, [data.classes[c] for c in answers.columns[answers.now == POSITIVE]])
             made = apply_answers(data, path, answers.rows, answers.columns, answers.now)
             made = made[(made.was == POSITIVE) != (made.now == POSITIVE)]
             changes += of_cells(
-                "conflict", data.ids, hierarchy, (made.rows, made.columns), "a reviewer's answer stands"
+                "conflict",
+                data.ids,
+                data.hierarchy(),
+                (made.rows, made.columns),
+                "a reviewer's answer stands",
             )
-    return changes
+    return list(dict.fromkeys(changes))
 
 
-def _is_overturned(data: DataFile, path: LabelPath, answers: Amendments) -> np.ndarray:
+def _overturned(data: DataFile, path: LabelPath) -> Amendments:
+    """The answers that /labels or /truth does not follow, though it shows their cells."""
+    answers = Amendments.of(data).standing()
+    if not len(answers) or not data.has(path):
+        return answers
     labels = closed_upward(data.label_matrix(path)[answers.rows], data.hierarchy(), data.derived())
-    is_hidden = data.origin_matrix(path).at(answers.rows, answers.columns) == HIDDEN
-    return (labels.at(np.arange(len(answers)), answers.columns) != answers.now) & ~is_hidden
+    is_shown = data.origin_matrix(path).at(answers.rows, answers.columns) != HIDDEN
+    is_shown &= (data.split()[answers.rows] != TEST) | (path == "truth")
+    return answers[(labels.at(np.arange(len(answers)), answers.columns) != answers.now) & is_shown]

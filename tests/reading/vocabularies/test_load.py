@@ -134,6 +134,10 @@ def test_a_parent_may_be_spelled_almost_as_its_own_child(load):
     assert load("parent,child\nWater,water\nWater,sea\n").names == ["Water", "water", "sea"]
 
 
+def test_an_accent_is_the_same_however_it_was_typed(load):
+    assert load("parent,child\nros\xe9,a\nrose\u0301,b\n").names == ["ros\xe9", "a", "b"]
+
+
 def test_a_name_nested_twice_is_one_class(load):
     assert load("pet: [cat, dog]\nhunter: [cat]").pairs() == [
         ("pet", "cat"),
@@ -213,7 +217,6 @@ def test_obo(load):
         ("# nothing\n", "holds no classes"),
         ('{"links": [{"source": "a", "target": "b"}]}', "not a nested hierarchy"),
         ("parent,child\nanimal,cat\nAnimal.,dog\n", "both 'Animal.' and 'animal'"),
-        ("parent,child\nros\xe9,a\nrose\u0301,b\n", "spell them alike"),
         ("Ober,Unter\na,b\na,c\nc,d\n", "could be a header"),
         ("classes:\n  a: {}\n  b: {parent: a}", "did you mean 'parents'"),
         ("format: hmlc-hierarchy\nversion: 3\n", "newer"),

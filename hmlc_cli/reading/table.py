@@ -65,7 +65,7 @@ class Table:
     delimiter: str | None = None
     overflow: pa.ChunkedArray | None = None  # if some rows are longer than most, each row's further cells
     comments: Mapping[int, list[str]] = field(default_factory=dict)  # by line, without their mark
-    used: frozenset[str] = frozenset()  # the flags that have been applied
+    used: Collection[str] = ()  # the flags that have been applied
 
     def place(self, row: int) -> str:
         """The start of a message about one row."""
@@ -105,12 +105,17 @@ def strings(cells: Sequence[str | None]) -> pa.Array:
     """A column of text. `pyarrow.array` would import pandas, which takes longer than reading most files."""
     import pyarrow as pa
 
-    data = [(cell or "").encode() for cell in cells]
-    given = np.packbits(np.array([cell is not None for cell in cells], bool), bitorder="little")
+    data = [(cell or "").encode(errors="replace") for cell in cells]  # JSON may escape half a character
     offsets = np.cumsum([0, *map(len, data)], dtype=np.int32)
-    return pa.Array.from_buffers(
-        pa.string(), len(data), [*map(pa.py_buffer, (given, offsets, b"".join(data)))]
-    )
+    buffers = [validity(cells), pa.py_buffer(offsets), pa.py_buffer(b"".join(data))]
+    return pa.Array.from_buffers(pa.string(), len(data), buffers)
+
+
+def validity(cells: Sequence[object]) -> pa.Buffer:
+    """Arrow's record of which cells are not None."""
+    import pyarrow as pa
+
+    return pa.py_buffer(np.packbits(np.array([cell is not None for cell in cells], bool), bitorder="little"))
 
 
 def columns_of(rows: Sequence[Sequence[str]], width: int, padding: str | None = None) -> list[pa.Array]:

@@ -63,7 +63,7 @@ def _for_table(table: Table, options: ReadOptions) -> ReadOptions:
     """Without the flags that the format has applied itself, and with what it says of absent labels."""
     if not table.cells.num_rows:
         raise HmlcError(f"{table.name} has no rows")
-    applied = dict.fromkeys(table.used.intersection(COLUMN_FLAGS))
+    applied = dict.fromkeys(set(table.used).intersection(COLUMN_FLAGS))
     options = replace(options, absent=options.absent or table.stated.absent, **applied)  # type: ignore[arg-type]
     if table.stated.classes or table.stated.absent:  # such a format writes a negative only where it means one
         return replace(options, zeros="negative", absent=options.absent or options.zeros)

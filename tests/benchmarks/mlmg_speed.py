@@ -128,7 +128,7 @@ def main(folder):
     neighbors = find_neighbors(points[rows], GraphSettings()).neighbors
     small = replace(
         problem,
-        labels=labels[rows],
+        labels=problem.labels[rows],
         instance_graph=instance_weights(neighbors, bandwidths(neighbors, 7)),
         class_graph=class_weights(labels[rows]),
     )

@@ -48,10 +48,10 @@ def test_evidence_codes_choose_the_lines(tmp_path, caplog, choice):
     caplog.set_level("INFO")
     labels = read_labels(write(tmp_path), ReadOptions(evidence=choice))
     assert (labels.ids, labels.names, dense(labels).tolist()) == (["Q1", "Q2"], ["GO:1"], [[1], [0]])
-    assert "left out 3 lines, and with them 1 row: 'Q3'" in caplog.text
+    assert "left out 3 lines" in caplog.text
 
 
-@pytest.mark.parametrize(("choice", "message"), [("IAD", "no evidence code"), ("TAS", "leaves nothing")])
+@pytest.mark.parametrize(("choice", "message"), [("IAD", "no evidence code"), ("TAS", "no annotation that")])
 def test_a_choice_that_cannot_be_meant_is_refused(tmp_path, choice, message):
     with pytest.raises(HmlcError, match=message):
         read_labels(write(tmp_path), ReadOptions(evidence=choice))
@@ -61,7 +61,7 @@ def test_a_pair_both_asserted_and_denied_is_unknown(tmp_path, caplog):
     caplog.set_level("INFO")
     labels = read_labels(write(tmp_path, annotations=[*ANNOTATIONS, ("Q1", "NOT", "GO:1", "IDA")]))
     assert dense(labels)[0].tolist() == [-1, 0]
-    assert "'Q1 GO:1'" in caplog.text
+    assert "1 also asserted" in caplog.text
 
 
 def test_a_line_cut_short_is_named(tmp_path):
@@ -107,7 +107,7 @@ def test_a_date_keeps_what_was_known_by_the_end_of_that_day(tmp_path):
     ("layout", "flags", "message"),
     [
         ("gaf", {"until": "31/12/2020"}, "--until takes a date"),
-        ("gaf", {"until": "2019-12-31"}, "--until leaves nothing"),
+        ("gaf", {"until": "2019-12-31"}, "no annotation that"),
         ("gpad", {"until": "2020-12-31"}, "line 2 has no date"),
         ("gpad", {"gene_ids": "symbol"}, "no column for the symbol"),
     ],

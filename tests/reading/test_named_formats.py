@@ -209,7 +209,7 @@ def test_label_studios_exports_agree_and_keep_their_questions_apart(tmp_path, te
 
 def test_label_studios_one_question_needs_no_flag(tmp_path):
     path = save(
-        tmp_path, "annotation_id,id,lead_time,body,trade\n5,1,2.5,It drips,tap\n6,2,1.5,It leaks,roof\n"
+        tmp_path, "Annotation ID,ID,Lead Time,body,trade\n5,1,2.5,It drips,tap\n6,2,1.5,It leaks,roof\n"
     )
     assert positives(read_dataset(path, ReadOptions(text="body"))[0]) == {"1": {"tap"}, "2": {"roof"}}
 

@@ -98,7 +98,7 @@ def _annotations(document: dict[str, Any], name: str, options: ReadOptions) -> T
         row_numbers=images,
         class_numbers=categories,
     )
-    lines, flags = np.arange(1, len(images) + 1), frozenset({"id_column"} if key == wanted else ())
+    lines, flags = np.arange(1, len(images) + 1), {"id_column"} if key == wanted else ()
     return Table(name, pa.table(columns), lines, "image", "COCO's annotations", stated, used=flags)
 
 

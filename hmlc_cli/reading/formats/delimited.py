@@ -64,7 +64,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
         delimiter=reader.delimiter,
         overflow=overflow if overflow.null_count < len(overflow) else None,
         comments=reader.comments,
-        used=frozenset({"delimiter"}),
+        used={"delimiter"},
     )
 
 

@@ -48,11 +48,5 @@ def parse(source: Source, options: ReadOptions) -> Table:
     else:
         columns["labels"] = pa.array([pieces[1::2] for pieces in parts], NAMES)
         columns["text"] = strings([" ".join(filter(None, map(str.strip, pieces[::2]))) for pieces in parts])
-    return Table(
-        source.name,
-        pa.table(columns),
-        np.arange(1, len(lines) + 1),
-        title="fastText's format",
-        stated=Stated.by_name(columns),
-        used=frozenset({"id_column"}),
-    )
+    numbers, stated = np.arange(1, len(lines) + 1), Stated.by_name(columns)
+    return Table(source.name, pa.table(columns), numbers, "line", "fastText", stated, used={"id_column"})

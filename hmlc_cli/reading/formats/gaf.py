@@ -1,67 +1,41 @@
 """Ontology annotations, which a qualifier may negate: GAF, GPAD, and tables cut from them."""
 
 import csv
-import datetime
 import logging
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
+from hmlc_cli.reading.formats.nested import column
 from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions
-from hmlc_cli.reading.table import Stated, Table, strings
+from hmlc_cli.reading.table import Stated, Table
 
 log = logging.getLogger(__name__)
 
+_Columns = dict[str, int]  # where a line has each field, from 0
 
-class _Annotation(NamedTuple):
-    """The cells of a line that matter. One that the file has no column for is empty."""
-
-    subject: str
-    qualifier: str
-    term: str
-    evidence: str = ""
-    date: str = ""
-    database: str = ""
-    symbol: str = ""
-    taxon: str = ""
-
-
-_Columns = dict[str, int]  # where a line has each field of `_Annotation`, from 0
-
-_GAF = {
-    "database": 0,
-    "subject": 1,
-    "symbol": 2,
-    "qualifier": 3,
-    "term": 4,
-    "evidence": 6,
-    "taxon": 12,
-    "date": 13,
-}
-_GPAD_1 = {"database": 0, "subject": 1, "qualifier": 2, "term": 3, "evidence": 5, "date": 8}
-_GPAD_2 = {"subject": 0, "qualifier": 1, "term": 3, "evidence": 5, "date": 8}
+_GAF = {"database": 0, "id": 1, "symbol": 2, "qualifier": 3, "term": 4, "code": 6, "taxon": 12, "date": 13}
+_GPAD_1 = {"database": 0, "id": 1, "qualifier": 2, "term": 3, "code": 5, "date": 8}
+_GPAD_2 = {"id": 0, "qualifier": 1, "term": 3, "code": 5, "date": 8}
 _HEADINGS = {
-    "subject": ("db object id", "gene product id", "geneid", "gene id", "database id", "protein id"),
-    "qualifier": ("qualifier",),
-    "term": ("go id", "go term", "hpo id", "term id", "term", "go"),
-    "evidence": ("go evidence code", "evidence code", "evidence"),
-    "date": ("date", "biocuration"),
-    "symbol": ("db object symbol", "gene symbol", "symbol"),
-    "taxon": ("taxon id", "taxon", "tax id"),
+    "id": "db object id|gene product id|(gene|database|protein) ?id|gene|protein|id",
+    "symbol": "(db object |gene )?symbol",
+    "qualifier": "qualifier",
+    "term": "(go|hpo|term) id|go term|term|go",
+    "code": "(go )?evidence code|evidence",
+    "taxon": "tax(on)? id|taxon",
+    "date": "date|biocuration",
 }
 _EXPERIMENTAL = ("EXP", "IDA", "IPI", "IMP", "IGI", "IEP", "HTP", "HDA", "HMP", "HGI", "HEP")
 _OTHER_CODES = ("IBA", "IBD", "IKR", "IRD", "ISS", "ISO", "ISA", "ISM", "IGC", "RCA", "TAS", "NAS", "IC")
-_GO_CODES = frozenset([*_EXPERIMENTAL, *_OTHER_CODES, "ND", "IEA"])
 _VERSION = re.compile(r'^"?!\s*(gaf|gpa|gpad)-version:\s*(\d)', re.IGNORECASE | re.MULTILINE)
-_TERM = re.compile(r"[A-Za-z][\w.]*:\w+")
-_DATE = re.compile(r"(?<!\d)(\d{4})-?(\d\d)-?(\d\d)(?!\d)")
+_DATE = re.compile(r"(?<!\d)(\d{4})-?(0\d|1[012])-?([0-3]\d)(?!\d)")
 
 
 def matches(source: Source, options: ReadOptions) -> bool:
@@ -70,150 +44,93 @@ def matches(source: Source, options: ReadOptions) -> bool:
 
 def parse(source: Source, options: ReadOptions) -> Table:
     """Each pair of an annotated object and a term, with 1, or 0 for NOT, or null if the file says both."""
+    if options.until and not _DATE.fullmatch(options.until):
+        raise UsageError(f"--until takes a date such as 2020-12-31, not {options.until!r}")
+    until, (kept, dropped) = _DATE.findall(options.until or ""), _evidence_choice(options.evidence or "")
+    # A symbol names a gene only within a species, as an accession does within a database.
+    home, name = ("taxon", "symbol") if options.gene_ids == "symbol" else ("database", "id")
     verdicts: dict[tuple[str, str, str], int | None] = {}
-    lines, codes, left_out, objects = [], Counter[str](), Counter[str](), set[tuple[str, str]]()
-    until, (kept_codes, dropped_codes) = _last_day(options.until), _evidence_choice(options.evidence)
+    lines, codes, left_out = {}, Counter[str](), 0
     for line, cells in _annotations(source, options):
-        # A symbol names a gene only within a species, as an accession does within a database.
-        by_symbol = options.gene_ids == "symbol" and cells.symbol
-        owner = (
-            (cells.taxon.partition("|")[0], cells.symbol) if by_symbol else (cells.database, cells.subject)
-        )
-        objects.add(owner)
-        codes[code := cells.evidence.upper()] += 1
-        if code in dropped_codes or (kept_codes and code not in kept_codes):
-            left_out["--evidence"] += 1
-        elif until and _first_day(cells.date, f"{source.name}, line {line}") > until:
-            left_out["--until"] += 1
-        else:
-            verdict, key = (
-                int("NOT" not in re.split(r"[|\s_,]+", cells.qualifier.upper())),
-                (*owner, cells.term),
-            )
-            lines += [line] * (key not in verdicts)
-            verdicts[key] = verdict if verdicts.get(key, verdict) == verdict else None
-    _report(source.name, verdicts, codes, (kept_codes | dropped_codes), left_out, objects)
-    homes = Counter(name for _, name in objects)
-    columns = {
-        "id": strings([f"{home}:{name}" if homes[name] > 1 else name for home, name, _ in verdicts]),
-        "class": strings([term for *_, term in verdicts]),
-        "label": pa.array(verdicts.values(), pa.int8()),
-    }
-    return Table(
-        source.name,
-        pa.table(columns),
-        np.array(lines),
-        title="ontology annotations",
-        stated=Stated(id="id", classes="class", labels="label"),
-        used=frozenset({"evidence", "gene_ids", "until"}),
-    )
-
-
-def _report(
-    name: str, verdicts: dict, codes: Counter[str], chosen: set[str], left_out: Counter[str], objects: set
-) -> None:
-    if not codes:
-        raise HmlcError(f"{name} has a header but no annotation; is it cut short?")
-    if strange := sorted(chosen - _GO_CODES - codes.keys()):
-        raise UsageError(f"--evidence: {strange[0]!r} is no evidence code; {name} has {listing(codes, 30)}")
+        codes[code := cells.get("code", "").upper()] += 1
+        if until and not (dates := _DATE.findall(cells["date"])):  # HPO lists one for each curator
+            raise HmlcError(f"{source.name}, line {line} has no date, which --until needs")
+        if code in dropped or (kept and code not in kept) or (until and min(dates) > until[0]):
+            left_out += 1
+            continue
+        pair = cells.get(home, "").partition("|")[0], cells[name] or cells["id"], cells["term"]
+        verdict = int("NOT" not in re.split(r"[|\s_,]+", cells["qualifier"].upper()))
+        verdicts[pair] = verdict if verdicts.get(pair, verdict) == verdict else None
+        lines[pair] = line
+    if strange := sorted((kept | dropped).difference(_EXPERIMENTAL, _OTHER_CODES, ("ND", "IEA"), codes)):
+        raise UsageError(f"--evidence: {strange[0]!r} is no evidence code; the file has {listing(codes, 30)}")
     if not verdicts:
-        raise HmlcError(f"{' with '.join(left_out)} leaves nothing of {name}, which has {listing(codes, 30)}")
-    evidence = ", ".join(f"{code} {count:,}" for code, count in codes.most_common() if code)
-    negated = counted(sum(verdict == 0 for verdict in verdicts.values()), "pair")
-    log.info("%s: %s negated by NOT%s", name, negated, evidence and f"; see --evidence for {evidence}")
-    if disputed := [
-        f"{subject} {term}" for (_, subject, term), verdict in verdicts.items() if verdict is None
-    ]:
-        log.info("%s both asserts and denies (NOT) these, which are unknown: %s", name, listing(disputed))
-    if left_out:
-        emptied = sorted(subject for _, subject in objects.difference(key[:2] for key in verdicts))
-        rows = f", and with them {counted(len(emptied), 'row')}: {listing(emptied)}" if emptied else ""
-        log.info(
-            "%s: %s left out %s%s", name, " and ".join(left_out), counted(left_out.total(), "line"), rows
+        raise HmlcError(
+            f"{source.name} has no annotation" + " that --evidence and --until keep" * bool(codes)
         )
+    counts = Counter(verdicts.values())
+    log.info("%s: %s negated by NOT, %s also asserted and so unknown", source.name, counts[0], counts[None])
+    if left_out:
+        log.info("%s: left out %s by evidence or date", source.name, counted(left_out, "line"))
+    homes = Counter(name for _, name in {pair[:2] for pair in verdicts})
+    ids = [f"{home}:{name}" if homes[name] > 1 else name for home, name, _ in verdicts]
+    columns = {"id": ids, "class": [term for *_, term in verdicts], "label": list(verdicts.values())}
+    table = pa.table({heading: column(cells, {}) for heading, cells in columns.items()})
+    stated, used = Stated(id="id", classes="class", labels="label"), {"evidence", "gene_ids", "until"}
+    return Table(source.name, table, np.array([*lines.values()]), "line", "annotations", stated, used=used)
 
 
-def _evidence_choice(choice: str | None) -> tuple[set[str], set[str]]:
+def _evidence_choice(choice: str) -> tuple[set[str], set[str]]:
     """The codes to keep (if none, all) and to drop, for `EXP,IDA`, `experimental` or `-IEA`."""
-    chosen = defaultdict[bool, set[str]](set)
-    for item in (choice or "").upper().replace(",", " ").split():
+    kept, dropped = set[str](), set[str]()
+    for item in choice.upper().replace(",", " ").split():
         code = item.removeprefix("-")
-        chosen[code == item].update({"EXPERIMENTAL": _EXPERIMENTAL, "ALL": ()}.get(code, (code,)))
-    return chosen[True], chosen[False]
+        (kept if code == item else dropped).update(
+            {"EXPERIMENTAL": _EXPERIMENTAL, "ALL": ()}.get(code, [code])
+        )
+    return kept, dropped
 
 
-def _last_day(until: str | None) -> str:
-    try:
-        return f"{datetime.date.fromisoformat(str(until)):%Y%m%d}" if until else ""
-    except ValueError:
-        raise UsageError(f"--until takes a date such as 2020-12-31, not {until!r}") from None
-
-
-def _first_day(cell: str, place: str) -> str:
-    """As YYYYMMDD. The Human Phenotype Ontology lists a date for each curator."""
-    if not (dates := _DATE.findall(cell)):
-        raise HmlcError(f"{place} has no date, which --until needs; write one as YYYYMMDD")
-    return "".join(min(dates))
-
-
-def _annotations(source: Source, options: ReadOptions) -> Iterator[tuple[int, _Annotation]]:
+def _annotations(source: Source, options: ReadOptions) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each line's number and fields."""
     at, delimiter, header = _find_columns(source) or (_GAF, "\t", None)
-    needs = {"evidence": options.evidence, "date": options.until, "symbol": options.gene_ids == "symbol"}
-    for field, flag in zip(needs, ("--evidence", "--until", "--gene-ids symbol"), strict=True):
-        if needs[field] and field not in at:
-            raise UsageError(f"{flag}: {source.name} has no column for the {field}; drop the flag")
-    width = 1 + max(at["subject"], at["term"], 0 if header else at["evidence"])
-    columns = [at.get(field, -1) for field in _Annotation._fields]
+    needs = {"code": options.evidence, "date": options.until, "symbol": options.gene_ids == "symbol"}
+    if lacking := [field for field in needs if needs[field] and field not in at]:
+        raise UsageError(f"{source.name} has no column for the {lacking[0]}; drop the flag that asks for it")
+    padding = [""] * (max(at.values()) + 1)
     with open_text(source) as stream:
         for number, line in enumerate(stream, 1):
-            if (
-                line.lstrip('" ').startswith(("!", "#"))
-                or line.strip() == header
-                or not line.strip(" \t\n,;")
-            ):
+            if _is_remark(line) or line.strip() == header:
                 continue
-            cells = _split(line, delimiter)
-            found = _Annotation(
-                *(cells[c].strip().strip('"') if 0 <= c < len(cells) else "" for c in columns)
-            )
-            if (
-                len(cells) < width
-                or not found.subject
-                or not (found.term if header else _TERM.fullmatch(found.term))
-            ):
-                raise HmlcError(
-                    f"{source.name}, line {number}: expected an id in column {at['subject'] + 1}, a term in "
-                    f"column {at['term'] + 1}, and {width} or more columns; correct or remove the line"
-                )
-            yield number, found
+            cells = _split(line, delimiter) + padding
+            fields = {field: cells[column].strip(' \n"') for field, column in at.items()}
+            if not (fields["id"] and fields["term"] and (header or fields["code"])):
+                raise HmlcError(f"{source.name}, line {number} lacks an id, a term or evidence; correct it")
+            yield number, fields
 
 
 def _find_columns(source: Source) -> tuple[_Columns, str, str | None] | None:
-    """Also the delimiter and any header. The format is declared, or shown by the first line of cells."""
+    """Also the delimiter and any header: by a declared version, a heading `qualifier`, or GAF's taxon."""
     if version := _VERSION.search(source.start):
         return _GAF if version[1].lower() == "gaf" else _GPAD_1 if version[2] == "1" else _GPAD_2, "\t", None
     for line in source.start.split("\n"):
         if "qualifier" in line[:2000].lower():
-            delimiter = max("\t,;", key=line.count)
-            if columns := _headed_columns(_split(line.removeprefix("#"), delimiter)):
-                return columns, delimiter, line.strip()
-        if line.strip(" \t,;") and not line.lstrip('"').startswith(("!", "#")):
+            headings = list(map(words, _split(line, delimiter := max("\t,;", key=line.count))))
+            at = {}
+            for field, pattern in _HEADINGS.items():
+                if found := [place for place, text in enumerate(headings) if re.fullmatch(pattern, text)]:
+                    at[field] = found[0]
+            if at.keys() >= {"qualifier", "term"}:
+                return {"id": at.get("symbol", 0)} | at, delimiter, line.strip()
+        if not _is_remark(line):
             cells = line.split("\t")
-            is_gaf = len(cells) > 12 and _TERM.fullmatch(cells[4]) and "taxon" in cells[12].lower()
+            is_gaf = len(cells) > 12 and ":" in cells[4] and re.match("(NCBI)?[Tt]axon:", cells[12])
             return (_GAF, "\t", None) if is_gaf else None
     return None
 
 
-def _headed_columns(header: Sequence[str]) -> _Columns | None:
-    """The columns of a table that heads one `qualifier` and another with the terms."""
-    headings, columns = list(map(words, header)), {}
-    for field, names in _HEADINGS.items():
-        if found := [headings.index(name) for name in names if name in headings]:
-            columns[field] = found[0]
-    rest = [column for column in range(len(headings)) if column not in columns.values()]
-    if "subject" not in columns and (len(rest) == 1 or "symbol" in columns):
-        columns["subject"] = rest[0] if len(rest) == 1 else columns["symbol"]
-    return columns if columns.keys() >= {"subject", "qualifier", "term"} else None
+def _is_remark(line: str) -> bool:
+    return line.lstrip('" ').startswith(("!", "#")) or not line.strip(" \t\n,;")
 
 
 def _split(line: str, delimiter: str) -> list[str]:

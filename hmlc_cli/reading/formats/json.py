@@ -27,8 +27,10 @@ VALUES = "values"  # the column of records that are bare lists, or of an object 
 
 _START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
 _PRINTED_ARRAY = re.compile(r"\[[^,]*\d\.? +[^,]*\]")  # NumPy's [1 0 0]
-_COMMENTS = ("#", "// ", "```")
+_COMMENT = re.compile(r"^(#|// |```).*", re.M)
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _CHECKED_LINES = 200  # for repeated keys, which would slow the parser on every line
+_MOST_COLUMNS = 1000  # an object with more keys is keyed by id
 _BATCH_RECORDS = 2000  # held as Python's objects, which take ten times the memory
 
 
@@ -38,11 +40,15 @@ def matches(source: Source, options: ReadOptions) -> bool:
 
 
 def parse(source: Source, options: ReadOptions) -> Table:
+    return from_records(source.name, *read_records(source, options))
+
+
+def read_records(source: Source, options: ReadOptions) -> tuple[Iterable[tuple[int, Any]], str]:
+    """The numbered records, and what the numbers count."""
     values = read_values(source)
-    head = list(islice(values, 2))
-    if len(head) == 2:
-        return from_records(source.name, chain(head, values), "line")
-    return from_records(source.name, enumerate(_as_records(head[0][1], source.name, options), 1), "record")
+    if len(head := list(islice(values, 2))) == 2:
+        return chain(head, values), "line"
+    return enumerate(_as_records(head[0][1], source.name, options), 1), "record"
 
 
 def names(source: Source, what: str) -> list[str]:
@@ -60,16 +66,13 @@ def names(source: Source, what: str) -> list[str]:
 def read_values(source: Source) -> Iterator[tuple[int, Any]]:
     """The value on each line, after the line's number; or else the whole file as one."""
     with open_text(source, long_lines=True) as stream:
-        lines = (
-            (n, line) for n, line in enumerate(stream, 1) if line.strip() and not line.startswith(_COMMENTS)
-        )
+        lines = (pair for pair in enumerate(stream, 1) if pair[1].strip() and not _COMMENT.match(pair[1]))
         number, first = next(lines, (1, ""))
-        if first.count("{") + first.count("[") > first.count("}") + first.count("]") and not _is_whole(first):
-            text = re.sub(r"(?m)^(#|// |```).*", "", first + stream.read())
-            yield number, loads(text, source.name, number, object_pairs_hook=_distinct_keys)
-            return
+        bare = _STRING.sub("", first)
+        if bare.count("{") + bare.count("[") > bare.count("}") + bare.count("]"):
+            first += _COMMENT.sub("", stream.read())
         for line, text in chain([(number, first)], lines):
-            check = _distinct_keys if line <= _CHECKED_LINES else None
+            check = _distinct_keys if line < number + _CHECKED_LINES else None
             yield line, loads(text, source.name, line, object_pairs_hook=check)
 
 
@@ -97,14 +100,11 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Ta
     while batch := list(islice(records, _BATCH_RECORDS)):
         are_objects = isinstance(batch[0][1], dict) if are_objects is None else are_objects
         if odd := [line for line, record in batch if isinstance(record, dict) != are_objects]:
-            raise HmlcError(
-                f"{name}, {unit} {odd[0]} is not {'an object' if are_objects else 'a list'}, as the first is"
-            )
+            kind = "an object" if are_objects else "a list"
+            raise HmlcError(f"{name}, {unit} {odd[0]} is not {kind}, as the first is")
         rows = [record if are_objects else {VALUES: record} for _, record in batch]
         keys = dict.fromkeys(chain(chunks, *rows))
-        require_memory(
-            2 * pa.total_allocated_bytes() + 8 * len(keys) * len(rows), f"{name} ({len(keys):,} keys)"
-        )
+        require_memory(2 * pa.total_allocated_bytes() + 8 * len(keys) * len(rows), name)
         for key in keys:
             chunks.setdefault(key, [pa.nulls(len(lines))]).append(_key_column(rows, key, titles))
         lines += [line for line, _ in batch]
@@ -118,7 +118,7 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Ta
 def _key_column(rows: list[dict[str, Any]], key: str, titles: Titles) -> pa.Array:
     """Among numbers, a written null is NaN, to tell it from a key that is left out."""
     values = [row.get(key) for row in rows]
-    if None in values and set(map(type, values)) <= {int, float, bool, type(None)}:
+    if type(None) in (kinds := set(map(type, values))) and kinds <= {int, float, bool, type(None)}:
         values = [math.nan if row.get(key, 0) is None else row.get(key) for row in rows]
     return column(values, titles)
 
@@ -134,13 +134,11 @@ def _as_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
         rows = zip(document["index"], document["data"], strict=False)
         return [dict(zip(keys, [index, *row], strict=False)) for index, row in rows]
     flagged = ",".join(filter(None, (options.label_columns, options.score_columns, options.text))).split(",")
-    if not any(key in flagged or _is_heading(key) for key in islice(document, 20)) or len(document) > 1000:
+    if len(document) > _MOST_COLUMNS or not any(key in flagged or _is_heading(key) for key in document):
         return [{"id": key, **(row if _is_record(row) else {VALUES: row})} for key, row in document.items()]
     ids = document.get(next(filter(names_id, document), None))
-    if isinstance(ids, dict) and all(
-        isinstance(c, dict) and c.keys() == ids.keys() for c in document.values()
-    ):
-        return [{key: cells[index] for key, cells in document.items()} for index in ids]
+    if all(isinstance(cells, dict) for cells in (ids, *document.values())):
+        return [{key: cells.get(index) for key, cells in document.items()} for index in ids]
     tables = [cells for cells in document.values() if _is_list_of_lists(cells)]
     if isinstance(ids, list) or (ids is None and tables):
         return _parallel_records(document, len(ids or tables[0]), name)
@@ -171,21 +169,12 @@ def _is_heading(key: str) -> bool:
 
 def _is_record(row: Any) -> bool:
     """Whether an object has more than a number for each class."""
-    return isinstance(row, dict) and (
-        "id" in row or any(isinstance(v, str | list | dict) for v in row.values())
-    )
+    kinds = set(map(type, row.values())) if isinstance(row, dict) else set()
+    return bool(kinds & {str, list, dict}) or (bool(kinds) and "id" in row)
 
 
 def _is_list_of_lists(cells: Any) -> bool:
     return isinstance(cells, list) and bool(cells) and all(isinstance(row, list) for row in cells)
-
-
-def _is_whole(line: str) -> bool:
-    try:
-        json.loads(line)
-    except (ValueError, RecursionError):
-        return False
-    return True
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import json
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.reading.cells import STEP
 from hmlc_cli.reading.formats import delimited
-from hmlc_cli.reading.formats.json import from_records, read_values
+from hmlc_cli.reading.formats.json import from_records, read_records
 from hmlc_cli.reading.formats.nested import by_class
+from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.selection import present_columns, select_columns
@@ -21,125 +23,90 @@ from hmlc_cli.reading.table import Stated, Table
 log = logging.getLogger(__name__)
 
 _BOOKKEEPING = ("id", "annotation_id", "annotator", "lead_time", "created_at", "updated_at", "agreement")
-_SHOWN = (
-    "text",
-    "title",
-    "html",
-    "image",
-    "audio",
-    "video",
-    "pdf",
-    "url",
-)  # the usual names of a task's data
+_USUAL_DATA = ("text", "title", "html", "image", "audio", "video", "pdf", "url")
+_FULL_JSON = re.compile(r'\s*[\[{](?=.*"annotations"\s*:\s*\[).*"data"\s*:\s*\{', re.S)
+_JSON_MIN = re.compile(r'\s*[\[{].*"annotation_id"\s*:', re.S)
+_CSV_HEADER = re.compile(r"^(?=.*\bannotation.?id\b).*\blead.?time\b", re.M | re.I)
+
 _Answers = dict[tuple[str, str], float]  # the score of each question and answer
 
 
 @dataclass
 class _Task:
-    line: int
     data: dict[str, Any]
     annotations: list[_Answers] = field(default_factory=list)
     prediction: _Answers | None = None
 
 
 def matches(source: Source, options: ReadOptions) -> bool:
-    return _has_tasks(source) or bool(
-        re.match(r'\s*[\[{].*?"annotation_id"\s*:', source.start, re.S)
-        or any(
-            re.search(r"\bannotation_id\b", line) and "lead_time" in line for line in source.first_lines[:3]
-        )
-    )
+    start = source.start
+    return bool(_FULL_JSON.match(start) or _JSON_MIN.match(start) or _CSV_HEADER.search(start[:5000]))
 
 
 def parse(source: Source, options: ReadOptions) -> Table:
     """A row for each task. A class on which its annotations disagree is unknown."""
-    unit, records = _records(source, options)
-    tasks = (
-        _from_tasks(records, source.name, unit)
-        if _has_tasks(source)
-        else _from_rows(records, source, options)
-    )
-    given = [*chain.from_iterable(answers for task in tasks for answers in task.annotations)]
-    names = _class_names({*given, *chain.from_iterable(task.prediction or () for task in tasks)})
-    labels = [_agreed([_classes(answers, names) for answers in task.annotations]) for task in tasks]
-    table = from_records(source.name, ((task.line, task.data) for task in tasks), unit)
-    cells, scores = table.cells.append_column("choices", by_class(labels)), None
-    if any(task.prediction for task in tasks):
-        predicted = by_class([task.prediction and _classes(task.prediction, names) for task in tasks])
-        cells = cells.append_column(scores := "predictions", predicted)
-    if disputed := [
-        task.data["id"] for task, row in zip(tasks, labels, strict=True) if None in (row or {}).values()
-    ]:
-        log.info(
-            "%s: where annotators disagree, a class is unknown: see task %s", source.name, listing(disputed)
-        )
-    stated = Stated(id="id", labels="choices", scores=scores)
-    used = frozenset({"label_columns", "delimiter"})
-    return replace(table, cells=cells, title="Label Studio's export", stated=stated, used=used)
+    try:
+        if _FULL_JSON.match(source.start):
+            tasks = _from_tasks([record for _, record in read_records(source, options)[0]], source.name)
+        else:
+            tasks = _from_rows(_rows(source, options), source.name, options)
+    except (LookupError, TypeError, AttributeError):
+        raise HmlcError(f"{source.name} is not as Label Studio exports it; export it again") from None
+    names = _class_names({a for task in tasks for a in chain(*task.annotations, task.prediction or ())})
+    labels, predictions = [], []
+    for task in tasks:
+        votes, count = Counter(names[answer] for answer in chain(*task.annotations)), len(task.annotations)
+        labels.append({name: 1 if votes[name] == count else None for name in votes} if count else None)
+        predictions.append(task.prediction and {names[a]: score for a, score in task.prediction.items()})
+    table = from_records(source.name, enumerate((task.data for task in tasks), 1), "task")
+    cells, stated = table.cells.append_column("choices", by_class(labels)), Stated(id="id", labels="choices")
+    if any(predictions):
+        cells = cells.append_column("predictions", by_class(predictions))
+        stated = replace(stated, scores="predictions")
+    return replace(table, cells=cells, title="Label Studio's export", stated=stated, used={"label_columns"})
 
 
-def _has_tasks(source: Source) -> bool:
-    """Whether it is the full JSON, which has each annotation's results."""
-    marks = (r"\A\s*[\[{]", r'"annotations"\s*:\s*\[', r'"data"\s*:\s*\{')
-    return all(re.search(mark, source.start) for mark in marks)
-
-
-def _records(source: Source, options: ReadOptions) -> tuple[str, list[tuple[int, Any]]]:
-    if source.start.lstrip()[0] not in "[{":
-        table = delimited.parse(source, options)
-        rows = zip(table.lines.tolist(), table.head(), strict=True)
-        header = next(cells for _, cells in rows if "annotation_id" in cells)
-        return "line", [
-            (line, dict(zip(header, cells, strict=False))) for line, cells in rows if cells != header
-        ]
-    values = list(read_values(source))
-    return (
-        ("record", list(enumerate(values[0][1], 1))) if isinstance(values[0][1], list) else ("line", values)
-    )
-
-
-def _from_tasks(records: list[tuple[int, Any]], name: str, unit: str) -> list[_Task]:
+def _from_tasks(records: list[Any], name: str) -> list[_Task]:
     tasks, others = [], set[str]()
 
     def answers(given: dict[str, Any]) -> _Answers:
-        others.update(
-            str(item.get("type")) for item in given["result"] if _choices(item.get("value")) is None
-        )
-        score = 1 if given.get("score") is None else given["score"]
-        return {
-            (item.get("from_name", ""), choice): item.get("score", score)
-            for item in given["result"]
-            for choice in _choices(item.get("value")) or ()
-        }
+        found, score = {}, 1 if given.get("score") is None else given["score"]
+        for item in given["result"]:
+            if (choices := _choices(item.get("value"))) is None:
+                others.add(str(item.get("type")))
+            found |= {(item.get("from_name", ""), c): item.get("score", score) for c in choices or ()}
+        return found
 
-    for line, record in records:
-        try:
-            annotations = [
-                answers(given) for given in record["annotations"] if not given.get("was_cancelled")
-            ]
-            models = [given for given in record.get("predictions", ()) if isinstance(given, dict)]  # or ids
-            data = {"id": record.get("id"), **record["data"]}
-            tasks.append(_Task(line, data, annotations, answers(models[-1]) if models else None))
-        except (LookupError, TypeError, AttributeError):
-            raise HmlcError(
-                f"{name}, {unit} {line} is not a task of Label Studio's; export it again"
-            ) from None
+    for record in records:
+        annotations = [answers(given) for given in record["annotations"] if not given.get("was_cancelled")]
+        models = [answers(given) for given in record.get("predictions", ()) if isinstance(given, dict)]
+        tasks.append(_Task({"id": record.get("id"), **record["data"]}, annotations, *models[-1:]))
     if others:
         log.warning("%s: only choices and taxonomies are read, and not %s", name, listing(sorted(others)))
     return tasks
 
 
-def _from_rows(records: list[tuple[int, Any]], source: Source, options: ReadOptions) -> list[_Task]:
+def _rows(source: Source, options: ReadOptions) -> list[dict[str, Any]]:
+    if _JSON_MIN.match(source.start):
+        return [record for _, record in read_records(source, options)[0]]
+    rows = delimited.parse(source, options).head()
+    start = next((at for at, cells in enumerate(rows) if "annotation id" in map(words, cells)), 0)
+    usual = {words(key): key for key in (*_BOOKKEEPING, *_USUAL_DATA)}
+    header = [usual.get(words(cell), cell) for cell in rows[start]]
+    return [dict(zip(header, cells, strict=False)) for cells in rows[start:] if cells != rows[start]]
+
+
+def _from_rows(rows: list[dict[str, Any]], name: str, options: ReadOptions) -> list[_Task]:
     """CSV and JSON-MIN have a row for each annotation, and a column for each question beside the data."""
-    if not records or not all(isinstance(row, dict) for _, row in records):
-        raise HmlcError(f"{source.name} has no annotations as Label Studio exports them; export it again")
-    questions, tasks = _questions([row for _, row in records], source.name, options), dict[str, _Task]()
-    for line, row in records:
+    questions, tasks = _questions(rows, name, options), dict[str, _Task]()
+    for row in rows:
         data = {key: cell for key, cell in row.items() if key not in questions and key not in _BOOKKEEPING}
-        task = tasks.setdefault(str(row.get("id", line)), _Task(line, {"id": row.get("id", line)} | data))
-        cells = {question: row[question] for question in questions if row.get(question) not in (None, "")}
-        if answers := {(q, choice): 1.0 for q, cell in cells.items() for choice in _cell_choices(cell)}:
-            task.annotations.append(answers)
+        task, answers = tasks.setdefault(str(row["id"]), _Task({"id": row["id"]} | data)), {}
+        for question in questions:
+            if (cell := row.get(question)) not in (None, ""):
+                bare = cell if isinstance(cell, list) else [cell]  # as a single choice is written
+                answers |= {(question, str(choice)): 1.0 for choice in _choices(cell) or bare}
+        task.annotations += [answers] if answers else []
     return list(tasks.values())
 
 
@@ -150,34 +117,17 @@ def _questions(rows: list[dict[str, Any]], name: str, options: ReadOptions) -> l
         return [keys[c] for c in select_columns(keys, options.label_columns, f"{name}: --label-columns")]
     flags = (options.text, options.id_column, options.feature_columns, options.ignore_columns)
     taken = {keys[c] for flag in flags for found in present_columns(keys, flag).values() for c in found}
-    free = [key for key in keys if key not in taken and key not in _BOOKKEEPING and key not in _SHOWN]
-    marked = [key for key in free if any(_choices(_parsed(row.get(key))) is not None for row in rows)]
+    free = [key for key in keys if key and key not in {*taken, *_BOOKKEEPING, *_USUAL_DATA}]
+    marked = [key for key in free if any(_choices(row.get(key)) for row in rows)]
     if not marked and len(free) != 1:
-        raise HmlcError(
-            f"{name}: which of {listing(free or keys)} are answers? Name them with --label-columns"
-        )
+        raise HmlcError(f"{name}: which of {listing(keys, 12)} are answers? Name them with --label-columns")
     return marked or free
-
-
-def _parsed(cell: Any) -> Any:
-    try:
-        return json.loads(cell) if isinstance(cell, str) and cell.startswith(("{", "[{")) else cell
-    except (ValueError, RecursionError):
-        return cell
-
-
-def _cell_choices(cell: Any) -> list[str]:
-    """A single choice is written bare."""
-    choices = _choices(value := _parsed(cell))
-    return (
-        [str(item) for item in (value if isinstance(value, list) else [value])]
-        if choices is None
-        else choices
-    )
 
 
 def _choices(value: Any) -> list[str] | None:
     """The names in ``{"choices": [...]}``, or the paths in ``{"taxonomy": [...]}`` with all those above."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(value) if isinstance(value, str) and value.startswith(("{", "[{")) else value
     value = value[0] if isinstance(value, list) and len(value) == 1 else value
     if not isinstance(value, dict) or not isinstance(value.get("choices", value.get("taxonomy")), list):
         return None
@@ -187,27 +137,11 @@ def _choices(value: Any) -> list[str] | None:
 
 
 def _class_names(answers: set[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """Among several questions, an answer that says nothing by itself is named ``question=answer``."""
-    questions = defaultdict(set)
+    """Among several questions, one that shares an answer, or is answered yes or no, is named in its own."""
+    uses, names = Counter(answer for _, answer in answers), {}
+    vague = {question for question, answer in answers if uses[answer] > 1 or answer.lower() in ("yes", "no")}
+    are_several = len({question for question, _ in answers}) > 1
     for question, answer in answers:
-        questions[answer.lower()].add(question)
-    vague = [found for answer, found in questions.items() if len(found) > 1 or answer in ("yes", "no")]
-    prefixed = set().union(*vague) if len({question for question, _ in answers}) > 1 else ()
-    names = {}
-    for question, answer in answers:
-        prefix = f"{question}=" if question in prefixed else ""
+        prefix = f"{question}=" if are_several and question in vague else ""
         names[question, answer] = STEP + prefix + answer[1:] if answer.startswith(STEP) else prefix + answer
     return names
-
-
-def _classes(answers: _Answers, names: dict[tuple[str, str], str]) -> dict[str, float]:
-    return {names[answer]: score for answer, score in answers.items()}
-
-
-def _agreed(annotations: list[dict[str, float]]) -> dict[str, int | None] | None:
-    votes = Counter(chain(*annotations))
-    return (
-        {name: 1 if count == len(annotations) else None for name, count in votes.items()}
-        if annotations
-        else None
-    )

@@ -5,10 +5,9 @@ Whatever else is nested or mixed becomes JSON text.
 """
 
 import json
-import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SCORE_WORD, VALUE_WORD, words
-from hmlc_cli.reading.table import INVISIBLE
+from hmlc_cli.reading.table import INVISIBLE, strings, validity
 from hmlc_cli.reading.values import Numbers
 
 NAMES = pa.list_(pa.string())
@@ -31,15 +30,15 @@ def column(values: Sequence[Any], titles: Titles) -> pa.Array:
     """A column of any values. None is null."""
     if not _any_nested(values):
         return _plain(values)
-    values = [
-        list(value) if isinstance(value, _LISTS) else None if _is_nan(value) else value for value in values
-    ]
-    rows = [value if isinstance(value, list | None) else [value] for value in values]
+    rows = values
+    if not set(map(type, values)) <= {list, type(None)}:
+        values = [list(value) if isinstance(value, _LISTS) else value for value in values]
+        rows = [value if isinstance(value, list | None) else [value] for value in values]
     if not _any_nested(items := list(chain.from_iterable(filter(None, rows)))):
-        return pa.ListArray.from_arrays(_offsets(rows), _plain(items), mask=_nulls(rows))
+        return _lists(rows, _plain(items))
     with suppress(*_MISFIT):
         return by_class([None if value is None else _pairs(value, titles) for value in values])
-    return pa.array(map(_as_text, values), pa.string())
+    return strings(list(map(_as_text, values)))
 
 
 def by_class(rows: Sequence[dict[Any, Any] | None]) -> pa.Array:
@@ -53,7 +52,10 @@ def by_class(rows: Sequence[dict[Any, Any] | None]) -> pa.Array:
         values = pa.array(
             [None if number is None else parsed[str(number)] for number in numbers], pa.float64()
         )
-    return pa.MapArray.from_arrays(_offsets(rows), names, values, mask=_nulls(rows))
+    if names.null_count:
+        raise ValueError("a class has no name")
+    pairs = pa.StructArray.from_arrays([names, values], fields=[BY_CLASS.key_field, BY_CLASS.item_field])
+    return _lists(rows, pairs, BY_CLASS)
 
 
 def joined(chunks: Sequence[pa.Array], titles: Titles) -> pa.ChunkedArray:
@@ -88,12 +90,21 @@ def normalised(cells: pa.Array, titles: Titles) -> pa.Array:
 
 
 def _plain(values: Sequence[Any]) -> pa.Array:
-    kinds = set(map(type, values))
-    with suppress(*_MISFIT):
-        if not (bool in kinds and kinds & {int, float}):
-            return normalised(pa.array(values, from_pandas=not kinds <= {int, float, type(None)}), {})
-        return pa.array([None if value is None else float(value) for value in values])
-    return normalised(pa.array(map(_as_text, values), pa.string()), {})
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds != {str}:
+        with suppress(*_MISFIT):
+            if bool in kinds and kinds & {int, float}:
+                values = [None if value is None else float(value) for value in values]
+            return normalised(pa.array(values), {}) if kinds else pa.nulls(len(values))
+        values = list(map(_as_text, values))
+    return pc.utf8_trim(strings(values), INVISIBLE)
+
+
+def _lists(rows: Sequence[Any], items: pa.Array, kind: pa.DataType | None = None) -> pa.Array:
+    """Lists, or None, as long as `rows`, of these items."""
+    offsets = np.cumsum([0, *(len(row or ()) for row in rows)], dtype=np.int32)
+    buffers = [validity(rows), pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(kind or pa.list_(items.type), len(rows), buffers, children=[items])
 
 
 def _pairs(value: Any, titles: Titles) -> dict[Any, Any]:
@@ -132,24 +143,12 @@ def _is_name(value: Any) -> bool:
     return isinstance(value, str) and not Numbers().holds(value)
 
 
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float) and math.isnan(value)
-
-
 def _any_nested(values: Iterable[Any]) -> bool:
     return any(issubclass(kind, (dict, *_LISTS)) for kind in set(map(type, values)))
 
 
-def _offsets(rows: Sequence[Any]) -> pa.Array:
-    return pa.array(accumulate((len(row or ()) for row in rows), initial=0), pa.int32())
-
-
-def _nulls(rows: Sequence[Any]) -> pa.Array:
-    return pa.array([row is None for row in rows], pa.bool_())
-
-
 def _as_text(value: Any) -> str | None:
-    if value is None or _is_nan(value):
+    if value is None:
         return None
     return (
         json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict) else str(value)

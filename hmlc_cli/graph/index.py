@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 from hmlc_cli.graph.cells import CellIndex
 from hmlc_cli.matrices import kernels
 from hmlc_cli.matrices.products import (
-    Lists,
     from_rows,
     inverted,
     largest,
@@ -80,7 +79,7 @@ class RowIndex:
         return int(lengths(self.rows).max(initial=0))
 
     @cached_property
-    def _lists(self) -> Lists:
+    def _lists(self) -> csr_array:
         return inverted(self.rows, self.longest_list)
 
     @cached_property

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
@@ -127,27 +126,19 @@ def largest(matrix: csr_array, count: int | NDArray) -> csr_array:
     if (total := int(kept.sum())) == matrix.nnz:
         return matrix
     found = from_rows(np.zeros(total, np.float32), np.zeros(total, np.int32), kept, matrix.shape[1])
-    columns = found.indices.astype(np.int32, copy=False)
-    room = np.empty(lengths(matrix).max(), np.float32)
-    kernels.keep_largest(view(matrix), room, view(found)._replace(columns=columns.view(np.uint32)))
-    found.indices[:] = columns
+    filled = view(found)
+    kernels.keep_largest(view(matrix), np.empty(lengths(matrix).max(), np.float32), filled)
+    found.indices[:] = filled.columns  # a copy, if the cells are over 2^31
     return found
 
 
-@dataclass(frozen=True)
-class Lists:
-    """A sparse matrix with each row's largest cells first, an order that SciPy's operations may undo."""
-
-    matrix: csr_array
-
-
-def inverted(matrix: csr_array, longest: int) -> Lists:
+def inverted(matrix: csr_array, longest: int) -> csr_array:
     """For each column, its `longest` largest cells."""
     return largest_first(matrix.T.tocsr(), longest)
 
 
-def largest_first(matrix: csr_array, longest: int) -> Lists:
-    """Each row's `longest` largest cells."""
+def largest_first(matrix: csr_array, longest: int) -> csr_array:
+    """Each row's `longest` largest cells, largest first: an order that SciPy's operations may undo."""
     lists = largest(matrix, longest)
     lists = lists.copy() if lists is matrix else lists
 
@@ -160,7 +151,7 @@ def largest_first(matrix: csr_array, longest: int) -> Lists:
         lists.data[cells], lists.indices[cells] = lists.data[cells][order], lists.indices[cells][order]
 
     list(in_blocks(sort, lengths(lists), 1 << 16, 1 << 16))
-    return Lists(lists)
+    return lists
 
 
 def ranks(matrix: csr_array) -> NDArray[np.intp]:
@@ -176,15 +167,16 @@ def _descending(rows: NDArray[np.intp], values: NDArray[np.float32]) -> NDArray[
     return np.argsort((rows << 32) - np.abs(values).view(np.int32), kind="stable")
 
 
-def top_products(left: csr_array, lists: Lists, count: int, budget: int) -> csr_array:
-    """About the `count` largest positive cells in each row of `left @ lists`, for `budget` reads a row."""
+def top_products(left: csr_array, lists: csr_array, count: int, budget: int) -> csr_array:
+    """About the `count` largest positive cells in each row of `left @ lists`, for `budget` reads a row.
+
+    The `lists` come from `inverted` or `largest_first`.
+    """
     columns = np.zeros((left.shape[0], count), np.uint32)
     values = np.zeros(columns.shape, np.float32)
-    kernels.top_products(
-        view(left), view(lists.matrix), budget, zeros(lists.matrix.shape[1]), columns, values
-    )
+    kernels.top_products(view(left), view(lists), budget, zeros(lists.shape[1]), columns, values)
     found = values > 0
-    result = from_rows(values[found], columns[found], found.sum(axis=1), lists.matrix.shape[1])
+    result = from_rows(values[found], columns[found], found.sum(axis=1), lists.shape[1])
     result.sort_indices()
     return result
 

@@ -90,7 +90,7 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     proposals.append((1, top_products(views[0], memory.centroid_lists, 50, reads)))
     scores["companions"] = top_products(likely, memory.companions, 200, 2000)
     proposals.append((0.5, scores["companions"]))
-    factors["company"] = scores["votes 0"], memory.companions.matrix
+    factors["company"] = scores["votes 0"], memory.companions
     if lessons.sources.weak_rows:
         cosines = collection.weak.index.nearest(views[0], -(-effort.neighbors // 2), depth=effort.depth)
         scores["weak votes"] = times(vote_shares(cosines), lessons.guesses)

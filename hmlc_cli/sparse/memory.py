@@ -9,7 +9,6 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.graph.index import RowIndex
 from hmlc_cli.matrices.products import (
-    Lists,
     by_rows,
     from_rows,
     in_blocks,
@@ -99,11 +98,11 @@ class Memory:
     counts: NDArray[np.float32]
     commonest: NDArray[np.intp]
     centroids: list[csr_array]  # for each view, classes x terms
-    centroid_lists: Lists
+    centroid_lists: csr_array
     profiles: list[Profile]  # for each column of a table
-    profile_lists: list[Lists]
-    companions: Lists  # row c: the share of c's rows that have each other class
-    children: Lists  # row c: each child's share of c's rows
+    profile_lists: list[csr_array]
+    companions: csr_array  # row c: the share of c's rows that have each other class
+    children: csr_array  # row c: each child's share of c's rows
     lessons: Lessons
 
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.matrices.products import (
-    Lists,
     from_rows,
     inverted,
     lengths,
@@ -68,7 +67,7 @@ class NameIndex:
         return unit_rows(with_values(self.pieces, self.vocabulary.weights[self.pieces.indices]), 1)
 
     @cached_property
-    def lists(self) -> Lists:
+    def lists(self) -> csr_array:
         return inverted(self.shares, 500)
 
     @cached_property

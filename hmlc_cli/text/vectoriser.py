@@ -195,10 +195,8 @@ class FeatureVectoriser:
         """`categories` are the features of each category. Standardised, a rare value would swamp the rest."""
         rows, width = features.shape
         if np.count_nonzero(features.data if sparse.issparse(features) else features) > rows * width / 4:
-            sample = _as_array(features[:: 1 + rows // 20_000]).astype(np.float64)
-            present = np.maximum(np.count_nonzero(~np.isnan(sample), axis=0), 1)
-            centres = np.nansum(sample, axis=0) / present
-            deviations = np.sqrt(np.nansum((sample - centres) ** 2, axis=0) / present)
+            sample = np.ma.masked_invalid(_as_array(features[:: 1 + rows // 20_000]).astype(np.float64))
+            centres, deviations = sample.mean(axis=0).filled(0), sample.std(axis=0).filled(0)
             weights = 1 / np.where(deviations > 0, deviations, np.inf)
             for category in categories:
                 weights[category] = 1

@@ -65,8 +65,8 @@ def prepare(folder, scheme, labels, options):
 
         shell(f"{importing(scheme, labels)} -o masked.h5", folder)
         with DataFile.open(folder / "masked.h5") as data:
-            ids, classes, matrix = data.ids, data.classes, data.matrix("labels")
-        positives = matrix.cells_of(1).tolil().rows
+            ids, classes, matrix = data.ids, data.classes, data.label_matrix()
+        positives = matrix.positives().tolil().rows
         left = {ids[i]: [classes[j] for j in positives[i]] for i in (matrix.absent == -1).nonzero()[0]}
     write(folder / "fine.jsonl", (row for row in training() if row["id"] not in left))
     write(
@@ -110,6 +110,7 @@ def run(folder, scheme, labels, model, options):
     if model.startswith("hmlc"):
         report = shell(f"hmlc score {model}-scored.h5 --assigned --metrics ndcg@5 --format json", folder)
         figures["by hmlc score"] = json.loads(report.stdout)["all"]["ndcg_at_5"]
+        figures["model MB"] = (folder / f"{model}-model.h5").stat().st_size / 1e6
     return figures
 
 

@@ -40,7 +40,7 @@ def evidence(model: SparseModel, inputs: Inputs, hierarchy: Hierarchy, column: i
         )
         for row, cosine, share, yes in zip(cosines.indices, cosines.data, shares.data, has, strict=True)
     ]
-    votes, companions = (shares @ memory.labels).toarray()[0], memory.companions.matrix[[column]]
+    votes, companions = (shares @ memory.labels).toarray()[0], memory.companions[[column]]
     return found + [
         Reason(
             "class", hierarchy.names[other], weight * votes[other], {"weight": weight, "votes": votes[other]}

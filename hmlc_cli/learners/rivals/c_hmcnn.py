@@ -3,7 +3,8 @@
 A network with two hidden layers scores every class, and a class's output is the highest score in its subtree.
 The loss is cross-entropy on that, except that a positive class draws only on descendants that are positive.
 Our choices: batches of 128 rows with a running average of the weights, for the paper's 4 at a tiny learning
-rate; one width for all data; and, since the paper has no unknown cells, two ways with them to choose from.
+rate; a width and a rate that follow the number of features, where the paper sets them for each data set; and,
+since the paper has no unknown cells, two ways with them to choose from.
 """
 
 from collections.abc import Iterator
@@ -59,9 +60,9 @@ class OnFeatures(Learner):
     epochs: int | None = setting(None, "Default: until held-out labels stop gaining.", positive=True)
     dropout: float | None = setting(None, "Of the hidden units. Default: the best of 0.7 and 0.4.", most=0.99)
     unknown: Literal["skip", "negative"] | None = setting(None, "What unknown cells are. Default: the best.")
-    width: int | None = setting(None, "Of each hidden layer. Default: 512, or twice the rows.", positive=True)
+    width: int | None = setting(None, "Of each hidden layer. Default: 512 to 1,024.", positive=True)
     batch: int = setting(128, "Rows in each step.", positive=True)
-    learning_rate: float = setting(2e-3, "Adam's.", positive=True)
+    learning_rate: float | None = setting(None, "Adam's. Default: 0.002 at most.", positive=True)
     weight_decay: float = setting(1e-5, "Of the mean loss over cells, as in the paper.")
     scale: ScaleMethod = setting("standard", shared.SCALE)
 
@@ -122,6 +123,8 @@ class OnFeatures(Learner):
         adam, loss = Adam(layers), MaxConstraintLoss(hierarchy)
         averages = [np.zeros_like(layer) for layer in layers]
         batches = -(-len(points) // self.batch)
+        # Adam moves every weight about equally far, so a unit's sum moves with the number of its inputs.
+        rate = self.learning_rate or min(2e-3, 0.4 / points.shape[1])
         dropout = DROPOUTS[0] if self.dropout is None else self.dropout
         while True:
             for rows in np.array_split(random.permutation(len(points)), batches):
@@ -129,7 +132,7 @@ class OnFeatures(Learner):
                 slopes = gradients(layers, points[rows], loss_slope, dropout=dropout, random=random)
                 for layer, slope in zip(layers, slopes, strict=True):
                     slope += self.weight_decay * layer
-                adam.step(slopes, self.learning_rate)
+                adam.step(slopes, rate)
                 for layer, average in zip(layers, averages, strict=True):
                     average += (layer - average) / min(1 + (adam.steps - 1) / 8, AVERAGED_EPOCHS * batches)
             yield Network(scaling, [average.copy() for average in averages], hierarchy)
@@ -139,7 +142,7 @@ class OnFeatures(Learner):
         shared.check_size(training, "C-HMCNN", n * (2 * d + 3 * m + 2 * width) + 9 * width * (d + width + m))
 
     def _width(self, training: TrainingSet) -> int:
-        return self.width or min(512, 2 * training.shape[0])
+        return self.width or min(max(512, shared.feature_count(training)), 1024, 2 * training.shape[0])
 
 
 class MaxConstraintLoss:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +19,8 @@ from hmlc_cli.learners.stored import Trained, from_bytes
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.settings import setting
+
+ENOUGH_ROWS = 4000  # to learn the join from
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Stack(Learner):
     members: str = setting(
         "kernel,forest", "The methods, each with any settings: linear:c=0.1:scale=l2,forest."
     )
-    folds: int = setting(5, "Members are fitted this many more times, unless one is a network.", least=2)
+    folds: int = setting(5, "A member with no held-out scores is fitted this many more times.", least=2)
 
     @property
     def needs(self) -> tuple[Kind, ...]:  # type: ignore[override]
@@ -63,50 +64,60 @@ class Stack(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> StackModel:
         learners = [self._member(text) for text in self.members.split(",")]
         runtime = replace(runtime, top=training.usual_top) if training.is_large else runtime
-        apart, folds = self._held_out(training, any(learner.costly for learner in learners))
-        parts = [np.flatnonzero(folds == number) for number in range(folds.max() + 1)]
-        members, held_out, kinds = [], [], set[Any]()
+        # A costly member is fitted only once, so the join can learn only from the validation rows.
+        costly = any(learner.costly for learner in learners)
+        apart = training.with_validation_rows(self.seed) if costly else training
+        rows = apart.validation_rows if costly else training.labelled
+        if len(training.distinct) < 2 or not len(rows):
+            raise HmlcError(f"{training.name} has too few labelled rows, and stacking must hold some out")
+        members = []
         for learner in learners:
             learner, seen = settle(learner, apart if learner.costly else training, runtime)
-            member = Trained.of(learner, learner.fit(seen, runtime), seen)
-            kinds.update(member.kinds)
-            blocks = []
-            for number, part in enumerate(parts):
-                blind = member
-                if np.isin(part, seen.labelled).any():
-                    with silenced():
-                        blind = fit(learner, training.without_rows(folds == number), runtime)
-                blocks.append(_scores(blind, training.inputs[part], runtime))
-            members.append(np.frombuffer(member.file.to_bytes(), np.uint8))
-            held_out.append(ScoreMatrix.stack(blocks))
-        rows = np.concatenate(parts)
-        labels, settled = _targets(apart.with_validation() if len(parts) == 1 else training)
-        scored, values = _side_by_side(held_out)
-        cells = (
-            np.searchsorted(np.union1d(training.labelled, rows), rows)[scored.cell_rows],
-            scored.stored.indices,
-        )
+            members.append((learner, seen, Trained.of(learner, learner.fit(seen, runtime), seen)))
+            own = members[-1][2].model.held_out
+            if own and len(shared := np.intersect1d(rows, own.rows)) >= min(0.8 * len(rows), ENOUGH_ROWS):
+                rows = shared
+        held_out = [self._held_out(*member, rows, 1 if costly else self.folds, runtime) for member in members]
+        judged = apart.with_validation() if costly else training
+        (labels, settled), (scored, values) = _targets(judged), _side_by_side(held_out)
+        cells = np.searchsorted(judged.labelled, rows)[scored.cell_rows], scored.stored.indices
+        files = [np.frombuffer(trained.file.to_bytes(), np.uint8) for _, _, trained in members]
         model = StackModel(
-            members, fit_stacker(values, cells, labels, settled, self.seed), settled, training.hierarchy
+            files, fit_stacker(values, cells, labels, settled, self.seed), settled, training.hierarchy
         )
-        model.reads = (*kinds, "graph")
+        model.reads = ("graph", *(kind for _, _, trained in members for kind in trained.kinds))
         model.held_out = HeldOut(rows, model.joined(held_out))
         return model
 
-    def _held_out(self, training: TrainingSet, costly: bool) -> tuple[TrainingSet, NDArray[np.intp]]:
-        """What a costly member fits, and each row's fold, or -1. With such a member, there is only one."""
-        if costly:
-            training = training.with_validation_rows(self.seed)
-            folds = np.where(np.isin(np.arange(training.shape[0]), training.validation_rows), 0, -1)
-        elif (count := min(self.folds, len(training.distinct))) > 1:
-            folds = np.where(
-                training.matrix.labelled(),
-                draw_folds(training.matrix, count, self.seed, training.groups()),
-                -1,
+    def _held_out(
+        self,
+        learner: Learner,
+        seen: TrainingSet,
+        trained: Trained,
+        rows: NDArray[np.intp],
+        folds: int,
+        runtime: Runtime,
+    ) -> ScoreMatrix:
+        """A member's scores for some rows, made without their labels in the cheapest way."""
+        if not np.isin(rows, seen.labelled).any():
+            return _scores(trained, seen.inputs[rows], runtime)
+        if (own := trained.model.held_out) and np.isin(rows, own.rows).all():
+            order = np.argsort(own.rows)
+            scores = trained.cohered(
+                ScoreMatrix.of(own.scores)[order[np.searchsorted(own.rows[order], rows)]]
             )
-        if len(training.distinct) < 2 or folds.max() < 0:
-            raise HmlcError(f"{training.name} has too few labelled rows, and stacking must hold some out")
-        return training, folds
+            return scores.top(runtime.top) if runtime.top else scores
+        groups, blocks = seen.groups(), []
+        parts = draw_folds(
+            seen.matrix[rows], min(folds, len(np.unique(groups[rows]))), self.seed, groups[rows]
+        )
+        for number in range(parts.max() + 1):
+            with silenced():
+                blind = fit(
+                    learner, seen.without_rows(np.isin(groups, groups[rows[parts == number]])), runtime
+                )
+            blocks.append(_scores(blind, seen.inputs[rows[parts == number]], runtime))
+        return ScoreMatrix.stack(blocks)[np.argsort(np.argsort(parts, kind="stable"))]
 
     def _member(self, text: str) -> Learner:
         method, *pairs = text.strip().split(":")

@@ -28,7 +28,7 @@ from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Learner, Model, Runtime
 from hmlc_cli.learners.distribution import Distribution
-from hmlc_cli.learners.inputs import Inputs
+from hmlc_cli.learners.inputs import Inputs, Kind
 from hmlc_cli.learners.registry import METHODS, learner_class, method_of
 from hmlc_cli.learners.training_set import USUAL_TOP, TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
@@ -119,7 +119,7 @@ class Trained:
         return self.settings.get("rival") or ("maple-flat" if self.settings.get("flat") else "maple")
 
     @cached_property
-    def kinds(self) -> list[str]:
+    def kinds(self) -> list[Kind]:
         """The inputs that it reads."""
         return list(self.file.attrs("inputs").get("kinds", ()))
 

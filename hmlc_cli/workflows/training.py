@@ -45,6 +45,7 @@ def train(
     aim: Aim | None = USUAL_AIM,
 ) -> Trained:
     """A model, with a decision rule unless there is no `aim`. `earlier` is a model to continue from."""
+    aim = aim.after(earlier.rule()) if aim and earlier else aim
     learner, training = prepare(
         data, learner, runtime, grid, prior, earlier, hold_out_val, aim or Aim(paths="many")
     )
@@ -216,9 +217,13 @@ def _with_rule(learner: Learner, model: Model, training: TrainingSet, runtime: R
 
 
 def _with_vouching_rows(data: DataFile, training: TrainingSet, promise: Promise, seed: int) -> TrainingSet:
-    """With the validation rows, or else a fifth of the labelled ones, hidden from the learner."""
+    """With the validation rows, or else a fifth of the labelled ones, hidden from the learner.
+
+    A row cannot vouch if its labels have reached the features, a teacher or the model that is continued.
+    """
+    spent = labels_behind(data, training.without_labels()).rows(data.ids)
     labels = data.visible_labels(refit=True)
-    aside = training.with_validation_rows(seed).split == VAL
+    aside = training.without_rows(spent).with_validation_rows(seed).split == VAL
     leaves = labels.take_columns(np.flatnonzero(training.hierarchy.is_leaf))
     rows = np.flatnonzero(aside & leaves.labelled() & promising.complete_rows(leaves, promise.measure))
     if aside.any() and not len(rows):

@@ -88,9 +88,11 @@ class Answers:
     """What the model's decision rule is to be good at."""
 
     aim: Annotated[
-        Literal["f1_micro", "f1_macro"],
-        typer.Option(help="f1_macro counts a rare class as much as a common one."),
-    ] = "f1_micro"
+        Literal["f1_micro", "f1_macro"] | None,
+        typer.Option(
+            help="Default: f1_micro, or as --init. f1_macro counts rare classes as much as common ones."
+        ),
+    ] = None
     paths: Paths = "auto"
     precision: Annotated[
         str | None,

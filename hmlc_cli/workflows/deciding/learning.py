@@ -32,31 +32,38 @@ MOST_CALIBRATION_CELLS = 1_000_000
 class Aim:
     """What a rule is to be good at."""
 
-    goal: Goal = "f1_micro"
+    goal: Goal | None = None  # as f1_micro
     paths: PathChoice = "auto"
     promise: Promise | None = None
 
     @classmethod
     def of(
         cls,
-        aim: Goal = "f1_micro",
+        aim: Goal | None = None,
         paths: PathChoice = "auto",
         precision: float | None = None,
         recall: float | None = None,
         confidence: float = 0.95,
     ) -> Aim:
         """From the flags of these names."""
-        check_choice("aim", aim, Goal)
+        check_choice("aim", aim or "f1_micro", Goal)
         check_choice("paths", paths, PathChoice)
-        if (precision is not None) + (recall is not None) + (aim != "f1_micro") > 1:
+        if (precision is not None) + (recall is not None) + (aim == "f1_macro") > 1:
             raise UsageError("a rule serves one aim; give one of --aim, --precision and --recall")
         if precision is not None:
             return cls(aim, paths, Promise("precision", precision, confidence))
         return cls(aim, paths, None if recall is None else Promise("recall", recall, confidence))
 
+    def after(self, earlier: Rule) -> Aim:
+        """Where it asks for nothing, the aim of the model that is continued, so that no promise lapses."""
+        if self.goal or self.promise:
+            return self
+        promise = earlier.promise and replace(earlier.promise, exact=True)
+        return replace(self, goal=None if earlier.thresholds is None else "f1_macro", promise=promise)
+
 
 def learn_rule(
-    training: TrainingSet, held_out: HeldOut | None, goal: Goal
+    training: TrainingSet, held_out: HeldOut | None, goal: Goal | None
 ) -> tuple[Rule, Distribution | None]:
     """The rule, and with one path the distribution that its scores are to be."""
     hierarchy, distribution = training.hierarchy, None

@@ -141,3 +141,19 @@ def test_thresholds_are_not_learned_from_fitted_scores(hmlc):
     for method in ("forest", "svm --set c=1000"):
         data = scores_of(hmlc, "--method", *method.split())[0]
         assert data.attrs("scores")["threshold"] < 0.25
+
+
+def test_a_continued_model_renews_its_promise_from_rows_that_it_has_not_seen(hmlc):
+    save_pets("all.h5", [0] * 600)
+    with DataFile.open("all.h5") as data:
+        data.set_codes("split", np.repeat([0, 2], 300))
+        data.save("a.h5")
+    hmlc("train", "a.h5", "--method", "sparse", "--set", "fast=true", "--precision", 0.6, "-o", "first.h5")
+    hmlc("train", "all.h5", "--init", "first.h5", "-o", "model.h5")
+    hmlc("predict", "all.h5", "--model", "model.h5", "-o", "scored.h5")
+    data = DataFile.open("scored.h5")
+    fitted, promise = (
+        Provenance.of(data, "scores").rows(data.ids, ["fitted"]),
+        Rule.of(data.attrs("scores")).promise,
+    )
+    assert (promise.level, promise.rows) == (0.6, 60) and fitted[:300].all() and fitted[300:].sum() == 240

@@ -1,7 +1,6 @@
 """`hmlc cohere`."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Annotated, Literal
 
 import typer
@@ -52,9 +51,7 @@ def command(
     check_binary_output(output)
     check_inputs(source, hierarchy, flags.classes)
     renames = parse_renames(rename, hierarchy)
-    options = replace(flags.options(), sparse=sparse)
     given = None if hierarchy is None else load_hierarchy(hierarchy)
     with ExitStack() as closing, console.progress("projecting") as progress:
-        data = cohere_file(source, given, renames, options, method, closing, progress, top)
-        options.warn_unheeded()
+        data = cohere_file(source, given, renames, flags.options(), method, closing, progress, top, sparse)
         write_file(data, output)

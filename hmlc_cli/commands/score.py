@@ -63,20 +63,37 @@ def command(
         ),
     ] = "default",
     assigned: Annotated[
-        bool,
-        typer.Option("--assigned", help="Grade against the classes as assigned, without their ancestors."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            "--assigned/--no-assigned",
+            help="Grade against the classes as assigned, with no ancestors. Default: as they were predicted.",
+        ),
+    ] = None,
+    earlier: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE", help="An earlier release of the truth: grade only what was gained since."
+        ),
+    ] = None,
+    knowledge: Annotated[
+        Literal["any", "none", "limited", "partial"],
+        typer.Option(
+            help="With --earlier, grade the rows that had no label then, some only in other namespaces, "
+            "or some in the same one."
+        ),
+    ] = "any",
     threshold: Annotated[
         str | None,
         typer.Option(
             metavar="T|stored",
-            help="The least probability that predicts a class, or the file's own. Default: 0.5.",
+            help="The least probability that predicts a class, or the file's own rule. Default: 0.5.",
         ),
     ] = None,
     logits: Annotated[
         bool | None,
         typer.Option(
-            "--logits/--no-logits", help="Whether scores are logits. Default: if any is below -0.5."
+            "--logits/--no-logits",
+            help="Scores are logits, or are taken as they are. Default: by their range.",
         ),
     ] = None,
     per_class: Annotated[bool, typer.Option("--per-class", help="Add each class's own figures.")] = False,
@@ -124,8 +141,9 @@ def command(
     The default metrics are ap, top5_accuracy, auprc and auprc_macro, and over all classes also ahl,
     violations, h_precision, h_recall, h_f1, fmax and smin. --metrics takes those, and precision@K,
     recall@K, f1@K, ndcg@K, psp@K, psndcg@K, topK_accuracy, precision_micro, recall_micro, f1_micro, f1_macro,
-    roc_auc, roc_auc_macro, hamming_loss, confusions, fmax_weighted, smin_weighted, fmax_threshold and
-    smin_threshold, or the words default and all.
+    f1_weighted, answered, answer_precision, answer_depth, calibration_error, roc_auc, roc_auc_macro,
+    hamming_loss, confusions, fmax_weighted, smin_weighted, fmax_threshold and smin_threshold, or the words
+    default and all.
 
     Examples:
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg -o solved.h5
@@ -139,7 +157,7 @@ def command(
     from hmlc_cli.workflows.scoring.settings import Settings
 
     check_writable(output)
-    check_inputs(source, truth, hierarchy, flags.classes, train_labels, information)
+    check_inputs(source, truth, hierarchy, flags.classes, train_labels, information, earlier)
     tags = parse_pairs(tag, "--tag")
     if form == "tsv" and (clashing := [key for key in tags if key.lower() in (*TSV_COLUMNS, JACKKNIFE)]):
         raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
@@ -152,6 +170,7 @@ def command(
         convention=convention,
         metrics=metrics or (),
         assigned=assigned,
+        knowledge=knowledge,
         threshold=None if threshold is None else parse_threshold(threshold),
         logits=logits,
         information=information,
@@ -163,19 +182,10 @@ def command(
         tags=tags,
     )
     options = replace(flags.options(), only_for=only_for)
-    for_predictions = options.for_file("predictions")
-    for_truth = options.for_file("truth")
-    files = Files(
-        source,
-        truth,
-        train_labels,
-        None if hierarchy is None else load_hierarchy(hierarchy),
-        replace(for_predictions, zeros="negative", minus_one=None),
-        replace(for_truth, orientation=truth_orientation),
-    )
+    given = None if hierarchy is None else load_hierarchy(hierarchy)
+    files = Files(source, truth, train_labels, given, earlier, options, truth_orientation)
     with console.progress("scoring") as progress:
         result = score(files, settings, progress)
-    options.warn_unheeded()
     with text_output(output) as stream:
         if form == "json":
             write_json(stream, result)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.sparse import SparseMatrix, values_at
-from hmlc_cli.hierarchy.cells import with_data
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics.blocks import Matrix, own_blocks, row_blocks, shared_scores
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.metrics.ranking import positive_scores
 from hmlc_cli.metrics.sweep import promising_thresholds, sweep
 
@@ -41,8 +41,7 @@ def cafa_grid(dtype: np.dtype) -> NDArray[np.floating]:
 
 
 def best_over_thresholds(
-    truth: Matrix,
-    scores: Matrix,
+    pair: Pair,
     thresholds: NDArray[np.floating] | None = None,
     weights: NDArray[np.float64] | None = None,
     recall_over_empty_rows: bool = False,
@@ -54,12 +53,12 @@ def best_over_thresholds(
     the rows that have a known cell. `weights` counts each class by its information instead of once.
     Thresholds that predict nothing are passed over, unless all do.
     """
-    for_f = for_s = _candidates(truth, scores) if thresholds is None else thresholds
-    is_large = truth.shape[0] * truth.shape[1] > SCREEN_ABOVE_CELLS and shared_scores(truth, scores) is None
+    for_f = for_s = _candidates(pair) if thresholds is None else thresholds
+    is_large = pair.shape[0] * pair.shape[1] > SCREEN_ABOVE_CELLS and pair.shared is None
     if thresholds is None and weights is None and is_large:
-        for_f, for_s = promising_thresholds(truth, scores, for_f, recall_over_empty_rows)
-    f_totals = sweep(truth, scores, for_f, weights)
-    s_totals = f_totals if for_s is for_f else sweep(truth, scores, for_s, weights)
+        for_f, for_s = promising_thresholds(pair, for_f, recall_over_empty_rows)
+    f_totals = sweep(pair, for_f, weights)
+    s_totals = f_totals if for_s is for_f else sweep(pair, for_s, weights)
     if not f_totals.annotated_rows:
         return Best(np.nan, np.nan, np.nan, np.nan)
     if not f_totals.covered.any():
@@ -69,53 +68,43 @@ def best_over_thresholds(
     return Best(float(f[best_f]), float(for_f[best_f]), float(s[best_s]), float(for_s[best_s]))
 
 
-def information_accretion(
-    labels: NDArray[np.int8] | SparseMatrix, hierarchy: Hierarchy
-) -> NDArray[np.float64]:
+def information_accretion(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[np.float64]:
     """Each class's -log2 P(class | all its parents), in bits, from labels that are closed upward.
 
     Rows where the class is unknown are left out. One row that has every class is added, so that a class never
     seen has a finite weight.
     """
-    if isinstance(labels, SparseMatrix):
-        return np.log2((1 + _sparse_eligible(labels, hierarchy)) / (1 + count_labels(labels).positives))
-    seen, eligible = np.ones(len(hierarchy)), np.ones(len(hierarchy))
-    step = 1 << 15
-    for start in range(0, len(labels), step):
-        by_class = np.ascontiguousarray(labels[start : start + step].T)
-        positive = by_class == 1
-        seen += np.count_nonzero(positive, axis=1)
-        for child, parents in enumerate(hierarchy.parents):
-            eligible[child] += np.count_nonzero((by_class[child] >= 0) & positive[parents].all(axis=0))
-    return np.log2(eligible / seen)
+    # Siblings share the search for the rows that have all their parents.
+    families: dict[tuple[int, ...], int] = {}
+    family = np.array([families.setdefault(tuple(sorted(up)), len(families)) for up in hierarchy.parents])
+    counts, eligible = count_labels(labels), np.zeros(len(hierarchy))
+    if labels.is_thin:
+        heads = hierarchy.parent_matrix[np.unique(family, return_index=True)[1]].astype(np.int32)
+        for _, block in labels.blocks():
+            present = block.positives() @ heads.T
+            has_all = CellMatrix.of(
+                with_data(present, present.data == np.diff(heads.indptr)[present.indices])
+            )
+            rows, columns, is_open = block.cell_rows, block.stored.indices, block.absent == NEGATIVE
+            eligible += (is_open.astype(np.int64) @ has_all.stored)[family]
+            change = (block.stored.data != UNKNOWN).astype(np.int8) - is_open[rows]
+            eligible += np.bincount(columns, change * has_all.at(rows, family[columns]), len(eligible))
+    else:
+        values = labels.dense()
+        complete = np.array([(values[:, list(up)] == POSITIVE).all(axis=1) for up in families])
+        eligible += np.count_nonzero(complete[family].T & (values != UNKNOWN), axis=0)
+    return np.log2((1 + np.where(hierarchy.is_root, counts.known, eligible)) / (1 + counts.positives))
 
 
-def _sparse_eligible(labels: SparseMatrix, hierarchy: Hierarchy) -> NDArray[np.float64]:
-    """The rows in which each class is known and has all its parents. Siblings share the search for those."""
-    eldest: dict[frozenset[int], int] = {}
-    siblings = [eldest.setdefault(frozenset(parents), node) for node, parents in enumerate(hierarchy.parents)]
-    first, family = np.unique(siblings, return_inverse=True)
-    heads = hierarchy.parent_matrix[first].astype(np.int32)
-    sizes, eligible = np.diff(heads.indptr), np.zeros(len(hierarchy))
-    for block in own_blocks(labels):
-        assert isinstance(block, SparseMatrix)
-        present = block.cells_of(1) @ heads.T
-        complete = SparseMatrix.of(with_data(present, present.data == sizes[present.indices]), False)
-        rows, columns, is_open = block.cell_rows, block.stored.indices, block.absent == 0
-        eligible += (is_open.astype(np.int64) @ complete.stored)[family]
-        change = (block.stored.data >= 0).astype(np.int8) - is_open[rows]
-        eligible += np.bincount(columns, change * values_at(complete, rows, family[columns]), len(eligible))
-    return np.where(hierarchy.is_root, count_labels(labels).known, eligible)
-
-
-def _candidates(truth: Matrix, scores: Matrix) -> NDArray[np.floating]:
+def _candidates(pair: Pair) -> NDArray[np.floating]:
     # Lowering a threshold past negatives alone helps neither measure, so an optimum lies at a positive's
     # score, or at the highest score of all.
-    if (shared := shared_scores(truth, scores)) is not None:
-        highest = [shared.max(where=count_labels(truth).known > 0, initial=-np.inf)]
+    if pair.shared is not None:
+        known = count_labels(pair.truth, pair.rows, pair.columns).known
+        highest = [pair.shared.max(where=known > 0, initial=-np.inf)]
     else:
-        highest = [b.values.max(where=b.labels >= 0, initial=-np.inf) for b in row_blocks(truth, scores)]
-    found = positive_scores(truth, scores)[0]
+        highest = [b.values.max(where=b.labels >= 0, initial=-np.inf) for b in pair.blocks()]
+    found = positive_scores(pair)[0]
     if highest and not (len(found) and found[-1] == max(highest)):
         found = np.append(found, max(highest))
     return found[found > -np.inf]

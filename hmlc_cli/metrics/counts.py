@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.presumed import share_from_counts
-from hmlc_cli.data.sparse import cellwise, count
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics.blocks import Matrix, own_blocks
+from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix
+from hmlc_cli.metrics.pair import BLOCK_CELLS
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,19 @@ class LabelCounts:
         return 1 + max(scale, 0) * (self.positives + b) ** -a
 
 
-def count_labels(labels: Matrix) -> LabelCounts:
-    positives, known = np.zeros((2, labels.shape[1]), dtype=np.int64)
+def count_labels(
+    labels: LabelMatrix, rows: NDArray[np.intp] | None = None, columns: NDArray[np.intp] | None = None
+) -> LabelCounts:
+    """Of some rows and columns. None is all."""
+    positives, known = np.zeros((2, labels.shape[1] if columns is None else len(columns)), dtype=np.int64)
     labelled = annotated = 0
-    for block in own_blocks(labels):
-        positives += count(cellwise(lambda codes: codes == 1, block), axis=0)
-        known += count(cellwise(lambda codes: codes >= 0, block), axis=0)
-        highest = block.max(axis=1, initial=-1)
-        labelled += int(np.count_nonzero(highest >= 0))
-        annotated += int(np.count_nonzero(highest == 1))
+    step = max(1, int(BLOCK_CELLS / (1 + labels.row_cells)))
+    for start in range(0, len(labels if rows is None else rows), step):
+        block = labels[slice(start, start + step) if rows is None else rows[start : start + step]]
+        block = block if columns is None else block.take_columns(columns)
+        positives += (block == POSITIVE).count(axis=0)
+        known += (block != UNKNOWN).count(axis=0)
+        highest = block.row_max()
+        labelled += int(np.count_nonzero(highest != UNKNOWN))
+        annotated += int(np.count_nonzero(highest == POSITIVE))
     return LabelCounts(positives, known, labelled, annotated)

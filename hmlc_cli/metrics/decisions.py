@@ -1,22 +1,28 @@
-"""Metrics of the labels that one threshold predicts: precision, recall, F1 and Hamming loss."""
+"""Metrics of the decided classes, whose scores reach a threshold. Unknown cells never count."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.lazy import LazyRows, row_cells
-from hmlc_cli.data.sparse import SparseMatrix
-from hmlc_cli.hierarchy.cells import only_cells, with_ancestors
+from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics.blocks import Matrix, is_packed, known_cells, row_blocks, selected
-from hmlc_cli.metrics.ranking import ratio
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices.csr import new_csr
+from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.metrics.pair import Pair
+from hmlc_cli.metrics.ranking import mean_defined, ratio
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
-class Confusion:
+class Outcomes:
     """Counts of known cells, one for each class, or single numbers once pooled."""
 
     hits: NDArray[np.int64]
@@ -24,10 +30,10 @@ class Confusion:
     positives: NDArray[np.int64]
     known: NDArray[np.int64]
 
-    def pooled(self, classes: NDArray | slice = slice(None)) -> Confusion:
+    def pooled(self, classes: NDArray | slice = slice(None)) -> Outcomes:
         """The counts summed over some classes, for micro averages."""
         counts = (self.hits, self.predicted, self.positives, self.known)
-        return Confusion(*(count[classes].sum() for count in counts))
+        return Outcomes(*(count[classes].sum() for count in counts))
 
     @property
     def precision(self) -> NDArray[np.float64]:
@@ -45,48 +51,107 @@ class Confusion:
     def hamming_loss(self) -> NDArray[np.float64]:
         return ratio(self.predicted + self.positives - 2 * self.hits, self.known)
 
+    def f1_macro(self, classes: NDArray[np.intp]) -> float:
+        return mean_defined(self.f1[classes][self.positives[classes] > 0])
 
-def confusion(truth: Matrix, scores: Matrix, threshold: float, closure: Hierarchy | None = None) -> Confusion:
-    """Count each class's outcomes when a score of at least `threshold` predicts it.
+    def f1_weighted(self, classes: NDArray[np.intp]) -> float:
+        support = self.positives[classes]
+        return float(ratio(np.nan_to_num(self.f1[classes]) @ support, support.sum()))
 
-    With a `closure`, a predicted class also predicts its ancestors, as hierarchical precision and recall ask.
-    """
-    counts = np.zeros((4, truth.shape[1]), dtype=np.int64)
-    if is_packed(truth, scores):
-        for found in known_cells(truth, scores if closure is None else _closed(scores, threshold, closure)):
-            passed = found.values >= float(threshold)
-            masks = passed & found.positive, passed, found.positive, np.ones_like(passed)
-            for total, some in zip(counts, masks, strict=True):
-                sizes = None if found.counts is None else found.counts[some]
-                total += np.bincount(found.columns[some], sizes, len(total)).astype(np.int64)
-        return Confusion(*counts)
-    for block in row_blocks(truth, scores):
-        labels, values = block.labels, block.values
+
+@dataclass(frozen=True)
+class Answers:
+    """Means over rows. A row's answer is all that is decided for it, and is right if no part is wrong."""
+
+    answered: float
+    precision: float  # over the answered rows
+    depth: float  # the answer's level over the deepest true one; 0 for no answer or a wrong one
+
+
+@dataclass(frozen=True)
+class LeafConfusions:
+    """Those of the MAPLE paper's Table 7."""
+
+    pairs: csr_array  # [i, j] counts the rows in which true leaf i was missed and leaf j wrongly predicted
+    missed: int
+    wrong: int
+
+    @property
+    def total(self) -> int:
+        return int(self.pairs.sum())
+
+    def among(self, leaves: NDArray[np.intp]) -> NDArray[np.int64]:
+        return self.pairs[leaves][:, leaves].toarray()
+
+
+def outcomes(pair: Pair, threshold: float, closure: Hierarchy | None = None) -> Outcomes:
+    """With a `closure`, a decided class also decides its ancestors, as the hierarchical metrics ask."""
+    hits, predicted = np.zeros((2, pair.shape[1]), dtype=np.int64)
+    for labels, decided in _decisions(pair, threshold, closure):
+        hits += (decided & (labels == POSITIVE)).count(axis=0)
+        predicted += (decided & (labels != UNKNOWN)).count(axis=0)
+    counts = count_labels(pair.truth, pair.rows, pair.columns)
+    return Outcomes(hits, predicted, counts.positives, counts.known)
+
+
+def answers(pair: Pair, threshold: float, closure: Hierarchy, levels: NDArray[np.integer]) -> Answers:
+    """The truth is closed upward, so an answer is right if the true class is it or lies under it."""
+
+    def deepest(mask: CellMatrix) -> NDArray[np.integer]:
+        rows, columns = mask.as_csr().nonzero() if pair.is_thin else mask.dense().nonzero()
+        found = np.zeros(len(mask), levels.dtype)
+        np.maximum.at(found, rows, levels[columns])
+        return found
+
+    per_row = [np.empty((3, 0))]
+    for labels, decided in _decisions(pair, threshold, closure):
+        is_wrong = (decided & (labels == NEGATIVE)).any_in()
+        reached = deepest(decided & (labels == POSITIVE)) * ~is_wrong
+        is_answered = is_wrong | (reached > 0)
+        found = [is_answered, reached > 0, reached]
+        per_row.append(
+            ratio(np.array(found), np.array([labels.labelled(), is_answered, deepest(labels == 1)]))
+        )
+    return Answers(*map(mean_defined, np.concatenate(per_row, axis=1)))
+
+
+def count_confusions(pair: Pair, threshold: float) -> int:
+    """In each row, the missed classes times the wrong ones."""
+    return sum(int(missed.count(axis=1) @ wrong.count(axis=1)) for missed, wrong in _errors(pair, threshold))
+
+
+def leaf_confusions(pair: Pair, threshold: float) -> LeafConfusions:
+    pairs, all_missed, all_wrong = new_csr((pair.shape[1], pair.shape[1]), dtype=np.int64), 0, 0
+    for missed, wrong in _errors(pair, threshold):
+        pairs += missed.as_csr().astype(np.int64).T @ wrong.as_csr()
+        all_missed, all_wrong = all_missed + missed.count(), all_wrong + wrong.count()
+    return LeafConfusions(new_csr(pairs), all_missed, all_wrong)
+
+
+def _errors(pair: Pair, threshold: float) -> Iterator[tuple[CellMatrix, CellMatrix]]:
+    for labels, decided in _decisions(pair, threshold, None):
+        yield (labels == POSITIVE) & ~decided, (labels == NEGATIVE) & decided
+
+
+def _decisions(
+    pair: Pair, threshold: float, closure: Hierarchy | None
+) -> Iterator[tuple[LabelMatrix, CellMatrix]]:
+    """The labels of each run of rows, and its decided cells. `closure` is over all columns, chosen or not."""
+    whole = replace(pair, columns=None)
+
+    def decide(scores: ScoreMatrix) -> CellMatrix:
         # A Python float is rounded to the scores' precision, so a stored 0.7 passes a threshold of 0.7.
-        predicted = values >= float(threshold)
-        if closure is not None:
-            predicted = closure.propagate_max(predicted)
-        positive, known = labels == 1, labels >= 0
-        for total, cells in zip(
-            counts, (predicted & positive, predicted & known, positive, known), strict=True
-        ):
-            total += cells.sum(axis=0, dtype=np.int32)
-    return Confusion(*counts)
+        decided = scores >= float(threshold)
+        if closure is not None and pair.is_thin:
+            decided = CellMatrix.of(cells.propagate_max(decided.as_csr(), closure))
+        elif closure is not None:
+            decided = CellMatrix(closure.propagate_max(decided.dense()))
+        return pair.in_columns(decided)
 
-
-def _closed(scores: Matrix, threshold: float, hierarchy: Hierarchy) -> Matrix:
-    """Packed scores in which each ancestor of a predicted class is predicted too."""
-    scores = selected(scores)
-    if (shared := scores.shared_row) is not None:
-        return np.broadcast_to(hierarchy.propagate_max(shared), scores.shape)
-    whole = scores.matrix
-
-    def fetch(rows: NDArray[np.intp]) -> SparseMatrix:
-        stored = whole[rows].stored
-        passed = only_cells(stored, stored.data >= float(threshold))
-        return SparseMatrix.of(with_ancestors(passed, hierarchy, np.inf), -np.inf)
-
-    return replace(
-        scores,
-        matrix=LazyRows(whole.shape, whole.dtype, int(row_cells(whole) * len(whole)), len(whole), fetch),
-    )
+    for_all = decide(whole.part(pair.scores, slice(1))) if pair.shares_scores else None
+    for run in pair.runs():
+        labels = pair.part(pair.truth, run)
+        if for_all is None:
+            yield labels, decide(whole.part(pair.scores, run))
+        else:
+            yield labels, for_all[np.zeros(len(labels), int)]

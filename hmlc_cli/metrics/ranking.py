@@ -1,8 +1,7 @@
 """Average precision and ROC AUC: per row, per class and pooled over all cells.
 
-`truth` is rows x classes with 1 positive, 0 negative and -1 unknown; unknown cells are left out. Scores are
-compared in their own precision and may be infinite; minus infinity was not predicted.
-An undefined result is NaN.
+Unknown cells are left out. Scores are compared in their own precision and may be infinite; minus infinity was
+not predicted. An undefined result is NaN.
 
 Nothing here needs the permutation that sorts the scores, only how many lie above each positive. That takes
 a plain sort, which NumPy vectorises, and a binary search for each positive.
@@ -12,50 +11,42 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.metrics.blocks import (
-    Block,
-    Matrix,
-    column_blocks,
-    is_packed,
-    known_cells,
-    known_only,
-    row_blocks,
-)
+from hmlc_cli.metrics.pair import Block, Pair
 
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 POOLED_BLOCK_CELLS = 1 << 24  # each block is searched once for every positive, so blocks must be few
 
 
-def ap(truth: Matrix, scores: Matrix) -> float:
+def ap(truth: Any, scores: Any) -> float:
     """ML-MG's AP: label-ranking average precision, ties at their worst rank, over rows with a positive."""
-    return mean_defined(row_ap(truth, scores))
+    return mean_defined(row_ap(Pair.of(truth, scores)))
 
 
-def auprc(truth: Matrix, scores: Matrix) -> float:
+def auprc(truth: Any, scores: Any) -> float:
     """MAPLE's AUPRC: the step-wise average precision of all known cells pooled (micro)."""
-    return pooled_curve(truth, scores).auprc
+    return pooled_curve(Pair.of(truth, scores)).auprc
 
 
-def auprc_macro(truth: Matrix, scores: Matrix) -> float:
+def auprc_macro(truth: Any, scores: Any) -> float:
     """The mean of each class's average precision, over the classes that have a positive."""
-    return mean_defined(class_areas(truth, scores)[0])
+    return mean_defined(class_areas(Pair.of(truth, scores))[0])
 
 
-def row_ap(truth: Matrix, scores: Matrix) -> NDArray[np.float64]:
+def row_ap(pair: Pair) -> NDArray[np.float64]:
     """Each row's label-ranking average precision."""
-    return _areas(row_blocks(truth, scores), truth.shape[0], with_roc=False)[0]
+    return _areas(pair.blocks(), pair.shape[0], pair.shared, with_roc=False)[0]
 
 
-def class_areas(truth: Matrix, scores: Matrix) -> NDArray[np.float64]:
+def class_areas(pair: Pair) -> NDArray[np.float64]:
     """Each class's average precision and its ROC AUC, as two rows."""
-    if is_packed(truth, scores):
-        return _packed_class_areas(truth, scores)
-    return _areas(column_blocks(truth, scores), truth.shape[1], with_roc=True)
+    if pair.is_thin:
+        return _thin_class_areas(pair)
+    return _areas(pair.class_blocks(), pair.shape[1], None, with_roc=True)
 
 
 def mean_defined(values: NDArray[np.float64]) -> float:
@@ -96,35 +87,35 @@ class Curve:
         return np.cumsum(self.positives[::-1])[::-1]
 
 
-def pooled_curve(truth: Matrix, scores: Matrix) -> Curve:
+def pooled_curve(pair: Pair) -> Curve:
     """The precision-recall curve of all known cells."""
-    thresholds, positives = positive_scores(truth, scores)
-    below, known = _count_below(truth, scores, thresholds, with_ties=False)
+    thresholds, positives = positive_scores(pair)
+    below, known = _count_below(pair, thresholds, with_ties=False)
     return Curve(thresholds, positives, known - below, known)
 
 
-def roc_auc(truth: Matrix, scores: Matrix) -> float:
+def roc_auc(pair: Pair) -> float:
     """The chance that a positive cell outscores a negative one, a tie counting half (micro)."""
-    thresholds, positives = positive_scores(truth, scores)
-    twice_below, known = _count_below(truth, scores, thresholds, with_ties=True)
+    thresholds, positives = positive_scores(pair)
+    twice_below, known = _count_below(pair, thresholds, with_ties=True)
     total = float(positives.sum())
     # Mann-Whitney: the positives' mid-ranks, less the pairs among themselves.
     wins = ((twice_below * positives.astype(np.float64)).sum() - total**2) / 2
     return float(ratio(wins, total * (known - total)))
 
 
-def positive_scores(truth: Matrix, scores: Matrix) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
+def positive_scores(pair: Pair) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
     """The distinct scores of positive cells, ascending, and how many positives have each."""
-    found = [block.values[block.labels == 1] for block in row_blocks(truth, scores)]
+    found = [block.values[block.labels == 1] for block in pair.blocks()]
     return np.unique(np.concatenate(found) if found else np.empty(0), return_counts=True)
 
 
 def _count_below(
-    truth: Matrix, scores: Matrix, thresholds: NDArray[np.floating], with_ties: bool
+    pair: Pair, thresholds: NDArray[np.floating], with_ties: bool
 ) -> tuple[NDArray[np.int64], int]:
     """Known cells below each threshold (`with_ties`: plus those at or below it), and all known cells."""
     below, known = np.zeros(len(thresholds), dtype=np.int64), 0
-    for ordered, counts in _known_scores(truth, scores, max(POOLED_BLOCK_CELLS, 2 * len(thresholds))):
+    for ordered, counts in _known_scores(pair, max(POOLED_BLOCK_CELLS, 2 * len(thresholds))):
         known += len(ordered) if counts is None else int(counts[-1])
         for side in _SIDES[: 1 + with_ties]:
             places = np.searchsorted(ordered, thresholds, side)
@@ -132,13 +123,13 @@ def _count_below(
     return below, known
 
 
-def _known_scores(truth: Matrix, scores: Matrix, at_least: int) -> Iterator[tuple[NDArray, NDArray | None]]:
+def _known_scores(pair: Pair, at_least: int) -> Iterator[tuple[NDArray, NDArray | None]]:
     """Known scores in sorted runs of `at_least`; where each stands for several cells, the cells before it."""
     parts, size = [], 0
-    if is_packed(truth, scores):
-        found = ((cells.values, cells.counts) for cells in known_cells(truth, scores))
+    if pair.is_thin:
+        found = ((cells.values, cells.counts) for cells in pair.known_cells())
     else:
-        blocks = row_blocks(truth, scores)
+        blocks = pair.blocks()
         found = ((b.values.ravel() if b.labels.min() >= 0 else b.values[b.labels >= 0], None) for b in blocks)
     for values, counts in found:
         if counts is not None:
@@ -162,18 +153,20 @@ def _emptied(parts: list[NDArray]) -> NDArray:
     return joined
 
 
-def _areas(blocks: Iterable[Block], lines: int, with_roc: bool) -> NDArray[np.float64]:
+def _areas(
+    blocks: Iterable[Block], lines: int, shared: NDArray | None, with_roc: bool
+) -> NDArray[np.float64]:
     """Average precision, and ROC AUC if asked, along each line of the blocks."""
     result, done = np.full((2, lines), np.nan), 0
     for block in blocks:
         n, m = block.labels.shape
-        ordered = known_only(block.labels, block.values)
+        ordered = block.known_values()
         ordered.sort(axis=1)
         known = block.known
         cells = np.flatnonzero(block.labels == 1)
         line, wanted = cells // m, block.values.ravel()[cells]
         positives = np.bincount(line, minlength=n)
-        below = _search_lines(ordered, line, wanted, np.less) + _rest_below(block, line, wanted)
+        below = _search_lines(ordered, line, wanted, np.less) + _rest_below(block, shared, line, wanted)
         # Sorting (line, below) as one integer orders each line's positives, with tied ones equal.
         width = max(int(known.max()), 1)
         keys = np.sort(line * width + below)
@@ -188,29 +181,24 @@ def _areas(blocks: Iterable[Block], lines: int, with_roc: bool) -> NDArray[np.fl
     return result
 
 
-def rest_at_least(block: Block, threshold: float) -> NDArray[np.int64] | int:
-    """How many of the negatives that each row leaves out reach a finite threshold."""
-    if block.rest_scores is None:
-        return 0
-    held = np.count_nonzero(block.values >= threshold, axis=1)
-    return np.where(block.rest, np.count_nonzero(block.rest_scores >= threshold) - held, 0)
-
-
-def _rest_below(block: Block, line: NDArray, wanted: NDArray) -> NDArray[np.int64] | int:
+def _rest_below(
+    block: Block, shared: NDArray | None, line: NDArray, wanted: NDArray
+) -> NDArray[np.int64] | int:
     """How many of the negatives that its line leaves out lie below each wanted value."""
     if block.columns is None:
         return 0
     rest = np.asarray(block.rest)[line]
-    if block.rest_scores is None:
+    if shared is None:
         return rest * (wanted > -np.inf)
-    held = _search_lines(np.sort(known_only(block.columns, block.values), axis=1), line, wanted, np.less)
-    return np.where(rest, np.searchsorted(np.sort(block.rest_scores), wanted) - held, 0)
+    ordered = np.sort(np.where(block.columns < 0, np.nan, block.values), axis=1)
+    held = _search_lines(ordered, line, wanted, np.less)
+    return np.where(rest, np.searchsorted(np.sort(shared), wanted) - held, 0)
 
 
-def _packed_class_areas(truth: Matrix, scores: Matrix) -> NDArray[np.float64]:
+def _thin_class_areas(pair: Pair) -> NDArray[np.float64]:
     """Rows cannot be turned into columns here, so each cell is tallied at its class's next positive down."""
-    m = truth.shape[1]
-    found = [(c.columns[c.positive], c.values[c.positive]) for c in known_cells(truth, scores)]
+    m = pair.shape[1]
+    found = [(c.columns[c.positive], c.values[c.positive]) for c in pair.known_cells()]
     columns, values = map(np.concatenate, zip(*found, strict=True))
     if not len(values):
         return np.full((2, m), np.nan)
@@ -220,7 +208,7 @@ def _packed_class_areas(truth: Matrix, scores: Matrix) -> NDArray[np.float64]:
     del found, columns, values
     owner = steps // span
     known, reached, tied = np.zeros(m), np.zeros(len(steps)), np.zeros(len(steps))
-    for cells in known_cells(truth, scores):
+    for cells in pair.known_cells():
         known += np.bincount(cells.columns, cells.counts, m)
         counts = np.ones(len(cells.values)) if cells.counts is None else cells.counts.astype(float)
         passed = _searched(thresholds, cells.values)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.metrics.blocks import Matrix, row_blocks, shared_scores, sparse_blocks
+from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.metrics.ranking import ratio
 
 _DROPPED_BITS = 14  # a bucket holds the float32 values that agree in the other 18 bits
@@ -47,16 +47,16 @@ class Totals:
         return np.where(self.covered > 0, distance, np.nan)
 
 
-def sweep(truth: Matrix, scores: Matrix, thresholds: NDArray, weights: NDArray[np.float64] | None) -> Totals:
+def sweep(pair: Pair, thresholds: NDArray, weights: NDArray[np.float64] | None) -> Totals:
     """The exact totals at ascending `thresholds`. Only cells between the first and the last are sorted."""
-    if (shared := shared_scores(truth, scores)) is not None:
+    if pair.shared is not None:
         return _shared_sweep(
-            truth, scores, np.searchsorted(thresholds, shared, "right"), len(thresholds), weights
+            pair, np.searchsorted(thresholds, pair.shared, "right"), len(thresholds), weights
         )
     tally = _Tally(len(thresholds))
     low, high = (thresholds[0], thresholds[-1]) if len(thresholds) else (np.nan, np.nan)
-    weight = np.ones(truth.shape[1]) if weights is None else weights
-    for block in row_blocks(truth, scores):
+    weight = np.ones(pair.shape[1]) if weights is None else weights
+    for block in pair.blocks():
         labels, values, (n, m) = block.labels, block.values, block.labels.shape
         sizes = None if weights is None else weights if block.columns is None else weights[block.columns]
         counts, positive = (labels >= 0) if sizes is None else (labels >= 0) & (sizes > 0), labels == 1
@@ -92,7 +92,7 @@ def sweep(truth: Matrix, scores: Matrix, thresholds: NDArray, weights: NDArray[n
 
 
 def promising_thresholds(
-    truth: Matrix, scores: Matrix, thresholds: NDArray, recall_over_empty_rows: bool
+    pair: Pair, thresholds: NDArray, recall_over_empty_rows: bool
 ) -> tuple[NDArray, NDArray]:
     """The runs of ascending `thresholds` that must hold the best unweighted F, and the best S.
 
@@ -100,7 +100,7 @@ def promising_thresholds(
     it: at best all its positives come first. A bucket whose bound loses to some true value is ruled out.
     """
     tally, rises = _Tally(_BUCKETS - 1), np.zeros(_BUCKETS)
-    for block in row_blocks(truth, scores):
+    for block in pair.blocks():
         labels, values, m = block.labels, block.values, block.labels.shape[1]
         keys = _buckets(values)
         keys[(labels < 0) | (values == -np.inf)] = 0
@@ -140,7 +140,7 @@ def promising_thresholds(
 
 
 def _shared_sweep(
-    truth: Matrix, scores: Matrix, slots: NDArray[np.intp], count: int, weights: NDArray[np.float64] | None
+    pair: Pair, slots: NDArray[np.intp], count: int, weights: NDArray[np.float64] | None
 ) -> Totals:
     """`sweep` where all rows have the same scores, which pass `slots` of the `count` thresholds.
 
@@ -156,7 +156,7 @@ def _shared_sweep(
         return np.cumsum(by_slot.reshape(height, count + 1)[:, :0:-1], axis=1)[:, ::-1]
 
     everything = passing(np.zeros_like(slots), np.arange(len(slots)), np.ones(len(slots)), 1)
-    for labels, _ in sparse_blocks(truth, scores):
+    for labels, _ in pair.parts():
         rows, columns, codes = labels.cell_rows, labels.stored.indices, labels.stored.data
         is_open = labels.absent == 0
         positives = np.bincount(rows, (codes == 1) * weight[columns], len(labels))

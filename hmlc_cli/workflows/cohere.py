@@ -12,27 +12,28 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data import sparse
 from hmlc_cli.data.attach import attach_hierarchy
+from hmlc_cli.data.closure import raised
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.frames import by_name, is_frame, like
-from hmlc_cli.data.lazy import LazyRows, as_sparse, blocks_of, is_sparse, part_of, stored_scores
-from hmlc_cli.data.sparse import SparseMatrix, dense, place_rows
+from hmlc_cli.data.rules import Rule, without_rule
 from hmlc_cli.errors import HmlcError, UsageError, check_choice, counted
-from hmlc_cli.formats.source import Spec, open_source
 from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import match
-from hmlc_cli.metrics.coherence import violations
+from hmlc_cli.hierarchy.matching import move_columns
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices.csr import with_data
+from hmlc_cli.metrics.coherence import upsets
+from hmlc_cli.metrics.pair import as_scores
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.named import orient
+from hmlc_cli.reading.opening import Spec
 from hmlc_cli.reading.options import ReadOptions
-from hmlc_cli.reading.read import read_scores
 from hmlc_cli.resources import memory_limit
 from hmlc_cli.workflows.cssag import chosen_cells
-from hmlc_cli.workflows.scoring.gather import gathered_scores, unpredicted
-from hmlc_cli.workflows.scoring.inputs import open_data
-from hmlc_cli.workflows.scoring.spelling import Speller
+from hmlc_cli.workflows.scoring.classes import arranged
+from hmlc_cli.workflows.scoring.inputs import read_predictions
+from hmlc_cli.workflows.scoring.sides import Side
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +41,7 @@ Method = Literal["isotonic", "max", "cssag"]
 
 
 def cohere_file(
-    spec: Spec,
+    spec: Spec | DataFile,
     hierarchy: Hierarchy | None,
     renames: Mapping[str, str],
     options: ReadOptions,
@@ -48,59 +49,44 @@ def cohere_file(
     closing: ExitStack,
     progress: Progress = silent,
     top: int | None = None,
+    sparse: bool = False,
 ) -> DataFile:
     """A data file with coherent /scores: the input itself if it is one, else a new one."""
     check_top(method, top)
-    source = open_source(spec)
-    data = open_data(source, "scores", closing)
-    if hierarchy is None and not (data and (top or data.has("hierarchy"))):
-        raise UsageError(f"{source.name} has no hierarchy to obey; give one with --hierarchy")
-    if data is not None:
-        given = NamedMatrix(stored_scores(data), data.name, data.ids, data.classes)
-        stays_sparse = options.sparse or is_sparse(given.values)
+    side = read_predictions(
+        spec, replace(options, known_classes=hierarchy.names if hierarchy else ()), closing
+    )
+    options.warn_unused(side.matrix)
+    if hierarchy is None and not (side.data and (top or side.data.has("hierarchy"))):
+        raise UsageError(f"{side.source} has no hierarchy to obey; give one with --hierarchy")
+    if (data := side.data) is None:
+        side = _named(side, hierarchy)
+        data = DataFile.create(side.ids, side.names, side.source)
+        stays_sparse = sparse or 8 * math.prod(side.matrix.shape) > memory_limit()[0]
     else:
-        assert hierarchy is not None
-        given = _read_foreign(source, hierarchy, renames, options)
-        stays_sparse = options.sparse or 8 * math.prod(given.shape) > memory_limit()[0]
-        data = DataFile.create(given.ids or [], given.names or [], source.name)
-    # What was fitted stays on record. A guarantee was for the scores as they were.
-    void = ("assigned", "decided", *["threshold"] * ("decided" in data.attrs("scores")))
-    attrs = {key: value for key, value in data.attrs("scores").items() if not key.startswith(void)}
-    attrs |= {"listed": True} if given.listed else {}
-    if isinstance(given.values, LazyRows) and hierarchy is not None:  # attaching it drops /scores
-        given = replace(given, values=data.matrix("scores"))
+        stays_sparse = sparse or data.is_sparse("scores")
+    rows = np.flatnonzero(side.has_scores(np.arange(data.n_rows)))
+    given, classes, attrs = side.scores.take_rows(rows, np.nan), side.classes, data.attrs("scores")
     if hierarchy is not None:
+        given = ScoreMatrix(*given.held())  # attaching it drops the /scores that they may be read from
         attach_hierarchy(data, hierarchy, renames)
 
-    hierarchy = data.hierarchy()
-    names = [name if name in hierarchy.index else renames.get(name, name) for name in given.names or ()]
-    columns = match(hierarchy.names, names)
-    rows = np.arange(data.n_rows)
-    rows = rows[~unpredicted(given, rows)]
-    raised = ~hierarchy.is_leaf & (columns < 0)
-    scores = gathered_scores(given, rows, columns, hierarchy, np.arange(len(hierarchy)), raised)
-    broken = violations(scores, hierarchy)
-    log.info(
-        "a child outscored its parent in %s of %s",
-        f"{broken.found.sum():,}",
-        counted(int(broken.chances.sum()), "(row, edge) pair"),
-    )
-    raw, pooling = scores, "isotonic" if method == "cssag" else method
-    if is_sparse(scores):
-        scores = _cohere_cells(
-            scores, hierarchy, pooling if broken.found.any() else None, columns >= 0, progress
-        )
-    elif broken.found.any():
-        scores = cohere(scores, hierarchy, pooling, columns >= 0, progress)
-    if top:
-        scores = scores if is_sparse(scores) else scores.astype(np.float32, copy=False)
-        scores = chosen_cells(scores, raw, hierarchy, top)
-    if not is_sparse(scores):
-        with np.errstate(over="ignore"):
-            scores = scores.astype(np.float32, copy=False)
-    result = place_rows(scores, rows, data.n_rows, np.nan)
-    result = as_sparse(result, (-np.inf, np.nan)) if stays_sparse else dense(result, "the coherent scores")
-    data.update("scores", result, attrs | {"coherence": method})
+    hierarchy, found = data.hierarchy(), data.match_classes(classes, side.source, renames)
+    scores = arranged(given, found.positions, hierarchy, ~hierarchy.is_leaf & (found.columns < 0))
+    broken = sum(len(upsets(block, hierarchy)[0]) for _, block in scores.blocks())
+    pairs = counted(len(rows) * len(hierarchy.edges), "(row, edge) pair")
+    log.info("a child outscored its parent in %s of %s", f"{broken:,}", pairs)
+    if broken or top:
+        scores = _coherent(scores, hierarchy, method, found.columns >= 0, progress, top)
+    with np.errstate(over="ignore"):
+        scores = scores.map(lambda values: values.astype(np.float32, copy=False))
+
+    # What was fitted stays on record. A guarantee was for the scores as they were.
+    rule, attrs = Rule.of(attrs), without_rule(attrs) | {"coherence": method}
+    attrs.pop("assigned", None)
+    attrs |= rule.over(found.columns).attrs() if rule and not rule.promise else {}
+    attrs |= {"listed": True} if side.matrix.listed else {}
+    data.update("scores", scores.place_rows(rows, data.n_rows, np.nan).held_as(sparse=stays_sparse), attrs)
     return data
 
 
@@ -128,30 +114,8 @@ def cohere(
         raise HmlcError(
             f"the scores have shape {scores.shape}, but the hierarchy has {len(hierarchy)} classes"
         )
-    if top:
-        pooled = cohere(scores, hierarchy, "isotonic", given, progress)
-        return dense(chosen_cells(pooled, scores, hierarchy, top))
-    if method == "max":
-        return hierarchy.propagate_max(scores)
-    from hmlc_cli.hierarchy.projection import project
-
-    columns = np.arange(len(hierarchy)) if given is None else np.flatnonzero(given)
-    values = scores if len(columns) == len(hierarchy) else scores[:, columns]
-    infinite = np.isinf(values)
-    if infinite.any():
-        # A pair that a list leaves out is minus infinity: the least that the scale allows.
-        lowest, highest = values.min(where=~infinite, initial=0), values.max(where=~infinite, initial=1)
-        log.info("absent and infinite scores count as %g and %g in the projection", lowest, highest)
-        bounded = np.clip(values, lowest, highest)
-        projected = project(bounded, hierarchy.among(columns), progress)
-        np.copyto(projected, values, where=infinite & (projected == bounded))
-    else:
-        projected = project(values, hierarchy.among(columns), progress)
-        if values is scores:
-            return projected
-    result = np.full(scores.shape, -np.inf, dtype=projected.dtype)
-    result[:, columns] = projected
-    return hierarchy.propagate_max(result)
+    given = np.ones(len(hierarchy), bool) if given is None else given
+    return _coherent(as_scores(scores), hierarchy, method, given, progress, top).dense()
 
 
 def check_top(method: str, top: int | None) -> None:
@@ -159,44 +123,51 @@ def check_top(method: str, top: int | None) -> None:
         raise UsageError("cssag and --top K, the number of classes that it keeps in each row, go together")
 
 
-def _cohere_cells(
-    scores: Any, hierarchy: Hierarchy, method: Method | None, given: NDArray[np.bool_], progress: Progress
-) -> sparse.Matrix:
-    """`cohere` for sparse scores, as float32. Only a stored cell and its ancestors can be in conflict."""
-    columns, lowest, highest, blocks = np.flatnonzero(given), 0.0, 1.0, []
-    if method == "isotonic":
-        from hmlc_cli.hierarchy.projection import project_cells
+def _coherent(
+    scores: ScoreMatrix,
+    hierarchy: Hierarchy,
+    method: Method,
+    given: NDArray[np.bool_],
+    progress: Progress,
+    top: int | None,
+) -> ScoreMatrix:
+    if method == "max":
+        return raised(scores, hierarchy)
+    columns = np.flatnonzero(given)
+    pooled = _projected(scores.take_columns(columns), hierarchy.among(columns), progress)
+    if not given.all():
+        pooled = raised(move_columns(pooled, columns, len(hierarchy), -np.inf), hierarchy)
+    return chosen_cells(pooled, scores, hierarchy, top) if top else pooled
 
-        among = hierarchy.among(columns)
-        for _, block in blocks_of(scores):
-            finite = block.stored.data[np.isfinite(block.stored.data)]
-            lowest, highest = finite.min(initial=lowest), finite.max(initial=highest)
-        log.info("absent and infinite scores count as %g and %g in the projection", lowest, highest)
-    for rows, block in blocks_of(scores):
-        if method == "isotonic":
-            stored = cells.with_ancestors(part_of(block, None, columns).stored, among, -np.inf)
-            bounded = np.clip(stored.data, lowest, highest)
-            moved = project_cells(cells.with_data(stored, bounded), among).data
-            values = np.where(moved == bounded, stored.data, moved)
-            block = SparseMatrix.from_cells(
-                cells.rows_of(stored), columns[stored.indices], values, block.shape, -np.inf
-            )
-        if method is not None:
-            block = SparseMatrix(cells.propagate_max(block.stored, hierarchy), block.absent)
-        with np.errstate(over="ignore"):
-            blocks.append(block.with_values(block.stored.data.astype(np.float32), -np.inf))
+
+def _projected(scores: ScoreMatrix, hierarchy: Hierarchy, progress: Progress) -> ScoreMatrix:
+    """A pair that a list leaves out is minus infinity, and counts as the least that the scale allows."""
+    from hmlc_cli.hierarchy.projection import project, project_cells
+
+    lowest, highest, finite_cells = 0.0, 1.0, 0
+    for _, block in scores.blocks():
+        values = block.stored.data if block.is_thin else block.dense()
+        values = values[~np.isinf(values)]
+        lowest, highest = values.min(initial=lowest), values.max(initial=highest)
+        finite_cells += values.size
+    if finite_cells == math.prod(scores.shape):
+        return ScoreMatrix(project(scores.dense(), hierarchy, progress))
+    log.info("absent and infinite scores count as %g and %g in the projection", lowest, highest)
+    blocks = []
+    for rows, block in scores.blocks():  # only a stored cell and its ancestors can be in conflict
+        stored = cells.with_ancestors(block.stored, hierarchy, -np.inf)
+        bounded = np.clip(stored.data, lowest, highest)
+        moved = project_cells(with_data(stored, bounded), hierarchy).data
+        values = np.where(moved == bounded, stored.data, moved)
+        blocks.append(ScoreMatrix.of(with_data(stored, values), block.absent))
         progress(rows.stop, len(scores))
-    return sparse.stack_rows(blocks or [SparseMatrix.empty(scores.shape, np.float32(-np.inf))])
+    return raised(ScoreMatrix.stack(blocks), hierarchy)
 
 
-def _read_foreign(
-    source: Spec, hierarchy: Hierarchy, renames: Mapping[str, str], options: ReadOptions
-) -> NamedMatrix:
-    matrix = read_scores(source, replace(options, known_classes=hierarchy.names, sparse=True))
-    if matrix.names is None:
-        raise HmlcError(f"{matrix.source} does not name its columns; name them with --classes FILE")
-    if matrix.ids is not None:
-        matrix = orient(matrix, None, hierarchy.names)
-    if matrix.listed and not renames:
-        matrix = Speller(hierarchy, {}).columns(matrix)
-    return replace(matrix, ids=matrix.ids or [str(row) for row in range(matrix.shape[0])])
+def _named(side: Side, hierarchy: Hierarchy | None) -> Side:
+    """Another program's scores with one instance a row, and an id for each."""
+    if side.matrix.names is None:
+        raise HmlcError(f"{side.source} does not name its columns; name them with --classes FILE")
+    if side.matrix.ids is None:
+        return side.with_matrix(ids=[str(row) for row in range(side.matrix.shape[0])])
+    return Side(orient(side.matrix, None, hierarchy.names if hierarchy else None))

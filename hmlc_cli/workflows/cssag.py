@@ -7,35 +7,32 @@ them from it: that is the paper's algorithm on a tree, and the programme's exact
 supernode may not fit whole; of that we take the classes with the highest score at or below them.
 """
 
-from typing import Any
-
 import numpy as np
-from scipy.sparse import csr_array
 
-from hmlc_cli.data.lazy import blocks_of
-from hmlc_cli.data.sparse import Matrix, SparseMatrix, stack_rows, values_at
 from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices.csr import find, only_cells, rows_of, with_data
 
 
-def chosen_cells(pooled: Matrix, scores: Any, hierarchy: Hierarchy, top: int) -> SparseMatrix:
+def chosen_cells(pooled: ScoreMatrix, scores: ScoreMatrix, hierarchy: Hierarchy, top: int) -> ScoreMatrix:
     """Each row's `top` classes, with the values that `pooled`, the projection of `scores`, has for them."""
     blocks = []
-    for part, block in blocks_of(pooled):
-        found = _candidates(block, top)
-        rows, columns = cells.rows_of(found), found.indices
-        own = cells.propagate_max(cells.with_data(found, values_at(scores[part], rows, columns)), hierarchy)
-        best_below = own.data[cells.find(own, rows, columns)]
+    for part, block in pooled.blocks():
+        found = _candidates(block, top).stored
+        rows, columns = rows_of(found), found.indices
+        own = cells.propagate_max(with_data(found, scores[part].at(rows, columns)), hierarchy)
+        best_below = own.data[find(own, rows, columns)]
         rank = np.empty(found.nnz, np.intp)  # no key puts a child before its parent
         order = np.lexsort((hierarchy.levels[columns], -best_below, -found.data, rows))
         rank[order] = np.arange(found.nnz) - found.indptr[rows]
-        blocks.append(SparseMatrix.of(cells.only_cells(found, rank < top), -np.inf))
-    return stack_rows(blocks or [SparseMatrix.empty(pooled.shape, np.float32(-np.inf))])  # type: ignore[return-value]
+        blocks.append(ScoreMatrix.of(only_cells(found, (rank < top) & (found.data > -np.inf))))
+    return ScoreMatrix.stack(blocks) if blocks else pooled
 
 
-def _candidates(pooled: Matrix, top: int) -> csr_array:
-    if isinstance(pooled, SparseMatrix):
-        return cells.only_cells(pooled.stored, pooled.stored.data > -np.inf)
-    place = max(pooled.shape[1] - top, 0)
-    rows, columns = np.nonzero((pooled >= np.partition(pooled, place)[:, [place]]) & (pooled > -np.inf))
-    return csr_array((pooled[rows, columns], (rows, columns)), shape=pooled.shape)
+def _candidates(pooled: ScoreMatrix, top: int) -> ScoreMatrix:
+    """Without the cells that lie below each row's best `top`, where there are many."""
+    if pooled.is_thin:
+        return pooled
+    values, place = pooled.dense(), max(pooled.shape[1] - top, 0)
+    return ScoreMatrix(np.where(values >= np.partition(values, place)[:, [place]], values, -np.inf))

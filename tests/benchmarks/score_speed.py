@@ -86,7 +86,7 @@ def write_sparse_files(folder, n, m=200_000):
     from scipy import sparse
 
     from hmlc_cli import DataFile, Hierarchy
-    from hmlc_cli.data.sparse import SparseMatrix
+    from hmlc_cli.matrices import LabelMatrix
 
     random = np.random.default_rng(0)
     for name, matrix in zip(("truth", "scores"), top_scores(2_000, 50_000, 100, random), strict=True):
@@ -97,7 +97,7 @@ def write_sparse_files(folder, n, m=200_000):
     tree = Hierarchy(data.classes, [(child // 20 - 1, child) for child in range(20, m)])
     data.set_hierarchy(tree, np.zeros(m, bool))
     for path in ("labels", "truth"):
-        data.set_codes(path, SparseMatrix.of(truth, 0))
+        data.set_codes(path, LabelMatrix.of(truth, 0))
     data.set_scores(scores, "import")
     data.save(folder / "data.h5")
 

@@ -1,11 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn import metrics as reference
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.metrics.blocks import Selection
-from hmlc_cli.metrics.ranking import ap, auprc, auprc_macro, class_areas, pooled_curve, roc_auc
+from hmlc_cli.metrics import ranking
+from hmlc_cli.metrics.pair import Pair
+from hmlc_cli.metrics.ranking import ap, auprc, auprc_macro, class_areas, pooled_curve, row_ap
 from tests.metrics.cases import CASES, awkward, finite_ranks
+
+
+def roc_auc(truth, scores):
+    return ranking.roc_auc(Pair.of(truth, scores))
+
 
 ALL = (ap, auprc, auprc_macro, roc_auc)
 
@@ -39,13 +47,13 @@ def test_class_areas_match_scikit_learn(kind, seed):
     columns = [(t[t >= 0], s[t >= 0]) for t, s in zip(truth.T, finite_ranks(scores).T, strict=True)]
     precisions = [reference.average_precision_score(t, s) if t.any() else np.nan for t, s in columns]
     areas = [reference.roc_auc_score(t, s) if 0 < t.sum() < len(t) else np.nan for t, s in columns]
-    assert class_areas(truth, scores) == close(np.array([precisions, areas]))
+    assert class_areas(Pair.of(truth, scores)) == close(np.array([precisions, areas]))
     assert auprc_macro(truth, scores) == close(np.nanmean(precisions))
 
 
 def test_curve_points_are_scikit_learns():
     truth, scores = awkward("tied", 0)
-    curve = pooled_curve(truth, scores)
+    curve = pooled_curve(Pair.of(truth, scores))
     precision, recall, thresholds = reference.precision_recall_curve(truth.ravel(), scores.ravel())
     at = np.searchsorted(thresholds, curve.thresholds)
     assert (curve.precision, curve.recall) == (close(precision[at]), close(recall[at]))
@@ -61,14 +69,14 @@ def test_no_positive_is_undefined(metric, truth):
     assert np.isnan(metric(truth, np.ones(truth.shape)))
 
 
-@pytest.mark.parametrize("metric", ALL)
+@pytest.mark.parametrize("metric", [row_ap, class_areas, ranking.roc_auc])
 def test_a_selection_equals_its_copy_and_inputs_are_untouched(metric):
     truth, scores = awkward("distinct", 1, m=40)
     truth.flags.writeable = scores.flags.writeable = False
     rows = np.array([5, 3, 3, 20, 9, 1])
     for columns in (np.arange(39, 2, -1), np.array([7, 0, 12])):
-        expected = metric(truth[np.ix_(rows, columns)], scores[np.ix_(rows, columns)])
-        assert metric(Selection(truth, rows, columns), Selection(scores, rows, columns)) == close(expected)
+        expected = metric(Pair.of(truth[np.ix_(rows, columns)], scores[np.ix_(rows, columns)]))
+        assert metric(replace(Pair.of(truth, scores), rows=rows, columns=columns)) == close(expected)
 
 
 @pytest.mark.parametrize("metric", ALL)

@@ -209,6 +209,7 @@ def test_every_method_sees_the_same_labels_and_none_of_the_test_rows(experiment,
 
     monkeypatch.setattr(Frequency, "fit", watched)
     experiment("--method", "frequency", "--method", "frequency name=b", "--missing", 0.5, "--seeds", "1,2")
+    seen = seen[:: len(seen) // 4]  # each run's first fit
     assert (seen[0] == seen[1]).all() and (seen[2] == seen[3]).all() and (seen[0] != seen[2]).any()
 
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.formats.source import Spec, open_source
-from hmlc_cli.formats.table import Table, is_remark
-from hmlc_cli.formats.text import read_text
-from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, groups_of
+from hmlc_cli.reading.formats import read_table
+from hmlc_cli.reading.opening import Spec, open_source, read_text
+from hmlc_cli.reading.table import Table
+from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, WITHOUT_COPIES, groups_of
 from hmlc_cli.workflows.scoring.measures import spell_metric
 from hmlc_cli.workflows.scoring.report import VERSION
 
@@ -41,7 +41,7 @@ def read_runs(specs: Iterable[Spec]) -> list[Run]:
         if text.lstrip().startswith(("{", "[")):
             found = list(_from_json(text, source.name))
         else:
-            found = _from_table(Table(source)) if source.kind in ("text", "xlsx") else []
+            found = _from_table(read_table(source)) if source.kind in ("text", "xlsx") else []
         if not found:
             raise HmlcError(f"{source.name} holds no score result; {_REMEDY}")
         runs += found
@@ -69,7 +69,12 @@ def _run_of(result: Mapping[str, Any], name: str) -> Run:
     if (version := result.get("version", VERSION)) > VERSION:
         raise HmlcError(f"{name} has result version {version}, newer than this hmlc reads; upgrade hmlc")
     groups = groups_of(result) | {"all": result["all"]}
-    groups |= {f"baseline.{group}": values for group, values in groups_of(result.get("baseline", {})).items()}
+    # A run with no copies is the same without them.
+    for part, tree in (
+        ("baseline", result.get("baseline", {})),
+        (WITHOUT_COPIES, result.get(WITHOUT_COPIES, result)),
+    ):
+        groups |= {f"{part}.{group}": values for group, values in groups_of(tree).items()}
     values = {
         (group, metric): math.nan if value is None else value + 0.0
         for group, metrics in groups.items()
@@ -92,10 +97,10 @@ def _from_table(table: Table) -> list[Run]:
     runs: list[Run] = []
     header: list[str] = []
     fresh = True
-    for line, cells in table.rows(1):
+    for line, cells in enumerate(table.head()):
         if set(TSV_COLUMNS) <= {cell.lower() for cell in cells}:
             header, fresh = [cell.lower() if cell.lower() in TSV_COLUMNS else cell for cell in cells], True
-        elif header and (len(cells) == len(header) or not is_remark(cells)):
+        elif header:
             try:
                 row = dict(zip(header, cells, strict=True))
                 value, baseline = _number(row["value"]), _number(row["baseline"])

@@ -140,8 +140,8 @@ def _place(title: str) -> tuple[str, str]:
     """Also reads the path of a value in the JSON, such as ``levels.2.ap``, and slashes for dots."""
     name = re.split(r"[./:]", title)[-1]
     path = title[: -len(name) - 1]
-    group = re.sub(r"^baseline([./:]|$)", "", path)
-    prefix = "" if group == path else "baseline."
+    part = re.match(r"(baseline|without_copies)([./:]|$)", path)
+    prefix, group = (f"{part[1]}.", path[part.end() :]) if part else ("", path)
     group = re.sub(r"^(?:per_)?(level|namespace|class)s?(?:[./:]|(?=\d))", r"\1:", group)
     return prefix + (group or "all"), spell_metric(name)
 

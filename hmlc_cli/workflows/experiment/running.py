@@ -24,9 +24,8 @@ from hmlc_cli.data.mask import Among, Unit, mask_labels
 from hmlc_cli.data.split import keep_shots
 from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.files import atomic_output
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.learners.contract import Runtime
-from hmlc_cli.learners.stored import Trained
-from hmlc_cli.maple.images.sources import image_source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.workflows import prediction
 from hmlc_cli.workflows.cohere import cohere_file
@@ -35,7 +34,7 @@ from hmlc_cli.workflows.scoring.inputs import Files
 from hmlc_cli.workflows.scoring.measures import EVERY_GROUP, metric_names
 from hmlc_cli.workflows.scoring.report import score
 from hmlc_cli.workflows.scoring.settings import Settings
-from hmlc_cli.workflows.training import features_leak, prepare, recorded
+from hmlc_cli.workflows.training import finish, prepare
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +86,7 @@ class Experiment:
                 with ExitStack() as stack:
                     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hmlc-")))
                     kept = self.folder / f"{run.name}.h5"
-                    self._do(run, kept, scratch, replace(runtime, output=str(kept), until_saved=stack))
+                    self._do(run, scratch, replace(runtime, output=str(kept), until_saved=stack))
             except UsageError:
                 raise
             except (HmlcError, MemoryError) as error:
@@ -95,26 +94,32 @@ class Experiment:
                 failed.append(run)
         return failed
 
-    def _do(self, run: Run, kept: Path, scratch: Path, runtime: Runtime) -> None:
-        scored = kept if self.keep_scores or kept.exists() else scratch / "scores.h5"
-        if not scored.exists():
-            self._fit(run, scored, runtime)
-        with DataFile.open(scored) as data:
-            about = json.loads(data.attrs("scores").get("experiment", "{}"))
-        self._check(scored, about.get("recipe", {}), self._recipe(run))
-        times, metrics = about.pop("times"), [*EVERY_GROUP, "ahl", *self._metrics()]
-        about["recipe"] |= self._graded
+    def _do(self, run: Run, scratch: Path, runtime: Runtime) -> None:
+        folder = self.folder if self.keep_scores or (self.folder / f"{run.name}.h5").exists() else scratch
+        usual, raw = folder / f"{run.name}.h5", folder / f"{run.name}_raw.h5"
+        if not usual.exists():
+            needs_raw = self.keep_scores or set(self.decoders) != {"max"}
+            self._fit(run, usual, raw if needs_raw else None, runtime)
         for (decoder, tag), path in zip(self.decoders.items(), self.files(run), strict=True):
-            grading = replace(self.grading, metrics=metrics, tags=run.tags | {"decoder": tag})
-            result = score(Files(self._decoded(scored, decoder, scratch)), grading)
+            with ExitStack() as closing:
+                data = closing.enter_context(DataFile.open(usual if decoder == "max" else raw))
+                about = json.loads(data.attrs("scores").get("experiment", "{}"))
+                self._check(usual, about.get("recipe", {}), self._recipe(run))
+                if decoder == "cssag":
+                    cohere_file(data, None, {}, ReadOptions(), "cssag", closing, top=self.top)
+                elif decoder == "isotonic" and data.has("hierarchy"):
+                    cohere_file(data, None, {}, ReadOptions(), "isotonic", closing)
+                metrics, tags = [*EVERY_GROUP, "ahl", *self._metrics()], run.tags | {"decoder": tag}
+                result = score(Files(data), replace(self.grading, metrics=metrics, tags=tags))
             if result["counts"].get("fitted_cells"):  # a warning would not reach the table
                 raise HmlcError("its scores were fitted on labels that would grade them")
-            result["all"] |= times
+            result["all"] |= about.pop("times")
+            about["recipe"] |= self._graded
             with atomic_output(path) as file:
                 file.write(json.dumps(result | {"experiment": about}, allow_nan=False).encode() + b"\n")
 
-    def _fit(self, run: Run, scored: Path, runtime: Runtime) -> None:
-        """As `mask | train | predict --no-cohere`."""
+    def _fit(self, run: Run, usual: Path, raw: Path | None, runtime: Runtime) -> None:
+        """As `mask | train | predict`, and for the `raw` scores `predict --no-cohere`."""
         times: dict[str, float] = {}
         with DataFile.from_bytes(self._content, self.data.name) as data:
             if "missing" in run.hiding and not run.hides_nothing:
@@ -122,32 +127,19 @@ class Experiment:
             elif not run.hides_nothing:
                 keep_shots(data, int(run.hiding["shots"]), run.seed)
             learner = run.entrant.learner(run.seed)
-            if leak := features_leak(data, learner):
-                raise HmlcError(leak)
             held_out = self.grading.rows == "val"  # or a method could tune on, or refit, what grades it
             with _timed(times, "tune"):
                 learner, training = prepare(data, learner, runtime, run.entrant.grid, hold_out_val=held_out)
             with _timed(times, "fit"):
-                model = learner.fit(training, runtime)
-            trained = recorded(Trained.of(learner, model, training), data, training)
+                trained = finish(learner, learner.fit(training, runtime), data, training, runtime)
             rows = prediction.choose_rows(data, self.grading.rows or (self.grading.cells and "all"))
-            with _timed(times, "predict"):
-                prediction.predict(trained, data, rows, runtime, coherent=False)
             command = trained.file.root_attrs["command"] + " --hold-out-val" * held_out
-            about = {"recipe": self._recipe(run), "train": command, "times": times}
-            data.put(
-                "scores", data.matrix("scores"), data.attrs("scores") | {"experiment": json.dumps(about)}
-            )
-            data.save(scored)
-
-    def _decoded(self, scored: Path, decoder: Any, scratch: Path) -> str:
-        if decoder == "none" or (decoder != "cssag" and not self.data.has("hierarchy")):
-            return str(scored)
-        with ExitStack() as closing:
-            top = self.top if decoder == "cssag" else None
-            data = cohere_file(str(scored), None, {}, ReadOptions(), decoder, closing, top=top)
-            data.save(scratch / "decoded.h5")
-        return str(scratch / "decoded.h5")
+            for path in filter(None, (raw, usual)):  # the usual one last, since it marks the fit as done
+                with _timed(times, "predict"):
+                    prediction.predict(trained, data, rows, runtime, coherent=path == usual)
+                about = json.dumps({"recipe": self._recipe(run), "train": command, "times": times})
+                data.put("scores", data.score_matrix(), data.attrs("scores") | {"experiment": about})
+                data.save(path)
 
     def _is_done(self, run: Run, path: Path) -> bool:
         if not path.exists():

@@ -8,10 +8,9 @@ from matplotlib.figure import Figure
 
 from hmlc_cli.data.container import Container
 from hmlc_cli.errors import UsageError
-from hmlc_cli.formats.source import Source, Spec, open_source
-from hmlc_cli.formats.text import open_text
-from hmlc_cli.maple.images.sources import names_images
-from hmlc_cli.reading.read import is_data_file
+from hmlc_cli.images.rows import names_images
+from hmlc_cli.reading.formats.data_file import is_data_file
+from hmlc_cli.reading.opening import Source, Spec, open_source, open_text
 from hmlc_cli.reading.vocabularies.load import shipped_names
 from hmlc_cli.workflows.plotting import classes, confusions, inside, precision, rankings, runs, traces
 from hmlc_cli.workflows.plotting.request import Request

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError, UsageError, counted
-from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.source import Source
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics.decisions import confusion
+from hmlc_cli.hierarchy.matching import match_classes
+from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.metrics.decisions import outcomes
+from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.metrics.ranking import class_areas, mean_defined, ratio
 from hmlc_cli.plots.tree import draw_tree
-from hmlc_cli.reading.read import is_data_file
+from hmlc_cli.reading.formats.data_file import is_data_file, open_data_file
+from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.comparing.results import read_runs
 from hmlc_cli.workflows.plotting.graded import Graded, grade
@@ -58,11 +60,12 @@ def _from_results(request: Request, metric: str) -> tuple[Hierarchy, NDArray[np.
     runs = read_runs(request.inputs)
     groups = dict.fromkeys(group for run in runs for group, _ in run.values if group.startswith("class:"))
     names, hierarchy = [group.removeprefix("class:") for group in groups], load_hierarchy(request.hierarchy)
-    if not any(name in hierarchy.index for name in names):
+    matched = match_classes(names, hierarchy, runs[0].file)
+    if (matched.positions < 0).all():
         raise HmlcError(f"{runs[0].file} has no class of {request.hierarchy}; use `hmlc score --per-class`")
     values = [mean_defined(np.array([run.values.get((g, metric), np.nan) for run in runs])) for g in groups]
     name = metric if len(runs) == 1 else f"mean {metric} of {len(runs)} runs"
-    return hierarchy.over(names), np.array(values), name
+    return hierarchy.over(matched.names), np.array(values), name
 
 
 def _without_scores(request: Request) -> Hierarchy | None:
@@ -89,14 +92,12 @@ def _without_scores(request: Request) -> Hierarchy | None:
 
 
 def _class_values(model: Graded, metric: str) -> tuple[NDArray[np.float64], str]:
-    truth, scores = model.problem.truth, model.problem.scores
     if metric in AREAS:
-        return class_areas(truth, scores)[AREAS.index(metric)], f"{metric} on {model.scope}"
-    threshold = model.problem.threshold
-    counts = confusion(truth, scores, threshold.cut)
+        areas = class_areas(Pair(model.problem.truth, model.problem.predictions.scores))
+        return areas[AREAS.index(metric)], f"{metric} on {model.scope}"
     if metric in DECISIONS:
-        threshold.say_if_not_stored()
-        return getattr(counts, metric), f"{metric} at {threshold.value:g} on {model.scope}"
+        return getattr(outcomes(*model.decisions()), metric), f"{metric} {model.rule} on {model.scope}"
+    counts = count_labels(model.problem.truth)
     return ratio(counts.positives, counts.known), f"{metric} in {model.scope}"
 
 

@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hmlc_cli.errors import UsageError, counted
-from hmlc_cli.metrics.blocks import Selection
-from hmlc_cli.metrics.leaf_confusions import LeafConfusions, leaf_confusions
+from hmlc_cli.metrics.decisions import LeafConfusions, leaf_confusions
 from hmlc_cli.plots.matrices import draw_confusions
 from hmlc_cli.workflows.plotting.graded import Graded, grade
 from hmlc_cli.workflows.plotting.request import Request
@@ -26,7 +25,7 @@ def confusion_figure(request: Request) -> Figure:
     leaves = [name for name, is_leaf in zip(hierarchy.names, hierarchy.is_leaf, strict=True) if is_leaf]
     found = [_count(model, leaves) for model in models]
     titles = [
-        f"{model.name}\n{counted(counts.total, 'confusion')} at threshold {model.problem.threshold.value:g}\n"
+        f"{model.name}\n{counted(counts.total, 'confusion')} {model.rule}\n"
         f"{counted(counts.missed, 'leaf', 'leaves')} missed, {counts.wrong:,} wrong"
         for model, counts in zip(models, found, strict=True)
     ]
@@ -46,11 +45,10 @@ def confusion_figure(request: Request) -> Figure:
 
 
 def _count(model: Graded, leaves: list[str]) -> LeafConfusions:
-    problem = model.problem
-    columns = np.array([problem.hierarchy.index[name] for name in leaves])
-    truth, scores = (Selection(matrix, None, columns) for matrix in (problem.truth, problem.scores))
-    problem.threshold.say_if_not_stored()
-    counts = leaf_confusions(truth, scores, problem.threshold.cut)
+    pair, cut = model.decisions()
+    counts = leaf_confusions(
+        pair.among(np.array([model.problem.hierarchy.index[name] for name in leaves])), cut
+    )
     if max(counts.missed, counts.wrong) > 10 * max(min(counts.missed, counts.wrong), 1):
         log.warning(
             "nearly all errors of %s are of one kind, which keeps its confusions low; try a %s --threshold",

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from hmlc_cli.errors import HmlcError, UsageError, counted
-from hmlc_cli.formats.source import open_source
 from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.metrics.pair import Pair
+from hmlc_cli.reading.opening import open_source
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.plotting.request import Request
-from hmlc_cli.workflows.scoring.inputs import Files, read_inputs
-from hmlc_cli.workflows.scoring.problem import Problem, align
+from hmlc_cli.workflows.scoring.inputs import Files
+from hmlc_cli.workflows.scoring.problem import Problem, read_problem
 from hmlc_cli.workflows.scoring.settings import Settings
 
 
@@ -21,9 +22,22 @@ class Graded:
     @property
     def scope(self) -> str:
         """What was graded, in words: ``420 test rows``."""
-        split = "" if self.problem.split_name == "all" else f"{self.problem.split_name} "
+        split = "" if self.problem.rows.split_name == "all" else f"{self.problem.rows.split_name} "
         rows = counted(len(self.problem.truth), f"{split}row")
-        return f"the hidden cells of {rows}" if self.problem.hidden_only else rows
+        return f"the hidden cells of {rows}" if self.problem.rows.hidden is not None else rows
+
+    def decisions(self) -> tuple[Pair, float]:
+        """The truth beside what decides, and the least value that does."""
+        predictions = self.problem.predictions
+        if predictions.cut is None:
+            raise HmlcError(f"the scores of {self.name} are far above 1; give --threshold on their scale")
+        predictions.note_idle_rule()
+        return Pair(self.problem.truth, predictions.decisions), predictions.cut
+
+    @property
+    def rule(self) -> str:
+        predictions = self.problem.predictions
+        return "by its stored rule" if predictions.follows_rule else f"at threshold {predictions.threshold:g}"
 
 
 def grade(request: Request) -> list[Graded]:
@@ -37,10 +51,11 @@ def grade(request: Request) -> list[Graded]:
     graded = []
     for name, spec, threshold in zip(request.names(), request.inputs, thresholds, strict=False):
         settings = Settings(
-            rows=request.rows, cells=request.cells, assigned=request.assigned, threshold=threshold
+            rows=request.rows, cells=request.cells, assigned=request.assigned or None, threshold=threshold
         )
-        inputs = read_inputs(Files(spec, truth, hierarchy=hierarchy), settings, request.closing)
-        graded.append(Graded(name, align(inputs, settings)))
+        graded.append(
+            Graded(name, read_problem(Files(spec, truth, hierarchy=hierarchy), settings, request.closing))
+        )
     expected = _tally(graded[0].problem)
     for other in graded[1:]:
         if _tally(other.problem) != expected:

@@ -15,17 +15,17 @@ from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
-from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.source import Source, open_source
-from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.hierarchy.matching import match_classes
+from hmlc_cli.images.rows import data_for_images, names_images
 from hmlc_cli.images.source import ImageSource
 from hmlc_cli.images.survey import check_images
-from hmlc_cli.maple.images.sources import data_for_images, names_images
 from hmlc_cli.maple.launch.devices import require_extra
+from hmlc_cli.matrices import LabelMatrix
 from hmlc_cli.plots.pictures import Card, draw_attention
 from hmlc_cli.plots.projection import PROJECTIONS, project
 from hmlc_cli.plots.scatter import OTHER, branches, draw_embeddings
-from hmlc_cli.reading.named import take
+from hmlc_cli.reading.formats.data_file import open_data_file
+from hmlc_cli.reading.opening import Source, open_source
 from hmlc_cli.workflows.plotting.rankings import candidate_rows, known_truth, rank, sample_rows, thumbnails
 from hmlc_cli.workflows.plotting.request import Request
 
@@ -80,7 +80,8 @@ def attention_figure(request: Request) -> Figure:
             for value in request.classes
             for name in ([value] if value in hierarchy.index else value.split(","))
         ]
-        if unknown := [name for name in wanted if name not in hierarchy.index]:
+        found = match_classes(wanted, hierarchy, "--classes", str(request.model))
+        if unknown := found.extra:
             raise HmlcError(
                 f"--classes: {request.model} has no {listing(unknown)}; it has {listing(hierarchy.names)}"
             )
@@ -89,7 +90,8 @@ def attention_figure(request: Request) -> Figure:
         scores, weights = (head_attention if kind == "head" else token_attention)(
             model, source, rows.tolist()
         )
-        truth = take(known_truth(data), rows, match(hierarchy.names, data.classes), UNKNOWN)
+        in_model = match_classes(data.hierarchy(), hierarchy, data.name, str(request.model))
+        truth, wanted = in_model.take(LabelMatrix(known_truth(data)[rows]), UNKNOWN).dense(), found.names
     top = request.top or len(wanted) or (MAPS_OF_ONE_IMAGE if len(rows) == 1 else MAPS_OF_SEVERAL)
     cards, maps = [], []
     for at, row in enumerate(rows):
@@ -111,7 +113,7 @@ def _opened(request: Request) -> Iterator[tuple[Maple, DataFile, ImageSource]]:
     if request.model is None:
         raise UsageError("this figure runs a model on images: give a data file or images, and --model FILE")
     require_extra()
-    from hmlc_cli.maple.images.sources import image_source
+    from hmlc_cli.images.rows import image_source
     from hmlc_cli.maple.inference import source_for
     from hmlc_cli.maple.inspection import restore_with_tokens
 

@@ -10,13 +10,14 @@ from PIL import Image
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, UsageError, listing
-from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.source import open_source
+from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.images.rows import image_source
 from hmlc_cli.images.source import ImageSource
-from hmlc_cli.maple.images.sources import image_source
-from hmlc_cli.metrics.blocks import Selection
+from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.metrics.ranking import row_ap
 from hmlc_cli.plots.pictures import Card, Ranked, draw_rankings
+from hmlc_cli.reading.formats.data_file import open_data_file
+from hmlc_cli.reading.opening import open_source
 from hmlc_cli.workflows.plotting.request import Request
 from hmlc_cli.workflows.prediction import choose_rows
 
@@ -36,7 +37,7 @@ def images_figure(request: Request) -> Figure:
             raise HmlcError(f"{data.name} has no scores for {lacking}; use `hmlc predict --rows all`")
         rows = rows[scored[rows]]
         if request.pick in ("best", "worst"):
-            quality = row_ap(*(Selection(matrix, rows, columns) for matrix in (truth, scores)))
+            quality = row_ap(Pair.of(truth[rows], scores[rows]).among(columns))
             if np.isnan(quality).all():
                 raise HmlcError(
                     f"--pick {request.pick} needs true labels, and {data.name} has none for these"
@@ -61,10 +62,10 @@ def candidate_rows(data: DataFile, request: Request) -> NDArray[np.intp]:
         return choose_rows(data, request.rows)
     if request.rows or request.pick or request.limit:
         raise UsageError("--id names the rows, so drop --rows, --pick and --limit")
-    places = {row_id: row for row, row_id in enumerate(data.ids)}
-    if unknown := [row_id for row_id in request.id if row_id not in places]:
+    rows = match(request.id, data.ids)
+    if unknown := [row_id for row_id, row in zip(request.id, rows, strict=True) if row < 0]:
         raise HmlcError(f"--id: {data.name} has no row {listing(unknown)}; its ids are like {data.ids[0]!r}")
-    return np.array([places[row_id] for row_id in request.id])
+    return rows
 
 
 def sample_rows(rows: NDArray[np.intp], request: Request, usual: int) -> NDArray[np.intp]:

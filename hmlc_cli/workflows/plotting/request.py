@@ -7,8 +7,8 @@ from typing import Literal
 
 from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import UsageError, counted
-from hmlc_cli.formats.source import Source, Spec
 from hmlc_cli.progress import Progress, silent
+from hmlc_cli.reading.opening import Source, Spec
 
 
 @dataclass(frozen=True)

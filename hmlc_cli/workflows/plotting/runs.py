@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.formats.source import Source
-from hmlc_cli.formats.text import open_text
 from hmlc_cli.plots.lines import Line, Panel, draw_lines
+from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.workflows.comparing.results import Run, read_runs
 from hmlc_cli.workflows.comparing.summary import REPEAT_TAGS, Row, ordered, summarise
 from hmlc_cli.workflows.plotting.request import Request

@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, UsageError, listing
-from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.source import Source, Spec, open_source
-from hmlc_cli.formats.text import read_text
 from hmlc_cli.plots.lines import Line, Panel, draw_lines
+from hmlc_cli.reading.formats.data_file import open_data_file
+from hmlc_cli.reading.opening import Source, Spec, open_source, read_text
 from hmlc_cli.workflows.plotting.request import Request
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,5 @@
-"""Grading any predictions against any truth: align the two, measure, and lay out the result."""
+"""Grading any predictions against any truth.
+
+`inputs` reads the two. `problem` lines them up, over the `classes` and `rows` that are to be graded. `report`
+takes the `measures`, and `layout` prints them.
+"""

@@ -3,24 +3,34 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from hmlc_cli.data.attach import match_hierarchy
-from hmlc_cli.data.frames import by_name, column_names, is_numbering, label_codes, numbers, row_names
-from hmlc_cli.data.sparse import SparseMatrix
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.frames import (
+    by_name,
+    column_names,
+    is_frame,
+    is_numbering,
+    label_codes,
+    numbers,
+    row_names,
+)
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.fitting import fit_vocabulary
 from hmlc_cli.hierarchy.matching import repeats
+from hmlc_cli.matrices import NEGATIVE, LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics import ranking
+from hmlc_cli.metrics.pair import as_scores
 from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.scoring import report
-from hmlc_cli.workflows.scoring.inputs import Files, Inputs
-from hmlc_cli.workflows.scoring.naming import Side, name_both, named_columns
+from hmlc_cli.workflows.scoring.inputs import Files
 from hmlc_cli.workflows.scoring.settings import Settings
 
 
@@ -46,9 +56,10 @@ def score(
     *,
     classes: Sequence[str] | None = None,
     train_labels: Any = None,
+    earlier: Any = None,
     **settings: Any,
 ) -> dict[str, Any]:
-    """What `hmlc score --format json` gives, for arrays, SciPy matrices or data frames, or else for files.
+    """What `hmlc score --format json` gives, for arrays, SciPy matrices, data frames, files or a mixture.
 
     `classes` names the columns of arrays. The other keywords are the command's flags, such as
     ``metrics="ap,ndcg@5"``, ``threshold=0.3``, ``assigned=True`` or ``bootstrap=200``.
@@ -56,43 +67,17 @@ def score(
     if hierarchy is not None and not isinstance(hierarchy, Hierarchy):
         hierarchy = load_hierarchy(hierarchy)
     chosen = _settings(settings)
-    are_files = {
-        isinstance(given, str | os.PathLike) for given in (scores, truth, train_labels) if given is not None
-    }
-    if are_files == {True}:
-        files = Files(scores, truth, train_labels, hierarchy)
-        options = replace(files.truth_options, classes=classes)
-        return report.score(replace(files, prediction_options=options, truth_options=options), chosen)
-    if True in are_files or truth is None:
-        raise HmlcError("give scores and truth both as arrays or data frames, or both as files")
-
-    true = _matrix(truth, _labels(truth, "the truth"), "the truth", classes)
-    predicted = _matrix(scores, _scores(scores, "the scores"), "the scores", classes)
-    predicted, true = _without_numbering(predicted, true), _without_numbering(true, predicted)
-    for matrix in (true, predicted):
-        if repeated := repeats(matrix.names or ()) or (
-            true.ids != predicted.ids and repeats(matrix.ids or ())
-        ):
-            raise HmlcError(
-                f"{listing(repeated)} is repeated in {matrix.source}, so it cannot be matched by name"
-            )
-    if true.ids == predicted.ids:
-        true, predicted = replace(true, ids=None), replace(predicted, ids=None)
-    if hierarchy is not None:
-        if true.names is None and (predicted.names is None or true.shape[1] != predicted.shape[1]):
-            true = replace(true, names=unnamed_classes(hierarchy, true.shape[1], true.source))
-        if predicted.names is None and true.names is not None and predicted.shape[1] > len(true.names):
-            with_ancestors = match_hierarchy(true.names, hierarchy).names
-            fits = len(with_ancestors) == predicted.shape[1]
-            predicted = replace(predicted, names=with_ancestors if fits else None)
-    sides = name_both(Side(predicted), Side(true), None)
-    training = None
-    if train_labels is not None:
-        training = _matrix(train_labels, _labels(train_labels, "train_labels"), "train_labels", classes)
-        training = replace(
-            training, names=named_columns(_without_numbering(training, true), sides[1]), ids=None
-        )
-    return report.report(Inputs(*sides, training, False, hierarchy), chosen)
+    predicted = _given(scores, _scores, "the scores", classes)
+    true, training, known = (
+        _given(values, _labels, source, classes)
+        for values, source in ((truth, "the truth"), (train_labels, "train_labels"), (earlier, "earlier"))
+    )
+    if isinstance(predicted, NamedMatrix) and isinstance(true, NamedMatrix):
+        predicted, true = _named_alike(predicted, true, hierarchy)
+        training = _without_numbering(training, true) if isinstance(training, NamedMatrix) else training
+    return report.score(
+        Files(predicted, true, training, hierarchy, known, ReadOptions(classes=classes)), chosen
+    )
 
 
 def _settings(given: dict[str, Any]) -> Settings:
@@ -114,33 +99,54 @@ def _paired(truth: Any, scores: Any) -> tuple[Any, Any]:
     return _labels(truth, "the truth"), _scores(in_order, "the scores")
 
 
-def _labels(values: Any, what: str) -> Any:
+def _labels(values: Any, what: str) -> LabelMatrix:
     if not hasattr(values, "tocsr"):
-        return label_codes(values, what)
-    matrix = SparseMatrix.of(values, 0)
-    return matrix.with_values(label_codes(matrix.stored.data, what), 0)
+        return LabelMatrix.of(label_codes(values, what))
+    matrix = LabelMatrix.of(values, NEGATIVE)
+    return matrix.with_values(label_codes(matrix.stored.data, what), NEGATIVE)
 
 
-def _scores(values: Any, what: str) -> Any:
+def _scores(values: Any, what: str) -> ScoreMatrix:
     values = numbers(values, what)
-    if not hasattr(values, "tocsr"):
-        return values
-    return SparseMatrix.of(values.astype(np.result_type(values.dtype, np.float32)), -np.inf)
+    return as_scores(values.astype(np.result_type(values.dtype, np.float32), copy=False))
 
 
-def _matrix(given: Any, values: Any, source: str, classes: Sequence[str] | None) -> NamedMatrix:
-    if len(values.shape) != 2 or 0 in values.shape:
-        raise HmlcError(f"{source} must be a matrix of rows x classes, but the shape is {values.shape}")
+def _given(given: Any, convert: Callable[[Any, str], Any], source: str, classes: Sequence[str] | None) -> Any:
+    """Numbers are a matrix of rows x classes. A file, or a frame that holds text, is read as any table is."""
+    if given is None or isinstance(given, str | os.PathLike | DataFile):
+        return given
+    if is_frame(given) and any(isinstance(cell, str | list) for cell in given.head(1).to_numpy().ravel()):
+        return given
+    if len(shape := np.shape(given)) != 2 or 0 in shape:
+        raise HmlcError(f"{source} must be a matrix of rows x classes, but the shape is {shape}")
     names = column_names(given)
-    if classes is not None and (names is None or is_numbering(names)):
-        if names is None and len(classes) < values.shape[1]:  # perhaps with their ancestors
-            return NamedMatrix(values, source, oriented=True)
-        if len(classes) != values.shape[1]:
-            raise HmlcError(
-                f"`classes` has {len(classes)} names for the {values.shape[1]} columns of {source}"
-            )
+    if repeated := repeats(names or ()):
+        raise HmlcError(f"{listing(repeated)} is repeated in {source}, so it cannot be matched by name")
+    has_ancestors_too = classes is not None and names is None and len(classes) < shape[1]
+    if classes is not None and (names is None or is_numbering(names)) and not has_ancestors_too:
+        if len(classes) != shape[1]:
+            raise HmlcError(f"`classes` has {len(classes)} names for the {shape[1]} columns of {source}")
         names = [str(name) for name in classes]
-    return NamedMatrix(values, source, row_names(given), names, oriented=True)
+    return NamedMatrix(convert(given, source), source, row_names(given), names, oriented=True)
+
+
+def _named_alike(
+    scores: NamedMatrix, truth: NamedMatrix, hierarchy: Hierarchy | None
+) -> tuple[NamedMatrix, ...]:
+    """Rows with the same ids in the same order need not be distinct. A hierarchy can name the columns."""
+    scores, truth = _without_numbering(scores, truth), _without_numbering(truth, scores)
+    if repeated := repeats(truth.ids or ()) or repeats(scores.ids or ()):
+        if truth.ids != scores.ids:
+            raise HmlcError(f"the index repeats {listing(repeated)}, so rows cannot be matched by name")
+        scores, truth = replace(scores, ids=None), replace(truth, ids=None)
+    if hierarchy is None:
+        return scores, truth
+    if truth.names is None and (scores.names is None or truth.shape[1] != scores.shape[1]):
+        truth = replace(truth, names=unnamed_classes(hierarchy, truth.shape[1], truth.source))
+    if scores.names is None and truth.names is not None and scores.shape[1] > len(truth.names):
+        with_ancestors = fit_vocabulary(truth.names, hierarchy).hierarchy().names
+        scores = replace(scores, names=with_ancestors if len(with_ancestors) == scores.shape[1] else None)
+    return scores, truth
 
 
 def _without_numbering(matrix: NamedMatrix, other: NamedMatrix) -> NamedMatrix:

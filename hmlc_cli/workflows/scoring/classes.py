@@ -1,166 +1,240 @@
-"""Matching the classes of predictions, truth and hierarchy, and deciding which are graded."""
+"""Which classes are graded, and bringing any file's labels or scores onto them."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.attach import match_hierarchy, refuse_misspellings
+from hmlc_cli.data.closure import closed_upward, most_specific, raised, without_derived
+from hmlc_cli.data.codes import IMPLIED
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import match
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes, move_columns, repeats
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.workflows.scoring.inputs import Inputs
 from hmlc_cli.workflows.scoring.settings import Settings
-from hmlc_cli.workflows.scoring.spelling import Speller
+from hmlc_cli.workflows.scoring.sides import Side
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ClassPlan:
-    """Where each class's truth and scores come from."""
+class Vocabulary:
+    """Every class that the hierarchy or the truth knows. Each file is matched against it, by key."""
 
+    known: Hierarchy
+    renames: Mapping[str, str]
+    absent: int  # what a list's silence about a class means
+
+    def match(self, given: Classes, source: str, among: Hierarchy | None = None) -> ClassMatch:
+        """Among all the classes, or among some."""
+        known = self.known if among is None else among
+        return match_classes(given, known, source, "the truth", self.renames, self.known)
+
+    def with_ancestors(self, names: Sequence[str]) -> Hierarchy:
+        """These classes in this order, and then the ancestors that they lack."""
+        nodes = self.known.with_ancestors(self.known.index[name] for name in names)
+        return self.known.over([*names, *(self.known.names[node] for node in nodes)])
+
+    def labels(
+        self, side: Side, rows: NDArray[np.intp], hierarchy: Hierarchy, is_thin: bool, assigned: bool = False
+    ) -> tuple[LabelMatrix, int]:
+        """Some rows' labels over a hierarchy, closed upward, and the number of positives that this added.
+
+        A parent that a table lacks is derived. With `assigned` nothing is added, and a derived class, which
+        nobody assigned, is negative wherever it is known. `is_thin` says that few cells will matter.
+        """
+        found, given = self.match(side.classes, side.source, hierarchy), side.labels.take_rows(rows, UNKNOWN)
+        lacking = self.absent if side.matrix.listed else UNKNOWN
+        fill = None if given.is_thin else lacking
+        given = found.take(given.held_as(sparse=True) if is_thin else given, fill)
+        derived = (found.columns < 0) & (lacking != NEGATIVE)
+        places = found.positions[[side.classes.index[name] for name in side.matrix.derived]]
+        derived[places[places >= 0]] = True
+        derived &= ~hierarchy.is_leaf
+        closed = closed_upward(given, hierarchy, derived)
+        if not len(hierarchy.edges):
+            return closed, 0
+        if not assigned:
+            return closed, int(count_labels(closed).positives.sum() - count_labels(given).positives.sum())
+        if IMPLIED.items() <= (side.matrix.inference or {}).items():  # its reader has closed it
+            return most_specific(closed, hierarchy), 0
+        return without_derived(given, closed, derived), 0
+
+
+@dataclass(frozen=True)
+class ClassPlan:
+    vocabulary: Vocabulary
     truth: Hierarchy  # the truth's classes and their ancestors
-    scores: Hierarchy  # the same in the same order, then any finer classes that are predicted
-    score_columns: NDArray[np.intp]  # in the predictions, for each of `scores`; -1 if absent
-    graded: NDArray[np.intp]  # among `truth`
-    raised: NDArray[np.bool_]  # those of `scores` that are at least their children's maximum
+    graded: NDArray[np.intp]  # among those
+    scored: Hierarchy  # the same as `truth` in the same order, then any finer classes that are predicted
+    positions: NDArray[np.intp]  # of the predictions' columns among `scored`, or -1
+    raised: NDArray[np.bool_]  # those of `scored` that are at least their children's maximum
     counts: dict[str, int]
 
+    def scores(self, given: ScoreMatrix) -> ScoreMatrix:
+        """Rows of the predictions over the graded classes."""
+        return arranged(given, self.positions, self.scored, self.raised).take_columns(self.graded)
 
-def plan_classes(
-    predictions: NamedMatrix, truth: NamedMatrix, speller: Speller, settings: Settings
-) -> ClassPlan:
-    """Both matrices have been through `speller`."""
-    hierarchy, true_names = speller.hierarchy, list(truth.names or ())
-    names = list(predictions.names or ())
-    for name, column in zip(true_names, match(true_names, names).tolist(), strict=True):
-        if column >= 0 and not (hierarchy and name in hierarchy.index and names[column] in hierarchy.index):
-            names[column] = name
-    listed = set(true_names)
-    graded = _graded_hierarchy(replace(predictions, names=names), truth, speller, settings.cafa)
-    scored = graded if hierarchy is None else _with_finer_classes(graded, names, hierarchy)
 
-    position = {name: column for column, name in enumerate(names)}
-    columns = np.array([position.get(name, -1) for name in scored.names], dtype=np.intp)
-    covered = scored.propagate_max(columns >= 0)[: len(graded)]
-    extra = [name for name in names if name not in graded.index]
-    if names and not any(covered[graded.index[name]] for name in listed if name in graded.index):
+def arranged(
+    scores: ScoreMatrix, positions: NDArray[np.intp], hierarchy: Hierarchy, lifted: NDArray[np.bool_]
+) -> ScoreMatrix:
+    """Each column at its position in a hierarchy, and the `lifted` classes raised to their children.
+
+    A class with no column, and a NaN, which is a pair that a list leaves out, become minus infinity.
+    """
+
+    def arrange(block: ScoreMatrix) -> ScoreMatrix:
+        if np.isnan(block.row_max()).any():
+            block = block.map(lambda values: np.fmax(values, -np.inf))
+        block = move_columns(block, positions, len(hierarchy), -np.inf)
+        return raised(block, hierarchy, lifted) if lifted.any() else block
+
+    return scores.by_blocks(arrange) if scores.is_thin else arrange(scores)
+
+
+def plan_classes(inputs: Inputs, settings: Settings) -> ClassPlan:
+    predictions, truth = inputs.predictions, inputs.truth
+    vocabulary, true_names = _with_truth(inputs, settings)
+    predicted = vocabulary.match(predictions.classes, predictions.source)
+    names = _one_column_each(predictions, predicted)
+    unplaced = predicted.extra
+    if truth.matrix.listed and not (settings.cafa and inputs.hierarchy):
+        wider = vocabulary.known.joined(Hierarchy(list(dict.fromkeys(unplaced))))
+        vocabulary = Vocabulary(wider, settings.rename, inputs.absent)
+    placed = [name for name in names if name in vocabulary.known.index]
+    full = _spoken_of(inputs, vocabulary, true_names, placed)
+    finer = [name for name in placed if name not in full.index]
+    scored = vocabulary.with_ancestors([*full.names, *finer]) if finer else full
+    _note_other_hierarchy(predictions, predicted, inputs)
+
+    positions = np.array([scored.index.get(name, -1) for name in names], np.intp)
+    has_column = np.isin(np.arange(len(scored)), positions)
+    covered = scored.propagate_max(has_column)[: len(full)]
+    is_true = np.isin(np.arange(len(full)), [full.index[name] for name in true_names])
+    if names and not (covered & is_true).any():
         raise HmlcError(
             f"{predictions.source} ({listing(names, 3)}) and {truth.source} ({listing(true_names, 3)}) "
             "have no class in common; match them with --classes FILE or --rename OLD=NEW"
         )
-    kept = ~_excluded(settings.exclude, graded, speller)
+    kept = ~_excluded(settings.exclude, full, vocabulary)
     missing = kept & ~covered
-    missing[kept] &= graded.among(np.flatnonzero(kept)).is_leaf
-    placed = hierarchy.index if hierarchy else {}
-    unused = [name for name in names if name not in listed and name not in placed] if truth.listed else extra
-    _report_missing(
-        [name for name in _names(graded, missing) if name in listed], unused, predictions, settings
-    )
-    filled = kept & covered & (columns[: len(graded)] < 0) & (not settings.assigned)
+    missing[kept] &= full.among(np.flatnonzero(kept)).is_leaf
+    extra = [name for name in dict.fromkeys(names) if name not in full.index]
+    lacking = [full.names[node] for node in np.flatnonzero(missing & is_true)]
+    _report_missing(lacking, unplaced if truth.matrix.listed else extra, predictions, settings)
+    filled = kept & covered & ~has_column[: len(full)] & (not inputs.assigned)
     if filled.any():
-        log.info(
-            "%s lacks %s, scored as their children's maximum",
-            predictions.source,
-            counted(filled.sum(), "parent"),
-        )
+        parents = counted(filled.sum(), "parent")
+        log.info("%s lacks %s, scored as their children's maximum", predictions.source, parents)
     if extra:
         log.info("%s: did not grade %s that the truth lacks: %s", predictions.source, *_some(extra))
     counts = {
-        "missing_classes": 0 if predictions.listed else int(missing.sum()),
-        "unlisted_classes": int(missing.sum()) if predictions.listed else 0,
+        "missing_classes": 0 if predictions.matrix.listed else int(missing.sum()),
+        "unlisted_classes": int(missing.sum()) if predictions.matrix.listed else 0,
         "extra_classes": len(extra),
         "filled_parents": int(filled.sum()),
         "excluded_classes": int((~kept).sum()),
     }
-    if settings.on_missing == "skip" and not predictions.listed:
+    if settings.on_missing == "skip" and not predictions.matrix.listed:
         kept &= covered
     if not kept.any():
         raise HmlcError("no class is left to grade; exclude fewer")
-    raised = ~scored.is_leaf & (settings.cafa | (columns < 0)) & (not settings.assigned)
-    return ClassPlan(graded, scored, columns, np.flatnonzero(kept), raised, counts)
+    lifted = ~scored.is_leaf & (settings.cafa | ~has_column) & (not inputs.assigned)
+    return ClassPlan(vocabulary, full, np.flatnonzero(kept), scored, positions, lifted, counts)
 
 
-def _graded_hierarchy(
-    predictions: NamedMatrix, truth: NamedMatrix, speller: Speller, cafa: bool
-) -> Hierarchy:
+def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[str]]:
+    """The hierarchy with the truth's other classes as singletons, and the truth's classes in its spelling."""
+    truth, known, renames = inputs.truth, inputs.hierarchy, settings.rename
+    spelled = {*inputs.predictions.names, *truth.names, *(known.names if known else ())} if renames else ()
+    if absent := [old for old in renames if old not in spelled]:
+        raise HmlcError(f"--rename: no class is called {listing(absent)}; give OLD as the file spells it")
+    known = known or Hierarchy([])
+    known = known.respelled({o: n for o, n in renames.items() if o in known.index and n not in known.index})
+    found = match_classes(truth.classes, known, truth.source, "the hierarchy", renames)
+    names, outside = _one_column_each(truth, found), found.extra
+    dropped: set[str] = set()
+    if inputs.hierarchy is not None and outside:
+        numbered = all(map(str.isdecimal, names))
+        if outside == names and (settings.cafa or numbered):
+            raise HmlcError(
+                f"the hierarchy ({listing(known.names, 3)}) has none of the classes of {truth.source} "
+                f"({listing(names, 3)}); "
+                + ("name them with --classes FILE" if numbered else "check --hierarchy")
+            )
+        if not settings.cafa:
+            found.refuse_misspellings(renames.values())
+        if dropped := set(outside if settings.cafa else (names[column] for column in found.retired)):
+            log.warning(
+                "%s: left out %s that the hierarchy lacks or has retired: %s",
+                truth.source,
+                *_some(sorted(dropped)),
+            )
+    about = {
+        new: truth.classes.about(old)
+        for old, new in zip(truth.names, names, strict=True)
+        if new not in dropped
+    }
+    titles = {name: info.title for name, info in about.items() if info.title and not known.about(name).title}
+    known = known.joined(Hierarchy(list(about), info=about)) if outside else known
+    return Vocabulary(known.titled(titles), renames, inputs.absent), list(about)
+
+
+def _one_column_each(side: Side, found: ClassMatch) -> list[str]:
+    """A side's classes as they are known. A list may name one in two ways, and a release may merge two."""
+    names = found.names
+    for name in () if side.matrix.listed else repeats(names):
+        merged = found.known.about(name).former
+        keys = zip(side.names, side.classes.keys, names, strict=True)
+        if len(same := [old for old, key, new in keys if new == name and key not in merged]) > 1:
+            raise HmlcError(f"{side.source}: the columns {listing(same)} all mean {name!r}; keep one")
+    return names
+
+
+def _spoken_of(inputs: Inputs, vocabulary: Vocabulary, names: list[str], predicted: list[str]) -> Hierarchy:
     """The classes that the truth speaks of, and their ancestors."""
-    hierarchy, names = speller.hierarchy, list(truth.names or ())
-    if hierarchy is not None and names == hierarchy.names and not truth.listed:
-        return hierarchy
-    if hierarchy is not None:
-        _check_overlap(truth, hierarchy, cafa)
-    if truth.listed:  # a list's silence about a class is a negative in every row
-        names = list(dict.fromkeys([*names, *(predictions.names or ())]))
-        # Lists have no order, and ties must not depend on which class a file happens to name first.
-        names.sort(key=lambda name: (int(name) if name.isdecimal() else -1, name))
-    if hierarchy is None:
-        return Hierarchy(names)
-    if cafa:
-        names = [name for name in names if name in hierarchy.index]
-    distinct = {old: new for old, new in speller.renames.items() if old == new and old in names}
-    if truth.listed and predictions.listed:
-        # Neither file says what could have been predicted. The hierarchy does, and alike for every model.
-        unnamed = sorted(hierarchy.index.keys() - set(names))
-        outside = [name for name in names if name not in hierarchy.index and name not in distinct]
-        refuse_misspellings(outside, [name for name in unnamed if hierarchy.is_leaf[hierarchy.index[name]]])
-        names += unnamed
-    if truth.listed:
-        names.sort(key=lambda name: hierarchy.index.get(name, len(hierarchy)))
-    return match_hierarchy(names, hierarchy, distinct)
+    known = vocabulary.known
+    if not inputs.truth.matrix.listed:
+        return known if names == known.names else vocabulary.with_ancestors(names)
+    # A list's silence about a class is a negative in every row. If both files are lists, neither says what
+    # could have been predicted; the hierarchy does, and alike for every model.
+    spoken = set(known.names if inputs.predictions.matrix.listed else (*names, *predicted))
+    # Lists have no order, and ties must not depend on which class a file happens to name first.
+    last = len(inputs.hierarchy or ())
+
+    def place(name: str) -> tuple[int, int, str]:
+        return min(known.index[name], last), int(name) if name.isdecimal() else -1, name
+
+    return vocabulary.with_ancestors(sorted(spoken, key=place))
 
 
-def _check_overlap(truth: NamedMatrix, hierarchy: Hierarchy, cafa: bool) -> None:
-    names = truth.names or []
-    outside = [name for name in names if name not in hierarchy.index]
-    numbered = all(map(str.isdecimal, names))
-    if names and outside == names and (cafa or numbered):
-        raise HmlcError(
-            f"the hierarchy ({listing(hierarchy.names, 3)}) has none of the classes of {truth.source} "
-            f"({listing(names, 3)}); {'name them with --classes FILE' if numbered else 'check --hierarchy'}"
-        )
-    if cafa and outside:
-        log.warning("%s: left out %s not in the ontology: %s", truth.source, *_some(outside))
-
-
-def _with_finer_classes(graded: Hierarchy, predicted: Sequence[str], hierarchy: Hierarchy) -> Hierarchy:
-    finer = [
-        hierarchy.index[name] for name in predicted if name in hierarchy.index and name not in graded.index
-    ]
-    if not finer:
-        return graded
-    added = [hierarchy.names[node] for node in hierarchy.with_ancestors(finer)]
-    return hierarchy.over(list(dict.fromkeys([*graded.names, *added])))
-
-
-def _excluded(exclude: Sequence[str], graded: Hierarchy, speller: Speller) -> NDArray[np.bool_]:
+def _excluded(exclude: Sequence[str], full: Hierarchy, vocabulary: Vocabulary) -> NDArray[np.bool_]:
     # A name may hold a comma.
-    names = [n.strip() for item in exclude for n in ([item] if item in graded.index else item.split(","))]
-    names = list(dict.fromkeys(speller([name for name in names if name])))
-    found = match(names, graded.names)
-    harmless = {"root", *(speller.hierarchy.names if speller.hierarchy else ())}  # `import` drops Clus's root
-    if unknown := [
-        name for name, node in zip(names, found, strict=True) if node < 0 and name not in harmless
-    ]:
+    names = [n.strip() for item in exclude for n in ([item] if item in full.index else item.split(","))]
+    names = [name for name in dict.fromkeys(names) if name]
+    if not names:
+        return np.zeros(len(full), bool)
+    found = vocabulary.match(names, "--exclude")
+    if unknown := [name for name in found.extra if name != "root"]:  # `import` drops Clus's root
         raise HmlcError(
-            f"--exclude: there is no class {listing(unknown)}; the classes are {listing(graded.names)}"
+            f"--exclude: there is no class {listing(unknown)}; the classes are {listing(full.names)}"
         )
-    return np.isin(np.arange(len(graded)), found)
+    return np.isin(np.arange(len(full)), [full.index.get(name, -1) for name in found.names])
 
 
-def _report_missing(
-    missing: list[str], unused: list[str], predictions: NamedMatrix, settings: Settings
-) -> None:
+def _report_missing(missing: list[str], unused: list[str], predictions: Side, settings: Settings) -> None:
     if not missing:
         return
-    lacks = f"{predictions.source} has no scores for {counted(len(missing), 'class')}, {listing(missing)}"
+    lacks = f"{predictions.source} has no scores for {', '.join(_some(missing))}"
     instead = f", but has {listing(unused)}, which the truth lacks" if unused else ""
-    if predictions.listed:
+    if predictions.matrix.listed:
         log.info("%s%s; they rank last", lacks, instead)
     elif settings.on_missing is None:
         rename = "match them with --rename OLD=NEW, or " if unused else ""
@@ -169,9 +243,28 @@ def _report_missing(
         log.warning("%s; they %s", lacks, "are skipped" if settings.on_missing == "skip" else "rank last")
 
 
+def _note_other_hierarchy(predictions: Side, predicted: ClassMatch, inputs: Inputs) -> None:
+    """Scores that were made under one hierarchy and are graded by another may be an oversight."""
+    theirs, ours, names = predictions.classes, predicted.known, predicted.names
+    if (
+        inputs.hierarchy is None
+        or theirs is ours
+        or not (predictions.data and predictions.data.has("hierarchy"))
+    ):
+        return
+    scored = {(names[parent], names[child]) for parent, child in theirs.edges.tolist()}
+    graded, shared = set(ours.pairs()), ours.index.keys() & set(names)
+    differences = [
+        f"only {whose} has {counted(len(edges), 'edge')}, {listing((f'{p} > {c}' for p, c in edges), 3)}"
+        for whose, some in (("the first", scored - graded), ("the second", graded - scored))
+        if (edges := sorted(edge for edge in some if edge[1] in shared))
+    ]
+    if differences:
+        log.warning(
+            "%s was made under another hierarchy than the one that %s is graded by: %s; use one for both",
+            *(predictions.source, inputs.truth.source, "; ".join(differences)),
+        )
+
+
 def _some(names: Sequence[str]) -> tuple[str, str]:
     return counted(len(names), "class"), listing(names)
-
-
-def _names(hierarchy: Hierarchy, mask: NDArray[np.bool_]) -> list[str]:
-    return [hierarchy.names[node] for node in np.flatnonzero(mask)]

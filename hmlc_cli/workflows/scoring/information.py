@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.formats.table import Table
-from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.metrics.cafa import information_accretion
+from hmlc_cli.reading.formats import read_table
 from hmlc_cli.workflows.scoring.problem import Problem
 
 log = logging.getLogger(__name__)
@@ -19,15 +18,16 @@ log = logging.getLogger(__name__)
 
 def class_information(problem: Problem, path: str | None) -> tuple[NDArray[np.float64], str]:
     """The weight of each graded class, from a file or else from the labels, and where it came from."""
+    classes, names = problem.classes, problem.hierarchy.names
     if path is None:
-        labels, hierarchy = problem.reference, problem.full_hierarchy
-        if problem.truth is not problem.closed_truth:  # --assigned
-            labels = closed_upward(labels, hierarchy, np.zeros(len(hierarchy), bool))
-        bits = information_accretion(labels, hierarchy)
-        return bits[problem.graded], f"information accretion in {problem.reference_name}"
+        labels = closed_upward(problem.reference, classes.truth) if problem.assigned else problem.reference
+        bits = information_accretion(labels, classes.truth)
+        return bits[classes.graded], f"information accretion in {problem.reference_name}"
     source, given = _read_weights(path)
-    names = problem.hierarchy.names
-    found = match(names, list(given))
+    matched = classes.vocabulary.match(list(given), source, problem.hierarchy)
+    # A retired id may be listed beside the class that replaced it, whose own weight counts.
+    column = {name: i for i, name in enumerate(given)}
+    found = np.array([column.get(name, other) for name, other in zip(names, matched.columns, strict=True)])
     if (found < 0).all():
         raise HmlcError(f"{source} ({listing(given, 3)}) weights none of the classes ({listing(names, 3)})")
     if lacking := [name for name, position in zip(names, found, strict=True) if position < 0]:
@@ -39,15 +39,15 @@ def class_information(problem: Problem, path: str | None) -> tuple[NDArray[np.fl
 
 def _read_weights(path: str) -> tuple[str, dict[str, float]]:
     """A class and its weight on each line, as in CAFA's IA.txt, under an optional header."""
-    table = Table(path)
+    table = read_table(path)
     weights: dict[str, float] = {}
-    for position, (line, cells) in enumerate(table.rows()):
+    for line, cells in enumerate(table.head()):
         cells = [cell for cell in cells if cell]
         try:
             name, text = cells
             weight = float(text.replace(",", "."))
         except ValueError:
-            if position == 0 and len(cells) == 2:
+            if line == 0 and len(cells) == 2:
                 continue
             raise HmlcError(
                 f"{table.place(line)}: expected a class and its weight, not {listing(cells)}"

@@ -1,192 +1,183 @@
-"""Reading the predictions, the truth, the training labels and the hierarchy that they carry."""
+"""Reading the predictions, the truth, the labels that were known before, and the hierarchy."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from hmlc_cli.data.closure import not_completed
-from hmlc_cli.data.codes import IMPLIED, NEGATIVE, TRAIN, UNKNOWN
-from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import Matrix as LabelPath
-from hmlc_cli.data.lazy import stored_scores
-from hmlc_cli.data.sparse import cellwise, take_columns
+from hmlc_cli.data.codes import IMPLIED, TRAIN
+from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.errors import HmlcError, UsageError
-from hmlc_cli.formats.coco import name_detections
-from hmlc_cli.formats.naming import check_sides, meet
-from hmlc_cli.formats.native import open_data_file
-from hmlc_cli.formats.source import Source, Spec, open_source
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.reading.formats.data_file import is_data_file, open_data_file
 from hmlc_cli.reading.named import NamedMatrix, orient
-from hmlc_cli.reading.options import DEFAULTS, ReadOptions
-from hmlc_cli.reading.read import is_data_file, read_labels, read_scores
+from hmlc_cli.reading.opening import Source, Spec, open_source
+from hmlc_cli.reading.options import DEFAULTS, Orientation, ReadOptions
+from hmlc_cli.reading.read import read_labels, read_scores
+from hmlc_cli.reading.sides import beside
 from hmlc_cli.workflows.importing.descendants import settle_descendants
-from hmlc_cli.workflows.scoring.naming import Side, name_both, named_columns
 from hmlc_cli.workflows.scoring.settings import Settings
+from hmlc_cli.workflows.scoring.sides import Side, name_both, named_columns
+
+Given = Spec | NamedMatrix | DataFile  # a file, or what is in memory already
 
 
 @dataclass(frozen=True)
 class Files:
     """What to read, and how. Only a data file's predictions can do without `truth`."""
 
-    predictions: Spec
-    truth: Spec | None = None
-    train_labels: Spec | None = None
+    predictions: Given
+    truth: Given | None = None
+    train_labels: Given | None = None
     hierarchy: Hierarchy | None = None
-    prediction_options: ReadOptions = DEFAULTS
-    truth_options: ReadOptions = DEFAULTS
+    earlier: Given | None = None
+    options: ReadOptions = DEFAULTS
+    truth_orientation: Orientation | None = None
 
 
 @dataclass(frozen=True)
 class Inputs:
     predictions: Side
     truth: Side
-    training: NamedMatrix | None  # labels of the training rows only
-    training_beside_truth: bool  # both are parts of one data file
+    training: Side | None  # the labels of the training rows
+    earlier: Side | None  # those of an earlier release
     hierarchy: Hierarchy | None
-    absent: int = NEGATIVE  # what a list's silence about a class means
-
-
-def open_data(source: Source, path: str, closing: ExitStack) -> DataFile | None:
-    """The source as a data file, or None if it is anything else or asks for a part other than `path`."""
-    if (source.part or path).strip("/") != path or not is_data_file(source):
-        return None
-    return closing.enter_context(open_data_file(source))
+    assigned: bool
+    absent: int  # what a list's silence about a class means
 
 
 def read_inputs(files: Files, settings: Settings, closing: ExitStack) -> Inputs:
-    """Read everything. Large sparse scores are read as they are used, so `closing` must outlast their use."""
-    files = replace(
-        files,
-        prediction_options=replace(files.prediction_options, sparse=True),
-        truth_options=replace(files.truth_options, sparse=True),
-    )
-    source = open_source(files.predictions)
-    truth_source = source if files.truth is None else open_source(files.truth)
-    scored = open_data(source, "scores", closing)
-    graded = scored if files.truth is None else open_data(truth_source, "truth", closing)
-    if files.truth is None and scored is None:
-        raise UsageError(f"{source.name} holds no truth to compare with; give it with --truth FILE")
+    """Read everything. Very many scores are read as they are used, so `closing` must outlast their use."""
+    scored = opened(files.predictions, "scores", closing)
+    if files.truth is None and not isinstance(scored, DataFile):
+        name = scored.name if isinstance(scored, Source) else scored.source
+        raise UsageError(f"{name} holds no truth to compare with; give it with --truth FILE")
+    graded = scored if files.truth is None else opened(files.truth, "truth", closing)
+    data_files = [data for data in (graded, scored) if isinstance(data, DataFile)]
+    assigned = settings.assigned
+    if assigned is None:
+        made_so = isinstance(scored, DataFile) and scored.attrs("scores").get("assigned")
+        assigned = bool(made_so) and not settings.cafa
 
-    # Files with other classes are graded as their sources would have been: as lists, on the whole hierarchy.
-    apart = scored is None or graded is None or scored.classes != graded.classes
-    owner = next((data for data in (graded, scored) if data and data.has("hierarchy")), None)
-    if files.hierarchy is not None or owner is None:
-        hierarchy, owner = files.hierarchy, None
-    elif apart:
-        hierarchy = owner.whole_hierarchy()
-    else:
-        hierarchy = owner.hierarchy(described=files.truth is not None or _has_namespaces(owner))
-    known = [*(hierarchy.names if hierarchy else ()), *(scored.classes if scored else ())]
+    # Files with other classes are graded as their sources would have been: as lists, on the whole vocabulary.
+    apart = len(data_files) < 2 or data_files[0].classes != data_files[1].classes
+    hierarchy, owner = files.hierarchy, None
+    if hierarchy is None and (owner := next((data for data in data_files if data.has("hierarchy")), None)):
+        hierarchy = owner.vocabulary() if apart else owner.hierarchy()
+    known = [
+        *(hierarchy.names if hierarchy else ()),
+        *(scored.classes if isinstance(scored, DataFile) else ()),
+    ]
+    options, read = replace(files.options, known_classes=known), []
 
-    if scored is not None:
-        scored.require("scores")
-    if graded is None:
-        truth = read_labels(truth_source, replace(files.truth_options, known_classes=known))
-    elif graded.has("truth") or graded.has("labels"):
-        path: LabelPath = "truth" if graded.has("truth") else "labels"
-        truth = _labels_of(graded, path, graded is owner, settings.assigned)
-        listed = apart and bool(graded.attrs("truth").get("listed"))
-        truth = replace(truth, listed=listed, taken=[truth_source.key(path)], titles=_titles(graded))
-    else:
-        raise HmlcError(f"{graded.name} has no /truth or /labels; give the truth with --truth FILE")
-    if graded is not None and files.truth_options.zeros == "unknown":
-        values = cellwise(lambda codes: np.where(codes == NEGATIVE, np.int8(UNKNOWN), codes), truth.values)
-        truth = replace(truth, values=values)
-    if files.hierarchy is None and truth.hierarchy is not None:  # an ARFF file's own
-        hierarchy, owner = truth.hierarchy, None
-    known += truth.names or ()
-    if scored is None:
-        predictions = read_scores(source, replace(files.prediction_options, known_classes=known))
-        check_sides(predictions, truth)
-        predictions = meet(name_detections(predictions, truth), truth)
-    else:
-        predictions = _matrix_of(scored, stored_scores(scored))
-        predictions = replace(predictions, listed=apart and bool(scored.attrs("scores").get("listed")))
-        if apart:
-            truth = meet(truth, replace(predictions, titles=_titles(scored)))
+    def labels_in(given: Source | NamedMatrix | DataFile, *paths: LabelPath) -> Side:
+        if isinstance(given, DataFile):
+            return _stored_labels(given, paths, given is owner, assigned)
+        if isinstance(given, Source):
+            given = read_labels(
+                given, replace(options.for_file("truth"), orientation=files.truth_orientation)
+            )
+            read.append(given)
+        return Side(given)
 
-    if hierarchy is not None and truth.names is not None and truth.ids is not None and not truth.oriented:
-        truth = orient(truth, None, hierarchy.names)
-    if files.prediction_options.orientation == "rows" and truth.shape == predictions.shape:
-        truth = replace(truth, oriented=True) if truth.ids is None and truth.names is None else truth
-    predicted, true = name_both(Side(predictions, scored), Side(truth, graded), settings.rows)
-    if hierarchy and not (graded or truth.hierarchy or settings.cafa or settings.assigned):
-        settle_descendants(true.matrix.values, true.matrix.names or [], hierarchy, None)  # only counts
+    truth = labels_in(graded, "truth", "labels")
+    if truth.data is not None:
+        truth = truth.with_matrix(listed=apart and truth.matrix.listed)
+        if options.zeros == "unknown":
+            truth = truth.with_matrix(values=truth.labels.filled(truth.labels == NEGATIVE, UNKNOWN))
+    elif files.hierarchy is None and truth.matrix.hierarchy is not None:  # an ARFF file's own
+        hierarchy, owner = truth.matrix.hierarchy, None
+    if hierarchy is not None and truth.ids and truth.names:
+        truth = replace(truth, matrix=orient(truth.matrix, None, hierarchy.names))
+    options = options.after(truth.matrix)
 
-    labelled = next((data for data in (graded, scored) if data and data.has("labels")), None)
-    training = None
+    for_scores = replace(options.for_file("predictions"), zeros="negative", minus_one=None)
+    predictions = read_predictions(scored, for_scores, closing)
+    if predictions.data is None:
+        predictions = Side(beside(predictions.matrix, truth.matrix))
+    elif not apart:
+        predictions = predictions.with_matrix(listed=False)
+    if options.orientation == "rows" and truth.matrix.shape == predictions.matrix.shape:
+        truth = truth.with_matrix(oriented=True) if truth.is_bare else truth
+    predictions, truth = name_both(predictions, truth, settings.rows)
+    if hierarchy and not (truth.data or truth.matrix.hierarchy or settings.cafa or assigned):
+        labels, classes = truth.labels, truth.classes.renamed(settings.rename)
+        written = CellMatrix.of(labels.cells_of(NEGATIVE), False) if truth.matrix.listed else None
+        truth = truth.with_matrix(values=settle_descendants(labels, classes, hierarchy, None, written))
+
+    earlier = training = None
+    if files.earlier is not None:
+        earlier = labels_in(opened(files.earlier, "truth", closing), "truth", "labels")
+        training = earlier = name_both(earlier, truth, "all")[0]
+    elif labelled := next((data for data in data_files if data.has("labels")), None):
+        training = _training_rows(labels_in(labelled, "labels").with_matrix(listed=truth.matrix.listed))
     if files.train_labels is not None:
-        training = _read_training(files, true, known, closing)
-    elif labelled is not None:
-        training = _training_rows(_labels_of(labelled, "labels", labelled is owner, settings.assigned))
-    beside = files.train_labels is None and labelled is graded
-    if beside and training is not None:
-        training = replace(training, listed=truth.listed)
-    return Inputs(predicted, true, training, beside, hierarchy, files.truth_options.absent_label)
+        given = labels_in(opened(files.train_labels, "labels", closing), "labels")
+        if (training := _training_rows(given.with_matrix(names=named_columns(given, truth)))) is None:
+            raise HmlcError(
+                f"{given.source} has no known training label; drop --train-labels, or name another file"
+            )
+    options.warn_unused(predictions.matrix, *read)
+    return Inputs(predictions, truth, training, earlier, hierarchy, assigned, options.absent_label)
 
 
-def _titles(data: DataFile) -> dict[str, str] | None:
-    return dict(zip(data.classes, data.class_names(), strict=True)) if data.has("class_names") else None
+def read_predictions(given: Given, options: ReadOptions, closing: ExitStack) -> Side:
+    """Scores from a data file, which stays open until `closing` ends, or from a file of any other kind."""
+    given = opened(given, "scores", closing)
+    if isinstance(given, DataFile):
+        return _stored(given, given.score_matrix(), "scores")
+    return Side(read_scores(given, options) if isinstance(given, Source) else given)
 
 
-def _has_namespaces(data: DataFile) -> bool:
-    # Parsing a large document takes longer than the scoring, so look first.
-    return data.has("hierarchy/yaml") and "namespace" in data.read_strings("hierarchy/yaml")[0]
+def opened(given: Given, path: str, closing: ExitStack) -> Source | NamedMatrix | DataFile:
+    """A data file is opened as one, unless it is named with a part other than `path`."""
+    if isinstance(given, NamedMatrix | DataFile):
+        return given
+    source = open_source(given)
+    if (source.part or path).strip("/") != path or not is_data_file(source):
+        return source
+    return closing.enter_context(open_data_file(source))
 
 
-def _matrix_of(data: DataFile, values: Any, assigned: bool = False) -> NamedMatrix:
-    is_derived = data.never_assigned() if assigned else data.derived()
-    is_derived = is_derived & ~data.hierarchy().is_leaf if is_derived.any() else is_derived
-    derived = [data.classes[column] for column in np.flatnonzero(is_derived)]
-    return NamedMatrix(
-        values,
-        data.name,
-        data.ids,
-        data.classes,
-        oriented=True,
-        split=data.split(),
-        stored=True,
-        derived=derived,
+def open_data(source: Source, path: str, closing: ExitStack) -> DataFile | None:  # OLD
+    return data if isinstance(data := opened(source, path, closing), DataFile) else None
+
+
+def _stored(data: DataFile, values: CellMatrix, path: str) -> Side:
+    listed = bool(data.attrs(path).get("listed"))
+    matrix = NamedMatrix(
+        values, data.name, data.ids, data.classes, listed, oriented=True, split=data.split(), stored=True
     )
+    return Side(matrix, data)
 
 
-def _labels_of(data: DataFile, path: LabelPath, own_hierarchy: bool, assigned: bool = False) -> NamedMatrix:
-    """/truth or /labels; as assigned or under another hierarchy, without what the file's own implied."""
-    if not data.has("hierarchy") or (own_hierarchy and not assigned):
-        return _matrix_of(data, data.matrix(path))
-    inference = {key: value for key, value in data.attrs(path).items() if key in IMPLIED}
-    labels = replace(_matrix_of(data, not_completed(data, path), assigned), inference=inference)
-    if own_hierarchy:
-        return labels
-    kept = np.flatnonzero(~(data.never_assigned() if assigned else data.derived()))
-    names = [data.classes[column] for column in kept]
-    return replace(labels, values=take_columns(labels.values, kept, UNKNOWN), names=names, derived=())
+def _stored_labels(
+    data: DataFile, paths: tuple[LabelPath, ...], owns_hierarchy: bool, assigned: bool
+) -> Side:
+    """The first of `paths`. As assigned, or under another hierarchy, without what the file's own implied."""
+    path = next(filter(data.has, paths), None)
+    if path is None:
+        raise HmlcError(f"{data.name} has no /{' or /'.join(paths)}; give the labels as with --truth FILE")
+    as_stored = not data.has("hierarchy") or (owns_hierarchy and not assigned)
+    values: LabelMatrix = data.label_matrix(path) if as_stored else not_completed(data, path)
+    side = _stored(data, values, path).with_matrix(listed=bool(data.attrs("truth").get("listed")))
+    if not as_stored:
+        side = side.with_matrix(inference={k: v for k, v in data.attrs(path).items() if k in IMPLIED})
+    derived = data.never_assigned() if assigned else data.derived()
+    if owns_hierarchy or as_stored:
+        return side.with_matrix(derived=[data.classes[column] for column in np.flatnonzero(derived)])
+    kept = np.flatnonzero(~derived)
+    return side.with_matrix(values=values.take_columns(kept), names=[data.classes[column] for column in kept])
 
 
-def _training_rows(labels: NamedMatrix) -> NamedMatrix | None:
-    values = labels.values
-    if labels.split is not None and labels.split.any():
-        values = values[labels.split == TRAIN]
-    if not (values.max(axis=1, initial=UNKNOWN) > UNKNOWN).any():
+def _training_rows(side: Side) -> Side | None:
+    rows = side.labels.labelled()
+    if side.matrix.split is not None and side.matrix.split.any():
+        rows &= side.matrix.split == TRAIN
+    if not rows.any():
         return None
-    return replace(labels, values=values, ids=None, split=None)
-
-
-def _read_training(files: Files, truth: Side, known: Sequence[str], closing: ExitStack) -> NamedMatrix:
-    assert files.train_labels is not None
-    source = open_source(files.train_labels)
-    if data := open_data(source, "labels", closing):
-        labels = _labels_of(data, "labels", own_hierarchy=False)
-    else:
-        labels = read_labels(source, replace(files.truth_options, known_classes=known))
-        labels = replace(labels, names=named_columns(labels, truth))
-    if (training := _training_rows(labels)) is None:
-        raise HmlcError(
-            f"{source.name} has no known training label; drop --train-labels, or name another file"
-        )
-    return training
+    return side.with_matrix(values=side.labels.take_rows(np.flatnonzero(rows), UNKNOWN), ids=None, split=None)

@@ -8,11 +8,13 @@ from typing import Any
 
 from hmlc_cli.columns import aligned
 from hmlc_cli.errors import counted
+from hmlc_cli.workflows.scoring.measures import uses_threshold
 
 Result = Mapping[str, Any]
 
 TSV_COLUMNS = ("group", "metric", "value", "baseline", "low", "high")
 JACKKNIFE = "jackknife"  # the last column of a tagged result
+WITHOUT_COPIES = "without_copies"
 WIDTH = 100
 _PREFIXES = {"levels": "level", "namespaces": "namespace", "per_class": "class"}
 
@@ -32,7 +34,10 @@ def tsv_rows(result: Result) -> Iterator[list[str]]:
     baseline, intervals, jackknife = (
         groups_of(result.get(part, {})) for part in ("baseline", "intervals", JACKKNIFE)
     )
-    for group, values in groups_of(result).items():
+    uncopied = {
+        f"{WITHOUT_COPIES}.{name}": v for name, v in groups_of(result.get(WITHOUT_COPIES, {})).items()
+    }
+    for group, values in (groups_of(result) | uncopied).items():
         for name, value in values.items():
             bounds = intervals.get(group, {}).get(name) or (None, None)
             numbers = (value, baseline.get(group, {}).get(name), *bounds)
@@ -77,10 +82,15 @@ def table(result: Result, printable: Callable[[str], str]) -> str:
         blocks += _side_by_side(
             [["", *rest]], [[label(group), *(cell(group, name) for name in rest)] for group in having]
         )
+    if uncopied := groups_of(result.get(WITHOUT_COPIES, {})):
+        rows = counted(result["counts"]["copied_rows"], "row that copies", "rows that copy")
+        blocks.append(f"Without the {rows} a training row:")
+        columns = [[name, *(_number(uncopied[g].get(name)) for g in groups)] for name in groups["all"]]
+        blocks += _side_by_side([["", *map(label, groups)]], columns)
     if per_class := result.get("per_class"):
         header = ["class", *next(iter(per_class.values()))]
-        rows = [[printable(name), *map(_number, entries.values())] for name, entries in per_class.items()]
-        blocks.append(aligned([header, *rows]))
+        lines = [[printable(name), *map(_number, entries.values())] for name, entries in per_class.items()]
+        blocks.append(aligned([header, *lines]))
     blocks.append(_wrapped(printable(" ".join(_notes(result)))))
     return "\n\n".join(blocks) + "\n"
 
@@ -120,18 +130,16 @@ def _notes(result: Result) -> Iterator[str]:
     yield "Ties take their worst rank, and in a top k go to the shallower class."
     if conventions["convention"] == "cafa":
         yield "As in CAFA, scores are propagated by maximum, and only rows with a positive are graded."
-    if (
-        any(
-            name.startswith(("h_", "hamming", "confusions", "f1_macro")) or name.endswith("_micro")
-            for name in names
-        )
-        or "per_class" in result
-    ):
-        given, cut = conventions["threshold"], conventions["threshold_on_scores"]
+    given, cut = conventions["threshold"], conventions["threshold_on_scores"]
+    if "rule" in conventions:
+        yield f"Decisions follow the stored rule: {conventions['rule']}."
+    elif cut is not None and (any(map(uses_threshold, names)) or "per_class" in result):
         converted = f" ({cut:.4g} in {conventions['scores']})" if cut != given else ""
         yield f"A score of {given:g}{converted} or more predicts a class."
-        if conventions["stored_threshold"] not in (None, conventions["threshold_on_scores"]):
-            yield f"The file's own threshold, {conventions['stored_threshold']:g}, is not in use."
+        if conventions["stored_threshold"] not in (None, cut):
+            yield "The file's own rule is not in use."
+    if "knowledge" in conventions:
+        yield f"Only gains since the earlier release are graded (knowledge: {conventions['knowledge']})."
     if any(name.startswith(("fmax", "smin")) for name in names):
         yield f"Fmax and Smin try {conventions['fmax']}; Fmax averages {conventions['fmax_averages']}."
     if "information" in conventions:
@@ -143,7 +151,7 @@ def _notes(result: Result) -> Iterator[str]:
     if any(size["rows_without_positive"] for size in groups_of(counts["groups"]).values()):
         yield "A row is empty in a group where it has no positive; ap, recall and ndcg skip it there."
     fate = "skipped" if conventions["missing"] == "skip" else "ranked last"
-    unknown = 0 if conventions["cells"] == "hidden" else counts["unknown_cells"]
+    unknown = counts["unknown_cells"] if conventions["cells"] == "all" else 0
     for count, noun, text in (
         (counts["rows_without_positive"], "row", "with no positive at all."),
         (counts["classes_without_positive"], "class", "with no positive: skipped by macro averages."),

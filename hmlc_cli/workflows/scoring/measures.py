@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -13,124 +15,198 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import UsageError
-from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics import cafa, coherence, decisions, ranking
-from hmlc_cli.metrics.blocks import Matrix, Selection
-from hmlc_cli.metrics.leaf_confusions import count_confusions
-from hmlc_cli.metrics.top_k import TopK, top_k
+from hmlc_cli.metrics import cafa, coherence, decisions, ranking, top_k
+from hmlc_cli.metrics.pair import Pair
+from hmlc_cli.progress import Progress, silent
+from hmlc_cli.resources import thread_count
+from hmlc_cli.workflows.scoring.problem import Group, Predictions, Problem
+from hmlc_cli.workflows.scoring.scale import as_probabilities, on_scale
 
 EVERY_GROUP = ("ap", "top5_accuracy", "auprc", "auprc_macro")
 WHOLE_GROUPS = ("ahl", "violations", "h_precision", "h_recall", "h_f1", "fmax", "smin")
+ONE_PATH = ("f1_weighted", "answered", "answer_precision", "answer_depth", "calibration_error")
+NEED_NO_NEGATIVES = ("recall_micro", "h_recall", "violations")
 USUAL_K = (1, 3, 5)
+MOST_THREADS = 4  # each holds its own blocks, a few hundred MB on a large file
+THREADS_ABOVE_CELLS = 1 << 16
+
+Wanted = Mapping[tuple[str, ...], Sequence[str]]  # metrics, by group path
+Values = dict[tuple[str, ...], dict[str, float]]
 
 
 @dataclass(frozen=True)
-class View:
-    """All that a pass may read, cut down to one group's rows and classes."""
+class Grader:
+    """One set of predictions, on some of the problem's rows and classes. Its methods are the passes."""
 
-    truth: Selection
-    closed_truth: Matrix  # the same, unless --assigned
-    whole_truth: Matrix
-    scores: Selection
-    hierarchy: Hierarchy  # for passes over whole rows only
-    levels: NDArray[np.int32]
-    is_leaf: NDArray[np.bool_]
-    gains: NDArray[np.float64] | None  # the inverse propensities
-    threshold: float
-    grid: NDArray[np.floating] | None
-    weights: NDArray[np.float64] | None
-    recall_over_empty_rows: bool
+    problem: Problem
+    predictions: Predictions
+    is_cafa: bool = False
+    weights: NDArray[np.float64] | None = None  # each class's information
+    gains: NDArray[np.float64] | None = None  # and its inverse propensity
+    rows: NDArray[np.intp] | None = None
+    columns: NDArray[np.intp] | None = None
+    recall_over_empty_rows: bool = False
+
+    def of_group(self, group: Group, all_classes: bool = False) -> Grader:
+        rows = self.rows
+        if group.rows is not None and not group.rows.all():
+            rows = np.flatnonzero(group.rows) if rows is None else rows[group.rows[rows]]
+        columns = None if all_classes or len(group.columns) == len(self.problem.hierarchy) else group.columns
+        # A target whose only annotations are excluded stays in CAFA's benchmark.
+        return replace(
+            self, rows=rows, columns=columns, recall_over_empty_rows=self.is_cafa and group.is_whole
+        )
+
+    def pair(self, decided: bool = False, closed: bool = False) -> Pair:
+        truth = self.problem.closed_truth if closed else self.problem.truth
+        scores = self.predictions.decisions if decided else self.predictions.scores
+        return Pair(truth, scores, self.rows, self.columns)
+
+    def own(self, by_class: Any) -> Any:
+        return by_class if by_class is None or self.columns is None else by_class[self.columns]
+
+    @property
+    def cut(self) -> float:
+        assert self.predictions.cut is not None
+        return self.predictions.cut
+
+    def ap(self) -> float:
+        return ranking.mean_defined(ranking.row_ap(self.pair()))
+
+    def auprc(self) -> float:
+        return ranking.pooled_curve(self.pair()).auprc
+
+    def roc_auc(self) -> float:
+        return ranking.roc_auc(self.pair())
+
+    def class_areas(self) -> NDArray[np.float64]:
+        return ranking.class_areas(self.pair())
+
+    def top(self, k: int) -> top_k.TopK:
+        return top_k.top_k(self.pair(), k, self.own(self.problem.levels), self.own(self.gains))
+
+    def calibration(self) -> float:
+        return top_k.calibration_error(self.pair(), partial(as_probabilities, scale=self.predictions.scale))
+
+    def outcomes(self) -> decisions.Outcomes:
+        return decisions.outcomes(self.pair(decided=True), self.cut)
+
+    def closed_outcomes(self) -> decisions.Outcomes:
+        return decisions.outcomes(self.pair(decided=True, closed=True), self.cut, self.problem.hierarchy)
+
+    def answers(self) -> decisions.Answers:
+        pair, levels = self.pair(decided=True, closed=True), self.own(self.problem.levels)
+        return decisions.answers(pair, self.cut, self.problem.hierarchy, levels)
+
+    def confusions(self) -> int:
+        leaves = np.flatnonzero(self.own(self.problem.is_leaf))
+        return decisions.count_confusions(self.pair(decided=True).among(leaves), self.cut)
+
+    def loss(self) -> coherence.Offences:
+        problem = self.problem
+        return coherence.hierarchical_loss(
+            self.pair(), problem.hierarchy, problem.levels, problem.whole_truth
+        )
+
+    def violations(self) -> coherence.Offences:
+        return coherence.violations(self.pair(), self.problem.hierarchy)
+
+    def best(self, weights: NDArray[np.float64] | None = None) -> cafa.Best:
+        grid = cafa.cafa_grid(self.predictions.scores.dtype) if self.is_cafa else None
+        if grid is not None:
+            grid = np.array([on_scale(step, self.predictions.scale) for step in grid.tolist()], grid.dtype)
+        return cafa.best_over_thresholds(self.pair(), grid, weights, self.recall_over_empty_rows)
+
+    def best_weighted(self) -> cafa.Best:
+        return self.best(self.own(self.weights))
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric. Those with the same `survey` share its result.
+    """A metric. Those with the same `survey`, which is a pass over the cells, share its result.
 
     A `by_class` survey sees every class and answers for each, so `read` is told the group's columns.
     """
 
-    survey: Callable[[View], Any]
+    survey: Callable[[Grader], Any]
     read: Callable[..., Any] = float
     by_class: bool = False
 
 
-@dataclass(frozen=True)
-class _Top:
-    k: int
+def grade(
+    grader: Grader, wanted: Wanted, rows: NDArray[np.intp] | None = None, progress: Progress = silent
+) -> Values:
+    """The `wanted` metrics of each group, on all graded rows or on some. Each pass is made once."""
+    grader, passes, readings = replace(grader, rows=rows), {}, []
+    values: Values = {path: dict.fromkeys(names, np.nan) for path, names in wanted.items()}
+    for group in grader.problem.groups:
+        for name in wanted[group.path]:
+            if grader.predictions.cut is None and uses_threshold(name):
+                continue
+            if not grader.problem.has_negatives and name not in NEED_NO_NEGATIVES:
+                continue
+            metric = measure(name)
+            part = grader.of_group(group, metric.by_class)
+            columns = None if part.columns is None else part.columns.tobytes()
+            key: Hashable = (
+                metric.survey,
+                id(group.rows),
+                columns,
+                uses_grid(name) and part.recall_over_empty_rows,
+            )
+            passes[key] = partial(metric.survey, part)
+            readings.append((group, name, metric, key))
 
-    def __call__(self, view: View) -> TopK:
-        return top_k(view.truth, view.scores, self.k, view.levels, view.gains)
-
-
-def class_areas(view: View) -> NDArray[np.float64]:
-    return ranking.class_areas(view.truth, view.scores)
-
-
-def class_decisions(view: View) -> decisions.Confusion:
-    return decisions.confusion(view.truth, view.scores, view.threshold)
-
-
-def _closed_decisions(view: View) -> decisions.Confusion:
-    return decisions.confusion(view.closed_truth, view.scores, view.threshold, view.hierarchy)
-
-
-def _confusions(view: View) -> int:
-    leaves = np.flatnonzero(view.is_leaf) if view.truth.columns is None else view.truth.columns[view.is_leaf]
-    truth, scores = (replace(matrix, columns=leaves) for matrix in (view.truth, view.scores))
-    return count_confusions(truth, scores, view.threshold)
-
-
-def _loss(view: View) -> coherence.Offences:
-    return coherence.hierarchical_loss(view.truth, view.scores, view.hierarchy, view.levels, view.whole_truth)
-
-
-def _violations(view: View) -> coherence.Offences:
-    return coherence.violations(view.scores, view.hierarchy)
-
-
-def _best(view: View) -> cafa.Best:
-    return cafa.best_over_thresholds(view.truth, view.scores, view.grid, None, view.recall_over_empty_rows)
-
-
-def _best_weighted(view: View) -> cafa.Best:
-    return cafa.best_over_thresholds(
-        view.truth, view.scores, view.grid, view.weights, view.recall_over_empty_rows
+    results: dict[Hashable, Any] = {}
+    is_large = (
+        max(grader.predictions.scores.held_cells, grader.problem.truth.held_cells) > THREADS_ABOVE_CELLS
     )
+    with ThreadPoolExecutor(min(thread_count(), MOST_THREADS) if is_large else 1) as pool:
+        for key, result in zip(passes, pool.map(lambda survey: survey(), passes.values()), strict=True):
+            results[key] = result
+            progress(len(results), len(passes))
+    for group, name, metric, key in readings:
+        value = metric.read(results[key], group.columns) if metric.by_class else metric.read(results[key])
+        values[group.path][name] = value if is_count(name) else float(value)
+    return values
 
 
-def _pooled(survey: Callable[[View], decisions.Confusion], name: str) -> Measure:
+def _pooled(survey: Callable[[Grader], decisions.Outcomes], name: str) -> Measure:
     return Measure(survey, lambda counts, columns: getattr(counts.pooled(columns), name), by_class=True)
 
 
-def _f1_macro(counts: decisions.Confusion, columns: NDArray[np.intp]) -> float:
-    return ranking.mean_defined(counts.f1[columns][counts.positives[columns] > 0])
+def _macro(area: int) -> Measure:
+    return Measure(Grader.class_areas, lambda areas, at: ranking.mean_defined(areas[area, at]), by_class=True)
 
 
 _FIXED = {
-    "ap": Measure(lambda view: ranking.ap(view.truth, view.scores)),
-    "auprc": Measure(lambda view: ranking.auprc(view.truth, view.scores)),
-    "auprc_macro": Measure(class_areas, lambda areas, at: ranking.mean_defined(areas[0, at]), by_class=True),
-    "roc_auc": Measure(lambda view: ranking.roc_auc(view.truth, view.scores)),
-    "roc_auc_macro": Measure(
-        class_areas, lambda areas, at: ranking.mean_defined(areas[1, at]), by_class=True
-    ),
-    "precision_micro": _pooled(class_decisions, "precision"),
-    "recall_micro": _pooled(class_decisions, "recall"),
-    "f1_micro": _pooled(class_decisions, "f1"),
-    "f1_macro": Measure(class_decisions, _f1_macro, by_class=True),
-    "hamming_loss": _pooled(class_decisions, "hamming_loss"),
-    "confusions": Measure(_confusions, int),
-    "ahl": Measure(_loss, coherence.Offences.rate, by_class=True),
-    "violations": Measure(_violations, coherence.Offences.rate, by_class=True),
-    "h_precision": _pooled(_closed_decisions, "precision"),
-    "h_recall": _pooled(_closed_decisions, "recall"),
-    "h_f1": _pooled(_closed_decisions, "f1"),
-    "fmax": Measure(_best, attrgetter("fmax")),
-    "fmax_threshold": Measure(_best, attrgetter("fmax_threshold")),
-    "smin": Measure(_best, attrgetter("smin")),
-    "smin_threshold": Measure(_best, attrgetter("smin_threshold")),
-    "fmax_weighted": Measure(_best_weighted, attrgetter("fmax")),
-    "smin_weighted": Measure(_best_weighted, attrgetter("smin")),
+    "ap": Measure(Grader.ap),
+    "auprc": Measure(Grader.auprc),
+    "auprc_macro": _macro(0),
+    "roc_auc": Measure(Grader.roc_auc),
+    "roc_auc_macro": _macro(1),
+    "precision_micro": _pooled(Grader.outcomes, "precision"),
+    "recall_micro": _pooled(Grader.outcomes, "recall"),
+    "f1_micro": _pooled(Grader.outcomes, "f1"),
+    "f1_macro": Measure(Grader.outcomes, decisions.Outcomes.f1_macro, by_class=True),
+    "f1_weighted": Measure(Grader.outcomes, decisions.Outcomes.f1_weighted, by_class=True),
+    "hamming_loss": _pooled(Grader.outcomes, "hamming_loss"),
+    "confusions": Measure(Grader.confusions, int),
+    "answered": Measure(Grader.answers, attrgetter("answered")),
+    "answer_precision": Measure(Grader.answers, attrgetter("precision")),
+    "answer_depth": Measure(Grader.answers, attrgetter("depth")),
+    "calibration_error": Measure(Grader.calibration),
+    "ahl": Measure(Grader.loss, coherence.Offences.rate, by_class=True),
+    "violations": Measure(Grader.violations, coherence.Offences.rate, by_class=True),
+    "h_precision": _pooled(Grader.closed_outcomes, "precision"),
+    "h_recall": _pooled(Grader.closed_outcomes, "recall"),
+    "h_f1": _pooled(Grader.closed_outcomes, "f1"),
+    "fmax": Measure(Grader.best, attrgetter("fmax")),
+    "fmax_threshold": Measure(Grader.best, attrgetter("fmax_threshold")),
+    "smin": Measure(Grader.best, attrgetter("smin")),
+    "smin_threshold": Measure(Grader.best, attrgetter("smin_threshold")),
+    "fmax_weighted": Measure(Grader.best_weighted, attrgetter("fmax")),
+    "smin_weighted": Measure(Grader.best_weighted, attrgetter("smin")),
 }
 _AT_K = re.compile(r"(precision|recall|f1|ndcg|psp|psndcg)_at_([1-9]\d*)|top([1-9]\d*)_accuracy")
 _SYNONYMS = {"auprc_micro": "auprc", "roc_auc_micro": "roc_auc", "lrap": "ap"}
@@ -142,7 +218,13 @@ def measure(name: str) -> Measure:
         return _FIXED[name]
     found = _AT_K.fullmatch(name)
     assert found is not None
-    return Measure(_Top(int(found[2] or found[3])), attrgetter(found[1] or "accuracy"))
+    return Measure(_top(int(found[2] or found[3])), attrgetter(found[1] or "accuracy"))
+
+
+@cache
+def _top(k: int) -> Callable[[Grader], top_k.TopK]:
+    """One survey for each k, so that its metrics share it."""
+    return partial(Grader.top, k=k)
 
 
 def value_range(name: str) -> tuple[float, float]:
@@ -163,15 +245,22 @@ def is_time(name: str) -> bool:
 
 
 def uses_threshold(name: str) -> bool:
-    return measure(name).survey in (class_decisions, _closed_decisions, _confusions)
+    """Or otherwise depends on the scale of the scores."""
+    return measure(name).survey in (
+        Grader.outcomes,
+        Grader.closed_outcomes,
+        Grader.answers,
+        Grader.confusions,
+        Grader.calibration,
+    )
 
 
 def uses_grid(name: str) -> bool:
-    return measure(name).survey in (_best, _best_weighted)
+    return measure(name).survey in (Grader.best, Grader.best_weighted)
 
 
 def uses_weights(name: str) -> bool:
-    return measure(name).survey is _best_weighted
+    return measure(name).survey is Grader.best_weighted
 
 
 def uses_propensities(name: str) -> bool:

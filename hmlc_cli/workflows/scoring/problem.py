@@ -1,34 +1,34 @@
-"""Predictions and truth as two aligned matrices, with the groups of classes to report on."""
+"""Predictions and truth as aligned matrices, with the groups of classes to report on."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import logging
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.data.lazy import LazyRows, as_sparse, is_sparse
+from hmlc_cli.data.closure import most_specific
+from hmlc_cli.data.copies import copies_in
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.provenance import FITTED, Provenance
 from hmlc_cli.data.row_keys import digests
-from hmlc_cli.data.sparse import Matrix, cellwise, take_columns
-from hmlc_cli.errors import HmlcError, UsageError, counted, listing
+from hmlc_cli.data.rules import Rule
+from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics.blocks import Selection, own_blocks
-from hmlc_cli.reading.named import NamedMatrix
-from hmlc_cli.workflows.scoring.classes import plan_classes
-from hmlc_cli.workflows.scoring.doubts import (
-    check_truth,
-    note_if_perfect,
-    note_kind_of_scores,
-    note_other_hierarchy,
-)
-from hmlc_cli.workflows.scoring.gather import closed_labels, gathered_scores
-from hmlc_cli.workflows.scoring.inputs import Inputs
-from hmlc_cli.workflows.scoring.rows import check_fitted, plan_rows
-from hmlc_cli.workflows.scoring.scale import Scale, find_scale
-from hmlc_cli.workflows.scoring.settings import Settings
-from hmlc_cli.workflows.scoring.spelling import Speller
-from hmlc_cli.workflows.scoring.threshold import Threshold
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
+from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.metrics.decisions import outcomes
+from hmlc_cli.metrics.pair import Pair
+from hmlc_cli.workflows.scoring.classes import ClassPlan, plan_classes
+from hmlc_cli.workflows.scoring.gains import Gains, find_gains
+from hmlc_cli.workflows.scoring.inputs import Files, Inputs, read_inputs
+from hmlc_cli.workflows.scoring.rows import RowPlan, count_fitted, plan_rows
+from hmlc_cli.workflows.scoring.scale import Scale, find_scale, on_scale
+from hmlc_cli.workflows.scoring.settings import USUAL_THRESHOLD, Settings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,135 +46,224 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Problem:
-    truth: Matrix  # closed upward, or as assigned; unknown in each cell that is not graded
-    closed_truth: Matrix  # the same, closed in any case
-    whole_truth: Matrix  # that, with the cells that --cells hidden leaves out
-    scores: Matrix | LazyRows
+class Predictions:
+    """A model's, or the baseline's. A class is decided on where `decisions` reaches `cut`."""
+
+    scores: ScoreMatrix
     scale: Scale
-    threshold: Threshold
+    decisions: ScoreMatrix
+    cut: float | None  # None if no threshold was given, and the scale suggests none
+    threshold: float  # as the user knows it: a probability, even where the scores are logits
+    rule: Rule | None = None  # that came with the scores
+    follows_rule: bool = False
+
+    def note_idle_rule(self) -> None:
+        if self.rule and not self.follows_rule and (self.rule.one_path or self.rule.threshold != self.cut):
+            log.info(
+                "the threshold in use is %g; for the stored rule (%s), give --threshold stored",
+                *(self.threshold, self.rule.describe()),
+            )
+
+
+@dataclass(frozen=True)
+class Problem:
+    predictions: Predictions
+    truth: LabelMatrix  # closed upward, or as assigned; unknown in each cell that is not graded
+    closed_truth: LabelMatrix  # the same, closed in any case
+    whole_truth: LabelMatrix  # that, with the cells that are not graded
+    has_negatives: bool
+    assigned: bool
+    classes: ClassPlan
     hierarchy: Hierarchy  # of the graded classes
-    levels: NDArray[np.int32]  # as they were before any class was excluded
     groups: list[Group]
-    units: NDArray[np.uint64]  # a digest of each row's id
-    split_name: str
-    counts: dict[str, int]
-    # The labels that class frequencies are learned from, over every class of `full_hierarchy`.
-    reference: Matrix
+    rows: RowPlan
+    scored_file: DataFile | None
+    ids: list[str]  # of the truth's rows
+    reference: LabelMatrix  # what class frequencies are learned from, over all of `classes.truth`
     reference_name: str
-    full_hierarchy: Hierarchy
-    graded: NDArray[np.intp]
+    has_training: bool  # or else the reference is the graded truth
+    counts: dict[str, int]
 
     @property
-    def hidden_only(self) -> bool:
-        return self.closed_truth is not self.whole_truth
+    def levels(self) -> NDArray[np.int32]:
+        """As they were before any class was excluded."""
+        return self.classes.truth.levels[self.classes.graded]
+
+    @property
+    def is_leaf(self) -> NDArray[np.bool_]:
+        return self.classes.truth.is_leaf[self.classes.graded]
+
+    def units(self) -> NDArray[np.uint64]:
+        """A digest of each row's id, for resampling. Copies are not independent, so they share one."""
+        units, places = (
+            digests(self.ids[row] for row in self.rows.in_truth.tolist()),
+            self.rows.in_predictions,
+        )
+        if self.scored_file is None:
+            return units
+        groups = copies_in(self.scored_file)[places[places >= 0]]
+        least = np.full(self.scored_file.n_rows, np.iinfo(np.uint64).max, np.uint64)
+        np.minimum.at(least, groups, units[places >= 0])
+        units = units.copy()
+        units[places >= 0] = least[groups]
+        return units
+
+    def copied(self) -> NDArray[np.bool_]:
+        """Whether each row is a copy of one that the scores were fitted on."""
+        data, places = self.scored_file, self.rows.in_predictions
+        record = Provenance.of(data, "scores") if data else Provenance()
+        if data is None or not any(part.use in FITTED for part in record.parts):
+            return np.zeros(len(places), bool)
+        return record.copied_rows(data)[places] & (places >= 0)
 
 
-def align(inputs: Inputs, settings: Settings) -> Problem:
-    """Match rows by id and classes by name, and settle what is graded."""
+def read_problem(files: Files, settings: Settings, closing: ExitStack) -> Problem:
+    """Match rows by id and classes by key, and settle what is graded."""
     if settings.assigned and settings.cafa:
         raise UsageError("--convention cafa closes the truth upward, and --assigned does not; drop one")
-    _check_renames(inputs, settings)
-    speller = Speller(inputs.hierarchy, settings.rename)
-    predictions = replace(inputs.predictions, matrix=speller.columns(inputs.predictions.matrix))
-    truth = replace(inputs.truth, matrix=speller.columns(inputs.truth.matrix))
-    note_other_hierarchy(predictions, truth, speller)
-    classes = plan_classes(predictions.matrix, truth.matrix, speller, settings)
-    full, graded = classes.truth, classes.graded
-    hierarchy = full.among(graded)
-    rows = plan_rows(predictions, truth, hierarchy.names, speller, settings)
+    if settings.knowledge != "any" and files.earlier is None:
+        raise UsageError("--knowledge needs what was known: give the earlier release with --earlier FILE")
+    inputs = read_inputs(files, settings, closing)
+    truth, classes = inputs.truth, plan_classes(inputs, settings)
+    full, graded, namespaces = classes.truth, classes.graded, _namespaces(classes.truth)
+    gains = None
+    if inputs.earlier is not None:
+        gains = find_gains(truth, inputs.earlier, classes, namespaces, settings.knowledge)
+    rows = plan_rows(inputs.predictions, truth, classes, settings, gains.anywhere if gains else None)
+    predictions = _predictions(inputs, rows, classes, settings)
+    is_thin = predictions.scores.is_thin
 
-    def labels_of(side: NamedMatrix, at: NDArray[np.intp], assigned: bool) -> tuple[Matrix, int]:
-        if is_sparse(predictions.matrix.values):  # then so is the baseline's work
-            side = replace(side, values=as_sparse(side.values, (NEGATIVE, UNKNOWN)))
-        return closed_labels(side, at, full, inputs.absent, assigned)
+    def to_grade(labels: LabelMatrix) -> LabelMatrix:
+        labels = labels if rows.hidden is None else labels.filled(~rows.hidden, UNKNOWN)
+        return labels if gains is None else labels.filled(gains.known[rows.in_truth], UNKNOWN)
 
-    def to_grade(labels: Matrix) -> Matrix:
-        if rows.hidden is None:
-            return labels
-        return cellwise(lambda hidden, codes: np.where(hidden, codes, np.int8(UNKNOWN)), rows.hidden, labels)
-
-    given, added = labels_of(truth.matrix, rows.in_truth, settings.assigned)
-    closed = labels_of(truth.matrix, rows.in_truth, False)[0] if settings.assigned else given
-    whole = take_columns(closed, graded, UNKNOWN)
+    closed, added = classes.vocabulary.labels(truth, rows.in_truth, full, is_thin)
+    given, whole = closed, closed.take_columns(graded)
     labels = closed_truth = to_grade(whole)
-    if settings.assigned:
-        labels = to_grade(take_columns(given, graded, UNKNOWN))
-    check_truth(labels, truth.matrix.source)
-    fitted = check_fitted(predictions, rows, labels, hierarchy.names, speller, settings)
-    scores = gathered_scores(
-        predictions.matrix, rows.in_predictions, classes.score_columns, classes.scores, graded, classes.raised
-    )
-    scale = find_scale(scores, settings.logits)
-    if scale == "labels":
-        note_if_perfect(labels, scores, predictions.matrix.source)
-    if len(hierarchy.edges):
-        note_kind_of_scores(predictions, settings.assigned)
-    stored = predictions.data.attrs("scores").get("threshold") if predictions.data else None
+    if inputs.assigned:
+        given, added = classes.vocabulary.labels(truth, rows.in_truth, full, is_thin, assigned=True)
+        labels = to_grade(given.take_columns(graded))
+    has_negatives = bool((labels == NEGATIVE).count())
+    _check(labels, has_negatives, predictions, inputs)
+    suspects = labels != UNKNOWN if gains is None else _gains_seen(labels, inputs, rows, classes, gains)
+    fitted = count_fitted(inputs.predictions, rows, classes, suspects, settings)
 
-    if inputs.training is None:
-        reference, reference_name = given, "the graded truth, for want of training labels"
-    else:
-        training = speller.columns(inputs.training)
-        reference = labels_of(training, np.arange(training.shape[0]), settings.assigned)[0]
-        reference_name = counted(int((reference.max(axis=1) > UNKNOWN).sum()), "training row")
-        if fitted or (
-            inputs.training_beside_truth and rows.hidden is None and rows.split_name in ("all", "train")
-        ):
+    reference, reference_name = given, "the graded truth, for want of training labels"
+    if training := inputs.training:
+        labelled = np.flatnonzero(training.labels.labelled())
+        reference = classes.vocabulary.labels(training, labelled, full, is_thin, inputs.assigned)[0]
+        reference_name = counted(
+            len(labelled), "earlier row" if training is inputs.earlier else "training row"
+        )
+        is_beside = training.data is not None and training.data is truth.data and rows.hidden is None
+        if fitted or (is_beside and rows.split_name in ("all", "train")):
             reference_name += ", the graded ones among them"
-    counts = rows.counts | classes.counts | {"positives_added_by_closure": added, "fitted_cells": fitted}
+
+    def graded_in(namespace: str | None) -> NDArray[np.bool_] | None:
+        if gains is not None:
+            return None if namespace is None else gains.rows[namespace][rows.in_truth]
+        if namespace is None and not settings.cafa:  # CAFA's benchmark is the annotated targets
+            return None
+        return (closed == POSITIVE).any_in(None if namespace is None else namespaces[namespace])
+
+    levels, annotated = full.levels[graded], graded_in(None)
+    members: dict[tuple[str, ...], NDArray] = {("all",): levels > 0, ("leaf",): full.is_leaf[graded]}
+    members |= {("levels", str(level)): levels == level for level in np.unique(levels)}
+    groups = [Group(path, np.flatnonzero(inside), annotated) for path, inside in members.items()]
+    for name, inside in namespaces.items():
+        groups.append(Group(("namespaces", name), np.flatnonzero(inside[graded]), graded_in(name)))
     return Problem(
+        predictions=predictions,
         truth=labels,
         closed_truth=closed_truth,
         whole_truth=whole,
-        scores=scores,
-        scale=scale,
-        threshold=Threshold.of(
-            settings, scale, None if stored is None else float(stored), predictions.matrix.source
-        ),
-        hierarchy=hierarchy,
-        levels=full.levels[graded],
-        groups=_groups(full, graded, closed, settings.cafa),
-        units=digests(truth.ids[row] for row in rows.in_truth.tolist()),
-        split_name=rows.split_name,
-        counts=counts,
+        has_negatives=has_negatives,
+        assigned=inputs.assigned,
+        classes=classes,
+        hierarchy=full.among(graded),
+        groups=groups,
+        rows=rows,
+        scored_file=inputs.predictions.data,
+        ids=truth.ids,
         reference=reference,
         reference_name=reference_name,
-        full_hierarchy=full,
-        graded=graded,
+        has_training=training is not None,
+        counts=rows.counts | classes.counts | {"positives_added_by_closure": added, "fitted_cells": fitted},
     )
 
 
-def _groups(full: Hierarchy, graded: NDArray[np.intp], closed: Matrix, cafa: bool) -> list[Group]:
-    def annotated(columns: NDArray[np.intp] | None) -> NDArray[np.bool_] | None:
-        blocks = own_blocks(Selection(closed, None, columns))
-        rows = np.concatenate([block.max(axis=1) == POSITIVE for block in blocks])
-        return None if rows.all() else rows
-
-    rows = annotated(None) if cafa else None  # CAFA's benchmark is the annotated targets
-    levels = full.levels[graded]
-    groups = [
-        Group(("all",), np.arange(len(graded)), rows),
-        Group(("leaf",), np.flatnonzero(full.is_leaf[graded]), rows),
-    ]
-    groups += [
-        Group(("levels", str(level)), np.flatnonzero(levels == level), rows) for level in np.unique(levels)
-    ]
-    spaces = np.array([full.info[name].namespace or "" if name in full.info else "" for name in full.names])
-    if len(names := sorted(set(spaces.tolist()) - {""})) > 1:
-        for name in names:
-            inside = spaces == name
-            groups.append(
-                Group(("namespaces", name), np.flatnonzero(inside[graded]), annotated(np.flatnonzero(inside)))
-            )
-    return groups
+def _namespaces(hierarchy: Hierarchy) -> dict[str, NDArray[np.bool_]]:
+    """The classes of each, if there are several."""
+    spaces = np.array([hierarchy.about(name).namespace or "" for name in hierarchy.names])
+    names = sorted(set(spaces.tolist()) - {""})
+    return {name: spaces == name for name in names} if len(names) > 1 else {}
 
 
-def _check_renames(inputs: Inputs, settings: Settings) -> None:
-    known = {
-        *inputs.predictions.names,
-        *inputs.truth.names,
-        *(inputs.hierarchy.names if inputs.hierarchy else ()),
-    }
-    if absent := [old for old in settings.rename if old not in known]:
-        raise HmlcError(f"--rename: no class is called {listing(absent)}; give OLD as the file spells it")
+def _predictions(inputs: Inputs, rows: RowPlan, classes: ClassPlan, settings: Settings) -> Predictions:
+    side = inputs.predictions
+    given = side.scores.take_rows(rows.in_predictions, -np.inf)
+    scores = classes.scores(given)
+    scale, rule = (
+        find_scale(scores, settings.logits),
+        Rule.of(side.data.attrs("scores")) if side.data else None,
+    )
+    threshold = settings.threshold
+    if threshold is None and rule and settings.logits is None and scale not in ("probabilities", "labels"):
+        threshold = "stored"  # on such a scale the usual threshold means nothing
+    if threshold != "stored":
+        value = USUAL_THRESHOLD if threshold is None else float(threshold)
+        cut = None if scale == "unbounded" and threshold is None else on_scale(value, scale)
+        return Predictions(scores, scale, scores, cut, value, rule)
+    if rule is None:
+        raise HmlcError(f"--threshold stored: {side.source} stores no threshold; give a number")
+
+    closure = Hierarchy(side.names) if inputs.assigned and not rule.one_path else side.classes
+
+    def decide(block: ScoreMatrix) -> ScoreMatrix:
+        decided = rule.decide(block, closure)
+        decided = most_specific(decided, closure) if inputs.assigned else decided
+        return ScoreMatrix.of(decided.positives().astype(np.float32))
+
+    return Predictions(scores, scale, classes.scores(given.by_blocks(decide)), 1, rule.threshold, rule, True)
+
+
+def _gains_seen(
+    labels: LabelMatrix, inputs: Inputs, rows: RowPlan, classes: ClassPlan, gains: Gains
+) -> CellMatrix:
+    """The gained labels that would be a leak if they were fitted. The others were fitted as negatives."""
+    gained, data = labels == POSITIVE, inputs.predictions.data
+    seen = gained.within(rows=gains.is_new[rows.in_truth])
+    if data is None or not data.has("labels"):
+        return seen
+    own = (data.label_matrix() == POSITIVE).take_rows(rows.in_predictions, False)
+    moved = classes.vocabulary.match(data.hierarchy(), data.name, classes.truth).take(own, False)
+    return seen | (gained & moved.take_columns(classes.graded))
+
+
+def _check(labels: LabelMatrix, has_negatives: bool, predictions: Predictions, inputs: Inputs) -> None:
+    """Refuse or point out inputs whose figures would not mean what their reader thinks."""
+    counts, truth, side = count_labels(labels), inputs.truth.source, inputs.predictions
+    if not counts.labelled_rows:
+        raise HmlcError(
+            f"{truth} has no known label in the cells to grade; see --rows, --cells and --exclude"
+        )
+    if not counts.annotated_rows:
+        log.warning("%s has no positive in the graded cells, so most metrics are undefined", truth)
+    elif not has_negatives:
+        log.warning(
+            "%s has no known negative in the graded cells, so any ranking is perfect and only recall is "
+            "defined; give --truth FILE with its zeros read as negatives",
+            truth,
+        )
+    if (
+        predictions.scale == "labels"
+        and not outcomes(Pair(labels, predictions.scores), 0.5).pooled().hamming_loss
+    ):
+        log.warning("the predictions equal the truth; was %s graded against itself?", side.source)
+    attrs = side.data.attrs("scores") if side.data and len(side.classes.edges) else {}
+    if inputs.assigned and not attrs.get("assigned") and attrs.get("method", "import") != "import":
+        log.warning(
+            "%s ranks ancestors above their classes, which --assigned counts as mistakes; "
+            "use `hmlc predict --assigned`",
+            side.source,
+        )

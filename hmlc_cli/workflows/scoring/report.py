@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.metrics.counts import LabelCounts, count_labels
 from hmlc_cli.metrics.ranking import ratio
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.workflows.scoring import measures, resampling
-from hmlc_cli.workflows.scoring.grader import Grader
 from hmlc_cli.workflows.scoring.information import class_information
-from hmlc_cli.workflows.scoring.inputs import Files, Inputs, read_inputs
-from hmlc_cli.workflows.scoring.problem import Group, Problem, align
+from hmlc_cli.workflows.scoring.inputs import Files
+from hmlc_cli.workflows.scoring.measures import Grader, grade
+from hmlc_cli.workflows.scoring.problem import Predictions, Problem, read_problem
 from hmlc_cli.workflows.scoring.settings import USUAL_THRESHOLD, Settings
 
 log = logging.getLogger(__name__)
@@ -29,89 +30,128 @@ VERSION = 1
 
 def score(files: Files, settings: Settings, progress: Progress = silent) -> dict[str, Any]:
     """Grade the predictions. The result holds only JSON types, with None for an undefined value."""
-    measures.metric_names(settings.metrics)  # a misspelt one should not wait for the reading
+    named = measures.metric_names(settings.metrics)  # a misspelt one should not wait for the reading
     with ExitStack() as closing:
-        return report(read_inputs(files, settings, closing), settings, progress)
+        problem = read_problem(files, settings, closing)
+        wanted = {
+            group.path: named or _usual_metrics(problem, group.is_whole, settings) for group in problem.groups
+        }
+        _check_scale(problem.predictions, wanted["all",], settings)
+        result = _report(problem, wanted, settings, progress)
+    if files.earlier is not None:
+        result["conventions"] |= {"cells": "gained", "knowledge": settings.knowledge}
+    return result
 
 
-def report(inputs: Inputs, settings: Settings, progress: Progress = silent) -> dict[str, Any]:
-    """`score`, once the inputs are read."""
-    named = measures.metric_names(settings.metrics)
-    if inputs.training is None and (needy := list(filter(measures.uses_propensities, named))):
-        raise HmlcError(f"{needy[0]} weights each class by how rare it was in training; give --train-labels")
-    problem = align(inputs, settings)
-    weighted = ("fmax_weighted", "smin_weighted") if settings.information else ()
-    wanted = {
-        group.path: named
-        or [*measures.EVERY_GROUP, *((*measures.WHOLE_GROUPS, *weighted) if group.is_whole else ())]
-        for group in problem.groups
-    }
-    names = wanted["all",]
-    conventions = _conventions(problem, settings, names)
-    weights = None
+def _usual_metrics(problem: Problem, is_whole: bool, settings: Settings) -> list[str]:
+    names, predictions = list(measures.EVERY_GROUP), problem.predictions
+    if predictions.rule and predictions.follows_rule and predictions.rule.one_path:
+        names += measures.ONE_PATH
+    if is_whole:
+        names += [
+            *measures.WHOLE_GROUPS,
+            *(("fmax_weighted", "smin_weighted") if settings.information else ()),
+        ]
+    return names
+
+
+def _check_scale(predictions: Predictions, names: list[str], settings: Settings) -> None:
+    thresholded = settings.per_class or any(map(measures.uses_threshold, names))
+    on_grid = settings.cafa and any(map(measures.uses_grid, names))
+    if predictions.scale == "labels":
+        log.info("the predictions are hard labels, so ranking metrics see only ties; scores would say more")
+    if predictions.scale == "unbounded":
+        if on_grid or (thresholded and settings.metrics and predictions.cut is None):
+            raise HmlcError(
+                "the scores are far above 1, so a probability cannot be their threshold; "
+                "give --threshold on their scale, --logits, or --no-logits to take them as they are"
+            )
+        if thresholded and predictions.cut is None:
+            log.info("the scores are far above 1, so what needs a threshold is undefined; give --threshold")
+    if (thresholded or on_grid) and predictions.scale.startswith("log") and settings.logits is None:
+        log.info(
+            "the scores are taken for %s; if they are not, give --logits or --no-logits", predictions.scale
+        )
+    if thresholded:
+        predictions.note_idle_rule()
+
+
+def _report(
+    problem: Problem, wanted: measures.Wanted, settings: Settings, progress: Progress
+) -> dict[str, Any]:
+    names, counts = wanted["all",], count_labels(problem.reference)
+    conventions, weights, gains = _conventions(problem, settings), None, None
     if any(map(measures.uses_weights, names)):
         weights, conventions["information"] = class_information(problem, settings.information)
-
-    counts, gains = count_labels(problem.reference), None
-    if any(map(measures.uses_propensities, names)):
-        gains = counts.inverse_propensities()[problem.graded]
+    if needy := list(filter(measures.uses_propensities, names)):
+        if not problem.has_training:
+            raise HmlcError(
+                f"{needy[0]} weights each class by how rare it was in training; give --train-labels"
+            )
+        gains = counts.inverse_propensities()[problem.classes.graded]
         conventions["propensities"] = f"A 0.55 and B 1.5, on the labels of {problem.reference_name}"
 
-    grader = Grader(problem, problem.scores, problem.scale, problem.threshold.cut, settings, weights, gains)
-    estimates = grader.values(wanted, progress=_titled(progress, "metrics"))
+    def titled(title: str) -> Progress:
+        return lambda done, total, detail="": progress(done, total, title)
+
+    grader = Grader(problem, problem.predictions, settings.cafa, weights, gains)
+    on_rows, estimates = partial(grade, grader, wanted), grade(grader, wanted, None, titled("metrics"))
     result = _nested(estimates)
     if settings.baseline:
-        shares = counts.frequencies(problem.full_hierarchy).astype(np.float32)
-        shares = shares if settings.assigned else problem.full_hierarchy.propagate_max(shares)
-        cut = problem.threshold.value if 0 < problem.threshold.value < 1 else USUAL_THRESHOLD
-        frequencies = np.broadcast_to(shares[problem.graded], problem.truth.shape)
-        chance = replace(grader, scores=frequencies, scale="probabilities", threshold=cut)
-        result["baseline"] = _nested(chance.values(wanted, progress=_titled(progress, "baseline")))
-    grade, units = partial(grader.values, wanted), problem.units
+        chance = replace(grader, predictions=_baseline(problem, counts))
+        result["baseline"] = _nested(grade(chance, wanted, None, titled("baseline")))
+    copied = problem.copied()
+    if copied.any():
+        result["without_copies"] = _nested(on_rows(np.flatnonzero(~copied)))
+    units = problem.units() if settings.bootstrap or settings.tags else np.empty(0, np.uint64)
     if settings.bootstrap:
-        found = resampling.intervals(grade, estimates, units, settings, _titled(progress, "bootstrap"))
+        found = resampling.intervals(on_rows, estimates, units, settings, titled("bootstrap"))
         result["intervals"] = _nested(found)
     if settings.tags:  # which mark a result for `hmlc compare`
-        found = resampling.jackknife(grade, estimates, units, _titled(progress, "jackknife"))
-        result["jackknife"] = _nested(found)
+        result["jackknife"] = _nested(resampling.jackknife(on_rows, estimates, units, titled("jackknife")))
     if settings.per_class:
-        result["per_class"] = _per_class(grader)
-    sizes = {group.path: _sizes(grader, group) for group in problem.groups}
-    result["counts"] = sizes["all",] | problem.counts | {"groups": _nested(sizes)}
+        result["per_class"] = _per_class(grader.of_group(problem.groups[0]))
+    sizes = {group.path: _sizes(grader.of_group(group)) for group in problem.groups}
+    result["counts"] = (
+        sizes["all",] | problem.counts | {"copied_rows": int(copied.sum()), "groups": _nested(sizes)}
+    )
     return result | {"conventions": conventions, "tags": dict(settings.tags), "version": VERSION}
 
 
-def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict[str, Any]:
-    thresholded = settings.per_class or any(map(measures.uses_threshold, names))
-    if thresholded:
-        problem.threshold.say_if_not_stored()
-    if thresholded or (settings.cafa and any(map(measures.uses_grid, names))):
-        if problem.scale in ("logits", "log-probabilities") and settings.logits is None:
-            log.info("thresholds take the scores for %s; if not, give --logits or --no-logits", problem.scale)
-        elif problem.scale == "unbounded":
-            log.warning("the scores lie outside 0 to 1, and thresholds take them as they are; see --logits")
-    if problem.scale == "labels":
-        log.info("the predictions are hard labels, so ranking metrics see only ties; scores would say more")
+def _baseline(problem: Problem, counts: LabelCounts) -> Predictions:
+    """Each class's share of positives, as the scores of every row."""
+    hierarchy, threshold = problem.classes.truth, problem.predictions.threshold
+    shares = counts.frequencies(hierarchy).astype(np.float32)
+    shares = shares if problem.assigned else hierarchy.propagate_max(shares)
+    scores = ScoreMatrix(shares[None, problem.classes.graded])
+    cut = threshold if 0 < threshold < 1 else USUAL_THRESHOLD
+    return Predictions(scores, "probabilities", scores, cut, cut)
+
+
+def _conventions(problem: Problem, settings: Settings) -> dict[str, Any]:
+    predictions, rule = problem.predictions, problem.predictions.rule
     conventions: dict[str, Any] = {
         "convention": settings.convention,
-        "rows": problem.split_name,
-        "cells": "hidden" if problem.hidden_only else "all",
-        "truth": f"{'as assigned' if settings.assigned else 'closed upward'}; unknown cells left out",
-        "scores": problem.scale,
+        "rows": problem.rows.split_name,
+        "cells": "all" if problem.rows.hidden is None else "hidden",
+        "truth": f"{'as assigned' if problem.assigned else 'closed upward'}; unknown cells left out",
+        "scores": predictions.scale,
         "propagation": "maximum" if settings.cafa else "none",
         "missing": settings.on_missing or "error",
-        "excluded": sorted(set(problem.full_hierarchy.names) - set(problem.hierarchy.names)),
+        "excluded": sorted(set(problem.classes.truth.names) - set(problem.hierarchy.names)),
         "ap": "ties at their worst rank; rows with no positive skipped",
         "auprc": "step-wise; macro averages skip classes with no positive",
         "top_k": "ties to the shallower class, then to class order",
-        "threshold": problem.threshold.value,
-        "threshold_on_scores": problem.threshold.cut,
-        "stored_threshold": problem.threshold.stored,
+        "threshold": predictions.threshold,
+        "threshold_on_scores": predictions.threshold if predictions.follows_rule else predictions.cut,
+        "stored_threshold": rule and rule.threshold,
         "fmax": "thresholds 0.01 to 0.99" if settings.cafa else "every score as a threshold",
         "fmax_averages": "precision over rows that predict something, recall over "
         + ("all graded rows" if settings.cafa else "rows that have a positive"),
         "baseline": f"label frequency in {problem.reference_name}" if settings.baseline else None,
     }
+    if rule and predictions.follows_rule:
+        conventions["rule"] = rule.describe()
     if settings.bootstrap:
         conventions["bootstrap"] = {
             "method": resampling.BOOTSTRAP_METHOD,
@@ -123,21 +163,20 @@ def _conventions(problem: Problem, settings: Settings, names: list[str]) -> dict
 
 
 def _per_class(grader: Grader) -> dict[str, dict[str, Any]]:
-    problem = grader.problem
-    view = grader.view(problem.groups[0], all_classes=True)
-    areas, counts = measures.class_areas(view), measures.class_decisions(view)
+    problem, areas = grader.problem, grader.class_areas()
+    counts = count_labels(problem.truth, grader.rows)
     columns = {
         "level": problem.levels,
-        "leaf": problem.full_hierarchy.is_leaf[problem.graded],
+        "leaf": problem.is_leaf,
         "positives": counts.positives,
         "known": counts.known,
         "prevalence": ratio(counts.positives, counts.known),
         "auprc": areas[0],
         "roc_auc": areas[1],
-        "precision": counts.precision,
-        "recall": counts.recall,
-        "f1": counts.f1,
     }
+    if problem.predictions.cut is not None:
+        outcomes = grader.outcomes()
+        columns |= {"precision": outcomes.precision, "recall": outcomes.recall, "f1": outcomes.f1}
     by_class = zip(*(values.tolist() for values in columns.values()), strict=True)
     return {
         name: dict(zip(columns, map(_plain, values), strict=True))
@@ -145,10 +184,9 @@ def _per_class(grader: Grader) -> dict[str, dict[str, Any]]:
     }
 
 
-def _sizes(grader: Grader, group: Group) -> dict[str, int]:
-    truth = grader.view(group, all_classes=False).truth
-    rows, classes = truth.shape
-    counts = count_labels(truth)
+def _sizes(grader: Grader) -> dict[str, int]:
+    rows, classes = grader.pair().shape
+    counts = count_labels(grader.problem.truth, grader.rows, grader.columns)
     known = int(counts.known.sum())
     return {
         "rows": rows,
@@ -172,7 +210,3 @@ def _nested(values: dict) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _titled(progress: Progress, title: str) -> Progress:
-    return lambda done, total, detail="": progress(done, total, title)

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.progress import Progress
-from hmlc_cli.workflows.scoring.measures import is_count, value_range
+from hmlc_cli.workflows.scoring.measures import Values, is_count, value_range
 from hmlc_cli.workflows.scoring.settings import Settings
 
 BOOTSTRAP_METHOD = "percentiles over resampled rows, shifted so that their median is the estimate"
 PARTS = 10
 MOST_JACKKNIFE_ROWS = 10_000
 
-Values = dict[tuple[str, ...], dict[str, float]]  # by group path, then by metric
 Lists = dict[tuple[str, ...], dict[str, list[float] | None]]
 Grade = Callable[[NDArray[np.intp]], Values]  # on some rows, which may repeat
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.lazy import blocks_of, is_sparse
+from hmlc_cli.matrices import ScoreMatrix
 
 # "other" is no further from 0 to 1 than a regression onto labels overshoots. "unbounded" is, as votes are.
 Scale = Literal["probabilities", "logits", "log-probabilities", "labels", "other", "unbounded"]
@@ -23,8 +23,8 @@ def find_scale(scores: Any, logits: bool | None = None) -> Scale:
     if logits:
         return "logits"
     lowest, highest, hard, has_gaps = math.inf, -math.inf, True, False
-    for _, block in blocks_of(scores):
-        values = block.stored.data if is_sparse(block) else block
+    for _, block in ScoreMatrix.of(scores).blocks():
+        values = block.stored.data if block.is_thin else block.dense()
         if values.size and not np.isfinite([values.min(), values.max()]).all():
             values = values[np.isfinite(values)]
         has_gaps |= values.size < math.prod(block.shape)

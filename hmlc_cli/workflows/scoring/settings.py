@@ -8,6 +8,8 @@ from hmlc_cli.data.codes import RowChoice
 
 USUAL_THRESHOLD = 0.5
 
+Knowledge = Literal["any", "none", "limited", "partial"]
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -20,7 +22,8 @@ class Settings:
     rename: Mapping[str, str] = field(default_factory=dict)
     convention: Literal["default", "cafa"] = "default"
     metrics: Sequence[str] = ()
-    assigned: bool = False
+    assigned: bool | None = None
+    knowledge: Knowledge = "any"
     threshold: float | Literal["stored"] | None = None
     logits: bool | None = None
     information: str | None = None

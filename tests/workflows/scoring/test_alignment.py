@@ -187,6 +187,16 @@ def test_a_derived_parent_is_unknown_while_a_child_is(hmlc):
     assert [result["per_class"]["pet"][key] for key in ("known", "positives", "auprc")] == [2, 1, 0.5]
 
 
+def test_a_retired_id_is_its_replacement_and_two_spellings_are_refused(hmlc):
+    Path("o.obo").write_text("[Term]\nid: T:1\nname: bare soil\nalt_id: T:9\n[Term]\nid: T:2\nname: sea\n")
+    Path("t.csv").write_text("id,T:1,T:2\na,1,0\nb,0,1\n")
+    Path("p.csv").write_text("id,Bare_Soil,T:9,sea\na,.1,.9,.5\nb,.2,.3,.6\n")
+    flags = ("p.csv", "--truth", "t.csv", "--hierarchy", "o.obo")
+    assert result_of(hmlc, *flags)["all"]["auprc"] == 1
+    Path("p.csv").write_text("id,bare soil,T:1,sea\na,.1,.9,.5\nb,.2,.3,.6\n")
+    assert "all mean 'T:1'" in hmlc("score", *flags, status=1).stderr
+
+
 def test_excluding_keeps_levels_and_passes_edges_over(hmlc, case):
     result = result_of(hmlc, write_data("d.h5", case), "--exclude", "PET,sky", "--exclude", "root")
     kept = [0, 1, 2, 3, 4, 7, 8]

@@ -20,7 +20,9 @@ def test_score_gives_what_the_command_does(hmlc, case):
     )
     expected = result_of(hmlc, files[0], "--truth", files[1], "--hierarchy", write_edges())
     assert api.score(scores.iloc[::-1, ::-1], truth, hierarchy="edges.tsv") == expected
-    assert api.score(*files, "edges.tsv") == expected
+    assert api.score(*files, "edges.tsv") == api.score(scores, files[1], "edges.tsv") == expected
+    long = scores.rename_axis(index="id", columns="class").stack().rename("score").reset_index()
+    assert metrics_of(api.score(long, truth, "edges.tsv")) == pytest.approx(metrics_of(expected))
     for arguments, more in [
         ((case.scores, case.truth, HIERARCHY), {}),
         ((case.scores, case.truth[:, :6], HIERARCHY), {}),

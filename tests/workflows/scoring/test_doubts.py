@@ -52,13 +52,14 @@ def test_a_file_that_may_hold_both_sides_is_not_graded_against_itself(hmlc, text
     assert "--score-columns" in hmlc("score", "b", "--truth", "b", status=1).stderr
 
 
-def test_coarse_rows_of_the_truth_are_counted(hmlc):
+def test_coarse_rows_of_the_truth_mean_what_they_do_in_an_import(hmlc):
     Path("h.yaml").write_text("crop: [rice, vine]")
     Path("t.csv").write_text("id,labels\na,crop\nb,rice\nc,vine\n")
     Path("p.csv").write_text("id,rice,vine\na,.9,.1\nb,.8,.1\nc,.1,.7\n")
-    said = hmlc("score", "p.csv", "--truth", "t.csv", "--hierarchy", "h.yaml").stderr
-    assert "1 row has" in said
-    assert "--descendants unknown" in said
+    hmlc("import", "--labels", "t.csv", "--hierarchy", "h.yaml", "-o", "t.h5")
+    for truth in (("t.csv", "--hierarchy", "h.yaml"), ("t.h5",)):
+        result = result_of(hmlc, "p.csv", "--truth", *truth)
+        assert (result["leaf"]["auprc"], result["counts"]["unknown_cells"]) == (1, 2)
 
 
 def test_another_hierarchy_is_named_by_its_edges(hmlc, case):
@@ -94,17 +95,17 @@ def test_confusions_at_the_stored_threshold(hmlc, case):
     assert "--threshold stored" in hmlc("plot", "confusion", "d.h5", "-o", "c.svg").stderr
 
 
-def test_the_kind_of_scores_must_fit_the_kind_of_truth(hmlc, case):
+def test_scores_of_assigned_classes_are_graded_as_such(hmlc, case):
     with h5py.File(write_data("d.h5", case), "r+") as file:
         file["scores"].attrs["assigned"] = True
-    assert "add --assigned" in hmlc("score", "d.h5").stderr
-    assert not hmlc("score", "d.h5", "--assigned").stderr
+    assert result_of(hmlc, "d.h5") == result_of(hmlc, "d.h5", "--assigned")
+    assert result_of(hmlc, "d.h5", "--no-assigned") == result_of(hmlc, write_data("closed.h5", case))
 
 
 def test_a_data_files_classes_match_by_code_or_by_name(hmlc, case):
     names = {code: f"the {code.upper()}s" for code in CLASSES}
     with DataFile.open(write_data("d.h5", case, hierarchy=None)) as data:
-        data.set_class_names(names)
+        data.put_vocabulary(data.vocabulary().titled(names))
         data.save("d.h5")
     write_wide("p.csv", case.ids, names.values(), case.scores)
     write_wide("t.csv", case.ids, names.values(), case.truth)

@@ -6,17 +6,20 @@ import json
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from scipy.special import logit
 from sklearn import metrics as reference
 
-from hmlc_cli.workflows.scoring import grader
+from hmlc_cli.data.rules import Rule
+from hmlc_cli.workflows.scoring import measures
 from tests.metrics.cases import brute_ahl, brute_fmax_smin, brute_top_k
 from tests.support import DATA, needs_data, shell
 from tests.workflows.scoring.files import (
     CLASSES,
     HIERARCHY,
+    Case,
     make_case,
     metrics_of,
     result_of,
@@ -44,6 +47,7 @@ def expected_values(truth, scores, columns):
         "roc_auc_macro": reference.roc_auc_score(t, s),
         "f1_micro": reference.f1_score(t, s >= 0.5, average="micro"),
         "f1_macro": reference.f1_score(t, s >= 0.5, average="macro"),
+        "f1_weighted": reference.f1_score(t, s >= 0.5, average="weighted"),
         "hamming_loss": reference.hamming_loss(t, s >= 0.5),
         "h_f1": reference.f1_score(t, closed, average="micro"),
         "h_recall": reference.recall_score(t, closed, average="micro"),
@@ -54,7 +58,7 @@ def expected_values(truth, scores, columns):
 
 @pytest.mark.parametrize("threaded", [False, True])
 def test_every_group_matches_the_references(hmlc, case, threaded, monkeypatch):
-    monkeypatch.setattr(grader, "THREADS_ABOVE_CELLS", 0 if threaded else 10**9)
+    monkeypatch.setattr(measures, "THREADS_ABOVE_CELLS", 0 if threaded else 10**9)
     found = metrics_of(result_of(hmlc, write_data("d.h5", case), "--metrics", "all"))
     for group, columns in GROUPS.items():
         expected = expected_values(case.truth, case.scores, columns)
@@ -184,6 +188,43 @@ def test_the_logarithm_of_perfect_predictions_is_perfect(hmlc, case):
         np.save("p.npy", np.where(case.truth, 0.0, lowest))
         result = result_of(hmlc, "p.npy", "--truth", write_data("d.h5", case), "--metrics", "f1_micro")
         assert (result["all"]["f1_micro"], result["conventions"]["scores"]) == (1, "log-probabilities")
+
+
+def test_votes_have_no_usual_threshold(hmlc, case):
+    np.save("p.npy", 64 * case.scores)
+    flags = ("p.npy", "--truth", write_data("d.h5", case))
+    expected, found = result_of(hmlc, "d.h5")["all"], result_of(hmlc, *flags, "--per-class")["all"]
+    assert (found["ap"], found["h_f1"]) == (expected["ap"], None)
+    assert "--threshold" in hmlc("score", *flags, "--metrics", "f1_micro", status=1).stderr
+    assert result_of(hmlc, *flags, "--threshold", 32)["all"] == expected
+
+
+def test_a_stored_rule_for_one_path_gives_each_row_one_answer(hmlc, case):
+    shares = np.zeros((4, 9), np.float32)
+    shares[:, :4] = [[0.9, 0.1, 0, 0], [0.5, 0.4, 0.1, 0], [0.3, 0.1, 0.1, 0.5], [0.1, 0, 0, 0.9]]
+    truth = HIERARCHY.propagate_max(np.eye(9, dtype=np.int8)[[0, 1, 2, 4]])  # cat, dog, owl and bus
+    below = HIERARCHY.propagate_max(np.eye(9))
+    with h5py.File(write_data("d.h5", Case(list("abcd"), truth, shares @ below)), "r+") as file:
+        file["scores"].attrs.update(Rule(0.8, "one").attrs())
+    result = result_of(hmlc, "d.h5", "--threshold", "stored")  # cat, pet, nothing and car
+    found = [result["all"][name] for name in ("answered", "answer_precision", "answer_depth")]
+    assert found == pytest.approx([3 / 4, 2 / 3, (1 + 2 / 3) / 4])
+    assert result["leaf"]["answered"] == 1 / 2
+    assert result["levels"]["1"]["f1_weighted"] == pytest.approx((3 * 0.8 + 1) / 4)
+    assert "one class a row" in " ".join(hmlc("score", "d.h5", "--threshold", "stored").stdout.split())
+
+
+def test_a_stored_threshold_for_each_class(hmlc, case):
+    limits = np.linspace(0.3, 0.7, 9, dtype=np.float32)
+    with h5py.File(write_data("d.h5", case), "r+") as file:
+        file["scores"].attrs.update(Rule(thresholds=limits).attrs())
+    decided = HIERARCHY.propagate_max(case.scores >= limits)
+    found = result_of(hmlc, "d.h5", "--threshold", "stored", "--metrics", "f1_macro", "--exclude", "cat")[
+        "all"
+    ]
+    assert found["f1_macro"] == pytest.approx(
+        reference.f1_score(case.truth[:, 1:], decided[:, 1:], average="macro")
+    )
 
 
 def test_float64_scores_are_not_narrowed(hmlc, case):

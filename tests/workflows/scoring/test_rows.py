@@ -1,9 +1,13 @@
 """Which rows and cells are graded."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
+from hmlc_cli import DataFile
+from hmlc_cli.data.provenance import note_training_rows
 from tests.data.samples import random_data
 from tests.workflows.scoring.files import CLASSES, metrics_of, result_of, write_data, write_wide
 
@@ -91,9 +95,11 @@ def test_asking_for_what_is_not_there(hmlc, case):
     assert "hmlc mask" in hmlc("score", "d.h5", "--cells", "hidden", status=1).stderr
 
 
-def test_truth_with_no_negative_is_called_out(hmlc, case):
+def test_truth_with_no_negative_gives_only_recall(hmlc, case):
     write_data("d.h5", case, truth=2 * case.truth - 1)
     assert "any ranking is perfect" in hmlc("score", "d.h5").stderr
+    found = result_of(hmlc, "d.h5", "--metrics", "ap,recall_micro")["all"]
+    assert found == {"ap": None, "recall_micro": (case.scores[case.truth == 1] >= 0.5).mean()}
 
 
 @pytest.mark.parametrize("step", [("mask", "--missing", 0.5), ("split", "--test", 0.3)])
@@ -108,3 +114,35 @@ def test_a_model_is_not_graded_on_labels_that_were_held_out_after_it_was_fitted(
     assert "fitted" not in hmlc("score", "by-held.h5").stderr
     hmlc("import", "--labels", "held.h5", "--scores", "all-solved.h5", "-o", "imported.h5")
     assert "were fitted on" in hmlc("score", "imported.h5", status=1).stderr
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_test_rows_that_copy_training_rows_are_also_left_out(hmlc, apart):
+    random = np.random.default_rng(0)
+    rows = [",".join([*map(str, random.random(4)), "ab"[row % 2]]) for row in range(40)]
+    for name, some in (("train", rows[:30]), ("test", rows[24:])):
+        lines = [f"{name}{number},{row}\n" for number, row in enumerate(some)]
+        Path(f"{name}.csv").write_text("".join(["id,w,x,y,z,labels\n", *lines]))
+    hmlc("import", "train.csv", *(() if apart else ("--test-table", "test.csv")), "-o", "d.h5")
+    hmlc("train", "d.h5", "--method", "linear", "-o", "model.h5")
+    if apart:
+        hmlc("import", "test.csv", "-o", "d.h5")
+    hmlc("predict", "d.h5", "--model", "model.h5", "-o", "d.h5")
+    result = result_of(hmlc, "d.h5", "--tag", "run=1")
+    with DataFile.open("d.h5") as data:
+        expected = average_precision_score(data.truth()[-10:].ravel(), data.scores()[-10:].ravel())
+    assert result["counts"]["copied_rows"] == 6
+    assert result["without_copies"]["all"]["auprc"] == pytest.approx(expected)
+    assert f"{expected:.4f}" in hmlc("score", "d.h5").stdout.split("Without the 6 rows")[1]
+    for form in ("json", "tsv"):
+        hmlc("score", "d.h5", "--format", form, "-o", "result")
+        assert f"{expected:.4f}" in hmlc("compare", "result", "--metrics", "without_copies.auprc").stdout
+
+
+def test_a_hierarchy_that_was_built_from_the_test_labels_is_refused(hmlc, case):
+    with DataFile.open(write_data("d.h5", case, labels=case.truth)) as data:
+        note = note_training_rows(data)
+    document = f"source: {note}\nclasses: {{cat: {{}}}}"
+    write_data("d.h5", case, split=SPLIT, **{"hierarchy/yaml": document})
+    assert "--rows test" in hmlc("score", "d.h5", status=1).stderr
+    assert "overstate" in hmlc("score", "d.h5", "--rows", "test").stderr

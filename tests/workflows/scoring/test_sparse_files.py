@@ -5,9 +5,9 @@ import pytest
 from scipy import sparse as scipy_sparse
 
 from hmlc_cli import DataFile, attach_hierarchy, complete_labels, mask_labels
-from hmlc_cli.data import lazy
 from hmlc_cli.data.datafile import ABSENT
-from hmlc_cli.data.sparse import SparseMatrix
+from hmlc_cli.matrices import CellMatrix, cell_matrix
+from hmlc_cli.matrices import scores as score_matrices
 from tests.metrics.cases import brute_top_k, random_dag
 from tests.workflows.scoring.files import result_of, write_edges
 
@@ -42,7 +42,7 @@ def write_both(seed):
     data.set_scores(scores, "import")
     data.save("dense.h5")
     for path in filter(data.has, ABSENT):
-        data.put_matrix(path, SparseMatrix.from_dense(data.read(path), ABSENT[path]), data.attrs(path))
+        data.put(path, CellMatrix.of(data.read(path)).held_as(sparse=True), data.attrs(path))
     data.save("sparse.h5")
     write_edges(pairs=hierarchy.pairs()[1:])
     return data, given, labels, scores
@@ -57,11 +57,12 @@ def flat(tree, path=()):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_either_version_gives_the_same_result(hmlc, seed, monkeypatch):
+def test_either_storage_gives_the_same_result(hmlc, seed, monkeypatch):
     write_both(seed)
+    monkeypatch.setattr(cell_matrix, "THIN", 0 if seed < 6 else 16)
     if seed % 2:  # as a large file is read
-        monkeypatch.setattr(lazy, "HELD_CELLS", 0)
-        monkeypatch.setattr(lazy, "BLOCK_CELLS", 100)
+        monkeypatch.setattr(score_matrices, "HELD_CELLS", 0)
+        monkeypatch.setattr(cell_matrix, "BLOCK_CELLS", 100)
     flags = [
         ["--metrics", "all", "--per-class"],
         ["--metrics", "default,psp@3,f1@2,confusions,smin_weighted", "--assigned", "--exclude", "c2"],
@@ -86,7 +87,8 @@ def test_assigned_grades_the_labels_as_they_were_given(hmlc, seed):
 
 
 @pytest.mark.parametrize("method", ["isotonic", "max"])
-def test_cohere_is_the_same_and_stays_sparse(hmlc, method):
+def test_cohere_is_the_same_and_stays_sparse(hmlc, method, monkeypatch):
+    monkeypatch.setattr(cell_matrix, "THIN", 0)
     write_both(1)
     for name in ("dense", "sparse"):
         hmlc("cohere", f"{name}.h5", "--method", method, "-o", f"{name}.h5")

@@ -1,5 +1,6 @@
 """The nearest of many rows by cosine, at a cost for each query that hardly grows with their number."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -27,6 +28,8 @@ READS_PER_NEIGHBOR = 1000
 DENSE_BLOCK_CELLS = 1 << 22
 MOST_COMPARED_ROWS = 10_000  # more dense rows than these are searched in the nearest cells alone
 PROBES = 24
+
+_making = threading.Lock()  # or each thread of the first search would make an index of its own
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ class RowIndex:
 
     def candidates(self, queries: csr_array, count: int, reads: int) -> csr_array:
         """The `count` likeliest sparse rows for each query, from so many `reads` of the lists."""
-        return top_products(queries, self._lists, count, reads)
+        with _making:
+            lists = self._lists
+        return top_products(queries, lists, count, reads)
 
     def ridge_weights(self, cosines: csr_array, ridge: float) -> csr_array:
         """Weights with which the neighbours' labels add up to a kernel ridge regression fitted on them.
@@ -90,7 +95,9 @@ class RowIndex:
         rows = self.rows.data.reshape(self.rows.shape)
         count, step = min(count, len(rows)), max(16, DENSE_BLOCK_CELLS // len(rows))
         if len(rows) > MOST_COMPARED_ROWS:
-            found = self._cells.search(queries.toarray(), round(depth * PROBES), count)
+            with _making:
+                cells = self._cells
+            found = cells.search(queries.toarray(), round(depth * PROBES), count)
         else:
             found = np.empty((queries.shape[0], count), np.int64)
             for start in range(0, len(found), step):

@@ -52,8 +52,8 @@ class Evidence:
     named: NDArray[np.float32]  # near 1 if the class has no rows and the text holds its whole name
 
     def guesses(self) -> NDArray[np.float32]:
-        """Logits from the neighbours' votes alone."""
-        return logit(np.clip(self.support["votes 0"], 0.002, 0.95))
+        """Logits from the neighbours' votes alone, as a table's columns have changed them."""
+        return logit(np.clip(self.support.get("votes given the table", self.support["votes 0"]), 0.002, 0.95))
 
     def table(self) -> NDArray[np.float32]:
         """The reranker's input: the support, also as a share of the row's best, and the context."""
@@ -138,7 +138,10 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     lifts = [profile.lift(bins, cells) for bins, profile in zip(asked.bins, memory.profiles, strict=True)]
     context |= {f"lift {number}": lift for number, lift in enumerate(lifts)}
     if lifts:
-        context["lift over the likeliest"] = _over_likeliest(sum(lifts), support["votes 0"], cells)
+        # One near neighbour can take all the votes, so the classes' frequencies have a share too.
+        prior = (support["votes 0"] + memory.counts[cells.indices] / max(memory.seen.sum(), 1) / 2) / 1.5
+        surprise = context["lift over the likeliest"] = _over_likeliest(sum(lifts), prior, cells)
+        support["votes given the table"] = (prior * np.exp(surprise.clip(max=20))).astype(np.float32)
     for number, shares in enumerate(voters if lessons.sources.abstentions else []):
         # A neighbour whose cell is unknown abstains.
         known = context[f"known {number}"] = collection.known.share(shares, cells)
@@ -157,10 +160,9 @@ def _lead(values: NDArray[np.float32], cells: csr_array) -> NDArray[np.float32]:
     return values - np.where(values < best, best, second)
 
 
-def _over_likeliest(lifts: NDArray, votes: NDArray, cells: csr_array) -> NDArray[np.float32]:
+def _over_likeliest(lifts: NDArray, prior: NDArray, cells: csr_array) -> NDArray[np.float32]:
     """Each cell's lift, less that of the classes which the row's text suggests."""
-    votes = np.maximum(votes, 0) + 1e-4
-    shares = votes / spread(reduce_rows(np.add, votes, cells), cells)
+    shares = unit_rows(with_values(cells, prior + 1e-6), 1).data
     expected = reduce_rows(np.add, shares * np.exp(lifts.clip(-30, 30)), cells)
     return lifts - spread(np.log(expected), cells)
 

@@ -15,7 +15,7 @@ from hmlc_cli.matrices.products import from_rows, lengths, products_at, spread
 from hmlc_cli.text.vectoriser import Features
 
 BINS = (4, 10, 25)  # of a number
-DOUBTS = (1.0, 4.0, 16.0, 64.0)
+DOUBTS = (0.25, 1.0, 4.0, 16.0, 64.0)
 LEAST_CERTAINTY = 3.0  # standard errors by which a column must help
 MOST_JUDGED_ROWS = 20_000
 MOST_COLUMNS = 16

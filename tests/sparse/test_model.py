@@ -181,6 +181,13 @@ def test_a_table_decides_what_the_text_leaves_open_and_its_noise_changes_nothing
     np.testing.assert_array_equal(noise, scores(None, ()))
 
 
+def test_a_few_rows_are_enough_to_use_a_price():
+    leaves = np.arange(40) % 2
+    prices = (3 + 27 * leaves + np.random.default_rng(0).random(40))[:, None].astype(np.float32)
+    model = fit(closed(leaves[:20]), TEXTS[:20], prices[:20], effort=Effort(), columns=[np.array([0])])
+    assert accuracy(chances(model, TEXTS[20:40], prices[20:]), leaves[20:]) > 0.9
+
+
 def test_the_linear_model_minimises_the_squared_hinge_loss_of_the_known_cells(monkeypatch):
     monkeypatch.setattr(linear, "PASSES", 40)
     monkeypatch.setattr(linear, "NEGLIGIBLE", 0)

@@ -1,4 +1,4 @@
-"""Time and peak memory of reading large score and label files, beside NumPy's own readers.
+"""Time and peak memory of reading large score and label files, beside NumPy's and Arrow's own readers.
 
     python tests/benchmarks/read_speed.py [ROWS [CHECKOUT]]
 
@@ -36,7 +36,7 @@ rows, best = np.arange({rows}).repeat({top}), np.argsort(-values)[:, :{top}].rav
 write("long.tsv", {{"id": ids[rows], "class": names[best], "score": values[rows, best]}}, "\\t")
 """
 OURS = "from hmlc_cli.reading.read import read_{0}; read_{0}({1!r})"
-WIDE = "import numpy as np; np.loadtxt({!r}, {!r}, delimiter=',', skiprows=1, usecols=range(1, 501))"
+WIDE = "from pyarrow import csv; csv.read_csv({!r})"
 LONG = (
     "import numpy as np; t = np.loadtxt('long.tsv', 'S10,S10,f8', skiprows=1); "
     "(a, i), (b, j) = (np.unique(t[f], return_inverse=True) for f in ('f0', 'f1')); "
@@ -45,8 +45,8 @@ LONG = (
 CASES = [
     ("scores", "scores.npy", "import numpy as np; np.load('scores.npy')"),
     ("scores", "scores.h5", "import h5py; h5py.File('scores.h5')['out'][()]"),
-    ("scores", "scores.csv", WIDE.format("scores.csv", "f8")),
-    ("labels", "labels.csv", WIDE.format("labels.csv", "i1")),
+    ("scores", "scores.csv", WIDE.format("scores.csv")),
+    ("labels", "labels.csv", WIDE.format("labels.csv")),
     ("scores", "long.tsv", LONG),
 ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,6 +93,17 @@ class NamedMatrix:
         return replace(
             self, values=values, ids=self.names, names=self.ids, oriented=True, split=None, columns=None
         )
+
+
+class Matrices(NamedTuple):
+    """From a format that says what it holds: the labels or scores, and the features with any text."""
+
+    values: NamedMatrix | None
+    inputs: NamedMatrix | None
+
+    @classmethod
+    def of(cls, role: str, matrix: NamedMatrix) -> Matrices:
+        return cls(None, matrix) if role == "features" else cls(matrix, None)
 
 
 def orient(

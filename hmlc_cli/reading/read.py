@@ -15,10 +15,10 @@ from hmlc_cli.errors import HmlcError, UsageError, check_choice, counted, listin
 from hmlc_cli.hierarchy.matching import match, match_classes, repeats
 from hmlc_cli.reading import formats
 from hmlc_cli.reading.formats.data_file import is_data_file  # noqa: F401  # OLD
-from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.named import Matrices, NamedMatrix, orient
 from hmlc_cli.reading.opening import Frame, Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, ReadOptions, Role
-from hmlc_cli.reading.table import Matrices, Table
+from hmlc_cli.reading.table import Table
 from hmlc_cli.reading.values import is_integer
 
 if TYPE_CHECKING:

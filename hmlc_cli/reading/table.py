@@ -1,4 +1,4 @@
-"""What step 2 returns: a table of cells with what its format says about them, or finished matrices."""
+"""What step 2 returns: a table of cells with what its format says about them."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from hmlc_cli.hierarchy.dag import Hierarchy
-    from hmlc_cli.reading.named import NamedMatrix
 
 INVISIBLE = " \t\n\r\xa0\u202f\u2009\u3000\u200b\u200e\u200f\ufeff\x1a"
 GUARDED = re.compile(r"'+[=+\-@]")  # the apostrophe keeps a spreadsheet from seeing a formula
@@ -82,17 +81,6 @@ class Table:
         return [
             row + (rest or []) for row, rest in zip(written, self.overflow[:count].to_pylist(), strict=True)
         ]
-
-
-class Matrices(NamedTuple):
-    """From a format that says what it holds: the labels or scores, and the features with any text."""
-
-    values: NamedMatrix | None
-    inputs: NamedMatrix | None
-
-    @classmethod
-    def of(cls, role: str, matrix: NamedMatrix) -> Matrices:
-        return cls(None, matrix) if role == "features" else cls(matrix, None)
 
 
 def tidy(cell: str) -> str:

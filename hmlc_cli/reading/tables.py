@@ -14,9 +14,9 @@ from hmlc_cli.reading.describing.describe import describe, describe_inputs
 from hmlc_cli.reading.describing.description import Description
 from hmlc_cli.reading.describing.header import find_body
 from hmlc_cli.reading.layouts import inputs, rows, values
-from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.named import Matrices, NamedMatrix, orient
 from hmlc_cli.reading.options import COLUMN_FLAGS, ReadOptions, Role
-from hmlc_cli.reading.table import Matrices, Table
+from hmlc_cli.reading.table import Table
 from hmlc_cli.reading.values import is_missing, settle
 
 log = logging.getLogger(__name__)

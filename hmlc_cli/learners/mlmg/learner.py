@@ -3,28 +3,21 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import dataclass, replace
 
-from hmlc_cli import settings
 from hmlc_cli.errors import UsageError, counted
 from hmlc_cli.graph.instances import Graph, Texts, make_graph
-from hmlc_cli.graph.settings import GraphSettings
-from hmlc_cli.learners.contract import Learner, Model, Runtime
+from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.mlmg.model import MlMgModel
 from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, usual_candidates
+from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.mlmg.problem import Problem, Solution
-from hmlc_cli.mlmg.settings import AdmmSettings, ModelSettings, SolverSettings
+from hmlc_cli.mlmg.settings import AdmmSettings
 from hmlc_cli.mlmg.solve import check_labels, check_memory, pose, solve
-from hmlc_cli.settings import setting
 
 log = logging.getLogger(__name__)
-
-OF_GRAPH = frozenset(settings.declared(GraphSettings)) - {"seed"}
-# The prior has weighed each network already, whereas the graph term trusts them all.
-ON_NETWORKS = {"beta": 0.03, "gamma": 0.0, "fill": True, "calibration": "degree"}
 
 
 @dataclass
@@ -54,22 +47,11 @@ class Outcome:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MlMg(Learner):
+class MlMg(MlMgSettings):
     """ML-MG: spreads labels over similar rows and related classes, with parent >= child."""
 
     needs = ("features", "text", "graph")
     takes_prior = True
-
-    model: ModelSettings = field(default_factory=ModelSettings)
-    ensemble: bool = setting(False, "Pull towards a prior learned from the features, text or networks.")
-    search: Literal["none", "paper", "all"] = setting(
-        "none", "Choose beta and gamma from the paper's grid, or all settings, on held-out labels."
-    )
-    keep_graph: bool = setting(
-        True, "Use the file's graph, if it has one and no setting below asks for another."
-    )
-    graph: GraphSettings = field(default_factory=lambda: GraphSettings(scale="minmax", impute=True))
-    solver: SolverSettings = field(default_factory=SolverSettings)
 
     def check_solver(self) -> None:
         if self.solver.method != "admm" and self.solver.admm != AdmmSettings():

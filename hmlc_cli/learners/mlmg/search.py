@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +21,8 @@ from hmlc_cli.learners.baselines.ridge import scalings_for
 from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
 from hmlc_cli.learners.folds import Fold, make_folds
-from hmlc_cli.learners.mlmg.learner import OF_GRAPH, ON_NETWORKS, MlMg
 from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, learns_sparsely
+from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Choice, Judge, Trial, check_metrics
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
@@ -40,6 +41,8 @@ NEIGHBORS = (5, 10, 20, 40)
 SEARCHED = ("ensemble", "scale", "k", "balance", "beta", "gamma", "fill", "calibration")
 TOLERANCE = 1e-5
 MOST_SWEEPS = 150
+
+MlMg = TypeVar("MlMg", bound=MlMgSettings)
 
 
 def search(learner: MlMg, training: TrainingSet, runtime: Runtime) -> MlMg:
@@ -85,7 +88,7 @@ class FoldSolver:
         self.learned, self.neighbors = cache(self._learned), cache(self._neighbors)
         self.weights = lru_cache(1)(self._weights)
 
-    def scores(self, learner: MlMg, number: int) -> ScoreMatrix:
+    def scores(self, learner: MlMgSettings, number: int) -> ScoreMatrix:
         learned = self.learned(number)[1] if learner.ensemble else None
         prior = joined_prior(learned, self.training.prior)
         stored = self.training.inputs.graph

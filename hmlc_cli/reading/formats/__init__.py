@@ -15,9 +15,10 @@ One that can hold a bare list of ids or classes also has ``names(source, what) -
 from importlib import import_module
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.reading.named import Matrices
 from hmlc_cli.reading.opening import Frame, Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, ReadOptions, Role
-from hmlc_cli.reading.table import Matrices, Table
+from hmlc_cli.reading.table import Table
 
 # The first that matches reads the input. Each is imported only when its turn comes.
 FORMATS = (

@@ -10,10 +10,9 @@ from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.reading.formats.arrays import as_names, interpret, turned
 from hmlc_cli.reading.formats.members import Member, open_archive
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.options import ReadOptions, Role
-from hmlc_cli.reading.table import Matrices
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.cells import Listed, to_matrix
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.options import ReadOptions, Role
-from hmlc_cli.reading.table import Matrices
 from hmlc_cli.reading.values import encode, refuse_stray_nan, settle
 from hmlc_cli.reading.words import Words, as_text
 from hmlc_cli.resources import require_memory

@@ -12,10 +12,9 @@ from hmlc_cli.data.codes import HIDDEN, IMPLIED
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN
 from hmlc_cli.reading.formats import archives
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, ReadOptions, Role
-from hmlc_cli.reading.table import Matrices
 from hmlc_cli.reading.values import refuse_stray_nan
 
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ import numpy as np
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.cells import Listed, to_matrix
 from hmlc_cli.reading.formats import delimited
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions, Role
-from hmlc_cli.reading.table import Matrices, Table
+from hmlc_cli.reading.table import Table
 from hmlc_cli.reading.words import Words
 from hmlc_cli.resources import require_memory
 

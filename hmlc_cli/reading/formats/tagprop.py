@@ -3,10 +3,9 @@
 import numpy as np
 
 from hmlc_cli.reading.formats.arrays import interpret
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.options import ReadOptions, Role
-from hmlc_cli.reading.table import Matrices
 
 # Each row is its length, then its values: the types of the two.
 _TYPES = {

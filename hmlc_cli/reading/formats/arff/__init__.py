@@ -18,11 +18,10 @@ from hmlc_cli.reading.formats.arff.clus import read_clus_labels
 from hmlc_cli.reading.formats.arff.syntax import Arff, Attribute, parse_arff
 from hmlc_cli.reading.formats.mulan import find_label_xml, read_label_xml
 from hmlc_cli.reading.headings import SPLITS, SURE_ID, words
-from hmlc_cli.reading.named import NamedMatrix
+from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source, Spec
 from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.reading.selection import present_columns, select_columns
-from hmlc_cli.reading.table import Matrices
 from hmlc_cli.reading.values import Numbers, encode, refuse_stray_nan, settle
 from hmlc_cli.resources import require_memory
 

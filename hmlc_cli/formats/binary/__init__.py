@@ -1,1 +1,0 @@
-"""Arrays in .npy, .npz, MATLAB, HDF5 and TagProp files."""

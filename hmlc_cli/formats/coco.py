@@ -1,5 +1,0 @@
-"""Moved to `hmlc_cli.reading.sides`."""
-
-
-def name_detections(scores, labels):
-    return scores

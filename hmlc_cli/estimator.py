@@ -20,15 +20,14 @@ from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.errors import HmlcError
+from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
-from hmlc_cli.learners.distribution import own_classes
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.registry import learner_class, make_learner
 from hmlc_cli.learners.stored import Trained, from_bytes
-from hmlc_cli.matrices import NEGATIVE, LabelMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_frame, read_inputs
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
@@ -86,6 +85,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise HmlcError("Classifier requires y to be passed, but the target y is None")
         wishes = {key: value for key, value in self._settings.items() if self._is_wish(key, value)}
         learner = make_learner(self.method, {k: v for k, v in self._settings.items() if k not in wishes})
+        if wishes.keys() - {"paths"} and self.threshold != "stored":
+            raise HmlcError(f'{listing(wishes)}: `predict` follows the rule only with threshold="stored"')
         hierarchy = self.hierarchy
         if hierarchy is not None and not isinstance(hierarchy, Hierarchy):
             hierarchy = load_hierarchy(os.fspath(hierarchy))
@@ -106,7 +107,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         aim = Aim.of(**({"paths": "one"} if self._one_of else {}) | wishes)
         self._adopt(train(data, learner, Runtime(), aim=aim))
         columns = json.dumps(self.classes_.tolist(), default=str)
-        self.trained_.file.put("columns", columns, {"one_of": self._one_of})
+        self.trained_.file.put(
+            "columns", columns, {"one_of": self._one_of, "follows_rule": self.threshold == "stored"}
+        )
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
@@ -131,11 +134,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _decided(self, X: Any) -> NDArray:
         trained, hierarchy = self.trained_, self.trained_.hierarchy
-        decided = trained.rule.decide(trained.scores(self._inputs(X), Runtime()), hierarchy)
+        scores = trained.scores(self._inputs(X), Runtime())
+        decided = trained.rule.decide(scores, hierarchy).dense("the answers") == POSITIVE
         if not (self._one_of and trained.rule.one_path):
-            return decided.dense("the answers")[:, self._columns].astype(self._label_type)
+            return decided[:, self._columns].astype(self._label_type)
         # A promise may leave a row with a parent that y never had, or with no answer.
-        answers, choices = own_classes(decided, hierarchy), np.array([*hierarchy.names, None], dtype=object)
+        answers = np.where(decided.any(axis=1), (decided * hierarchy.levels).argmax(axis=1), -1)
+        choices = np.array([*hierarchy.names, None], dtype=object)
         choices[self._columns] = self.classes_
         return choices[answers] if trained.rule.promise else choices[answers].astype(self.classes_.dtype)
 
@@ -185,17 +190,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
             labels = frames.label_codes(values, "Y")
         if names and not frames.is_numbering(names):
             return np.array(list(y.columns), dtype=object), labels, False
-        if self.classes is not None and len(self.classes) != count:
-            raise HmlcError(f"`classes` has {len(self.classes)} names for the {count} columns of Y")
-        if self.classes is None and (
-            hierarchy is None or set(map(str, range(count))) <= set(hierarchy.names)
-        ):
+        if self.classes is not None:
+            if len(self.classes) != count:
+                raise HmlcError(f"`classes` has {len(self.classes)} names for the {count} columns of Y")
+            return np.array(list(self.classes), dtype=object), labels, False
+        if hierarchy is None or set(map(str, range(count))) <= set(hierarchy.names):
             return np.arange(count), labels, False
-        given = self.classes
-        if given is None:
-            assert hierarchy is not None
-            given = unnamed_classes(hierarchy, count, "Y")
-        return np.array(list(given), dtype=object), labels, False
+        return np.array(unnamed_classes(hierarchy, count, "Y"), dtype=object), labels, False
 
     def _first_inputs(self, X: Any) -> Inputs:
         """The training rows. Each column of a frame is an input, of the kind that its values show."""
@@ -207,7 +208,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             features = validate_data(self, X, **NUMBERS)
             return _as_inputs(features, None, Columns.named(frames.column_names(X) or ()))
         validate_data(self, X, skip_check_array=True)
-        rows = read_frame(X, self._text_columns)
+        rows = read_frame(X.reset_index(drop=True) if hasattr(X, "index") else X, self._text_columns)
         return _as_inputs(rows.values, rows.text, rows.columns or Columns())
 
     def _inputs(self, X: Any) -> Inputs:
@@ -216,7 +217,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if kinds == ["text"] and (not names or len(columns.text) < 2) and (texts := _texts(X)):
             return _as_inputs(None, texts, columns)
         if names and ("text" in kinds or not set(columns.feature_names) <= set(names)):
-            rows = read_inputs(X, columns, ReadOptions(text=",".join(self._text_columns) or None))
+            rows = read_inputs(
+                X, columns, ReadOptions(text=",".join(self._text_columns) or None, id_column="none")
+            )
             return _as_inputs(rows.values, rows.text, columns)
         if names and hasattr(self, "feature_names_in_"):
             return _as_inputs(check_array(X[columns.feature_names], **NUMBERS), None, columns)
@@ -233,7 +236,10 @@ def load_model(path: StrPath) -> Classifier:
     with ModelFile.open(path) as opened:
         trained: Trained = from_bytes(opened.to_bytes(), opened.name)
     file, count = trained.file, trained.feature_count
-    model = Classifier(file.kind, trained.hierarchy, **trained.settings)
+    follows_rule = trained.rule.promise or file.attrs("columns").get("follows_rule")
+    model = Classifier(
+        file.kind, trained.hierarchy, None, "stored" if follows_rule else 0.5, **trained.settings
+    )
     model._label_type = np.dtype(int)
     model._one_of = bool(file.attrs("columns").get("one_of"))
     columns = json.loads(file.read_strings("columns")[0]) if file.has("columns") else trained.hierarchy.names

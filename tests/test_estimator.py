@@ -86,6 +86,7 @@ def test_pipelines_searches_and_cross_validation():
         ({"method": "linear", "beta": 1}, "unknown setting 'beta'"),
         ({"method": "maple"}, "no /images"),
         ({"hierarchy": "aid"}, "3 unnamed columns"),
+        ({"precision": 0.9}, 'threshold="stored"'),
         ({"classes": ["a"]}, "1 names for the 3 columns"),
     ],
 )
@@ -118,7 +119,7 @@ def test_a_mixed_frame_gets_the_answers_of_the_commands_alone_or_in_any_batch(hm
     scores = model.predict_proba(new)
     np.testing.assert_allclose(model.predict_proba(new[1:2]), scores[1:2], atol=1e-6)
     model.save("model.h5")
-    np.testing.assert_array_equal(load_model("model.h5").predict_proba(new), scores)
+    np.testing.assert_array_equal(load_model("model.h5").predict_proba(pd.concat([new, new]))[30:], scores)
     new.to_csv("new.csv", index_label="id", sep=";")
     new.reset_index(names="id").to_json("new.jsonl", orient="records", lines=True, date_format="iso")
     for name in ("new.csv", "new.jsonl"):

@@ -179,7 +179,8 @@ def best_path(scores: csr_array, hierarchy: Hierarchy) -> list[NDArray[np.intp]]
     """
     values, (child, parent) = scores.data, _edges(scores, hierarchy)
     best = best_of_each(parent, values[child])
-    best = best[values[child[best]] >= own_shares(scores, hierarchy).data[parent[best]]]
+    own = values - np.bincount(parent, values[child], scores.nnz)
+    best = best[values[child[best]] >= own[parent[best]]]
     following = np.full(scores.nnz, -1)
     following[parent[best]] = child[best]
     roots = np.flatnonzero(hierarchy.is_root[scores.indices])

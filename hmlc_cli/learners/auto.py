@@ -1,4 +1,4 @@
-"""The method that picks another by what the data holds."""
+"""The methods that pick another by what the data holds."""
 
 import logging
 from collections.abc import Mapping
@@ -55,6 +55,20 @@ class Auto(Learner):
             return "sparse", {"refit": True}, "has features, and too many rows x classes to hold densely"
         reason = "has features, from which ML-MG can learn a graph and a prior"
         return "mlmg", {"search": "all", "refit": True}, reason
+
+
+@dataclass(frozen=True, kw_only=True)
+class CHmcnn(Auto):
+    """C-HMCNN: c-hmcnn-features if the file has features, else c-hmcnn-images. It passes any settings on."""
+
+    needs = ("features", "images")  # type: ignore[assignment]
+    uses_negatives = False
+
+    def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
+        training.inputs.require(self.needs, "the method c-hmcnn")
+        method = f"c-hmcnn-{training.inputs.only(self.needs).kinds[0]}"
+        log.info("chose %s", method)
+        return make_learner(method, self.given, self.config)
 
 
 def _has_gpu(runtime: Runtime) -> bool:

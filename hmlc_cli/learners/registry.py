@@ -31,7 +31,7 @@ METHODS = {
     "mlr-gl": "hmlc_cli.learners.rivals.mlr_gl:MlrGl",
     "mlml-exact": "hmlc_cli.learners.rivals.mlml:MlmlExact",
     "mlml-approx": "hmlc_cli.learners.rivals.mlml:MlmlApprox",
-    "c-hmcnn": "hmlc_cli.learners.rivals.by_inputs:CHmcnn",
+    "c-hmcnn": "hmlc_cli.learners.auto:CHmcnn",
     "c-hmcnn-features": "hmlc_cli.learners.rivals.c_hmcnn:OnFeatures",
 }
 

@@ -16,7 +16,7 @@ from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance, Use
 from hmlc_cli.data.row_keys import RowKeys
-from hmlc_cli.data.rules import Promise, Rule
+from hmlc_cli.data.rules import Rule
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.learners.auto import Auto
 from hmlc_cli.learners.contract import Learner, Model, Runtime
@@ -25,8 +25,8 @@ from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import Prior, TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.workflows.deciding import promising
 from hmlc_cli.workflows.deciding.learning import Aim, learn_rule
+from hmlc_cli.workflows.deciding.promising import promised_rule, with_vouching_rows
 from hmlc_cli.workflows.prediction import add_classes_of, kept_scores, with_top
 
 log = logging.getLogger(__name__)
@@ -69,17 +69,16 @@ def prepare(
         learner, training = _continuing(data, learner, runtime, aim, Trained(earlier))
     training = replace(training, prior=prior)
     if aim.promise is not None:
-        training = _with_vouching_rows(data, training, aim.promise, learner.seed)
+        # Labels that have reached the features, a teacher or an earlier model cannot vouch.
+        spent = labels_behind(data, training.without_labels()).rows(data.ids)
+        training = with_vouching_rows(training, spent, aim.promise, learner.seed)
     if hold_out_val:
         training = training.without_rows(training.split == VAL)
     learner, training = settle(learner, training, runtime, grid)
     if learner.costly and aim.goal == "f1_macro":
         if learner.refit:
-            raise UsageError(
-                "--aim f1_macro needs validation rows that this method does not fit; drop --refit"
-            )
+            raise UsageError("--aim f1_macro needs validation rows that are not fitted; drop --refit")
         training = training.with_validation_rows(learner.seed)
-    _refuse_leaky_features(data, training)
     return learner, training
 
 
@@ -92,20 +91,15 @@ def finish(
     aim: Aim | None = USUAL_AIM,
 ) -> Trained:
     """A fitted model with its decision rule, the labels behind both, and the commands that made its data."""
-    trained = (
-        _with_rule(learner, model, training, runtime, aim) if aim else Trained.of(learner, model, training)
-    )
+    trained = _with_rule(learner, model, training, runtime, aim)
     record = labels_behind(data, training)
     if aim and aim.promise and (rows := training.vouching) is not None:
-        labels = closed_upward(data.label_matrix()[rows], training.hierarchy, training.derived)
-        scores = kept_scores(
-            trained,
-            trained.matched(training.inputs[rows]),
-            with_top(runtime, data, len(rows), trained.usual_top),
-        )
-        order = np.random.default_rng(learner.seed).permutation(len(rows))
-        rule = promising.promised_rule(
-            trained.rule, aim.promise, scores, labels, training.hierarchy, order, data.name
+        hierarchy, rows = training.hierarchy, np.random.default_rng(learner.seed).permutation(rows)
+        labels = closed_upward(data.label_matrix()[rows], hierarchy, training.derived)
+        runtime = with_top(runtime, data, len(rows), trained.usual_top)
+        scores = kept_scores(trained, trained.matched(training.inputs[rows]), runtime)
+        rule = promised_rule(
+            trained.rule, aim.promise, scores, labels, hierarchy, np.arange(len(rows)), data.name
         )
         trained.keep(rule, trained.distribution)
         record |= Provenance.of_labels(data, labels.place_rows(rows, data.n_rows, UNKNOWN), "tuned")
@@ -157,14 +151,11 @@ def cross_validate(
     whole = replace(_training_set(data, learner, runtime, aim), refit=True)
     together = joined(whole.groups(), groups)
     whole = replace(whole, groups=lambda: together)
-    runtime, parts = (
-        with_top(runtime, data, data.n_rows, whole.usual_top),
-        draw_folds(whole.matrix, folds, learner.seed, together),
-    )
+    runtime = with_top(runtime, data, data.n_rows, whole.usual_top)
+    parts = draw_folds(whole.matrix, folds, learner.seed, together)
     rows, blocks, rules, kinds = [], [], [], set()
     for number in range(folds):
         chosen, training = settle(learner, whole.without_rows(parts == number), runtime, grid)
-        _refuse_leaky_features(data, training)
         trained = _with_rule(chosen, chosen.fit(training, runtime), training, runtime, aim)
         rows.append(np.flatnonzero(parts == number))
         blocks.append(kept_scores(trained, trained.matched(whole.inputs[rows[-1]]), runtime, True, assigned))
@@ -182,12 +173,15 @@ def cross_validate(
 
 def _training_set(data: DataFile, learner: Learner, runtime: Runtime, aim: Aim) -> TrainingSet:
     training = TrainingSet.of(data, learner.needs, runtime.image_root)
+    if "features" in training.inputs.kinds and (cells := Provenance.of(data, "features").withheld(data)):
+        raise HmlcError(
+            f"the /features of {data.name} come from a model that saw {counted(cells, 'label')} now hidden "
+            "or in the test rows; embed with a backbone, or train that model after `split` and `mask`"
+        )
     if aim.paths != "auto":
         return replace(training, one_path=aim.paths == "one")
     if training.one_path:
-        log.info(
-            "the rows lie on one path each, so siblings exclude one another; --paths many overrules that"
-        )
+        log.info("each row lies on one path, so siblings exclude one another (else give --paths many)")
     return training
 
 
@@ -209,41 +203,10 @@ def _continuing(
     return learner, replace(training, inputs=earlier.matched(training.inputs), earlier=file)
 
 
-def _with_rule(learner: Learner, model: Model, training: TrainingSet, runtime: Runtime, aim: Aim) -> Trained:
+def _with_rule(
+    learner: Learner, model: Model, training: TrainingSet, runtime: Runtime, aim: Aim | None
+) -> Trained:
     trained = Trained.of(learner, model, training)
-    if aim.promise is None or training.one_path:  # else the promise alone sets the threshold
+    if aim and (aim.promise is None or training.one_path):  # else the promise alone sets the threshold
         trained.keep(*learn_rule(training, held_out_scores(learner, model, training, runtime), aim.goal))
     return trained
-
-
-def _with_vouching_rows(data: DataFile, training: TrainingSet, promise: Promise, seed: int) -> TrainingSet:
-    """With the validation rows, or else a fifth of the labelled ones, hidden from the learner.
-
-    A row cannot vouch if its labels have reached the features, a teacher or the model that is continued.
-    """
-    spent = labels_behind(data, training.without_labels()).rows(data.ids)
-    labels = data.visible_labels(refit=True)
-    aside = training.without_rows(spent).with_validation_rows(seed).split == VAL
-    leaves = labels.take_columns(np.flatnonzero(training.hierarchy.is_leaf))
-    rows = np.flatnonzero(aside & leaves.labelled() & promising.complete_rows(leaves, promise.measure))
-    if aside.any() and not len(rows):
-        raise HmlcError(
-            f"the rows of {data.name} {promising.INCOMPLETE[promise.measure]}, so cannot vouch for its "
-            f"{promise.measure}\n{promising.COMPLETE_THEM}"
-        )
-    if len(rows) < (fewest := promising.fewest_rows(promise)):
-        raise HmlcError(
-            f"{counted(len(rows), 'row')} of {data.name} can be kept from the fit, too few to promise "
-            f"{promise.measure} {promise.level:g}; with no error at all, {fewest} would do\n"
-            f"label more, set more aside with `hmlc split --val`, or ask for less with --{promise.measure}"
-        )
-    log.info("keeping %s from the fit, to vouch for the %s", counted(len(rows), "row"), promise.measure)
-    return replace(training.without_rows(aside), vouching=rows)
-
-
-def _refuse_leaky_features(data: DataFile, training: TrainingSet) -> None:
-    if "features" in training.inputs.kinds and (cells := Provenance.of(data, "features").withheld(data)):
-        raise HmlcError(
-            f"the /features of {data.name} come from a model that saw {counted(cells, 'label')} now hidden "
-            "or in the test rows; embed with a backbone, or train that model after `split` and `mask`"
-        )

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.codes import VAL
 from hmlc_cli.data.rules import Measure, Promise, Rule, best_path, summed_upward
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.workflows.deciding.guarantee import Sample, certify, rows_needed
 
@@ -27,6 +29,28 @@ def complete_rows(labels: LabelMatrix, measure: Measure) -> NDArray[np.bool_]:
 def fewest_rows(promise: Promise) -> int:
     """That could show the level, with one right cell each and no wrong one."""
     return int(np.ceil(np.log(1 - promise.confidence) / np.log(promise.level)))
+
+
+def with_vouching_rows(
+    training: TrainingSet, spent: NDArray[np.bool_], promise: Promise, seed: int
+) -> TrainingSet:
+    """With the validation rows, or else a fifth of the labelled ones, hidden; but not the `spent` ones."""
+    measure, name = promise.measure, training.name
+    apart = training.without_rows(spent).with_validation_rows(seed)
+    aside = apart.validation_rows
+    leaves = apart.labels_of(aside).take_columns(np.flatnonzero(training.hierarchy.is_leaf))
+    rows = aside[leaves.labelled() & complete_rows(leaves, measure)]
+    if len(aside) and not len(rows):
+        raise HmlcError(f"the rows of {name} {INCOMPLETE[measure]}, so cannot vouch for it\n{COMPLETE_THEM}")
+    rows = rows[np.sort(np.unique(training.groups()[rows], return_index=True)[1])]  # a copy shows nothing new
+    if len(rows) < fewest_rows(promise):
+        raise HmlcError(
+            f"{counted(len(rows), 'row')} of {name} can be kept from the fit, too few to promise {measure} "
+            f"{promise.level:g}; with no error at all, {fewest_rows(promise)} would do\n"
+            f"label more, set more aside with `hmlc split --val`, or ask for less with --{measure}"
+        )
+    log.info("keeping %s from the fit, to vouch for the %s", counted(len(rows), "row"), measure)
+    return replace(training.without_rows(apart.split == VAL), vouching=rows)
 
 
 def promised_rule(

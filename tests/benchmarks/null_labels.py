@@ -11,11 +11,14 @@ import contextlib
 import json
 import sys
 import tempfile
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
-from hmlc_cli.commands.common.app import run
+from hmlc_cli.commands.common.app import run as run_command
+from hmlc_cli.workflows.comparing.results import read_runs
+from hmlc_cli.workflows.comparing.summary import summarise
 
 LEAVES = {"cat": "animal", "dog": "animal", "oak": "plant", "pine": "plant"}
 DISTINCT_ROWS = 200
@@ -23,12 +26,12 @@ METHODS = (
     *("frequency", "auto", "mlmg", "ensemble", "sparse", "linear", "svm", "kernel", "forest", "leml"),
     *("fasttag", "mc-pos", "mlr-gl", "mlml-exact", "mlml-approx", "c-hmcnn"),
 )
-QUICK_METHODS = ("linear", "kernel", "leml", "fasttag")
+QUICK_METHODS = ("frequency", "linear", "kernel", "leml", "fasttag")
 METRIC = "leaf.precision_at_1"
 
 
 def hmlc(line):
-    assert run([*line.split(), "--quiet"]) == 0, line
+    assert run_command([*line.split(), "--quiet"]) == 0, line
 
 
 def write_data(seed):
@@ -72,18 +75,21 @@ def chance():
         print(f"{method:<12}" + "".join(f"{cell:>16}" for cell in cells), flush=True)
 
 
-def tests(files=50):
+def tests(files=20):
+    """Every pair of methods on each file."""
     found = {}
     for seed in range(int(files)):
         write_data(seed)
-        methods = ",".join(("frequency", *QUICK_METHODS))
-        hmlc(f"experiment split.h5 --method {methods} --missing 0.3 --seeds 1,2,3 --dir {seed} --shard 0/1")
-        results = " ".join(map(str, Path(str(seed)).glob("*.json")))
-        hmlc(f"compare {results} --reference method=frequency --format json -o summary.json")
-        for group in json.loads(Path("summary.json").read_text())["groups"]:
-            for metric, figures in group["metrics"].items():
-                if figures["p"] is not None:
-                    found.setdefault(metric, []).append(figures["p"])
+        methods = ",".join(QUICK_METHODS)
+        hmlc(f"experiment split.h5 --method {methods} --missing 0.3 --seeds 1,2 --dir {seed} --shard 0/1")
+        runs = read_runs(map(str, Path(str(seed)).glob("*.json")))
+        for pair in combinations(QUICK_METHODS, 2):
+            summary = summarise(
+                [run for run in runs if run.tags["method"] in pair], reference={"method": pair[0]}
+            )
+            row = next(row for row in summary.rows if pair[1] in row.key)
+            for metric, figures in row.figures.items():
+                found.setdefault(metric, []).append(figures.p)
     for metric, values in found.items():
         print(f"{metric:<16}p < 0.05 in {np.less(values, 0.05).sum()} of {len(values)} comparisons")
 

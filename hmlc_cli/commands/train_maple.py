@@ -11,7 +11,15 @@ from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.groups import Flags
 from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, check_inputs
 from hmlc_cli.commands.common.streams import check_binary_output, read_data, write_file
-from hmlc_cli.commands.common.training import ClusterLaunch, Config, Init, Teacher, open_earlier, running
+from hmlc_cli.commands.common.training import (
+    Answers,
+    ClusterLaunch,
+    Config,
+    Init,
+    Teacher,
+    open_earlier,
+    running,
+)
 from hmlc_cli.interruption import interrupt, on_stop_signals
 from hmlc_cli.maple.settings import Settings
 
@@ -27,7 +35,8 @@ def command(
     source: Input = "-",
     output: Output = "-",
     *,
-    given: Annotated[dict[str, Any], Flags(Settings, defaults=False)],
+    given: Annotated[dict[str, Any], Flags(Settings, omit=["precision"], defaults=False)],
+    answers: Answers,
     config: Config = None,
     teacher: Teacher = None,
     init: Init = None,
@@ -59,21 +68,23 @@ def command(
         from hmlc_cli.workflows.prior import read_prior
         from hmlc_cli.workflows.training import prepare, train
 
-        learner = MapleLearner.configured(given, config)
+        learner, aim = MapleLearner.configured(given | answers.arithmetic, config), answers.wanted()
         with read_data(source, hierarchy, rename) as data, open_earlier(init) as earlier:
             scores = read_prior(teacher, data) if teacher else None
             if dry_run:
                 for each, where in _rehearsals(learner, runtime, earlier is not None):
-                    chosen, training = prepare(data, each, where, prior=scores, earlier=earlier)
+                    chosen, training = prepare(data, each, where, prior=scores, earlier=earlier, aim=aim)
                     assert isinstance(chosen, MapleLearner)
                     with console.progress("checking") as progress:
                         _show(*chosen.plan(training, where, progress))
                 return
-            file = train(data, learner, runtime, prior=scores, earlier=earlier).file
-            file.root_attrs["command"] += history.flags(
+            file = train(data, learner, runtime, prior=scores, earlier=earlier, aim=aim).file
+            file.root_attrs["command"] += answers.flags() + history.flags(
                 "teacher", "init", "hierarchy", "rename", "image_root"
             )
-            history.resolve(**json.loads(file.read_strings("settings")[0]))
+            chosen_values = json.loads(file.read_strings("settings")[0])
+            history.resolve(**{key: value for key, value in chosen_values.items() if key != "precision"})
+            console.log.info("the rule: %s", file.rule().describe())
             write_file(file, output)
 
 

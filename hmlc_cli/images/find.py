@@ -147,11 +147,6 @@ def folder_classes(root: Path, band_files_only: bool = False) -> Filing:
     return Filing(ids, classes.tolist(), columns, _nesting(set(chains)))
 
 
-def labels_from_folders(root: Path, band_files_only: bool = False) -> tuple[list[str], list[str], NDArray]:
-    ids, classes, columns, _ = folder_classes(root, band_files_only)
-    return ids, classes, np.eye(len(classes), dtype=np.int8)[columns].reshape(len(ids), len(classes))
-
-
 def _folders_of(root: Path, path: str) -> tuple[str, ...]:
     *folders, name = PurePosixPath(path).parts
     inside = [at + 1 for at, folder in enumerate(folders) if is_archive_name(folder)]

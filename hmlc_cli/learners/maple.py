@@ -28,7 +28,7 @@ from hmlc_cli.maple.launch.devices import decoding_threads, require_extra, visib
 from hmlc_cli.maple.launch.placement import Placement, place
 from hmlc_cli.maple.pretrained.hub import is_image_text
 from hmlc_cli.maple.settings import ARCHITECTURE, Settings
-from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN
 from hmlc_cli.progress import Progress
 from hmlc_cli.settings import as_text, changed
 
@@ -75,7 +75,7 @@ class MapleModel(Model):
 
     def extended(self, hierarchy: Hierarchy, class_names: list[str]) -> Self:
         require_extra()
-        from hmlc_cli.maple.extending import extend_model
+        from hmlc_cli.maple.training.initial_model import extend_model
 
         return replace(self, file=extend_model(self.file, hierarchy))
 
@@ -183,7 +183,7 @@ class MapleLearner(Learner):
         source = inputs.images and replace(inputs.images, threads=threads)
         source = inputs.text if self.settings.input == "text" else source
         assert source is not None
-        labels, hierarchy = LabelMatrix.of(training.with_validation().matrix), training.hierarchy
+        labels, hierarchy = training.with_validation().matrix, training.hierarchy
         rows = LabelledRows(
             inputs.name,
             inputs.ids,
@@ -191,12 +191,10 @@ class MapleLearner(Learner):
             hierarchy,
             labels,
             training.split,
-            getattr(training, "one_path", False),
+            training.one_path,
         )
         initial = training.earlier and InitialModel.of(training.earlier, hierarchy)
-        job = prepare_job(
-            rows, self.settings, ScoreMatrix.of(teacher.values) if teacher else None, progress, initial
-        )
+        job = prepare_job(rows, self.settings, teacher.values if teacher else None, progress, initial)
         if placement.node_rank == 0:
             log.info("%s", describe_job(job))
         folder = (
@@ -207,7 +205,7 @@ class MapleLearner(Learner):
 
 def _mostly_weak(training: TrainingSet) -> bool:
     """Whether most labelled rows rule out no leaf, as with coarse labels or lists of positives."""
-    ruling_out = (LabelMatrix.of(training.matrix) == NEGATIVE).any_in(training.hierarchy.is_leaf)
+    ruling_out = (training.matrix == NEGATIVE).any_in(training.hierarchy.is_leaf)
     return training.prior is None and 2 * int(ruling_out.sum()) < len(training.labelled)
 
 
@@ -217,7 +215,7 @@ def _leaves_out_most_classes(training: TrainingSet) -> bool:
         return False
     hierarchy = training.hierarchy
     old = (match_classes(training.earlier.hierarchy(), hierarchy).columns >= 0) & hierarchy.is_leaf
-    unlabelled = (LabelMatrix.of(training.matrix) != UNKNOWN).count(axis=0) == 0
+    unlabelled = (training.matrix != UNKNOWN).count(axis=0) == 0
     return 2 * np.count_nonzero(old & unlabelled) > np.count_nonzero(old)
 
 

@@ -100,8 +100,11 @@ def _sample_input(model: Maple) -> Tensor:
 def _metadata(file: ModelFile) -> dict[str, str]:
     about = Description.of(file)
     spec, values = about.spec, {"classes": about.hierarchy.names, "digest": file.root_attrs.get("digest")}
+    rule = file.rule()
     values |= {
-        name: np.asarray(file.root_attrs.get(name)).tolist() for name in ("threshold", "thresholds", "paths")
+        "threshold": rule.threshold,
+        "thresholds": np.asarray(rule.thresholds).tolist(),
+        "paths": rule.paths,
     }
     if isinstance(spec, TextSpec):
         length = min(about.settings.text_length, spec.longest)

@@ -70,7 +70,7 @@ class Description:
 
 
 def store_model(model: Maple, bands: Bands | None) -> ModelFile:
-    file = ModelFile.create("maple", model.hierarchy, 0.5)
+    file = ModelFile.create("maple", model.hierarchy)
     file.put("settings", json.dumps(asdict(model.settings)))
     file.put("backbone", json.dumps(asdict(model.encoder.spec)))
     file.put("single_label_levels", json.dumps(model.single))

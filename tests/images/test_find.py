@@ -7,7 +7,7 @@ import tifffile
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import survey
-from hmlc_cli.images.find import find_images, labels_from_folders, list_images
+from hmlc_cli.images.find import find_images, folder_classes, list_images
 from hmlc_cli.images.source import ImageSource, PackedFile, pack_images
 from hmlc_cli.images.survey import check_images
 
@@ -48,11 +48,11 @@ def test_every_missing_or_ambiguous_id_is_listed(root):
 
 
 def test_one_folder_per_class(root):
-    paths, classes, labels = labels_from_folders(root)
-    assert (paths, classes, labels.argmax(axis=1).tolist()) == (FILES, ["cat", "deep", "dog"], [0, 0, 2, 1])
+    paths, classes, columns, _ = folder_classes(root)
+    assert (paths, classes, columns.tolist()) == (FILES, ["cat", "deep", "dog"], [0, 0, 2, 1])
     (root / "stray.jpg").touch()
     with pytest.raises(HmlcError, match="1 image outside any class folder"):
-        labels_from_folders(root)
+        folder_classes(root)
 
 
 def test_packed_images_are_safe_in_worker_processes(root):

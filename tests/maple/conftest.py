@@ -3,9 +3,10 @@ import importlib.util
 import pytest
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.learners.stored import Trained
+from hmlc_cli.learners.contract import Runtime
+from hmlc_cli.learners.maple import MapleLearner, MapleModel
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.workflows.training import recorded
+from hmlc_cli.workflows.training import finish
 from tests.maple import toys
 
 if importlib.util.find_spec("timm") is None:  # the maple extra
@@ -50,6 +51,7 @@ def model_file(tmp_path_factory, shapes, backbone):
     folder = tmp_path_factory.mktemp("model")
     job = toys.make_job(shapes, backbone, epochs=12, patch_share=1)
     data = DataFile.open(shapes)
-    trained = recorded(Trained(toys.train(job, folder)), data, TrainingSet.of(data, ()))
+    model, training = MapleModel(toys.train(job, folder)), TrainingSet.of(data, ["images"])
+    trained = finish(MapleLearner(), model, data, training, Runtime("cpu"))
     trained.file.save(folder / "model.h5")
     return folder / "model.h5"

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
+from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.start import build_model
@@ -21,6 +23,23 @@ def test_old_classes_keep_their_scores_beside_a_new_one(tmp_path, shapes, backbo
     assert "yellow" in after and "green" not in after
     for name in ("red", "blue"):
         np.testing.assert_allclose(after[name], before[name], atol=1e-5)
+
+
+def test_a_file_with_only_new_classes_leaves_the_old_ones_as_they_were(hmlc, shapes, monkeypatch, backbone):
+    launch_here(monkeypatch)
+    with_classes(shapes, ["red", "yellow"]).save("old.h5")
+    with_classes(shapes, ["green", "blue"]).save("new.h5")
+    hmlc("train-maple", "old.h5", *flags(backbone, epochs=8, patch_share=1), "-o", "first.h5")
+    hmlc("train-maple", "new.h5", "--init=first.h5", "--epochs=20", "--device=cpu", "-o", "second.h5")
+    found = {}
+    for model in ("first.h5", "second.h5"):
+        hmlc("predict", shapes.with_name("images"), "--model", model, "-o", "scores.h5")
+        with DataFile.open("scores.h5") as data:
+            found[model] = dict(zip(data.classes, data.scores().T, strict=True))
+    truth = DataFile.open(shapes).truth()
+    for name in ("red", "yellow"):
+        np.testing.assert_allclose(found["second.h5"][name], found["first.h5"][name], atol=0.02)
+    assert roc_auc_score(truth[:, 3], found["second.h5"]["blue"]) > 0.9
 
 
 def test_train_init_takes_the_models_settings_and_its_record(hmlc, shapes, monkeypatch, backbone):

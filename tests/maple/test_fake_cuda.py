@@ -12,7 +12,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.weaken import coarsen_labels, keep_positives
 from hmlc_cli.maple.launch.devices import send
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.rivals.head import RIVALS
+from hmlc_cli.maple.network.model import RIVALS
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from tests.maple.toys import make_job

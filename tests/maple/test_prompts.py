@@ -66,7 +66,7 @@ def test_word_vector_files(tmp_path, content):
     [
         (BINARY[:-5], "ends within word 4"),
         (GLOVE[:-4], "line 4: 'pet'"),
-        (b"id,cat\n", "line 1: not a word vector"),
+        (b"id,cat\n", "line 1: 'id,cat' is not followed by a word vector"),
     ],
 )
 def test_damaged_word_vector_files(tmp_path, content, message):

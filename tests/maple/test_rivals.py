@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.rivals.head import Labels, make_rival
+from hmlc_cli.maple.network.model import RIVALS
+from hmlc_cli.maple.rivals.head import Labels
 from hmlc_cli.maple.rivals.himulcone import TEMPERATURE
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
@@ -19,7 +20,7 @@ TREE = Hierarchy(list("abxyz"), [(0, 2), (0, 3), (1, 4)])
 
 def test_c_hmcnn_by_hand():
     # A below B, h_A = 0.3 and h_B = 0.1, and only B is true: plain BCE would raise h_A, and MCLoss must not.
-    head, nothing = make_rival("c-hmcnn", 1, Hierarchy(["A", "B"], [(1, 0)])), torch.zeros(1, 2)
+    head, nothing = RIVALS["c-hmcnn"](1, Hierarchy(["A", "B"], [(1, 0)])), torch.zeros(1, 2)
     head.bias.data = torch.tensor([0.3, 0.1]).logit()
     np.testing.assert_allclose(head(None, nothing, None).sigmoid().detach(), [[0.3, 0.3]], rtol=1e-6)
     loss = 2 * head.loss(nothing, Labels(torch.tensor([[0.0, 1]]), torch.ones(1, 2)))
@@ -43,7 +44,7 @@ def test_himulcone_against_loops_over_its_formula():
             worst = max(worst, *costs)
         floor = worst
     targets = torch.zeros(7, 5).scatter(1, torch.tensor(paths), 1)
-    found = make_rival("himulcone", 2, TREE).contrast(torch.tensor(points).float(), targets)
+    found = RIVALS["himulcone"](2, TREE).contrast(torch.tensor(points).float(), targets)
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
@@ -58,7 +59,7 @@ def test_himulcones_two_views_differ(tmp_path, shapes, backbone, settings):
 
 def test_hmi_planes_are_hyperbolic_and_its_constraints_mean_what_they_say():
     torch.manual_seed(0)
-    head = make_rival("hmi", 1, TREE).requires_grad_(False)
+    head = RIVALS["hmi"](1, TREE).requires_grad_(False)
     head.study(csr_array(np.array([[1, 0, 1, 1, 0], [0, 1, 0, 0, 1]], bool)))
     assert head.siblings.T[head.exclusive > 0].tolist() == [[0, 1]]
     points, outcomes = torch.rand(20000, 2) * 2 - 1, set()

@@ -15,7 +15,6 @@ from hmlc_cli.maple.network.randomness import RowNoise
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
-from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.workflows.prior import read_prior
 from tests.maple.toys import make_job, train, weights
 
@@ -134,7 +133,7 @@ def test_a_teacher_labels_unlabelled_training_rows(tmp_path, shapes, backbone):
     teacher.save(tmp_path / "teacher.h5")
     data.set_codes("labels", np.where(np.arange(40)[:, None] < 3, data.labels(), -1))
     assert len(make_job(data, backbone).train) == 3
-    job = make_job(data, backbone, ScoreMatrix.of(read_prior(tmp_path / "teacher.h5", data).values))
+    job = make_job(data, backbone, read_prior(tmp_path / "teacher.h5", data).values)
     assert job.train.rows.tolist() == list(range(26))
     np.testing.assert_allclose(job.train.cells()[0][3:], 0.1 + 0.8 * data.truth()[3:26], rtol=1e-6)
     assert job.train.cells()[1].mean(axis=1).tolist() == [1] * 3 + [0.5] * 23
@@ -143,7 +142,7 @@ def test_a_teacher_labels_unlabelled_training_rows(tmp_path, shapes, backbone):
 
 def test_a_step_that_cannot_fit_is_refused_up_front(tmp_path, shapes, backbone, monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "100")
-    with pytest.raises(HmlcError, match=r"--batch-size 26 needs 5\d\d\.\d MB"):
+    with pytest.raises(HmlcError, match=r"--batch-size 26 needs \d\d\d\.\d MB"):
         train(make_job(shapes, backbone, preset="paper", image_size=224, batch_size=26), tmp_path)
 
 

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import inspect
 import os
+from collections import deque
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
+from hmlc_cli.maple.launch.devices import send
+
 SECONDS_TO_WAIT = 600  # the processes work in step, so one that is this late has hung
+# On a GPU the host queues the next step while the last one runs, and so learns its result a step late.
+STEPS_BEHIND = {"cuda": 1, "cpu": 0}
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Ranks:
             else nullcontext()
         )
 
-    def whole_batch(self, values: torch.Tensor, rows: int) -> torch.Tensor:
+    def whole_batch(self, values: Tensor, rows: int) -> Tensor:
         """The values of a batch's rows, which were dealt to the processes in turn. Ours keep a gradient."""
         if not self.grouped:
             return values
@@ -80,7 +85,7 @@ class Ranks:
         """Each value summed over all processes, which also makes them wait for each other."""
         return self.sum_in_place(torch.tensor(values, dtype=torch.float64, device=self.device)).tolist()
 
-    def sum_in_place(self, values: torch.Tensor) -> torch.Tensor:
+    def sum_in_place(self, values: Tensor) -> Tensor:
         """The same for a tensor on the device. Under NCCL this is only queued."""
         if self.grouped:
             distributed.all_reduce(values)
@@ -92,3 +97,30 @@ class Ranks:
         if self.grouped:
             distributed.all_gather_object(values, value)
         return values
+
+
+class StepSums:
+    """Each step's loss and requests, summed over the processes so that all stop or save together."""
+
+    def __init__(self, ranks: Ranks) -> None:
+        self.ranks = ranks
+        self.pending: deque[tuple[Tensor, torch.cuda.Event | None]] = deque()
+
+    def add(self, loss: Tensor, stop: bool, save: bool) -> None:
+        requests = send(torch.tensor([stop, save], dtype=torch.float64), self.ranks.device)
+        sums = self.ranks.sum_in_place(torch.cat([loss.detach().double()[None], requests]))
+        copy = sums.to("cpu", non_blocking=True)
+        self.pending.append((copy, torch.cuda.current_stream().record_event() if sums.is_cuda else None))
+
+    def read(self, last: bool) -> tuple[float, bool, bool]:
+        """The loss that has come in since the last call, and whether to stop or save.
+
+        After the `last` step, and before a stop or a save, it waits for every step.
+        """
+        loss = stop = save = 0.0
+        while len(self.pending) > (0 if last or stop or save else STEPS_BEHIND[self.ranks.device.type]):
+            sums, copied = self.pending.popleft()
+            if copied:
+                copied.synchronize()
+            loss, stop, save = (a + b for a, b in zip((loss, stop, save), sums.tolist(), strict=True))
+        return loss, bool(stop), bool(save)

@@ -11,9 +11,6 @@ from torch.nn.functional import layer_norm
 
 from hmlc_cli.maple.network.randomness import RowNoise
 
-# What a block keeps for the backward pass, in tokens' widths: 7 around attention and 9 around the MLP.
-ACTIVATIONS_PER_BLOCK = 16
-
 
 class Encoded(NamedTuple):
     """The last block's output."""
@@ -55,8 +52,8 @@ class Encoder(nn.Module, ABC):
         return tokens
 
     @abstractmethod
-    def activations(self, patch_share: float, label_tokens: int) -> int:
-        """About how many values one row keeps for the backward pass."""
+    def blank(self) -> Tensor:
+        """The input of one row, as large as any."""
 
 
 def attend(label_tokens: Tensor | None, patches: Tensor, present: Tensor | None = None) -> Tensor:

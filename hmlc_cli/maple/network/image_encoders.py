@@ -10,12 +10,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import avg_pool2d, pad
 
-from hmlc_cli.maple.network.encoder import ACTIVATIONS_PER_BLOCK, Encoded, Encoder, attend
+from hmlc_cli.maple.network.encoder import Encoded, Encoder, attend
 from hmlc_cli.maple.network.layers import freeze_and_cut
 from hmlc_cli.maple.network.randomness import RowNoise
-from hmlc_cli.maple.network.spectra import Spectra
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec
 
 FARTHEST = 10  # standard deviations that a measurement counts for: a ship on radar lies far beyond
@@ -69,6 +68,9 @@ class ImageEncoder(Encoder):
         tokens, spectra = self._part(tokens.float(), self.spectra.count)
         encoded = self._upper(tokens, label_tokens)
         return encoded._replace(patches=encoded.patches + self.spectra(spectra))
+
+    def blank(self) -> Tensor:
+        return self.mean.expand(1, -1, self.spec.image_size, self.spec.image_size)
 
     def aligned(self, encoded: Encoded) -> Tensor:
         """Each image in the space of the text tower (see `BackboneSpec.has_text_tower`), not normalised."""
@@ -134,10 +136,6 @@ class TokenEncoder(ImageEncoder):
         vit.head.requires_grad_(False)  # CLIP's projection, which only `aligned` uses
         self.trained_modules = list(vit.blocks[self.frozen_blocks :])
         self.guest_blocks = len(self.trained_modules)  # the top ones, through which label tokens pass
-
-    def activations(self, patch_share: float, label_tokens: int) -> int:
-        tokens = self.token_count * patch_share + label_tokens
-        return int(tokens * self.width * len(self.trained_modules) * ACTIVATIONS_PER_BLOCK)
 
     def sample_patches(self, tokens: Tensor, share: float, noise: RowNoise) -> Tensor:
         """This is both cheaper and an augmentation."""
@@ -214,9 +212,6 @@ class MapEncoder(ImageEncoder):
         self.grid = (math.isqrt(math.prod(shape) // self.width - self.prefix),) * 2
         self.trained_modules = self.cut.trained
 
-    def activations(self, patch_share: float, label_tokens: int) -> int:
-        return self.cut.activations
-
     def _lower(self, images: Tensor) -> Tensor:
         for module in self.cut.frozen:
             images = module(images)
@@ -241,3 +236,31 @@ class MapEncoder(ImageEncoder):
 
     def _state(self) -> Iterable[tuple[str, Tensor]]:
         return self.network.state_dict(keep_vars=True).items()  # with batch normalisation's statistics
+
+
+class Spectra(nn.Module):
+    """Each band's mean and spread within each patch, as a vector to add to the patch's features.
+
+    A frozen first layer that was made for three colours sums many bands into three, and nothing above it
+    can tell them apart again. The projection is random and fixed. It spreads each band over every feature,
+    so that the head learns from one band as quickly as from the backbone.
+    """
+
+    projection: Tensor
+
+    def __init__(self, bands: int, patches_across: int, width: int) -> None:
+        super().__init__()
+        self.count, self.across = 2 * bands, patches_across
+        directions = torch.randn(self.count, width, generator=torch.Generator().manual_seed(0))
+        self.register_buffer("projection", directions / self.count**0.5)
+
+    def measure(self, images: Tensor) -> Tensor:
+        """Rows x patches x `count`, from standardised images."""
+        side = images.shape[-1] // self.across
+        images = images[..., : side * self.across, : side * self.across]
+        mean = avg_pool2d(images, side)
+        spread = (avg_pool2d(images.square(), side) - mean.square()).clamp(min=1e-4).sqrt()
+        return torch.cat([mean, spread], dim=1).flatten(2).transpose(1, 2)
+
+    def forward(self, spectra: Tensor) -> Tensor:
+        return (spectra @ self.projection).float()

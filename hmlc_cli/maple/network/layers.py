@@ -21,7 +21,6 @@ class Cut:
     frozen: list[nn.Module]
     trained: list[nn.Module]
     shape: tuple[int, ...]  # of what crosses the cut, for one image
-    activations: int  # about how many values one image keeps for the backward pass
     output_shape: tuple[int, ...]
 
 
@@ -53,7 +52,7 @@ def freeze_and_cut(network: Any, probe: Tensor, trained_blocks: int | None) -> C
     at = [*learns, True].index(True) if all(call.follows for call in calls) else 0
     modules = [call.module for call in calls] if at else []
     crossing = tuple([*(call.shape for call in calls), output.shape][at] if at else probe.shape)[1:]
-    return Cut(modules[:at], modules[at:], crossing, _saved_values(network, probe), tuple(output.shape))
+    return Cut(modules[:at], modules[at:], crossing, tuple(output.shape))
 
 
 def _blocks(network: Any) -> list[list[str]]:
@@ -92,16 +91,3 @@ def _watch(network: Any, probe: Tensor) -> tuple[Tensor, list[_Call]]:
 def _steps(module: nn.Module) -> Iterator[nn.Module]:
     for child in module.children():
         yield from _steps(child) if type(child) in (nn.Sequential, nn.ModuleList) else [child]
-
-
-def _saved_values(network: Any, probe: Tensor) -> int:
-    sizes: dict[int, int] = {}
-
-    def note(saved: Tensor) -> Tensor:
-        if saved.grad_fn is not None:
-            sizes[saved.data_ptr()] = saved.numel()
-        return saved.detach()
-
-    with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved):
-        network.forward_features(probe)
-    return sum(sizes.values())

@@ -19,9 +19,13 @@ from hmlc_cli.maple.network.randomness import RowNoise
 from hmlc_cli.maple.network.text_encoder import NameMatch, TextEncoder
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec
 from hmlc_cli.maple.pretrained.text_backbone import TextSpec
-from hmlc_cli.maple.rivals.head import Labels, RivalHead, make_rival
+from hmlc_cli.maple.rivals.c_hmcnn import CHmcnn
+from hmlc_cli.maple.rivals.head import Labels, RivalHead
+from hmlc_cli.maple.rivals.himulcone import HiMulConE
+from hmlc_cli.maple.rivals.hmi import Hmi
 from hmlc_cli.maple.settings import Settings
 
+RIVALS: dict[str, type[RivalHead]] = {"c-hmcnn": CHmcnn, "himulcone": HiMulConE, "hmi": Hmi}
 GUEST_BLOCKS = 2  # label tokens pass through these under the full preset, as they do under the fast one
 
 
@@ -49,7 +53,7 @@ class Maple(nn.Module):
         self.token_classes = upper_classes(hierarchy, settings.token_levels if settings.has_tokens else 0)
         self.head: PooledHead | ClassHead
         if settings.rival:
-            self.head = make_rival(settings.rival, width, hierarchy)
+            self.head = RIVALS[settings.rival](width, hierarchy)
         elif settings.head == "pooled":
             self.head = PooledHead(width, classes, settings.has_tokens)
         else:
@@ -135,9 +139,18 @@ class Maple(nn.Module):
 
     def training_bytes(self, rows: int) -> int:
         """The least memory for a float32 step on this many rows: weights, AdamW's state and activations."""
-        encoder = self.encoder
+        kept: dict[int, int] = {}
+
+        def note(saved: Tensor) -> Tensor:
+            if saved.grad_fn is not None and saved.untyped_storage().data_ptr() not in own:
+                kept[saved.data_ptr()] = saved.numel()
+            return saved.detach()
+
+        own = {weight.data_ptr() for weight in self.parameters()}
+        with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved):
+            self.read(self.encoder.blank(), RowNoise(0, 0, [0]))
         weights = sum(weight.numel() * (4 if weight.requires_grad else 1) for weight in self.parameters())
-        return 4 * (weights + rows * encoder.activations(self.settings.patch_share, len(self.token_classes)))
+        return 4 * (weights + rows * sum(kept.values()))
 
     def scores(self, logits: Tensor, coherent: bool = True) -> NDArray[np.float32]:
         """A probability for every class. A parent is raised to its highest child, so no leaf changes."""

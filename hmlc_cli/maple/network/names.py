@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -58,19 +59,25 @@ class Names(nn.Module):
     def forward(self, evidence: Tensor) -> Tensor:
         return self.line[0] * evidence + self.line[1] + self.offsets
 
-    @torch.enable_grad()
     def fit(self, evidence: Tensor, loss: nn.Module, targets: Tensor, weights: Tensor) -> None:
         """Learn from labelled rows how far the names can be trusted, and how common each class is."""
-        free = [self.line.requires_grad_(), self.offsets.requires_grad_()]
-        optimizer = torch.optim.Adam(free)
-        for step in range(200):
-            optimizer.param_groups[0]["lr"] = 0.2 * (1 - step / 200)
+
+        def objective() -> Tensor:
             surprise = loss(self(evidence), targets, weights).sum() * targets.shape[1]
-            doubt = ((self.line[0] - GAIN) / GAIN_SPREAD).square() + (
-                self.offsets / OFFSET_SPREAD
-            ).square().sum()
-            (surprise + doubt / 2).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-        for values in free:
-            values.requires_grad_(False)
+            gain, offsets = (self.line[0] - GAIN) / GAIN_SPREAD, self.offsets / OFFSET_SPREAD
+            return surprise + (gain.square() + offsets.square().sum()) / 2
+
+        minimise(objective, [self.line, self.offsets], steps=200, rate=0.2)
+
+
+@torch.enable_grad()
+def minimise(objective: Callable[[], Tensor], values: list[Tensor], steps: int, rate: float) -> None:
+    """Fit a few values in place, by Adam at a falling rate."""
+    optimizer = torch.optim.Adam([each.requires_grad_() for each in values])
+    for step in range(steps):
+        optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
+        objective().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    for each in values:
+        each.requires_grad_(False)

@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import normalize
 
 from hmlc_cli.maple.inputs.texts import PADDING
-from hmlc_cli.maple.network.encoder import ACTIVATIONS_PER_BLOCK, Encoded, Encoder, attend
+from hmlc_cli.maple.network.encoder import Encoded, Encoder, attend
 from hmlc_cli.maple.pretrained.text_backbone import TextSpec
 
 NAME_GAIN = 15.0  # a logit for each unit of cosine, before any label is seen
@@ -41,8 +41,8 @@ class TextEncoder(Encoder):
             states = self.network(input_ids=tokens, attention_mask=present.long())[0].float()
         return Encoded(states[:, 0], states, attend(label_tokens, states, present), present)
 
-    def activations(self, patch_share: float, label_tokens: int) -> int:
-        return self.length * self.width * len(self.trained_modules) * ACTIVATIONS_PER_BLOCK
+    def blank(self) -> Tensor:
+        return torch.zeros(1, min(self.length, self.spec.longest), dtype=torch.long)
 
 
 class NameMatch(nn.Module):

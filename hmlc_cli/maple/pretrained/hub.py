@@ -17,21 +17,15 @@ _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 
 def backbone_folder(name: str) -> Path:
     """The folder that holds `config.json` and the weights of a timm name, repository or local path."""
-    path = Path(name).expanduser()
-    if path.exists():
-        folder = path if path.is_dir() else path.parent
-        named = path.is_dir() or path.name.removesuffix(".index.json") in (*WEIGHT_FILES, "config.json")
-        if not _has_backbone(folder) or not named:
-            raise HmlcError(
-                f"backbone {name}: not a saved model; name a folder with config.json and model.safetensors "
-                "(or all of its shards), as transformers' save_pretrained or timm's save_for_hf writes"
-            )
-        return folder
-    _refuse_missing_path(name, "backbone")
-    repository = _without_scheme(name)
-    if "/" not in repository:
-        repository = _timm_repository(name)
-    return _snapshot(repository, _has_backbone, f"backbone {name!r}", f"--backbone {name}")
+    folder = _find(name, "backbone", _timm_repository, f"--backbone {name}")
+    if folder.name.removesuffix(".index.json") in (*WEIGHT_FILES, "config.json"):
+        folder = folder.parent
+    if not ((folder / "config.json").is_file() and weight_files(folder)):
+        raise HmlcError(
+            f"backbone {name}: not a saved model; name a folder with config.json and model.safetensors "
+            "(or all of its shards), as transformers' save_pretrained or timm's save_for_hf writes"
+        )
+    return folder
 
 
 def weight_files(folder: Path) -> list[Path]:
@@ -65,43 +59,33 @@ def timm_architecture(name: str) -> str | None:
 
 def text_model_folder(name: str) -> Path:
     """The folder of a sentence-transformers model, given its short name, repository or local path."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        return path
-    _refuse_missing_path(name, "text model")
-    repository = name if "/" in name else f"sentence-transformers/{name}"
-    return _snapshot(repository, _has_weights, f"text model {name!r}", f"--text-model {name}")
+    return _find(name, "text model", "sentence-transformers/{}".format, name)
 
 
 def fetch_model(name: str) -> Path:
     """Where a backbone or a text model is, after downloading it if need be."""
-    path = Path(name).expanduser()
-    if path.exists():
-        return path
-    _refuse_missing_path(name, "model")
-    repository = _without_scheme(name)
-    if "/" not in repository:
+
+    def in_full(short: str) -> str:
         import timm
 
-        repository = _timm_repository(name) if timm.is_model(name) else f"sentence-transformers/{name}"
-    return _snapshot(repository, _has_weights, f"model {name!r}", name, complete=True)
+        return _timm_repository(short) if timm.is_model(short) else f"sentence-transformers/{short}"
+
+    return _find(name, "model", in_full, name, complete=True)
 
 
-def _without_scheme(name: str) -> str:
-    return name.removeprefix("hf-hub:").removeprefix("hf_hub:")
-
-
-def _has_backbone(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and bool(weight_files(folder))
-
-
-def _has_weights(folder: Path) -> bool:
-    return any(folder.glob("*.json")) and any([*folder.glob("**/*.safetensors"), *folder.glob("**/*.bin")])
-
-
-def _refuse_missing_path(name: str, what: str) -> None:
+def _find(name: str, what: str, in_full: Callable[[str], str], flag: str, complete: bool = False) -> Path:
+    """A local path, or a repository's folder. `in_full` gives the repository that a short name means."""
+    if (path := Path(name).expanduser()).exists():
+        return path
     if name.startswith(("/", ".", "~")) or name.count("/") > 1:
         raise HmlcError(f"{what} {name}: no such file or folder; check the path")
+    repository = name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+    return _snapshot(repository if "/" in repository else in_full(name), f"{what} {name!r}", flag, complete)
+
+
+def _is_whole(folder: Path) -> bool:
+    """A sentence-transformers model may keep its weights in subfolders."""
+    return any(map(weight_files, [folder, *folder.glob("0_*")]))
 
 
 def _timm_repository(name: str) -> str:
@@ -119,9 +103,7 @@ def _timm_repository(name: str) -> str:
     return config.hf_hub_id
 
 
-def _snapshot(
-    repository: str, is_whole: Callable[[Path], bool], what: str, flag: str, complete: bool = False
-) -> Path:
+def _snapshot(repository: str, what: str, flag: str, complete: bool) -> Path:
     """Prefer the cache, so that a node without a network never waits for one.
 
     `complete` asks the hub first, which finishes a download that was cut short.
@@ -133,7 +115,7 @@ def _snapshot(
     try:
         for name in ("config.json", "modules.json"):
             file = try_to_load_from_cache(repository, name)
-            if isinstance(file, str) and is_whole(Path(file).parent):
+            if isinstance(file, str) and _is_whole(Path(file).parent):
                 cached = Path(file).parent
         if cached and not complete:
             return cached
@@ -144,7 +126,7 @@ def _snapshot(
             folder = Path(
                 snapshot_download(repository, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES)
             )
-            if is_whole(folder):
+            if _is_whole(folder):
                 return folder
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _cause(error)

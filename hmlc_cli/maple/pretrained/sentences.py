@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.maple.inputs.texts import CHARACTERS_PER_TOKEN
-from hmlc_cli.maple.launch.devices import autocast, resolve_precision
+from hmlc_cli.maple.launch.devices import autocast, forward_batch_size, resolve_precision
 from hmlc_cli.maple.pretrained.hub import text_model_folder
 from hmlc_cli.maple.pretrained.text_backbone import loading
 from hmlc_cli.progress import Progress, silent
@@ -19,6 +19,8 @@ from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
     from sentence_transformers import SentenceTransformer
+
+_TEXTS_AT_ONCE = 2048  # which it sorts by length
 
 
 def load_sentence_model(name: str, device: str, remedy: str) -> SentenceTransformer:
@@ -44,21 +46,17 @@ def embed_texts(
     require_memory(4.0 * len(texts) * width, f"the features of {len(texts):,} texts")
     features = np.empty((len(texts), width), np.float32)
     longest = CHARACTERS_PER_TOKEN * min(model.max_seq_length or 8192, 8192)
-    size = batch_size or (8 if device == "cpu" else 64)
-    order = np.argsort([-len(text) for text in texts], kind="stable")  # so that a batch has little padding
+    options: dict[str, Any] = {
+        "batch_size": batch_size or forward_batch_size(model.device, "text"),
+        "show_progress_bar": False,
+    }
     try:
         with autocast(model.device, resolve_precision(precision, model.device)):
-            for start in range(0, len(texts), size):
+            for start in range(0, len(texts), _TEXTS_AT_ONCE):
                 progress(start, len(texts))
-                rows = order[start : start + size]
-                batch = [texts[row][:longest] for row in rows]
-                features[rows] = model.encode(
-                    batch,
-                    prompt=prefix or None,
-                    batch_size=size,
-                    normalize_embeddings=True,
-                    show_progress_bar=False,
-                )
+                part = [text[:longest] for text in texts[start : start + _TEXTS_AT_ONCE]]
+                found = model.encode(part, prompt=prefix or None, normalize_embeddings=True, **options)
+                features[start : start + len(part)] = found
     except torch.OutOfMemoryError as error:
         raise HmlcError("the GPU is out of memory; give a smaller --batch-size") from error
     if not np.isfinite(features).all():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Set
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import IO
 
 import numpy as np
@@ -40,31 +40,22 @@ def _binary_entries(stream: IO[bytes], count: int, width: int, name: str) -> Ite
 
 
 def _read_text(text: IO[str], words: Set[str], name: str) -> dict[str, NDArray[np.float32]]:
-    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip() and line[:2] != "# ")
-    first = next(lines, (1, ""))
-    fields = first[1].split()
-    has_header = len(fields) == 2 and all(field.isdecimal() for field in fields)
-    width = int(fields[1]) if has_header else len(fields) - 1
-    if width < 1 or not (has_header or _numbers(fields[1:]) is not None):
-        raise HmlcError(f"{name}, line {first[0]}: not a word vector; {_FORMS}")
-    table = {}
-    for number, line in lines if has_header else chain([first], lines):
-        word = line.split(maxsplit=1)[0]
-        if word not in words or word in table:
+    table: dict[str, NDArray[np.float32]] = {}
+    width = 0  # as the header says, or else the first line shows
+    for number, line in enumerate(text, 1):
+        if not line.strip() or line.startswith("# ") or (width and line.split(maxsplit=1)[0] not in words):
             continue
-        fields = line.split()[1:]
-        vector = _numbers(fields)
-        if vector is None and len(fields) > width:  # an entry of several words, as GloVe 840B has
+        word, *fields = line.split()
+        if not width and len(fields) == 1 and (word + fields[0]).isdecimal():
+            width = int(fields[0])
             continue
-        if vector is None or len(vector) != width:
-            raise HmlcError(f"{name}, line {number}: {word!r} is not followed by {width} numbers; {_FORMS}")
-        table[word] = vector
-    return table
-
-
-def _numbers(fields: list[str]) -> NDArray[np.float32] | None:
-    try:
-        vector = np.array(fields, dtype=np.float32)
-    except ValueError:
-        return None
-    return vector if np.isfinite(vector).all() else None
+        width = width or len(fields)
+        if len(fields) > width:  # an entry of several words, as GloVe 840B has
+            continue
+        try:
+            table.setdefault(word, np.asarray_chkfinite(fields, np.float32).reshape(width or 1))
+        except ValueError:
+            raise HmlcError(
+                f"{name}, line {number}: {word!r} is not followed by a word vector; {_FORMS}"
+            ) from None
+    return {word: vector for word, vector in table.items() if word in words}

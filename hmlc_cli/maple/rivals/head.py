@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,8 +11,6 @@ from torch import Tensor
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.encoder import Encoded
 from hmlc_cli.maple.network.heads import ClassHead
-
-RIVALS = {"c-hmcnn": "c_hmcnn:CHmcnn", "himulcone": "himulcone:HiMulConE", "hmi": "hmi:Hmi"}
 
 
 class Labels(NamedTuple):
@@ -41,8 +38,3 @@ class RivalHead(ClassHead):
     def loss(self, descriptor: Tensor, labels: Labels) -> Tensor:
         """One value per row."""
         raise NotImplementedError
-
-
-def make_rival(name: str, width: int, hierarchy: Hierarchy) -> RivalHead:
-    module, kind = RIVALS[name].split(":")
-    return getattr(importlib.import_module(f"{__package__}.{module}"), kind)(width, hierarchy)

@@ -13,12 +13,13 @@ from hmlc_cli.errors import counted
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.model import Maple
+from hmlc_cli.maple.network.names import minimise
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.maple.training.validation import merit, validate
 
 log = logging.getLogger(__name__)
 
-MOST_ROWS, STEPS, SPREAD = 2000, 150, 3.0
+MOST_ROWS, SPREAD = 2000, 3.0
 
 Evaluate = Callable[[NDArray], tuple[Tensor, Tensor]]  # from rows to their logits and descriptors
 
@@ -72,12 +73,11 @@ def _helps(
 
 def best_offsets(loss: nn.Module, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """What to add to each class's logit. It stays near 0 where the labels say little."""
-    offsets = torch.zeros_like(logits[0], requires_grad=True)
-    optimizer = torch.optim.Adam([offsets])
-    for step in range(STEPS):
-        optimizer.param_groups[0]["lr"] = 0.1 * (1 - step / STEPS)
+    offsets = torch.zeros_like(logits[0])
+
+    def objective() -> Tensor:
         surprise = loss(logits + offsets, targets, weights).sum() * targets.shape[1]
-        (surprise + (offsets / SPREAD).square().sum() / 2).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    return offsets.detach()
+        return surprise + (offsets / SPREAD).square().sum() / 2
+
+    minimise(objective, [offsets], steps=150, rate=0.1)
+    return offsets

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,7 +14,8 @@ from hmlc_cli.hierarchy.matching import match_classes
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.network.outputs import Outputs
-from hmlc_cli.maple.storage import Description, restore_model
+from hmlc_cli.maple.pretrained.text_tower import captions, embed_captions
+from hmlc_cli.maple.storage import Description, restore_model, store_model
 
 # The weights that have a part for each output, or for each label token, and along which axis.
 OUTPUT_AXES = {
@@ -72,3 +73,19 @@ class InitialModel:
         """The positions of the same classes in some of the new model's, and in some of this one's."""
         found = np.isin(self.sources[ours], theirs)
         return np.flatnonzero(found), np.searchsorted(theirs, self.sources[ours][found])
+
+
+def extend_model(file: ModelFile, hierarchy: Hierarchy) -> ModelFile:
+    """The model over a `hierarchy` that also holds new classes, which it knows by their names alone."""
+    initial = InitialModel.of(file, hierarchy)
+    about, settings = initial.about, initial.about.settings
+    outputs, groups = Outputs.of(hierarchy, settings.flat), captions(hierarchy, settings.prompt)
+    new = [at for at in outputs.classes if initial.sources[at] < 0]
+    texts = torch.zeros(len(hierarchy), about.sentence_width)
+    texts[new] = torch.from_numpy(embed_captions([groups[at] for at in new], settings.backbone))
+    # A level keeps its softmax, and the new classes in it join that.
+    single = [level for level in outputs.levels if initial.had_softmax(outputs, level)]
+    torch.manual_seed(0)
+    model = replace(about, hierarchy=hierarchy, single=single).build(texts)
+    initial.copy_into(model, with_memory=True)
+    return store_model(model, about.bands)

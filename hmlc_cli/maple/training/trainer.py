@@ -26,7 +26,7 @@ from hmlc_cli.maple.launch.devices import (
     send,
     shared_precision,
 )
-from hmlc_cli.maple.launch.ranks import Ranks
+from hmlc_cli.maple.launch.ranks import Ranks, StepSums
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.rivals.head import Labels
@@ -38,7 +38,6 @@ from hmlc_cli.maple.training.loader import Loader
 from hmlc_cli.maple.training.optimizer import Optimizer
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.start import build_model, calibrate, read_class_names
-from hmlc_cli.maple.training.step_sums import StepSums
 from hmlc_cli.maple.training.validation import merit, validate
 from hmlc_cli.maple.training.weak_loss import make_loss
 from hmlc_cli.progress import Progress, silent

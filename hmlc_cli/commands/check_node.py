@@ -32,8 +32,8 @@ def command(
 
     require_extra()
     from hmlc_cli.interruption import Interrupted
-    from hmlc_cli.maple.launch.check import check_node, unusable_gpus
     from hmlc_cli.maple.launch.placement import place
+    from hmlc_cli.maple.runs.check import check_node, unusable_gpus
 
     placement = place(device, nproc, nodes=1)
     failed = []

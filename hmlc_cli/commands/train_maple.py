@@ -109,8 +109,8 @@ def _rehearsals(
 
 
 def _show(job: "Job", placement: "Placement", folder: "RunFolder") -> None:
-    from hmlc_cli.maple.launch import torchrun
-    from hmlc_cli.maple.launch.dry_run import take_one_step
+    from hmlc_cli.maple.runs import torchrun
+    from hmlc_cli.maple.runs.dry_run import take_one_step
 
     folder.refuse_changes(job)
     for name, value in asdict(job.settings).items():

@@ -1,4 +1,4 @@
-"""MAPLE's rivals as learners. Each is MAPLE's backbone and schedule under the head in `maple.rivals`."""
+"""MAPLE's rivals as learners. Each is MAPLE's backbone and schedule under the head in `maple.network.rivals`."""
 
 from dataclasses import dataclass
 

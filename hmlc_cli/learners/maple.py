@@ -146,7 +146,7 @@ class MapleLearner(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> MapleModel:
         with ExitStack() as stack:
             with on_stop_signals(interrupt), runtime.stages("training") as progress:
-                from hmlc_cli.maple.launch.torchrun import launch  # takes seconds, in which a signal may come
+                from hmlc_cli.maple.runs.torchrun import launch  # takes seconds, in which a signal may come
 
                 job, placement, folder = self.plan(training, runtime, progress)
                 cache = Path(runtime.cache_dir) if runtime.cache_dir else None

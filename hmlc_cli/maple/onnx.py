@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import json
 import logging
 import warnings
@@ -45,8 +44,6 @@ class _Scorer(nn.Module):
 
 def export_onnx(file: ModelFile) -> bytes:
     """The graph, once ONNX Runtime has been seen to agree with PyTorch on it."""
-    if missing := [name for name in ("onnxscript", "onnxruntime") if importlib.util.find_spec(name) is None]:
-        raise HmlcError(f"ONNX export needs more packages; run: pip install {' '.join(missing)}")
     model = restore_model(file).requires_grad_(False)
     if (size := sum(value.nbytes for value in model.state_dict().values())) > _MOST_BYTES:
         raise HmlcError(f"{file.name} has {format_bytes(size)} of weights, and an ONNX file holds 2 GB")

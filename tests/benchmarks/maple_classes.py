@@ -17,7 +17,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.maple import MapleLearner
-from hmlc_cli.maple.launch.made_up import painted_data
+from hmlc_cli.maple.runs.made_up import painted_data
 from hmlc_cli.maple.training.trainer import Trainer
 from hmlc_cli.progress import silent
 from hmlc_cli.workflows.training import prepare

@@ -19,11 +19,11 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, DistributedSampler
 
-from hmlc_cli.maple.launch import made_up
 from hmlc_cli.maple.launch.devices import autocast, visible_devices
 from hmlc_cli.maple.launch.placement import Placement
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.launch.torchrun import process_environment
+from hmlc_cli.maple.runs import made_up
+from hmlc_cli.maple.runs.torchrun import process_environment
 from hmlc_cli.maple.settings import resolve_settings
 from hmlc_cli.maple.training.job import LabelledRows, prepare_job
 from hmlc_cli.maple.training.run_folder import RunFolder

@@ -157,7 +157,7 @@ def test_every_bad_image_is_listed_before_training(hmlc, tmp_path, shapes, backb
 
 
 def test_dry_run_prints_the_launch_over_every_gpu(hmlc, tmp_path, shapes, backbone, four_gpus, monkeypatch):
-    monkeypatch.setattr("hmlc_cli.maple.launch.dry_run.take_one_step", lambda job, placement: "")
+    monkeypatch.setattr("hmlc_cli.maple.runs.dry_run.take_one_step", lambda job, placement: "")
     launch = hmlc("train-maple", shapes, "--backbone", backbone, "--dry-run", "--threads=8").stdout
     assert "# preset: full" in launch and "nccl" in launch and "OMP_NUM_THREADS=2" in launch
     assert "-m torch.distributed.run --nnodes=1 --nproc-per-node=4" in launch

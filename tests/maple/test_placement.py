@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from hmlc_cli.errors import HmlcError, UsageError
-from hmlc_cli.maple.launch import check
 from hmlc_cli.maple.launch.devices import resolve_precision, shared_precision, visible_devices
 from hmlc_cli.maple.launch.placement import Placement, first_host, meet, place
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.launch.torchrun import process_environment
+from hmlc_cli.maple.runs import check
+from hmlc_cli.maple.runs.torchrun import process_environment
 
 SRUN = {
     "SLURM_JOB_ID": "41",

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.model import RIVALS
-from hmlc_cli.maple.rivals.head import Labels
-from hmlc_cli.maple.rivals.himulcone import TEMPERATURE
+from hmlc_cli.maple.network.rivals.head import Labels
+from hmlc_cli.maple.network.rivals.himulcone import TEMPERATURE
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from tests.maple.toys import SETTINGS, launch_here, make_job

@@ -179,7 +179,7 @@ def train(job, folder, sentences=None, **options):
 
 def launch_here(monkeypatch):
     """Let commands train in this process, which saves torchrun's start."""
-    from hmlc_cli.maple.launch import torchrun
+    from hmlc_cli.maple.runs import torchrun
 
     @contextmanager
     def launch(job, placement, folder, cache_root=None, progress=None):

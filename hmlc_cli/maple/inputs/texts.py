@@ -9,10 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hmlc_cli.maple.pretrained.text_backbone import TextSpec
+from hmlc_cli.maple.pretrained.text_backbone import CHARACTERS_PER_TOKEN, PADDING, TextSpec
 
-PADDING = -1
-CHARACTERS_PER_TOKEN = 20  # more than any text has, so cutting there only spares the tokeniser
 _TEXTS_AT_ONCE = 4096
 
 

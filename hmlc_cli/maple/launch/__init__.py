@@ -1,1 +1,1 @@
-"""Devices, processes and nodes: running a job under torchrun."""
+"""Where processes run: their devices and nodes, and what they do together."""

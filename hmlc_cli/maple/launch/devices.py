@@ -20,7 +20,17 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_EXTRA = ("torch", "torchvision", "timm", "torch_geometric", "safetensors", "sentence_transformers")
+_EXTRA = (
+    "torch",
+    "torchvision",
+    "timm",
+    "torch_geometric",
+    "safetensors",
+    "sentence_transformers",
+    "tensorboard",
+    "onnxscript",
+    "onnxruntime",
+)
 _GRANTS = ("CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS")  # the first that is set decides
 _DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and WSL's
 

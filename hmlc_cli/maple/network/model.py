@@ -16,13 +16,13 @@ from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.names import Names
 from hmlc_cli.maple.network.outputs import Outputs, owners_among, upper_classes
 from hmlc_cli.maple.network.randomness import RowNoise
+from hmlc_cli.maple.network.rivals.c_hmcnn import CHmcnn
+from hmlc_cli.maple.network.rivals.head import Labels, RivalHead
+from hmlc_cli.maple.network.rivals.himulcone import HiMulConE
+from hmlc_cli.maple.network.rivals.hmi import Hmi
 from hmlc_cli.maple.network.text_encoder import NameMatch, TextEncoder
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec
 from hmlc_cli.maple.pretrained.text_backbone import TextSpec
-from hmlc_cli.maple.rivals.c_hmcnn import CHmcnn
-from hmlc_cli.maple.rivals.head import Labels, RivalHead
-from hmlc_cli.maple.rivals.himulcone import HiMulConE
-from hmlc_cli.maple.rivals.hmi import Hmi
 from hmlc_cli.maple.settings import Settings
 
 RIVALS: dict[str, type[RivalHead]] = {"c-hmcnn": CHmcnn, "himulcone": HiMulConE, "hmi": Hmi}
@@ -104,9 +104,8 @@ class Maple(nn.Module):
         encoded = self.encoder.upper(tokens, self.label_tokens() if has_tokens else None)
         descriptor = self.head.describe(encoded)
         if noise and self.views > 1 and tokens is whole and not self.settings.augment:
-            descriptor = noise.dropout(
-                descriptor, self.settings.dropout
-            )  # nothing else tells the views apart
+            # Nothing else tells the views apart.
+            descriptor = noise.dropout(descriptor, self.settings.dropout)
         nodes = (
             self.gate(self.refiner(encoded.label_tokens, noise), descriptor).float() if has_tokens else None
         )

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import normalize
 
-from hmlc_cli.maple.inputs.texts import PADDING
 from hmlc_cli.maple.network.encoder import Encoded, Encoder, attend
-from hmlc_cli.maple.pretrained.text_backbone import TextSpec
+from hmlc_cli.maple.pretrained.text_backbone import PADDING, TextSpec
 
 NAME_GAIN = 15.0  # a logit for each unit of cosine, before any label is seen
 

@@ -120,8 +120,9 @@ def read_backbone(name: str, image_size: int) -> tuple[nn.Module, BackboneSpec]:
     except HmlcError as error:
         raise HmlcError(f"backbone {name}: {error}") from None
     except _LOAD_ERRORS as error:
-        cause = _one_line(error)
-        raise HmlcError(f"backbone {name}: cannot load {folder} ({cause}); fetch or save it again") from error
+        cause = " ".join(str(error).split())[:200]
+        remedy = "fetch or save it again, or give the --image-size that it was made for"
+        raise HmlcError(f"backbone {name}: cannot load {folder} ({cause}); {remedy}") from error
     return network, spec
 
 
@@ -157,13 +158,7 @@ def _read_timm(
     fixed = trained_as.get("fixed_input_size", "vit" in architecture)
     sizes: dict[str, Any] = {"img_size": image_size} if fixed else {}
     # The checkpoint's own classifier is loaded too, since timm stops checking keys when asked to drop it.
-    try:
-        loaded: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, **sizes)
-    except (RuntimeError, AssertionError) as error:
-        own = trained_as.get("input_size", [image_size])[-1]
-        if own == image_size or "Missing key" in str(error):
-            raise
-        raise HmlcError(f"it does not load at {image_size} pixels; use --image-size {own}") from error
+    loaded: Any = timm.create_model(f"local-dir:{folder}", pretrained=True, **sizes)
     arguments, plain = config.get("model_args", {}) | sizes, type(loaded) is VisionTransformer
     if plain:
         arguments["global_pool"] = loaded.global_pool
@@ -183,19 +178,9 @@ def _check_size(network: Any, spec: BackboneSpec) -> None:
             nearest = max(1, round(side / patch)) * patch
             raise HmlcError(f"its patches of {patch} pixels do not tile {side}; use --image-size {nearest}")
         return
-    try:
-        features = network.forward_features(torch.zeros(1, spec.channels, side, side))
-    except _LOAD_ERRORS as error:
-        raise HmlcError(
-            f"it does not take images of {side} pixels ({_one_line(error)}); "
-            f"use --image-size {network.pretrained_cfg['input_size'][-1]}"
-        ) from error
+    features = network.forward_features(torch.zeros(1, spec.channels, side, side))
     # Some models give only their class and distillation tokens.
     if not isinstance(features, Tensor) or not (
         features.ndim == 4 or (features.ndim == 3 and features.shape[1] > 2)
     ):
         raise HmlcError("its features are not one map of the image; choose another --backbone")
-
-
-def _one_line(error: Exception) -> str:
-    return " ".join(str(error).split())[:200]

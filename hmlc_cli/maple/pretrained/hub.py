@@ -129,22 +129,13 @@ def _snapshot(repository: str, what: str, flag: str, complete: bool) -> Path:
             if _is_whole(folder):
                 return folder
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else _cause(error)
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error).strip().partition("\n")[0]
     if cached:
         return cached
     raise HmlcError(
         f"{what} is not in the cache ({constants.HF_HUB_CACHE}) and cannot be downloaded: {cause}.\n"
         f"Check the name, run `hmlc fetch {flag}` where there is a network (same HF_HOME), or give a folder."
     )
-
-
-def _cause(error: BaseException) -> str:
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    if status in (401, 403, 404):
-        return f"the hub has no such repository, or it needs a token (HTTP {status})"
-    if error.__cause__ is not None:
-        return _cause(error.__cause__)
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
 
 
 def is_image_text(name: str) -> bool:

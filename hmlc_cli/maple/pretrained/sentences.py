@@ -10,10 +10,9 @@ import torch
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.maple.inputs.texts import CHARACTERS_PER_TOKEN
 from hmlc_cli.maple.launch.devices import autocast, forward_batch_size, resolve_precision
 from hmlc_cli.maple.pretrained.hub import text_model_folder
-from hmlc_cli.maple.pretrained.text_backbone import loading
+from hmlc_cli.maple.pretrained.text_backbone import CHARACTERS_PER_TOKEN, loading
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import require_memory
 

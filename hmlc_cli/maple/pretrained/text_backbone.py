@@ -15,6 +15,9 @@ from torch import nn
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.maple.pretrained.hub import text_model_folder
 
+PADDING = -1  # in a batch of token numbers
+CHARACTERS_PER_TOKEN = 20  # more than any text has, so cutting there only spares the tokeniser
+
 
 @dataclass(frozen=True)
 class TextSpec:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ class Board:
 
     def __init__(self, folder: Path | None, epochs: Sequence[Mapping[str, Any]]) -> None:
         self.writer = None
-        if folder is not None and importlib.util.find_spec("tensorboard"):
+        if folder is not None:
             from torch.utils.tensorboard import SummaryWriter
 
             for stale in folder.glob("events.out.tfevents.*"):

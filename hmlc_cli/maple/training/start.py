@@ -18,12 +18,12 @@ from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.heads import ClassHead
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.network.outputs import upper_classes
+from hmlc_cli.maple.network.rivals.head import RivalHead
 from hmlc_cli.maple.network.text_encoder import meaning
 from hmlc_cli.maple.pretrained.backbone import load_backbone
 from hmlc_cli.maple.pretrained.prompts import class_phrases, embed_classes
 from hmlc_cli.maple.pretrained.text_backbone import load_text_backbone
 from hmlc_cli.maple.pretrained.text_tower import embed_captions
-from hmlc_cli.maple.rivals.head import RivalHead
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.maple.training.loader import Loader
 

@@ -29,7 +29,7 @@ from hmlc_cli.maple.launch.devices import (
 from hmlc_cli.maple.launch.ranks import Ranks, StepSums
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.model import Maple
-from hmlc_cli.maple.rivals.head import Labels
+from hmlc_cli.maple.network.rivals.head import Labels
 from hmlc_cli.maple.training.board import Board
 from hmlc_cli.maple.training.checkpoint import State, load_checkpoint, save_checkpoint
 from hmlc_cli.maple.training.finishing import add_memory, needs_new_biases, refit_biases

@@ -11,10 +11,10 @@ from typing import Any
 import torch
 
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.maple.launch import made_up
 from hmlc_cli.maple.launch.devices import resolve_precision, shared_precision, working_gpus
 from hmlc_cli.maple.launch.placement import Placement
-from hmlc_cli.maple.launch.torchrun import launch, process_environment
+from hmlc_cli.maple.runs import made_up
+from hmlc_cli.maple.runs.torchrun import launch, process_environment
 from hmlc_cli.maple.settings import resolve_settings
 from hmlc_cli.maple.training.job import Job, LabelledRows, prepare_job
 from hmlc_cli.maple.training.run_folder import RunFolder

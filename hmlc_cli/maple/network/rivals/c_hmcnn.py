@@ -12,7 +12,7 @@ from torch.nn.functional import softplus
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.encoder import Encoded
 from hmlc_cli.maple.network.outputs import carry, pairs_of
-from hmlc_cli.maple.rivals.head import Labels, RivalHead
+from hmlc_cli.maple.network.rivals.head import Labels, RivalHead
 
 
 class CHmcnn(RivalHead):

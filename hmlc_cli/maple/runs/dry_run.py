@@ -13,7 +13,7 @@ import torch
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.maple.launch.placement import Placement
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.launch.torchrun import OUT_OF_MEMORY
+from hmlc_cli.maple.runs.torchrun import OUT_OF_MEMORY
 from hmlc_cli.maple.training.job import Job
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.start import class_sentences

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.encoder import Encoded
-from hmlc_cli.maple.rivals.head import Labels, RivalHead
+from hmlc_cli.maple.network.rivals.head import Labels, RivalHead
 
 DIMENSIONS, CONSTRAINT_WEIGHT, SHARPNESS, GAIN = 32, 0.1, 20.0, 10.0
 

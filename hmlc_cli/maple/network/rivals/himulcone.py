@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.rivals.head import Labels, RivalHead
+from hmlc_cli.maple.network.rivals.head import Labels, RivalHead
 
 TEMPERATURE, PROJECTED = 0.1, 128
 

@@ -20,7 +20,7 @@ import torch
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.interruption import STOP_SIGNALS, Interrupted
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.launch.torchrun import EVENT_MARK, OUT_OF_MEMORY, Order
+from hmlc_cli.maple.runs.torchrun import EVENT_MARK, OUT_OF_MEMORY, Order
 from hmlc_cli.maple.storage import store_model
 from hmlc_cli.maple.training.trainer import Trainer
 from hmlc_cli.progress import silent

@@ -38,7 +38,7 @@ from hmlc_cli.progress import Progress, silent
 
 log = logging.getLogger(__name__)
 
-WORKER = ("-m", "hmlc_cli.maple.launch.worker")
+WORKER = ("-m", "hmlc_cli.maple.runs.worker")
 EVENT_MARK = "\x1ehmlc "
 OUT_OF_MEMORY = "the GPU is out of memory; use more GPUs, or a smaller --batch-size or --trained-blocks"
 

@@ -1,1 +1,0 @@
-from hmlc_cli.interruption import Interrupted  # noqa: F401

@@ -37,7 +37,7 @@ def command(
     already there is not downloaded again. It prints each name and its folder.
 
     Examples:
-      hmlc fetch --preset fast --input text
+      hmlc fetch --preset fast
       hmlc fetch facebook/dinov2-small all-mpnet-base-v2 wordnet
     """
     wanted = [*(names or ()), backbone, text_model]

@@ -57,8 +57,7 @@ def command(
     Examples:
       hmlc train-maple aid.h5 --run-dir run1 -o model.h5
       hmlc split aid.h5 --shots 4 | hmlc train-maple --preset fast --cache-dir cache -o few.h5
-      hmlc train-maple aid.h5 --device cuda --dry-run
-      hmlc train-maple shop.h5 --backbone intfloat/e5-small-v2 -o model.h5
+      hmlc train-maple aid.h5 --preset paper --nproc 4 --dry-run
     """
     check_inputs(source, hierarchy, config, teacher, init)
     if not dry_run:

@@ -15,7 +15,7 @@ SAMPLE_ROWS = 200
 
 def grown_neighbors(
     points: Features, earlier: sparse.csr_array, reach: NDArray | None, k: int, progress: Progress
-) -> tuple[Neighbors, float] | None:
+) -> tuple[Neighbors | None, float]:
     """Each row's k nearest and their recall on a sample, or None if a whole search would be as quick.
 
     An old row's neighbours are among its `earlier` ones and the new rows. It is searched afresh if its k-th
@@ -27,7 +27,7 @@ def grown_neighbors(
     is_intact = np.isfinite(last) if reach is None else np.isclose(last, reach, 1e-4)
     again = np.r_[np.flatnonzero(~is_intact), old:count]
     if old == count or 2 * len(again) > count:
-        return None
+        return None, 0
     added = ExactSearch(points[old:]).of_queries(points[:old], min(k, count - old))
     near = np.where(added.distances <= last[:, None], added.indices + old, -1)
     kept = search.rank(np.arange(old), np.hstack([before.indices, near]), k)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -18,7 +17,7 @@ from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.approx import ApproximateSearch, QuantisedSearch
 from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, CosineNeighbors, ExactSearch, Neighbors
 from hmlc_cli.graph.growing import grown_neighbors
-from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, check_features, stored_values
+from hmlc_cli.graph.scaling import Features, Scaling, check_features, stored_values
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.graph.weights import balancing_factors, bandwidths, instance_weights, rescaled
 from hmlc_cli.progress import Progress, silent
@@ -48,33 +47,40 @@ class Found:
 
 
 @dataclass
-class Texts:
-    """Some texts as points, and what makes others so."""
+class Points:
+    """Rows as points: scaled features, or the words of texts. It also has what makes other rows so."""
 
-    vectoriser: "TextVectoriser"
-    points: sparse.csr_array
+    values: Features
+    scaling: Scaling | None = None
+    vectoriser: "TextVectoriser | None" = None
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Texts":
-        from hmlc_cli.graph.text import TextVectoriser, text_points
+    def of(cls, inputs: Features | list[str], settings: GraphSettings) -> "Points":
+        if isinstance(inputs, list):
+            from hmlc_cli.graph.text import TextVectoriser, text_points
 
-        vectoriser = TextVectoriser.fit(texts)
-        return cls(vectoriser, text_points(vectoriser, texts))
+            return cls(text_points(vectoriser := TextVectoriser.fit(inputs), inputs), None, vectoriser)
+        scaling = Scaling.fit(inputs, settings.scale, settings.impute)
+        return cls(scaling.apply(inputs), scaling)
 
     def neighbors(
-        self, settings: GraphSettings, rows: slice | None = None, progress: Progress = silent
+        self,
+        settings: GraphSettings,
+        rows: slice | None = None,
+        device: str | None = None,
+        progress: Progress = silent,
     ) -> Found:
+        _check_size(self.values, settings)
+        return self.weighable(find_neighbors(self.values, settings, rows, device, progress), rows)
+
+    def weighable(self, found: Found, rows: slice | None = None) -> Found:
+        """Texts are weighed by their cosine."""
+        if self.vectoriser is None:
+            return found
         from hmlc_cli.graph.text import by_cosine
 
-        settings = replace(settings, scale="none", impute=False)
-        _check_size(self.points, settings)
-        found = find_neighbors(self.points, settings, rows, None, progress)
-        return replace(
-            found, neighbors=by_cosine(found.neighbors, self.points[rows] if rows else self.points)
-        )
-
-    def graph(self, settings: GraphSettings, progress: Progress = silent) -> "Graph":
-        return replace(Graph.joining(self.neighbors(settings, None, progress), None), text=self)
+        neighbors = by_cosine(found.neighbors, self.values[rows or slice(None)])  # type: ignore[arg-type]
+        return Found(neighbors, replace(found.settings, scale="none", impute=False), found.recall)
 
 
 @dataclass
@@ -86,7 +92,7 @@ class Graph:
     scaling: Scaling | None = None
     per_row: dict[str, NDArray] = field(default_factory=dict)
     recall: float = 1.0
-    text: Texts | None = None  # a file does not keep this
+    points: Points | None = None  # a file does not keep these
     networks: dict[str, sparse.csr_array] = field(default_factory=dict)  # those that the user brought
 
     @property
@@ -94,23 +100,17 @@ class Graph:
         """Whether it says something that the features and the text do not."""
         return self.settings is None
 
-    @property
-    def is_of_text(self) -> bool:
-        return self.settings is not None and self.scaling is None
-
     @classmethod
     def of(cls, data: DataFile) -> "Graph":
         if not data.has(f"{PATH}/reach"):
-            paths = (
-                [f"{NETWORKS}/{n}" for n in range(len(data.children(NETWORKS)))] if data.has(NETWORKS) else []
-            )
+            paths = [f"{NETWORKS}/{number}" for number in range(len(data.children(NETWORKS)))]
             return cls(read_graph(data), networks={data.attrs(p)["name"]: data.read_sparse(p) for p in paths})
         names = [name for name in ("bandwidths", "reach", "factors") if data.has(f"{PATH}/{name}")]
-        per_row, scaling = (
-            {name: data.read(f"{PATH}/{name}") for name in names},
-            load_record(data, f"{PATH}/scaling", Scaling) if data.has(f"{PATH}/scaling") else None,
+        per_row, attrs = {name: data.read(f"{PATH}/{name}") for name in names}, data.attrs(PATH)
+        scaling = load_record(data, f"{PATH}/scaling", Scaling) if data.has(f"{PATH}/scaling") else None
+        return cls(
+            read_graph(data), GraphSettings.from_attrs(attrs), scaling, per_row, attrs.get("recall", 1.0)
         )
-        return cls(read_graph(data), GraphSettings.from_attrs(data.attrs(PATH)), scaling, per_row)
 
     @classmethod
     def joining(cls, found: Found, scaling: Scaling | None) -> "Graph":
@@ -136,17 +136,6 @@ class Graph:
         data.drop(EARLIER)
 
 
-@dataclass
-class Earlier:
-    """What spares a search among the first rows: their edges, and how they were found."""
-
-    weights: sparse.csr_array
-    settings: GraphSettings
-    scaling: Scaling | None
-    reach: NDArray[np.float64]
-    recall: float
-
-
 def make_room(data: DataFile) -> None:
     """Once a file has gained rows: leave them untied in a network, or set aside a graph for `build_graph`."""
     if not data.has(PATH):
@@ -157,17 +146,8 @@ def make_room(data: DataFile) -> None:
             weights.resize((data.n_rows, data.n_rows))
         graph.put(data)
         return
-    recall = data.attrs(PATH).get("recall", 1.0)
     data.drop(PATH)
-    store_record(
-        data, EARLIER, Earlier(graph.weights, graph.settings, graph.scaling, graph.per_row["reach"], recall)
-    )
-
-
-def scaled_features(data: DataFile, scale: ScaleMethod, impute: bool) -> Features:
-    features = data.features()
-    check_features(features, data.ids, data.name, scale, impute)
-    return Scaling.fit(features, scale, impute).apply(features)
+    store_record(data, EARLIER, graph)
 
 
 def find_neighbors(
@@ -224,61 +204,54 @@ def _approximate_search(points: Features) -> type[ApproximateSearch]:
 
 
 def make_graph(
-    features: Features, settings: GraphSettings, progress: Progress = silent, device: str | None = None
+    inputs: Features | list[str],
+    settings: GraphSettings,
+    progress: Progress = silent,
+    device: str | None = None,
 ) -> Graph:
-    _check_size(features, settings)
-    scaling = Scaling.fit(features, settings.scale, settings.impute)
-    return Graph.joining(find_neighbors(scaling.apply(features), settings, None, device, progress), scaling)
+    points = Points.of(inputs, settings)
+    return replace(
+        Graph.joining(points.neighbors(settings, None, device, progress), points.scaling), points=points
+    )
 
 
 def build_graph(
     data: DataFile, settings: GraphSettings, device: str | None = None, progress: Progress = silent
 ) -> Graph:
     """Write W_X from /features, or else from /text, to /graph/instances."""
-    earlier = load_record(data, EARLIER, Earlier) if data.has(EARLIER) else None
-    if _reads_text(data, settings, device):
-        texts = Texts.of(data.text())
-        graph = _grown(earlier, texts, settings, progress) or texts.graph(settings, progress)
-    else:
-        features = data.features()
-        check_features(features, data.ids, data.name, settings.scale, settings.impute)
-        graph = _grown(earlier, features, settings, progress) or make_graph(
-            features, settings, progress, device
-        )
+    inputs = _inputs(data, settings, device)
+    grown = (
+        _grown(load_record(data, EARLIER, Graph), inputs, settings, progress) if data.has(EARLIER) else None
+    )
+    graph = grown or make_graph(inputs, settings, progress, device)
     graph.store(data)
     return graph
 
 
 def _grown(
-    earlier: Earlier | None, inputs: Features | Texts, settings: GraphSettings, progress: Progress
+    earlier: Graph, inputs: Features | list[str], settings: GraphSettings, progress: Progress
 ) -> Graph | None:
     """The graph from an earlier one with the same settings, whose scaling it keeps; or None."""
-    if earlier is None or settings not in (earlier.settings, replace(earlier.settings, method="auto")):
+    old, scaling = earlier.weights.shape[0], earlier.scaling
+    if earlier.settings is None or settings not in (
+        earlier.settings,
+        replace(earlier.settings, method="auto"),
+    ):
         return None
-    if not settings.bandwidth_neighbor <= settings.k < len(earlier.reach):
+    if not settings.bandwidth_neighbor <= settings.k < old:
         return None
-    if isinstance(inputs, Texts):  # new texts change the weights of words, so all distances move a little
-        from hmlc_cli.graph.text import by_cosine
-
-        grown = grown_neighbors(inputs.points, earlier.weights, None, settings.k, progress)
-        grown = grown and (by_cosine(grown[0], inputs.points), grown[1])
-    elif earlier.scaling and len(earlier.scaling.factor) == inputs.shape[1]:
-        grown = grown_neighbors(
-            earlier.scaling.apply(inputs), earlier.weights, earlier.reach, settings.k, progress
-        )
+    if isinstance(inputs, list):  # new texts change the weights of words, so all distances move a little
+        points, reach = Points.of(inputs, settings), None
+    elif scaling and len(scaling.factor) == inputs.shape[1]:
+        points, reach = Points(scaling.apply(inputs), scaling), earlier.per_row["reach"]
     else:
         return None
-    if grown is None or grown[1] < min(earlier.recall, settings.target_recall) - RECALL_SLACK:
+    neighbors, recall = grown_neighbors(points.values, earlier.weights, reach, settings.k, progress)
+    if neighbors is None or recall < min(earlier.recall, settings.target_recall) - RECALL_SLACK:
         return None
-    log.info(
-        "extended the graph of the first %s: measured recall %.3f",
-        counted(len(earlier.reach), "row"),
-        grown[1],
-    )
-    found = Found(
-        grown[0], earlier.settings if grown[1] == 1 else replace(settings, method="approx"), grown[1]
-    )
-    return Graph.joining(found, None if isinstance(inputs, Texts) else earlier.scaling)
+    log.info("extended the graph of the first %s: measured recall %.3f", counted(old, "row"), recall)
+    settings = earlier.settings if recall == 1 else replace(settings, method="approx")
+    return Graph.joining(points.weighable(Found(neighbors, settings, recall)), points.scaling)
 
 
 def build_shard(
@@ -289,15 +262,9 @@ def build_shard(
     progress: Progress = silent,
 ) -> Container:
     """The neighbours of one share of the rows, for `finish_shards`."""
-    rows = shard.part(data.n_rows)
-    if _reads_text(data, settings, device):
-        texts = Texts.of(data.text())
-        points, found = texts.points, texts.neighbors(settings, rows, progress)
-    else:
-        points = scaled_features(data, settings.scale, settings.impute)
-        _check_size(points, settings)
-        found = find_neighbors(points, settings, rows, device, progress)
-    digest = hashlib.sha256(np.ascontiguousarray(stored_values(points)).data).hexdigest()
+    rows, points = shard.part(data.n_rows), Points.of(_inputs(data, settings, device), settings)
+    found = points.neighbors(settings, rows, device, progress)
+    digest = hashlib.sha256(np.ascontiguousarray(stored_values(points.values)).data).hexdigest()
     attrs = asdict(found.settings) | {"recall": found.recall, "features": digest}
     return make_shard(data, shard, PATH, np.arange(rows.start, rows.stop), vars(found.neighbors), attrs)
 
@@ -311,15 +278,16 @@ def finish_shards(joined: Joined) -> None:
     Graph.joining(found, scaling).store(joined.data)
 
 
-def _reads_text(data: DataFile, settings: GraphSettings, device: str | None) -> bool:
+def _inputs(data: DataFile, settings: GraphSettings, device: str | None) -> Features | list[str]:
     if data.has("features") or not data.has("text"):
-        return False
+        check_features(features := data.features(), data.ids, data.name, settings.scale, settings.impute)
+        return features
     if device or settings.scale != "none" or settings.bandwidth_neighbor != GraphSettings.bandwidth_neighbor:
         raise HmlcError(
             f"{data.name} has text and no features, so --scale, --bandwidth-neighbor and --device do not "
             "apply; leave them out, or run `hmlc embed` first"
         )
-    return True
+    return data.text()
 
 
 def weigh(neighbors: Neighbors, settings: GraphSettings) -> tuple[sparse.csr_array, dict[str, NDArray]]:

@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.graph.instances import GraphSettings, find_neighbors, read_graph, scaled_features
+from hmlc_cli.graph.instances import GraphSettings, Points, find_neighbors, read_graph
 from hmlc_cli.graph.weights import bandwidths, class_weights, instance_weights
 from hmlc_cli.metrics.ranking import ap
 from hmlc_cli.mlmg.fast import solve_fast
@@ -103,7 +103,7 @@ def main(folder):
     shell(f"{import_corel5k()} -o data.h5; hmlc knn-graph data.h5 --scale minmax -o graph.h5", folder)
     with DataFile.open(Path(folder, "graph.h5")) as data:
         labels, graph, hierarchy = data.visible_labels(), read_graph(data), data.hierarchy()
-        points = scaled_features(data, "minmax", False)
+        points = Points.of(data.features(), GraphSettings(scale="minmax")).values
         truth = np.where((data.split() == 2)[:, None], hierarchy.propagate_max(data.truth()), -1)
 
     def command(line, repeats=5):

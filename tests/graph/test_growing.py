@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.graph.instances import EARLIER, GraphSettings, build_graph, make_room
+from hmlc_cli.graph.instances import EARLIER, GraphSettings, build_graph, make_graph, make_room
+from tests.sparse.made_up import records
 
 
 def with_features(features):
@@ -33,3 +34,18 @@ def test_only_new_rows_are_searched_unless_something_else_changed(tmp_path, capl
         weights, build_graph(with_features(features), settings).weights.toarray(), 1e-5
     )
     assert ("extended the graph of the first 300 rows" in caplog.text) == (change == "none")
+
+
+def test_new_texts_join_nearly_as_in_a_whole_search(caplog):
+    caplog.set_level("INFO")
+    texts, settings = list(records(210, 0)[0]), GraphSettings(k=8)
+    data = DataFile.create(map(str, range(200)), ["a"])
+    data.set_text(texts[:200])
+    build_graph(data, settings)
+    data.put("ids", list(map(str, range(210))))
+    make_room(data)
+    data.put("text", texts)
+    vars(data).pop("ids", None)
+    grown, whole = build_graph(data, settings).weights, make_graph(texts, settings).weights
+    assert "extended the graph" in caplog.text
+    assert abs(grown - whole).sum() < 0.05 * whole.sum()

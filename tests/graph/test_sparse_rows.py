@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
 from hmlc_cli.graph import instances
-from hmlc_cli.graph.instances import Texts, find_neighbors
+from hmlc_cli.graph.instances import find_neighbors, make_graph
 from hmlc_cli.graph.inverted import InvertedIndex
 from hmlc_cli.graph.settings import GraphSettings
 from tests.sparse.made_up import records
@@ -37,9 +37,9 @@ def test_wide_sparse_rows_are_searched_by_their_shared_features(points, monkeypa
 @pytest.mark.parametrize("method", ["exact", "approx"])
 def test_texts_are_joined_by_their_squared_cosine_and_those_with_no_word_to_nothing(method):
     texts, leaves = records(300, 0)
-    found = Texts.of([*texts, "", " ", "?!"])
-    weights = found.graph(GraphSettings(k=5, method=method)).weights.toarray()
-    cosines = (found.points @ found.points.T).toarray()[:300, :300] * (1 - np.eye(300))
+    graph = make_graph([*texts, "", " ", "?!"], GraphSettings(k=5, method=method))
+    weights, points = graph.weights.toarray(), graph.points.values
+    cosines = (points @ points.T).toarray()[:300, :300] * (1 - np.eye(300))
     nearest = cosines >= np.sort(cosines)[:, [-5]]
     assert not weights[300:].any()
     np.testing.assert_allclose(weights[:300, :300], cosines**2 * (nearest | nearest.T), atol=1e-5)

@@ -6,9 +6,9 @@ import logging
 from dataclasses import dataclass, replace
 
 from hmlc_cli.errors import UsageError, counted
-from hmlc_cli.graph.instances import Graph, Texts, make_graph
+from hmlc_cli.graph.instances import Graph, make_graph
 from hmlc_cli.learners.contract import Model, Runtime
-from hmlc_cli.learners.mlmg.model import MlMgModel
+from hmlc_cli.learners.mlmg.model import MlMgModel, graph_inputs
 from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, usual_candidates
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
@@ -93,11 +93,7 @@ class MlMg(MlMgSettings):
         inputs, graph = training.inputs, training.inputs.graph
         if graph is None or not self.keep_graph:
             with runtime.stages("building the graph") as progress:
-                if inputs.features is None and inputs.text is not None:
-                    graph = Texts.of(inputs.text).graph(self.graph, progress)
-                else:
-                    features = inputs.checked_features(self.graph.scale, self.graph.impute)
-                    graph = make_graph(features, self.graph, progress)
+                graph = make_graph(graph_inputs(inputs, self.graph), self.graph, progress)
         if not self.model.candidates:
             with_prior = self.ensemble or training.prior is not None
             check_memory(training.shape, training.hierarchy, graph.weights.nnz, self.solver, with_prior)

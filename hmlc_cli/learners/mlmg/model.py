@@ -13,8 +13,9 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.graph.instances import Graph, Texts
+from hmlc_cli.graph.instances import Graph, Points
 from hmlc_cli.graph.scaling import Features, Scaling
+from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.graph.text import text_points
 from hmlc_cli.graph.weights import degrees
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -61,14 +62,15 @@ class MlMgModel(Model):
         z: ScoreMatrix,
         ensemble: Model | None,
     ) -> Self:
-        features, scaling, solved, texts = training.inputs.features, graph.scaling, None, None
-        if graph.is_of_text and training.inputs.text is not None:
-            texts = graph.text or Texts.of(training.inputs.text)
-            features, scaling = texts.points, Scaling.fit(texts.points, "none")
-        if features is not None and scaling and graph.settings:
+        inputs, points, solved = training.inputs, graph.points, None
+        if points is None and graph.scaling and inputs.features is not None:
+            points = Points(graph.scaling.apply(inputs.features), graph.scaling)
+        elif points is None and graph.settings and not graph.scaling and inputs.text is not None:
+            points = Points.of(inputs.text, graph.settings)
+        if points and graph.settings:
             solved = SolvedGraph(
-                points=features if texts else scaling.apply(features),
-                scaling=scaling,
+                points=points.values,
+                scaling=points.scaling or Scaling.fit(points.values, "none"),
                 k=graph.settings.k,
                 bandwidth_neighbor=graph.settings.bandwidth_neighbor,
                 bandwidths=graph.per_row["bandwidths"],
@@ -84,7 +86,7 @@ class MlMgModel(Model):
                 calibration=settings.calibration,
                 factors=graph.per_row.get("factors"),
                 candidates=settings.candidates,
-                vectoriser=texts.vectoriser if texts else None,
+                vectoriser=points.vectoriser,
             )
         scores = None if solved else calibrated(problem, z, settings)
         prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
@@ -159,6 +161,13 @@ class MlMgModel(Model):
         for name, kind in (("ensemble", Ensemble), ("sparse", SparseModel)):
             ensemble = load_record(file, name, kind, hierarchy) if file.has(name) else ensemble
         return cls(file.read_strings("ids"), graph, scores, ensemble, hierarchy)
+
+
+def graph_inputs(inputs: Inputs, settings: GraphSettings) -> Features | list[str]:
+    """The features, or else the texts."""
+    if inputs.features is None and inputs.text is not None:
+        return inputs.text
+    return inputs.checked_features(settings.scale, settings.impute)
 
 
 def features_for(graph: SolvedGraph, inputs: Inputs) -> Features:

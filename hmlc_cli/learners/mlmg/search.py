@@ -14,13 +14,13 @@ from hmlc_cli import settings
 from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.exact import Neighbors
-from hmlc_cli.graph.instances import Texts, find_neighbors, weigh
-from hmlc_cli.graph.scaling import Scaling
+from hmlc_cli.graph.instances import Points, weigh
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.learners.baselines.ridge import scalings_for
 from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
 from hmlc_cli.learners.folds import Fold, make_folds
+from hmlc_cli.learners.mlmg.model import graph_inputs
 from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, learns_sparsely
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
@@ -109,12 +109,7 @@ class FoldSolver:
         return weigh(self.neighbors(replace(graph, k=max(*NEIGHBORS, graph.k), balance=False)), graph)[0]
 
     def _neighbors(self, graph: GraphSettings) -> Neighbors:
-        if self.training.inputs.features is None:
-            return Texts.of(self.training.inputs.text or []).neighbors(graph).neighbors
-        features = self.training.inputs.checked_features(graph.scale, graph.impute)
-        return find_neighbors(
-            Scaling.fit(features, graph.scale, graph.impute).apply(features), graph
-        ).neighbors
+        return Points.of(graph_inputs(self.training.inputs, graph), graph).neighbors(graph).neighbors
 
 
 def _start(training: TrainingSet) -> dict[str, object]:

@@ -116,6 +116,7 @@ def test_a_mixed_frame_gets_the_answers_of_the_commands_alone_or_in_any_batch(hm
     model = Classifier(text=["title"], threshold="stored").fit(frame[:90], kinds[:90])
     new = frame[90:].assign(note="unused")[["sold", "note", "brand", "price", "title"]]
     new.loc[91, "brand"] = "Unheard"
+    assert (model.predict(new) == kinds[90:]).mean() > 0.9
     scores = model.predict_proba(new)
     np.testing.assert_allclose(model.predict_proba(new[1:2]), scores[1:2], atol=1e-6)
     model.save("model.h5")

@@ -62,7 +62,6 @@ class CHmcnn(Auto):
     """C-HMCNN: c-hmcnn-features if the file has features, else c-hmcnn-images. It passes any settings on."""
 
     needs = ("features", "images")  # type: ignore[assignment]
-    uses_negatives = False
 
     def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
         training.inputs.require(self.needs, "the method c-hmcnn")

@@ -63,7 +63,6 @@ class Model:
     A field of type `Hierarchy` is filled in from the file.
     """
 
-    threshold = 0.5  # OLD
     # Decision rules are learned from these. Where `fit` sets none, they cost a second fit.
     held_out: HeldOut | None = None
     reads: tuple[Kind, ...] | None = None  # if not all the inputs that its learner was given
@@ -85,7 +84,7 @@ class Model:
         """Whether it can tell a class by its name alone, and so has `extended`."""
         return False
 
-    def extended(self, hierarchy: Hierarchy, class_names: list[str]) -> Self:
+    def extended(self, hierarchy: Hierarchy) -> Self:
         """The model over a hierarchy that holds all its classes and more."""
         raise NotImplementedError
 
@@ -106,7 +105,6 @@ class Learner:
     needs: ClassVar[tuple[Kind, ...]] = ("features",)  # it is given these, and must have at least one
     takes_prior: ClassVar[bool] = False
     uses_labels: ClassVar[bool] = True  # else it is shown none, and its model has seen none
-    uses_negatives: ClassVar[bool] = True  # False if it learns from positives alone, or from no label
     costly: ClassVar[bool] = False  # it is never fitted a second time just for held-out scores
 
     seed: int = setting(0, "Fixes every random choice.")

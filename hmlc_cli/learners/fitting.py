@@ -11,14 +11,11 @@ import numpy as np
 from hmlc_cli import settings
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.learners.auto import Auto
-from hmlc_cli.learners.contract import HeldOut, Learner, Model, Runtime
+from hmlc_cli.learners.contract import HeldOut, Learner, Runtime
 from hmlc_cli.learners.registry import method_of
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import check_metrics, tune
-from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
-from hmlc_cli.progress import no_stages
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -40,35 +37,32 @@ def settle(
     for key, options in (grid or {}).items():
         parsed = [settings.parse(kind, {key: option}).popitem() for option in options]
         tried[parsed[0][0]] = [value for _, value in parsed]
-    chosen = (tune(learner, tried, training, runtime, bool(grid)) if tried else learner).choose(
-        training, runtime
-    )
+    if tried:
+        learner = tune(learner, tried, training, runtime, asked=bool(grid))
+    chosen = learner.choose(training, runtime)
     return chosen, _checked(chosen, training)
 
 
-def fit(learner: Learner, training: TrainingSet, runtime: Runtime, grid: Grid | None = None) -> Trained:
-    learner, training = settle(learner, training, runtime, grid)
+def fit(learner: Learner, training: TrainingSet, runtime: Runtime) -> Trained:
+    learner, training = settle(learner, training, runtime)
     return Trained.of(learner, learner.fit(training, runtime), training)
 
 
 def held_out_scores(
-    learner: Learner, model: Model, training: TrainingSet, runtime: Runtime
+    learner: Learner, trained: Trained, training: TrainingSet, runtime: Runtime
 ) -> HeldOut | None:
     """The model's own, else its scores of the validation rows, else a second fit's of rows set aside."""
-    if model.held_out is not None and len(model.held_out.rows):
-        return model.held_out
-    quiet = replace(runtime, stages=no_stages)
-    if training.refit or not len(rows := training.validation_rows):
+    if (own := trained.model.held_out) and len(own.rows):
+        return own
+    rows, top = training.validation_rows, training.usual_top if training.is_large else None
+    if training.refit or not len(rows):
         if learner.costly or training.earlier is not None or len(training.distinct) < FEWEST_ROWS:
             return None
         held = training.set_aside(learner.seed)
-        with runtime.stages("holding rows out"), silenced():
-            model, rows = learner.fit(training.without_rows(held), quiet), np.flatnonzero(held)
+        with silenced():
+            trained, rows = fit(learner, training.without_rows(held), runtime), np.flatnonzero(held)
     rows = np.sort(np.random.default_rng(learner.seed).permutation(rows)[:MOST_ROWS])
-    quiet = replace(quiet, top=training.usual_top) if training.is_large else quiet
-    blocks = np.array_split(rows, -(-len(rows) * training.shape[1] // MOST_DENSE_CELLS))
-    scores = [ScoreMatrix.of(model.predict(training.inputs[block], quiet)) for block in blocks]
-    return HeldOut(rows, ScoreMatrix.stack([part.top(quiet.top) if quiet.top else part for part in scores]))
+    return HeldOut(rows, trained.scores(training.inputs[rows], replace(runtime, top=top), coherent=False))
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def make_folds(training: TrainingSet, seed: int, with_prior: bool = True) -> tup
 def _fold_of_large(training: TrainingSet, seed: int, validation_only: bool) -> list[Fold]:
     """Validation rows if there are any, else others: as many as can be judged densely."""
     whole = training.with_validation()
-    checked = whole.labelled[whole.split[whole.labelled] == VAL]
+    checked = whole.validation_rows
     pool = checked if len(checked) or validation_only else np.flatnonzero(whole.set_aside(seed))
     most = min(MOST_DENSE_CELLS // whole.shape[1], MOST_JUDGED_ROWS)
     rows, groups = np.sort(np.random.default_rng(seed).permutation(pool)[:most]), whole.groups()
@@ -95,9 +95,7 @@ def _folds(training: TrainingSet, seed: int, validation_only: bool, with_prior: 
         part[pool] = draw_folds(LabelMatrix(np.maximum(answers[pool], NEGATIVE)), FOLDS, seed, groups[pool])
         candidates = (row_fold(part == number) for number in range(FOLDS))
     else:
-        part = random.integers(FOLDS, size=answers.shape, dtype=np.uint8)[
-            groups
-        ]  # copies lose the same cells
+        part = random.integers(FOLDS, size=answers.shape, dtype=np.uint8)[groups]  # alike in copies
         hideable = (given[labelled] != UNKNOWN) & own.partial
         folds, candidates = [], (cell_fold(hideable & (part == number)) for number in range(FOLDS))
     while sum(len(done.rows) for done in folds) < ENOUGH_ROWS:

@@ -73,7 +73,7 @@ class MapleModel(Model):
     def reads_names(self) -> bool:
         return self.file.has("weights/names.texts")
 
-    def extended(self, hierarchy: Hierarchy, class_names: list[str]) -> Self:
+    def extended(self, hierarchy: Hierarchy) -> Self:
         require_extra()
         from hmlc_cli.maple.training.initial_model import extend_model
 

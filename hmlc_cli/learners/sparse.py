@@ -62,9 +62,11 @@ class SparseModel(Model):
     def reads_names(self) -> bool:
         return self.indexer.collection.names is not None
 
-    def extended(self, hierarchy: Hierarchy, class_names: list[str]) -> Self:
+    def extended(self, hierarchy: Hierarchy) -> Self:
         places = np.arange(self.indexer.collection.labels.shape[1])
-        return replace(self, indexer=over_classes(self.indexer, places, Tree.build(hierarchy), class_names))
+        return replace(
+            self, indexer=over_classes(self.indexer, places, Tree.build(hierarchy), hierarchy.titles)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

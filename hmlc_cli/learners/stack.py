@@ -35,7 +35,7 @@ class StackModel(Model):
         return [from_bytes(member.tobytes(), "a member of the stack") for member in self.members]
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:
-        return self.joined([_scores(member, inputs, runtime) for member in self.trained])
+        return self.joined([member.scores(inputs, runtime) for member in self.trained])
 
     def joined(self, scores: list[ScoreMatrix]) -> ScoreMatrix:
         scored, values = _side_by_side(scores)
@@ -100,13 +100,13 @@ class Stack(Learner):
     ) -> ScoreMatrix:
         """A member's scores for some rows, made without their labels in the cheapest way."""
         if not np.isin(rows, seen.labelled).any():
-            return _scores(trained, seen.inputs[rows], runtime)
+            return trained.scores(seen.inputs[rows], runtime)
         if (own := trained.model.held_out) and np.isin(rows, own.rows).all():
             order = np.argsort(own.rows)
             scores = trained.cohered(
                 ScoreMatrix.of(own.scores)[order[np.searchsorted(own.rows[order], rows)]]
             )
-            return scores.top(runtime.top) if runtime.top else scores
+            return trained.best(scores, runtime.top)
         groups, blocks = seen.groups(), []
         parts = draw_folds(
             seen.matrix[rows], min(folds, len(np.unique(groups[rows]))), self.seed, groups[rows]
@@ -116,7 +116,7 @@ class Stack(Learner):
                 blind = fit(
                     learner, seen.without_rows(np.isin(groups, groups[rows[parts == number]])), runtime
                 )
-            blocks.append(_scores(blind, seen.inputs[rows[parts == number]], runtime))
+            blocks.append(blind.scores(seen.inputs[rows[parts == number]], runtime))
         return ScoreMatrix.stack(blocks)[np.argsort(np.argsort(parts, kind="stable"))]
 
     def _member(self, text: str) -> Learner:
@@ -126,11 +126,6 @@ class Stack(Learner):
         given = dict(pair.split("=", 1) for pair in pairs)
         learner = make_learner(method, {"seed": self.seed, **given})
         return learner.with_settings({"refit": self.refit and not learner.costly})
-
-
-def _scores(trained: Trained, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:
-    blocks = trained.blocks(trained.matched(inputs), runtime)
-    return ScoreMatrix.stack([block.top(runtime.top) if runtime.top else block for block in blocks])
 
 
 def _side_by_side(scores: list[ScoreMatrix]) -> tuple[ScoreMatrix, list[NDArray[np.float32]]]:

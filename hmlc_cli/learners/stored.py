@@ -7,7 +7,6 @@ import hashlib
 import json
 import logging
 import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, get_type_hints
@@ -32,7 +31,9 @@ from hmlc_cli.learners.inputs import Inputs, Kind
 from hmlc_cli.learners.registry import METHODS, learner_class, method_of
 from hmlc_cli.learners.training_set import USUAL_TOP, TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
 from hmlc_cli.progress import no_stages
+from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +103,7 @@ class Trained:
     def extended(self, hierarchy: Hierarchy) -> Trained:
         """For a hierarchy that starts with its own classes. The others it must tell by their names."""
         wider, columns = copy.copy(self), np.arange(len(hierarchy))
-        wider.hierarchy, wider.model = hierarchy, self.model.extended(hierarchy, hierarchy.titles)
+        wider.hierarchy, wider.model = hierarchy, self.model.extended(hierarchy)
         wider.rule = self.rule.over(np.where(columns < len(self.hierarchy), columns, -1))
         wider.distribution = self.distribution and self.distribution.widened(len(hierarchy))
         return wider
@@ -144,32 +145,45 @@ class Trained:
             inputs.require([kind], self.file.name)
         return inputs.only(self.kinds).encoded_by(self.columns, self.feature_count, self.file.name)
 
-    def blocks(
+    def scores(
         self, inputs: Inputs, runtime: Runtime, coherent: bool = True, assigned: bool = False
-    ) -> Iterator[ScoreMatrix]:
-        """The scores of a block of rows at a time, over the model's classes."""
-        step = self.model.block_rows or max(BLOCK_CELLS // max(len(self.hierarchy), 1), 1)
+    ) -> ScoreMatrix:
+        """Over the model's classes. With `runtime.top`, only each row's best and their ancestors."""
+        inputs, count, blocks = self.matched(inputs), len(self.hierarchy), []
+        step = self.model.block_rows or max(BLOCK_CELLS // max(count, 1), 1)
         with (runtime.stages if len(inputs) > step else no_stages)("predicting") as progress:
             runtime = replace(runtime, stages=no_stages) if len(inputs) > step else runtime
             for start in range(0, len(inputs), step):
                 progress(start, len(inputs))
-                block = inputs[np.arange(start, min(start + step, len(inputs)))]
-                if assigned and self.distribution is None:
-                    yield ScoreMatrix.of(self.model.assigned(block, runtime, self.hierarchy))
-                    continue
-                scores = ScoreMatrix.of(self.model.predict(block, runtime))
-                yield self.cohered(scores, assigned).held_like(scores) if coherent or assigned else scores
+                rows = inputs[np.arange(start, min(start + step, len(inputs)))]
+                blocks.append(self.best(self._block(rows, runtime, coherent, assigned), runtime.top))
+                if not start and len(inputs) > step:
+                    size = 8.0 * len(inputs) * blocks[0].row_cells
+                    require_memory(size, f"without --top, scoring {len(inputs):,} rows")
+        return ScoreMatrix.stack(
+            blocks or [self.best(ScoreMatrix(np.empty((0, count), np.float32)), runtime.top)]
+        )
+
+    def _block(self, inputs: Inputs, runtime: Runtime, coherent: bool, assigned: bool) -> ScoreMatrix:
+        if assigned and self.distribution is None:
+            return ScoreMatrix.of(self.model.assigned(inputs, runtime, self.hierarchy))
+        scores = ScoreMatrix.of(self.model.predict(inputs, runtime))
+        return self.cohered(scores, assigned).held_like(scores) if coherent or assigned else scores
+
+    def best(self, scores: ScoreMatrix, top: int | None) -> ScoreMatrix:
+        """Each row's `top` highest scores, and those of their ancestors."""
+        if not top:
+            return scores
+        best = scores.top(top).stored
+        closed = with_data(best, np.ones(best.nnz, np.float32)) @ self.hierarchy.lineage
+        values = scores.at(rows_of(closed), closed.indices)
+        return ScoreMatrix.of(only_cells(with_data(closed, values), values > -np.inf), -np.inf)
 
     def cohered(self, scores: ScoreMatrix, assigned: bool = False) -> ScoreMatrix:
         """The method's scores with no child above its parent; with one path, as a distribution."""
         if (distribution := self.distribution) is None:
             return raised(scores, self.hierarchy)
         return scores.by_blocks(lambda block: distribution.apply(block, self.hierarchy, assigned))
-
-    def scores(
-        self, inputs: Inputs, runtime: Runtime, coherent: bool = True, assigned: bool = False
-    ) -> ScoreMatrix:
-        return ScoreMatrix.stack(list(self.blocks(self.matched(inputs), runtime, coherent, assigned)))
 
     def remember(self, record: Provenance, keys: RowKeys) -> None:
         """Keep the record of the labels behind it, which it learned from the rows `keys`."""
@@ -195,9 +209,7 @@ def _digest(training: TrainingSet, about: object) -> str:
     inputs = training.inputs
     arrays = [digests(inputs.ids + (inputs.text or [])), training.split, training.hierarchy.edges]
     arrays += [] if inputs.features is None else [feature_digests(inputs.features)]
-    arrays += training.matrix.arrays() + (
-        ScoreMatrix.of(training.prior.values).arrays() if training.prior else []
-    )
+    arrays += training.matrix.arrays() + (training.prior.values.arrays() if training.prior else [])
     digest = hashlib.sha256(repr(about).encode())
     for array in arrays:
         digest.update(np.ascontiguousarray(array).ravel().data)  # type: ignore[arg-type]

@@ -85,10 +85,6 @@ class TrainingSet:
         return self.inputs.name
 
     @property
-    def class_names(self) -> list[str]:  # OLD
-        return self.hierarchy.titles
-
-    @property
     def shape(self) -> tuple[int, int]:
         return self._labels.shape
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,16 +21,13 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import ClassMatch
 from hmlc_cli.learners.contract import Runtime
-from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import USUAL_TOP
-from hmlc_cli.matrices import CellMatrix, ScoreMatrix
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
-from hmlc_cli.matrices.csr import rows_of, with_data
 from hmlc_cli.reading.opening import Spec, open_source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_inputs
-from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +118,7 @@ def predict(
     }
     attrs |= trained.record_in(data, inputs).store(data)
     rows = rows if shard is None else rows[shard.part(len(rows))]
-    scores = kept_scores(trained, inputs[rows], runtime, coherent, assigned)
+    scores = trained.scores(inputs[rows], runtime, coherent, assigned)
     theirs, ours, rule = trained.hierarchy, match.known, trained.rule.over(match.columns)
     is_distribution = trained.distribution is not None and (coherent or assigned)
     if _is_same(match, theirs):
@@ -140,7 +136,10 @@ def predict(
     if is_distribution or trained.distribution is None:  # else the scores are not those that it is for
         attrs |= rule.attrs()
     attrs = {key: value for key, value in attrs.items() if value is not None}
-    return store_rows(data, "scores", rows, scores, attrs, shard)
+    if shard is not None:
+        return make_shard(data, shard, "scores", rows, {"scores": scores}, attrs)
+    data.update("scores", scores.place_rows(rows, data.n_rows, np.nan), attrs)
+    return data
 
 
 def usual_top(data: DataFile, rows: int, top: int = USUAL_TOP) -> int | None:
@@ -154,40 +153,6 @@ def with_top(runtime: Runtime, data: DataFile, rows: int, top: int) -> Runtime:
         return runtime
     log.info("keeping each row's %d best classes at most, and their ancestors; --top changes that", top)
     return replace(runtime, top=top)
-
-
-def kept_scores(
-    trained: Trained, inputs: Inputs, runtime: Runtime, coherent: bool = True, assigned: bool = False
-) -> ScoreMatrix:
-    """Scores over the model's classes: with `runtime.top`, only each row's best."""
-    hierarchy, blocks = trained.hierarchy, []
-    for block in trained.blocks(inputs, runtime, coherent, assigned):
-        blocks.append(best_cells(block, runtime.top, hierarchy) if runtime.top else block)
-        if len(blocks) == 1:
-            require_memory(
-                8.0 * len(inputs) * blocks[0].row_cells, f"without --top, scoring {len(inputs):,} rows"
-            )
-    nothing = ScoreMatrix(np.empty((0, len(hierarchy)), np.float32)).held_as(sparse=bool(runtime.top))
-    return ScoreMatrix.stack(blocks or [nothing])
-
-
-def best_cells(scores: ScoreMatrix, top: int, hierarchy: Hierarchy) -> ScoreMatrix:
-    """Each row's `top` highest scores, and those of their ancestors."""
-    best = scores.top(top).stored
-    closed = with_data(best, np.ones(best.nnz, np.float32)) @ hierarchy.lineage
-    closed = ScoreMatrix.of(with_data(closed, scores.at(rows_of(closed), closed.indices)), -np.inf)
-    return closed.with_values(closed.stored.data, -np.inf)
-
-
-def store_rows(
-    data: DataFile, path: str, rows: NDArray, values: Any, attrs: dict[str, Any], shard: Shard | None
-) -> Container:
-    """The file to write: `data` with `values` in `rows` of `path` and NaN in the others, or a shard of it."""
-    values = CellMatrix.of(values)
-    if shard is not None:
-        return make_shard(data, shard, path, rows, {path: values}, attrs)
-    data.update(path, values.place_rows(rows, data.n_rows, np.nan), attrs)
-    return data
 
 
 def with_classes_of(trained: Trained, data: DataFile) -> tuple[Trained, ClassMatch]:

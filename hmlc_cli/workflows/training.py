@@ -27,7 +27,7 @@ from hmlc_cli.learners.training_set import Prior, TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.workflows.deciding.learning import Aim, learn_rule
 from hmlc_cli.workflows.deciding.promising import promised_rule, with_vouching_rows
-from hmlc_cli.workflows.prediction import add_classes_of, kept_scores, with_top
+from hmlc_cli.workflows.prediction import add_classes_of, with_top
 
 log = logging.getLogger(__name__)
 
@@ -97,7 +97,7 @@ def finish(
         hierarchy, rows = training.hierarchy, np.random.default_rng(learner.seed).permutation(rows)
         labels = closed_upward(data.label_matrix()[rows], hierarchy, training.derived)
         runtime = with_top(runtime, data, len(rows), trained.usual_top)
-        scores = kept_scores(trained, trained.matched(training.inputs[rows]), runtime)
+        scores = trained.scores(training.inputs[rows], runtime)
         rule = promised_rule(
             trained.rule, aim.promise, scores, labels, hierarchy, np.arange(len(rows)), data.name
         )
@@ -113,14 +113,6 @@ def recorded(trained: Trained, data: DataFile, training: TrainingSet) -> Trained
     trained.remember(labels_behind(data, training), RowKeys.of(data))
     trained.file.put("history", data.history())
     return trained
-
-
-def features_leak(data: DataFile, learner: Learner) -> str | None:  # OLD
-    if "features" in learner.needs and Provenance.of(data, "features").withheld(data):
-        return (
-            f"the /features of {data.name} come from a model that saw labels now hidden or in the test rows"
-        )
-    return None
 
 
 def labels_behind(data: DataFile, training: TrainingSet, use: Use = "fitted") -> Provenance:
@@ -158,7 +150,7 @@ def cross_validate(
         chosen, training = settle(learner, whole.without_rows(parts == number), runtime, grid)
         trained = _with_rule(chosen, chosen.fit(training, runtime), training, runtime, aim)
         rows.append(np.flatnonzero(parts == number))
-        blocks.append(kept_scores(trained, trained.matched(whole.inputs[rows[-1]]), runtime, True, assigned))
+        blocks.append(trained.scores(whole.inputs[rows[-1]], runtime, True, assigned))
         rules.append(trained.rule)
         kinds.update(trained.kinds)
         log.info("fold %d of %d: scored %s", len(rows), folds, counted(len(rows[-1]), "row"))
@@ -208,5 +200,5 @@ def _with_rule(
 ) -> Trained:
     trained = Trained.of(learner, model, training)
     if aim and (aim.promise is None or training.one_path):  # else the promise alone sets the threshold
-        trained.keep(*learn_rule(training, held_out_scores(learner, model, training, runtime), aim.goal))
+        trained.keep(*learn_rule(training, held_out_scores(learner, trained, training, runtime), aim.goal))
     return trained

@@ -17,6 +17,8 @@ from hmlc_cli.workflows.training import train
 from tests.maple import toys
 from tests.support import REPOSITORY
 
+POSITIVES_ONLY = ("zero-shot", "fasttag", "mlr-gl", "c-hmcnn", "c-hmcnn-features")  # by default
+
 
 @pytest.fixture(scope="session")
 def shapes(tmp_path_factory):
@@ -85,7 +87,7 @@ def test_the_contract(hmlc, request, shapes, method):
         together, some = trained.scores(rows, Runtime()).dense(), np.array([7, 2])
         np.testing.assert_allclose(trained.scores(rows[some], Runtime()).dense(), together[some], atol=2e-5)
 
-    if make_learner(method).uses_negatives:
+    if method not in POSITIVES_ONLY:
         zeros = lambda data: np.where(data.split()[:, None] == 2, -1, np.maximum(data.labels(), 0))  # noqa: E731
         as_negative = scores_from(variant(shapes, "zeros.h5", labels=zeros, origin=None), *command[2:])
         assert np.maximum(as_negative, 0)[:, :4].mean() < np.maximum(scores, 0)[:, :4].mean()

@@ -10,7 +10,7 @@ from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.learners.baselines.forest import Trees
 from hmlc_cli.learners.contract import Runtime
-from hmlc_cli.learners.fitting import held_out_scores, settle
+from hmlc_cli.learners.fitting import fit, held_out_scores, settle
 from hmlc_cli.learners.folds import make_folds
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.training_set import TrainingSet
@@ -34,7 +34,7 @@ def test_a_copy_does_not_give_a_held_out_row_away(method, copied):
     learner, training = settle(
         make_learner(method, settings), TrainingSet.of(noise(copied), ["features"]), Runtime()
     )
-    held_out = held_out_scores(learner, learner.fit(training, Runtime()), training, Runtime())
+    held_out = held_out_scores(learner, fit(learner, training, Runtime()), training, Runtime())
     assert roc_auc_score(training.labels[held_out.rows], ScoreMatrix.of(held_out.scores).dense()) < 0.66
 
 
@@ -53,13 +53,13 @@ def test_tuning_that_was_asked_for_is_not_skipped():
 
 
 def test_a_stack_fits_a_costly_member_once_and_learns_which_member_to_trust(monkeypatch):
-    fitted, fit = [], Trees.fit
+    fitted, usual = [], Trees.fit
 
     def counted_fit(self, training, runtime):
         fitted.append(len(training.labelled))
-        return fit(self, training, runtime)
+        return usual(self, training, runtime)
 
-    counted_fit.__annotations__ = fit.__annotations__
+    counted_fit.__annotations__ = usual.__annotations__
     monkeypatch.setattr(Trees, "fit", counted_fit)
     monkeypatch.setattr(Trees, "costly", True)
     data = noise(0, rows=400)

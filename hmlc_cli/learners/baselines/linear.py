@@ -44,13 +44,15 @@ class Linear(Learner):
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
         if self.c is not None or len(training.distinct) < FEWEST_ROWS_TO_CHOOSE:
             return self
-        taught, validation = Supervision(training), training.validation().dense()
-        checked = np.flatnonzero(validation.max(axis=1) != UNKNOWN)
+        taught, checked = Supervision(training), training.validation_rows
         fitted = ~np.isin(taught.rows, checked)
         if len(checked) and fitted.any():
             rows = np.concatenate([taught.rows[fitted], checked])
             labels = np.vstack(
-                [taught.labels[fitted], presume_negatives(validation[checked], training.hierarchy)]
+                [
+                    taught.labels[fitted],
+                    presume_negatives(training.labels_of(checked).dense(), training.hierarchy),
+                ]
             )
             held_out = np.arange(len(rows)) >= fitted.sum()
         else:

@@ -27,8 +27,6 @@ from hmlc_cli.settings import setting
 class FastTag(Learner):
     """FastTag, a rival of ML-MG: enriches each row's tags, and predicts those by ridge regression."""
 
-    uses_negatives = False
-
     ridge: float = setting(3.0, "The penalty on the weights.", positive=True, grid=(0.1, 0.3, 1, 3, 10, 30))
     gamma: float = setting(10.0, "Weight of restoring dropped tags.", positive=True, grid=(1, 10, 100))
     noise: float = setting(0.3, "The chance that a tag is dropped.", most=0.99, grid=(0, 0.3, 0.6, 0.9))

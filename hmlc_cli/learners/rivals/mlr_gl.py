@@ -43,8 +43,6 @@ class MlrGlModel(Model):
 class MlrGl(Learner):
     """MLR-GL, a rival of ML-MG: a kernel ranker that forgives a few forgotten tags in each row."""
 
-    uses_negatives = False
-
     c: float = setting(0.3, "Weight of the ranking errors.", positive=True, grid=(0.03, 0.3, 3, 30))
     sharpness: float = setting(
         2.0, "The kernel is exp(-this) at the median distance.", positive=True, grid=(1, 2, 4, 8)

@@ -120,15 +120,12 @@ def _places(metrics: Sequence[str], runs: Sequence[Run]) -> dict[str, tuple[str,
     places = {}
     for given in metrics or [name for name in EVERY_GROUP if name in whole] or whole:
         place = _place(given)
-        lacking = list(dict.fromkeys(run.file for run in runs if place not in run.values))
         if place not in present:
             found = [name for group, name in present if group == place[0]]
             groups = dict.fromkeys(group for group, _ in present)
             hint = f"they have {listing(found, 12)}" if found else f"their groups are {listing(groups, 8)}"
             raise HmlcError(f"--metrics: no result has {given!r}; {hint}")
-        if lacking:
-            log.warning("%s is absent from some results, in %s", given, listing(lacking))
-        if 0 < (undefined := sum(not math.isfinite(run.values.get(place, 0)) for run in runs)) < len(runs):
+        if 0 < (undefined := len(runs) - _figures(runs, place).n) < len(runs):
             log.warning(
                 "%s is undefined in %s, which its mean leaves out", given, counted(undefined, "result")
             )
@@ -206,24 +203,19 @@ def _refuse_unlike(runs: Sequence[Run], title: str) -> None:
 
 def ordered(keys: list[Key]) -> list[Key]:
     """By each tag in turn: numbers ascending, and words as they first appear."""
-    ranks = [
-        {value: i for i, value in enumerate(dict.fromkeys(column))} for column in zip(*keys, strict=True)
-    ]
+    seen = [list(dict.fromkeys(column)) for column in zip(*keys, strict=True)]
 
-    def rank(value: str, first_seen: dict[str, int]) -> tuple[bool, float]:
-        number = _number(value)
-        return (True, first_seen[value]) if number is None else (False, number)
+    def rank(value: str, values: list[str]) -> tuple[float, int]:
+        return number if math.isfinite(number := as_number(value)) else math.inf, values.index(value)
 
-    return sorted(
-        keys, key=lambda key: [(*rank(v, seen), seen[v]) for v, seen in zip(key, ranks, strict=True)]
-    )
+    return sorted(keys, key=lambda key: list(map(rank, key, seen)))
 
 
-def _number(text: str) -> float | None:
+def as_number(tag: str) -> float:
     try:
-        return float(text) if math.isfinite(float(text)) else None
+        return float(tag.removesuffix("%"))
     except ValueError:
-        return None
+        return math.nan
 
 
 def _key(run: Run, tags: Sequence[str]) -> Key:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import hashlib
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from hmlc_cli import settings
 from hmlc_cli.errors import UsageError, listing
+from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.learners.auto import Auto
 from hmlc_cli.learners.contract import Learner
 from hmlc_cli.learners.registry import make_learner
@@ -124,5 +124,5 @@ def _number(flag: str, text: str, kind: settings.Setting) -> str:
 
 
 def _refuse_repeats(flag: str, values: Iterable[str]) -> None:
-    if repeated := [value for value, count in Counter(values).items() if count > 1]:
+    if repeated := repeats(values):
         raise UsageError(f"{flag}: {listing(repeated)} is given twice")

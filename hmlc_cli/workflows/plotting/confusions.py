@@ -46,12 +46,5 @@ def confusion_figure(request: Request) -> Figure:
 
 def _count(model: Graded, leaves: list[str]) -> LeafConfusions:
     pair, cut = model.decisions()
-    counts = leaf_confusions(
-        pair.among(np.array([model.problem.hierarchy.index[name] for name in leaves])), cut
-    )
-    if max(counts.missed, counts.wrong) > 10 * max(min(counts.missed, counts.wrong), 1):
-        log.warning(
-            "nearly all errors of %s are of one kind, which keeps its confusions low; try a %s --threshold",
-            *(model.name, "lower" if counts.missed > counts.wrong else "higher"),
-        )
-    return counts
+    columns = np.array([model.problem.hierarchy.index[name] for name in leaves])
+    return leaf_confusions(pair.among(columns), cut)

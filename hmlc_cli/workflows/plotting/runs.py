@@ -10,7 +10,7 @@ from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.plots.lines import Line, Panel, draw_lines
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.workflows.comparing.results import Run, read_runs
-from hmlc_cli.workflows.comparing.summary import REPEAT_TAGS, Row, ordered, summarise
+from hmlc_cli.workflows.comparing.summary import REPEAT_TAGS, Row, as_number, ordered, summarise
 from hmlc_cli.workflows.plotting.request import Request
 from hmlc_cli.workflows.scoring.layout import TSV_COLUMNS
 
@@ -69,7 +69,7 @@ def _choose_x(runs: Sequence[Run], varying: list[str]) -> str:
 
     def merit(tag: str) -> tuple[bool, bool, int]:
         values = {run.tags.get(tag, "") for run in runs}
-        return tag in USUAL_AXES, all(math.isfinite(_number(value)) for value in values), len(values)
+        return tag in USUAL_AXES, all(math.isfinite(as_number(value)) for value in values), len(values)
 
     constant = [tag for tag in runs[0].tags if tag not in REPEAT_TAGS]
     return max(varying or constant, key=merit, default="file")
@@ -77,19 +77,12 @@ def _choose_x(runs: Sequence[Run], varying: list[str]) -> str:
 
 def _places(values: list[str]) -> dict[str, float]:
     """Numbers stand at their values. If any is a word, such as shots=all, all are evenly spaced."""
-    numbers = [_number(value) for value in values]
+    numbers = [as_number(value) for value in values]
     numeric = all(map(math.isfinite, numbers)) and len(set(numbers)) == len(numbers)
     return dict(zip(values, numbers if numeric else range(len(values)), strict=True))
 
 
-def _number(text: str) -> float:
-    try:
-        return float(text.removesuffix("%"))
-    except ValueError:
-        return math.nan
-
-
 def _line_name(by: Sequence[str], key: Sequence[str]) -> str:
-    if len(by) == 1 and key[0] and math.isnan(_number(key[0])):
+    if len(by) == 1 and key[0] and math.isnan(as_number(key[0])):
         return key[0]
     return ", ".join(f"{tag}={value}" for tag, value in zip(by, key, strict=True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -81,9 +81,9 @@ def score(
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    known, hints = [field.name for field in fields(Settings)], get_type_hints(Settings)
-    if unknown := [key for key in given if key not in known]:
-        raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(known)}")
+    hints = get_type_hints(Settings)
+    if unknown := [key for key in given if key not in hints]:
+        raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(hints)}")
     for key, value in given.items():
         kinds = [kind for kind in (hints[key], *get_args(hints[key])) if get_origin(kind) is Literal]
         if kinds and isinstance(value, str) and value not in get_args(kinds[0]):

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import closed_upward, most_specific, raised, without_derived
 from hmlc_cli.data.codes import IMPLIED
+from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes, move_columns, repeats
-from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics.counts import count_labels
 from hmlc_cli.workflows.scoring.inputs import Inputs
 from hmlc_cli.workflows.scoring.settings import Settings
@@ -80,6 +81,11 @@ class ClassPlan:
     def scores(self, given: ScoreMatrix) -> ScoreMatrix:
         """Rows of the predictions over the graded classes."""
         return arranged(given, self.positions, self.scored, self.raised).take_columns(self.graded)
+
+    def cells(self, data: DataFile, mask: CellMatrix, rows: NDArray[np.intp]) -> CellMatrix:
+        """Some rows of a mask of a data file's cells, over the graded classes."""
+        found = self.vocabulary.match(data.hierarchy(), data.name, self.truth)
+        return found.take(mask.take_rows(rows, False), False).take_columns(self.graded)
 
 
 def arranged(
@@ -156,35 +162,33 @@ def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[st
     spelled = {*inputs.predictions.names, *truth.names, *(known.names if known else ())} if renames else ()
     if absent := [old for old in renames if old not in spelled]:
         raise HmlcError(f"--rename: no class is called {listing(absent)}; give OLD as the file spells it")
-    known = known or Hierarchy([])
+    known = known or truth.classes
     known = known.respelled({o: n for o, n in renames.items() if o in known.index and n not in known.index})
     found = match_classes(truth.classes, known, truth.source, "the hierarchy", renames)
     names, outside = _one_column_each(truth, found), found.extra
-    dropped: set[str] = set()
-    if inputs.hierarchy is not None and outside:
-        numbered = all(map(str.isdecimal, names))
-        if outside == names and (settings.cafa or numbered):
+    if not outside and (truth.classes is known or not truth.classes.info):
+        return Vocabulary(known, renames, inputs.absent), list(dict.fromkeys(names))
+    dropped = [names[column] for column in found.retired]
+    if inputs.hierarchy is not None:
+        if outside == names and (settings.cafa or all(map(str.isdecimal, names))):
             raise HmlcError(
                 f"the hierarchy ({listing(known.names, 3)}) has none of the classes of {truth.source} "
-                f"({listing(names, 3)}); "
-                + ("name them with --classes FILE" if numbered else "check --hierarchy")
+                f"({listing(names, 3)}); check --hierarchy, or name them with --classes FILE"
             )
-        if not settings.cafa:
+        if settings.cafa:
+            dropped = outside
+        else:
             found.refuse_misspellings(renames.values())
-        if dropped := set(outside if settings.cafa else (names[column] for column in found.retired)):
-            log.warning(
-                "%s: left out %s that the hierarchy lacks or has retired: %s",
-                truth.source,
-                *_some(sorted(dropped)),
-            )
-    about = {
-        new: truth.classes.about(old)
-        for old, new in zip(truth.names, names, strict=True)
-        if new not in dropped
-    }
+    about = dict(zip(names, map(truth.classes.about, truth.names), strict=True))
+    if dropped:
+        log.warning(
+            "%s: left out %s that the hierarchy lacks or has retired: %s", truth.source, *_some(dropped)
+        )
+        for name in dropped:
+            about.pop(name, None)
     titles = {name: info.title for name, info in about.items() if info.title and not known.about(name).title}
-    known = known.joined(Hierarchy(list(about), info=about)) if outside else known
-    return Vocabulary(known.titled(titles), renames, inputs.absent), list(about)
+    known = known.joined(Hierarchy(list(about), info=about)).titled(titles)
+    return Vocabulary(known, renames, inputs.absent), list(about)
 
 
 def _one_column_each(side: Side, found: ClassMatch) -> list[str]:
@@ -252,17 +256,12 @@ def _note_other_hierarchy(predictions: Side, predicted: ClassMatch, inputs: Inpu
         or not (predictions.data and predictions.data.has("hierarchy"))
     ):
         return
-    scored = {(names[parent], names[child]) for parent, child in theirs.edges.tolist()}
-    graded, shared = set(ours.pairs()), ours.index.keys() & set(names)
-    differences = [
-        f"only {whose} has {counted(len(edges), 'edge')}, {listing((f'{p} > {c}' for p, c in edges), 3)}"
-        for whose, some in (("the first", scored - graded), ("the second", graded - scored))
-        if (edges := sorted(edge for edge in some if edge[1] in shared))
-    ]
-    if differences:
+    edges = {(names[parent], names[child]) for parent, child in theirs.edges.tolist()} ^ set(ours.pairs())
+    shared = ours.index.keys() & set(names)
+    if different := sorted(f"{parent} > {child}" for parent, child in edges if child in shared):
         log.warning(
-            "%s was made under another hierarchy than the one that %s is graded by: %s; use one for both",
-            *(predictions.source, inputs.truth.source, "; ".join(differences)),
+            "%s was made under another hierarchy than the one that grades it; only one has %s",
+            *(predictions.source, listing(different)),
         )
 
 

@@ -47,15 +47,11 @@ def _read_weights(path: str) -> tuple[str, dict[str, float]]:
             name, text = cells
             weight = float(text.replace(",", "."))
         except ValueError:
-            if line == 0 and len(cells) == 2:
+            if line == 0:
                 continue
-            raise HmlcError(
-                f"{table.place(line)}: expected a class and its weight, not {listing(cells)}"
-            ) from None
+            weight = np.nan
         if not 0 <= weight < np.inf:
-            raise HmlcError(f"{table.place(line)}: the weight {text} must be a finite number, 0 or more")
+            raise HmlcError(f"{table.place(line)}: expected a class and a weight of 0 or more")
         if weights.setdefault(name, weight) != weight:
             raise HmlcError(f"{table.place(line)} gives {name!r} a second, different weight; keep one")
-    if not weights:
-        raise HmlcError(f"{table.name} has a header but no weights; give a class and its weight on each line")
     return table.name, weights

@@ -143,10 +143,6 @@ def opened(given: Given, path: str, closing: ExitStack) -> Source | NamedMatrix 
     return closing.enter_context(open_data_file(source))
 
 
-def open_data(source: Source, path: str, closing: ExitStack) -> DataFile | None:  # OLD
-    return data if isinstance(data := opened(source, path, closing), DataFile) else None
-
-
 def _stored(data: DataFile, values: CellMatrix, path: str) -> Side:
     listed = bool(data.attrs(path).get("listed"))
     matrix = NamedMatrix(

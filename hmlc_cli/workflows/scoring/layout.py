@@ -68,25 +68,23 @@ def table(result: Result, printable: Callable[[str], str]) -> str:
             group.removeprefix("namespace:") if group.startswith("n") else group.replace(":", " ")
         )
 
-    blocks = [_wrapped(printable(_headline(result)))]
-    shared = [
-        name for name in groups["all"] if len(groups) > 1 and all(name in found for found in groups.values())
-    ]
-    if shared:
+    def tables(text: Callable[[str, str], str]) -> Iterator[str]:
+        """The metrics of every group, and then those that only some have."""
+        shared = [name for name in groups["all"] if all(name in found for found in groups.values())]
+        shared = shared if len(groups) > 1 else []
         lead = [["", *map(label, groups)], ["classes", *(f"{sizes[group]['classes']:,}" for group in groups)]]
         if any(sizes[group]["rows_without_positive"] for group in groups):
             lead.append(["empty rows", *(f"{sizes[group]['rows_without_positive']:,}" for group in groups)])
-        blocks += _side_by_side(lead, [[name, *(cell(group, name) for group in groups)] for name in shared])
-    if rest := [name for name in groups["all"] if name not in shared]:
-        having = [group for group in groups if rest[0] in groups[group]]
-        blocks += _side_by_side(
-            [["", *rest]], [[label(group), *(cell(group, name) for name in rest)] for group in having]
-        )
+        yield from _side_by_side(lead, [[name, *(text(group, name) for group in groups)] for name in shared])
+        if rest := [name for name in groups["all"] if name not in shared]:
+            having = [group for group in groups if rest[0] in groups[group]]
+            columns = [[label(group), *(text(group, name) for name in rest)] for group in having]
+            yield from _side_by_side([["", *rest]], columns)
+
+    blocks = [_wrapped(printable(_headline(result))), *tables(cell)]
     if uncopied := groups_of(result.get(WITHOUT_COPIES, {})):
         rows = counted(result["counts"]["copied_rows"], "row that copies", "rows that copy")
-        blocks.append(f"Without the {rows} a training row:")
-        columns = [[name, *(_number(uncopied[g].get(name)) for g in groups)] for name in groups["all"]]
-        blocks += _side_by_side([["", *map(label, groups)]], columns)
+        blocks += [f"Without the {rows} a training row:", *tables(lambda g, name: _number(uncopied[g][name]))]
     if per_class := result.get("per_class"):
         header = ["class", *next(iter(per_class.values()))]
         lines = [[printable(name), *map(_number, entries.values())] for name, entries in per_class.items()]
@@ -136,8 +134,6 @@ def _notes(result: Result) -> Iterator[str]:
     elif cut is not None and (any(map(uses_threshold, names)) or "per_class" in result):
         converted = f" ({cut:.4g} in {conventions['scores']})" if cut != given else ""
         yield f"A score of {given:g}{converted} or more predicts a class."
-        if conventions["stored_threshold"] not in (None, cut):
-            yield "The file's own rule is not in use."
     if "knowledge" in conventions:
         yield f"Only gains since the earlier release are graded (knowledge: {conventions['knowledge']})."
     if any(name.startswith(("fmax", "smin")) for name in names):

@@ -283,9 +283,7 @@ def metric_names(items: Sequence[str]) -> list[str]:
         if name in sets or name in _FIXED or _AT_K.fullmatch(name):
             names += sets.get(name, [name])
         elif name:
-            close = difflib.get_close_matches(
-                name, {*sets["all"], "psp_at_5", "psndcg_at_5"}, n=2, cutoff=0.3
-            )
-            hint = f"did you mean {' or '.join(close)}? " if close else ""
+            close = difflib.get_close_matches(name, sets["all"], n=1)
+            hint = f"did you mean {close[0]}? " if close else ""
             raise UsageError(f"--metrics: there is no metric {given!r}; {hint}`hmlc score --help` lists them")
     return list(dict.fromkeys(names))

@@ -95,18 +95,13 @@ class Problem:
 
     def units(self) -> NDArray[np.uint64]:
         """A digest of each row's id, for resampling. Copies are not independent, so they share one."""
-        units, places = (
-            digests(self.ids[row] for row in self.rows.in_truth.tolist()),
-            self.rows.in_predictions,
-        )
-        if self.scored_file is None:
+        units = digests(self.ids[row] for row in self.rows.in_truth.tolist())
+        if self.scored_file is None or (places := self.rows.in_predictions).min() < 0:
             return units
-        groups = copies_in(self.scored_file)[places[places >= 0]]
-        least = np.full(self.scored_file.n_rows, np.iinfo(np.uint64).max, np.uint64)
-        np.minimum.at(least, groups, units[places >= 0])
-        units = units.copy()
-        units[places >= 0] = least[groups]
-        return units
+        _, first, group = np.unique(
+            copies_in(self.scored_file)[places], return_index=True, return_inverse=True
+        )
+        return units[first][group]
 
     def copied(self) -> NDArray[np.bool_]:
         """Whether each row is a copy of one that the scores were fitted on."""
@@ -194,19 +189,18 @@ def read_problem(files: Files, settings: Settings, closing: ExitStack) -> Proble
 
 def _namespaces(hierarchy: Hierarchy) -> dict[str, NDArray[np.bool_]]:
     """The classes of each, if there are several."""
-    spaces = np.array([hierarchy.about(name).namespace or "" for name in hierarchy.names])
-    names = sorted(set(spaces.tolist()) - {""})
-    return {name: spaces == name for name in names} if len(names) > 1 else {}
+    names = sorted({about.namespace for about in hierarchy.info.values() if about.namespace})
+    spaces = np.array([hierarchy.about(name).namespace for name in hierarchy.names if len(names) > 1])
+    found = {name: spaces == name for name in names if name in spaces}
+    return found if len(found) > 1 else {}
 
 
 def _predictions(inputs: Inputs, rows: RowPlan, classes: ClassPlan, settings: Settings) -> Predictions:
     side = inputs.predictions
     given = side.scores.take_rows(rows.in_predictions, -np.inf)
     scores = classes.scores(given)
-    scale, rule = (
-        find_scale(scores, settings.logits),
-        Rule.of(side.data.attrs("scores")) if side.data else None,
-    )
+    scale, attrs = find_scale(scores, settings.logits), side.data.attrs("scores") if side.data else {}
+    rule = Rule.of(attrs)
     threshold = settings.threshold
     if threshold is None and rule and settings.logits is None and scale not in ("probabilities", "labels"):
         threshold = "stored"  # on such a scale the usual threshold means nothing
@@ -235,9 +229,7 @@ def _gains_seen(
     seen = gained.within(rows=gains.is_new[rows.in_truth])
     if data is None or not data.has("labels"):
         return seen
-    own = (data.label_matrix() == POSITIVE).take_rows(rows.in_predictions, False)
-    moved = classes.vocabulary.match(data.hierarchy(), data.name, classes.truth).take(own, False)
-    return seen | (gained & moved.take_columns(classes.graded))
+    return seen | (gained & classes.cells(data, data.label_matrix() == POSITIVE, rows.in_predictions))
 
 
 def _check(labels: LabelMatrix, has_negatives: bool, predictions: Predictions, inputs: Inputs) -> None:

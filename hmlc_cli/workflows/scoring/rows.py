@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import HIDDEN, OVER_UNKNOWN, SPLIT_NAMES, TEST, VAL
-from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.codes import HIDDEN, OVER_UNKNOWN, SPLIT_NAMES, TEST
 from hmlc_cli.data.provenance import FITTED, Provenance, Use, behind_hierarchy
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match, unmatched
@@ -101,30 +100,20 @@ def count_fitted(
 
     fitted = seen(*FITTED)
     if total := fitted or seen("tuned"):
-        how = (
-            f"{'fitted' if fitted else 'tuned'} on {'up to ' if fitted and seen('presumed') else ''}{total:,}"
-        )
-        fault, remedy = f"the scores in {data.name} were {how} of the graded labels", _remedy(data, record)
+        how = "tuned on" if not fitted else "fitted on up to" if seen("presumed") else "fitted on"
+        fault = f"the scores in {data.name} were {how} {total:,} of the graded labels"
     elif shaped := behind_hierarchy(data)[in_data].sum():
         fault = f"the hierarchy of {data.name} was built with the labels of {counted(shaped, 'graded row')}"
-        remedy = "build it after `hmlc split`, or without the labels"
     else:
         return 0
     if settings.rows is None and (total or rows.hidden is None):
-        raise HmlcError(f"{fault}\n{remedy}, or insist with --rows {rows.split_name}")
+        raise HmlcError(
+            f"{fault}\nrun `hmlc split` or `hmlc mask` before any training, use `hmlc cross-validate`, "
+            f"choose other --rows, or insist with --rows {rows.split_name}"
+        )
     level = logging.INFO if settings.rows == "val" and not fitted else logging.WARNING
     log.log(level, "%s, so the figures may overstate how well they generalise", fault)
     return fitted
-
-
-def _remedy(data: DataFile, record: Provenance) -> str:
-    if Provenance.of(data, "features").withheld(data):
-        return "its /features come from a model that saw them: train that after `hmlc split` and `hmlc mask`"
-    if record.withheld(data, (*FITTED, "tuned")):
-        return "fit the model again on this file, after `hmlc split` and `hmlc mask`"
-    if (data.split() == VAL).any() and "val" not in record.splits(data):
-        return "grade the validation rows with --rows val"
-    return "hold some out first with `hmlc split` or `hmlc mask`, or use `hmlc cross-validate`"
 
 
 def _split(predictions: Side, truth: Side, found: NDArray[np.intp]) -> NDArray[np.int8]:
@@ -144,8 +133,7 @@ def _hidden_cells(
         if data is None or not data.has("origin"):
             continue
         origin = data.origin_matrix()
-        moved = classes.vocabulary.match(data.hierarchy(), data.name, classes.truth)
-        hidden = moved.take((origin == HIDDEN).take_rows(rows, False), False).take_columns(classes.graded)
+        hidden = classes.cells(data, origin == HIDDEN, rows)
         if not hidden.count():
             continue
         if data.has("truth"):

@@ -108,13 +108,8 @@ class Side:
 
 def name_both(predictions: Side, truth: Side, split_name: str | None) -> tuple[Side, Side]:
     """Both sides with one instance a row and with names on both axes, to be matched by name from here on."""
-    if all(
-        side.is_bare and not side.matrix.oriented and side.matrix.shape[0] < side.matrix.shape[1]
-        for side in (predictions, truth)
-    ):
-        log.info(
-            "neither file has names, so rows are taken for instances; if not, give --orientation columns"
-        )
+    if all(side.is_bare and not side.matrix.oriented for side in (predictions, truth)):
+        log.info("neither file has names, so rows are taken for instances; see --orientation")
     if not truth.matrix.oriented and (
         predictions.matrix.oriented or (truth.is_bare and not predictions.is_bare)
     ):
@@ -129,11 +124,9 @@ def named_columns(side: Side, other: Side) -> list[str]:
     count = side.matrix.shape[1]
     if (names := other.names_for(count) if side.matrix.names is None else side.names) is not None:
         return names
-    size = counted(other.matrix.shape[1], "class")
-    theirs = "lists its classes in no fixed order" if other.matrix.listed else f"has {size}"
     raise HmlcError(
-        f"{side.source} has {counted(count, 'unnamed column')} but {other.source} {theirs}; "
-        "name the columns with --classes FILE"
+        f"the classes of {other.source} cannot name the {counted(count, 'column')} of {side.source}; "
+        "name them with --classes FILE"
     )
 
 

@@ -146,7 +146,7 @@ def carried_labels(
     Where several meet, a positive wins, then a hidden label, then a negative. A class to which none comes is
     negative, except in as many first rows as `unknown_rows` says, and in rows with unknowns but no negative.
     """
-    own, carried = ~data.derived(), {}
+    own, carried = ~data.derived(), dict[LabelPath, Labels]()
     positions = np.where(own, positions, -1)
     for path in stored_matrices(data):
         if carried and _truth_is_labels(data):
@@ -307,13 +307,3 @@ def name_classes(data: DataFile, titles: Mapping[str, str], renames: Mapping[str
         and words(name) != words(code)
     }
     data.put_vocabulary(vocabulary.with_info(coded))
-
-
-def match_hierarchy(  # OLD
-    classes: Sequence[str], hierarchy: Hierarchy, renames: Mapping[str, str] | None = None
-) -> Hierarchy:
-    return fit_vocabulary(classes, hierarchy, renames).hierarchy()
-
-
-def refuse_misspellings(lacking: Sequence[str], spare: Sequence[str]) -> None:  # OLD
-    match_classes(lacking, spare, "the labels").refuse_misspellings()

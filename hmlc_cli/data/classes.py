@@ -34,7 +34,7 @@ class ClassFile(Container):
         """What people call each class: its label in the vocabulary, or else the class itself."""
         return self.hierarchy().titles
 
-    def hierarchy(self, described: bool = True) -> Hierarchy:
+    def hierarchy(self) -> Hierarchy:
         """The hierarchy over `classes`, in their order; all singletons if the file has none."""
         return self._hierarchy
 
@@ -95,14 +95,14 @@ class ClassFile(Container):
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:
-        own = self._described.over(self.classes)
+        whole = self._described
         if not self.has("hierarchy/edges"):
-            return own
+            return whole.over(self.classes)
         edges = self.read("hierarchy/edges")
         if edges.size and (edges.ndim != 2 or edges.shape[1] != 2 or (edges != np.round(edges)).any()):
             raise self.error("hierarchy/edges", "must be e x 2 integers: (parent, child) class indices")
         try:
-            return Hierarchy(self.classes, edges, own.info, own.name, own.source, own.retired)
+            return whole.like(self.classes, edges)
         except HmlcError as error:
             raise HmlcError(f"{self.name}: {error}") from None
 
@@ -117,10 +117,3 @@ class ClassFile(Container):
         if self.shape(names) != self.shape(values):
             raise self.error(values, f"must have one entry for each of /{names}")
         return dict(zip(self.read_strings(names), self.read_strings(values), strict=True))
-
-    def whole_hierarchy(self) -> Hierarchy:
-        return self.vocabulary()
-
-    def set_class_names(self, names: Mapping[str, str]) -> None:
-        self.put("class_names/classes", list(names))
-        self.put("class_names/names", list(names.values()))

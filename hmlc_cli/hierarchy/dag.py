@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise, repeat
@@ -203,11 +204,13 @@ class Hierarchy:
         New names become singletons, and edges that touch a class left out are dropped.
         """
         names = list(dict.fromkeys(names))
+        if names == self.names:
+            return self
         found = np.fromiter(map(self.index.get, names, repeat(-1)), np.intp, len(names))
         position = np.full(len(self), -1)
         position[found[found >= 0]] = np.flatnonzero(found >= 0)
         edges = position[self.edges]
-        return self._like(names, edges[(edges >= 0).all(axis=1)], self.info)
+        return self.like(names, edges[(edges >= 0).all(axis=1)])
 
     def among(self, kept: NDArray[np.intp]) -> Hierarchy:
         """The hierarchy on some of its classes, in class order, with edges that pass over those left out."""
@@ -218,7 +221,7 @@ class Hierarchy:
         for parent, child in self.edges_upward[::-1].tolist():
             above[child] |= {parent} if parent in position else above[parent]
         edges = [(position[parent], i) for node, i in position.items() for parent in sorted(above[node])]
-        return self._like([self.names[node] for node in position], edges, self.info)
+        return self.like([self.names[node] for node in position], edges)
 
     def joined(self, other: Hierarchy) -> Hierarchy:
         """This hierarchy, then the classes that only `other` names, under their parents there."""
@@ -228,11 +231,15 @@ class Hierarchy:
         index = self.index | {name: len(self) + i for i, name in enumerate(new)}
         edges = np.array([index[name] for name in other.names])[other.edges]
         edges = np.concatenate([self.edges, edges[edges[:, 1] >= len(self)]])
-        return self._like([*self.names, *new], edges, self.info | {name: other.about(name) for name in new})
+        return self.like([*self.names, *new], edges, self.info | {name: other.about(name) for name in new})
 
     def with_info(self, info: Mapping[str, ClassInfo]) -> Hierarchy:
         """The same hierarchy with some classes described anew."""
-        return self._like(self.names, self.edges, self.info | dict(info)) if info else self
+        described = copy(self)
+        described.info = self.info | dict(info)
+        vars(described).pop("keys", None)
+        vars(described).pop("titles", None)
+        return described
 
     def titled(self, titles: Mapping[str, str]) -> Hierarchy:
         """The hierarchy with these titles, by class name. Names that it lacks become singletons."""
@@ -249,7 +256,7 @@ class Hierarchy:
             spell(name): replace(about, part_of=tuple(map(spell, about.part_of))) if about.part_of else about
             for name, about in self.info.items()
         }
-        return self._like(list(map(spell, self.names)), self.edges, info)
+        return self.like(list(map(spell, self.names)), self.edges, info)
 
     def respelled(self, new_names: Mapping[str, str]) -> Hierarchy:
         """`renamed`, but each class keeps its key and its title, and answers to its old name too."""
@@ -265,7 +272,11 @@ class Hierarchy:
             )
         return self.with_info(info).renamed(new_names) if info else self
 
-    def _like(self, names: list[str], edges: ArrayLike, info: Mapping[str, ClassInfo]) -> Hierarchy:
+    def like(
+        self, names: list[str], edges: ArrayLike, info: Mapping[str, ClassInfo] | None = None
+    ) -> Hierarchy:
+        """Other classes and edges, of the same vocabulary."""
+        info = self.info if info is None else info
         kept = {name: info[name] for name in names if name in info}
         return Hierarchy(names, edges, kept, self.name, self.source, self.retired)
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import difflib
 import json
-import re
-import textwrap
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
+import yaml
+
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
+from hmlc_cli.hierarchy.dag import PLAIN, ClassInfo, Hierarchy, Retired
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
 
 FORMAT = "hmlc-hierarchy"
@@ -21,14 +22,31 @@ _LIST_FIELDS = ("parents", "part_of", "aliases", "former")
 _TEXT_FIELDS = ("code", "title", "namespace", "description", "wordnet", "gloss")
 CLASS_FIELDS = (*_LIST_FIELDS, *_TEXT_FIELDS)
 
-_PLAIN = re.compile(r"[^\W\d](?:[\w ./()+'&;-]*[\w.)+])?")
-_KEYWORDS = frozenset(["y", "n", "yes", "no", "on", "off", "true", "false", "null"])
-_LONGEST_KEY = 250  # YAML allows 1,024 bytes before the colon, unless the key is marked with "?"
+_STORED_START = f'{{"format": "{FORMAT}","version": {VERSION},'  # as `dump_json` writes it
 
 
 def parse_hierarchy(text: str, source_name: str = "hierarchy") -> Hierarchy:
     """Read a hierarchy document. `source_name` names it in error messages."""
+    if text.startswith(_STORED_START):
+        with suppress(ValueError, LookupError, TypeError):  # then the careful reader says what is wrong
+            return _from_json(json.loads(text))
     return from_document(read_tree(text, source_name), source_name)
+
+
+def _from_json(document: dict[str, Any]) -> Hierarchy:
+    """What `dump_json` wrote, without the checks that name a line."""
+    index = {name: node for node, name in enumerate(document["classes"])}
+    edges, info = [], {}
+    for name, fields in document["classes"].items():
+        edges += [(index[p], index[name]) for p in (*fields.pop("parents", ()), *fields.get("part_of", ()))]
+        if fields:
+            info[name] = ClassInfo(**_with_tuples(fields))
+    retired = {key: Retired(**_with_tuples(fields)) for key, fields in document.get("retired", {}).items()}
+    return Hierarchy(list(index), edges, info, document.get("name"), document.get("source"), retired)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {field: tuple(value) if isinstance(value, list) else value for field, value in fields.items()}
 
 
 def from_document(tree: Node, source_name: str) -> Hierarchy:
@@ -109,17 +127,12 @@ def assemble(
 
 
 def _check_header(tree: Block, source_name: str) -> None:
-    found = _text(tree, "format", source_name) or FORMAT
-    if found != FORMAT:
-        raise HmlcError(f"{source_name}, line {tree.lines['format']}: format is {found!r}; expected {FORMAT}")
-    version = _text(tree, "version", source_name) or str(VERSION)
-    if version not in (str(VERSION), f"{VERSION}.0"):
-        place = f"{source_name}, line {tree.lines['version']}"
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", version) and float(version) > VERSION:
+    for field, expected in (("format", FORMAT), ("version", str(VERSION))):
+        if (found := _text(tree, field, source_name) or expected).removesuffix(".0") != expected:
             raise HmlcError(
-                f"{place}: version {version} is newer than this hmlc reads ({VERSION}); upgrade hmlc"
+                f"{source_name}, line {tree.lines[field]}: {field} is {found!r}, but this hmlc reads "
+                f"{expected}; correct it, or upgrade hmlc if the file is newer"
             )
-        raise HmlcError(f"{place}: version is {version!r}; write 'version: {VERSION}'")
     _check_fields(tree, _HEADER_FIELDS, source_name)
 
 
@@ -158,16 +171,22 @@ def _names(block: Block, key: str, source_name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+class _Fields(dict[str, Any]):
+    """Written on one line."""
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    """Its own class, so that the representer below affects nobody else."""
+
+
+_Dumper.add_representer(
+    _Fields, lambda dumper, fields: dumper.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=True)
+)
+
+
 def dump_hierarchy(hierarchy: Hierarchy) -> str:
     """The document for a hierarchy: one class a line, in class order, so that it is easy to edit and diff."""
-    lines = []
-    for field, value in _document(hierarchy).items():
-        if isinstance(value, dict):
-            lines.append(f"{field}:" if value else f"{field}: {{}}")
-            lines += [_line(name, fields) for name, fields in value.items()]
-        else:
-            lines.append(f"{field}: {value if field == 'version' else _paragraph(value)}")
-    return "\n".join(lines) + "\n"
+    return yaml.dump(_document(hierarchy), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
 
 
 def dump_json(hierarchy: Hierarchy) -> str:
@@ -182,42 +201,15 @@ def _document(hierarchy: Hierarchy) -> dict[str, Any]:
         classes[name] = _filled(
             parents=[parent for parent in parents if parent not in about.part_of],
             part_of=[parent for parent in parents if parent in about.part_of],
-            **{field: getattr(about, field) for field in CLASS_FIELDS[2:]},
+            **({} if about is PLAIN else {field: getattr(about, field) for field in CLASS_FIELDS[2:]}),
         )
     retired = {key: _filled(**vars(about)) for key, about in hierarchy.retired.items()}
     header = _filled(format=FORMAT, version=VERSION, name=hierarchy.name, source=hierarchy.source)
-    return header | {"classes": classes} | _filled(retired=retired)
+    return {**header, "classes": classes, **_filled(retired=retired)}
 
 
-def _filled(**fields: Any) -> dict[str, Any]:
-    return {field: value for field, value in fields.items() if value}
-
-
-def _line(name: str, fields: Mapping[str, Any]) -> str:
-    key = _scalar(name)
-    if len(key) > _LONGEST_KEY:
-        key = f"? {key}\n  "
-    values = (
-        f"{field}: {_scalar(value)}"
-        if isinstance(value, str)
-        else f"{field}: [{', '.join(map(_scalar, value))}]"
-        for field, value in fields.items()
+def _filled(**fields: Any) -> _Fields:
+    """Those that hold something. Each list is a copy, since YAML would refer back to one that it has seen."""
+    return _Fields(
+        {name: [*value] if isinstance(value, tuple) else value for name, value in fields.items() if value}
     )
-    return f"  {key}: {{{', '.join(values)}}}"
-
-
-def _scalar(text: str) -> str:
-    """Text as YAML that any parser, ours or not, reads back as the same string."""
-    if _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS:
-        return text
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"')
-    if not escaped.isprintable():
-        escaped = "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped)
-    return f'"{escaped}"'
-
-
-def _paragraph(text: str) -> str:
-    """Long text folded over several lines, where folding gives it back unchanged."""
-    if len(text) < 100 or not text.isprintable() or text != " ".join(text.split()):
-        return _scalar(text)
-    return "\n  ".join([">-", *textwrap.wrap(text, 106, break_long_words=False, break_on_hyphens=False)])

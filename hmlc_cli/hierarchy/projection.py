@@ -16,8 +16,9 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.compiled import compiled
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.cells import cell_edges, with_data
+from hmlc_cli.hierarchy.cells import cell_edges
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import thread_count
 

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -27,9 +25,8 @@ class Block(dict[str, "Node"]):
 
     __slots__ = ("lines",)
 
-    def __init__(self, pairs: Iterable[tuple[str, Node]] = ()) -> None:
-        super().__init__(pairs)
-        self.lines = dict.fromkeys(self, 1)
+    def __init__(self) -> None:
+        self.lines: dict[str, int] = {}
 
 
 Node: TypeAlias = "str | Block | list[Node] | None"
@@ -45,9 +42,6 @@ def too_large(source_name: str) -> HmlcError:
 
 def read_tree(text: str, source_name: str) -> Node:
     """Parse one document. Every scalar is a string, except that an empty or null value of a key is None."""
-    if text.startswith('{"format": ') and "\n" not in text:  # as data files store it
-        with suppress(ValueError, RecursionError):
-            return json.loads(text, object_pairs_hook=Block, parse_int=str, parse_float=str)
     if len(text) > HIERARCHY_BYTES:
         raise too_large(source_name)
     if text.lstrip().startswith(("{", "[")):  # JSON writes an emoji as two escapes, which YAML refuses

@@ -85,7 +85,7 @@ def test_only_given_training_labels_are_evidence(hmlc, tmp_path):
     assert (classes, labels.toarray().tolist()) == (["cat", "pet"], [[1, 0], [0, 0], [0, 0]])
 
 
-def test_score_warns_of_rows_whose_labels_built_the_hierarchy(hmlc, tmp_path, monkeypatch):
+def test_score_refuses_rows_whose_labels_built_the_hierarchy(hmlc, tmp_path, monkeypatch):
     write_data(tmp_path / "all.h5", ["cat", "animal"], [[1, 1], [0, 1], [0, 0]] * 10, [0] * 30)
     hmlc("split", "all.h5", "--test", 0.3, "-o", "a.h5")
     built = Hierarchy.from_pairs([("animal", "cat")], source="WordNet.")  # which takes long to load
@@ -93,10 +93,10 @@ def test_score_warns_of_rows_whose_labels_built_the_hierarchy(hmlc, tmp_path, mo
     monkeypatch.setattr("hmlc_cli.hierarchy.wordnet.lexicon.Lexicon", lambda wordnet: None)
     monkeypatch.setattr("hmlc_cli.hierarchy.wordnet.build.build_from_wordnet", lambda *arguments: built)
     hmlc("build-hierarchy", "a.h5", "--from", "wordnet", "-o", "h.yaml")
-    for seed, warns in ((0, False), (1, True)):
+    for seed, status in ((0, 0), (1, 1)):
         hmlc("split", "all.h5", "--test", 0.3, "--seed", seed, "-o", "b.h5")
         hmlc("baseline", "b.h5", "--method", "frequency", "--hierarchy", "h.yaml", "-o", "b.h5")
-        assert ("was built with the labels of" in hmlc("score", "b.h5").stderr) == warns
+        assert ("was built with the labels of" in hmlc("score", "b.h5", status=status).stderr) == status
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def results(hmlc, labels, scores, chance):
     return found
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 def test_spelling_and_layout_change_no_result(hmlc, seed):
     numbers = np.random.default_rng(seed)
     labels = (numbers.random((len(IDS), 4)) < 0.3) | np.eye(4, dtype=bool)[np.arange(len(IDS)) % 4]

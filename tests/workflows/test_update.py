@@ -198,6 +198,22 @@ def test_rows_that_are_only_numbered_are_not_taken_for_the_old_ones(hmlc, load):
     assert "--id-column" in hmlc("update", "a.h5", "--add", "b.h5", "-o", "c.h5", status=1).stderr
 
 
+def test_ids_that_differ_in_case_are_one_row_only_if_their_inputs_agree(load):
+    load("a", "id,title,labels\nab,One,x\ncd,Two,y\n", "--text", "title")
+    load("b", "id,title,labels\nAB,One,y\nCD,Three,y\n", "--text", "title")
+    assert update("a.h5", "b.h5", changes="changes.tsv").ids == ["ab", "cd", "CD"]
+    assert changes()["new row", "CD", ""] == "resembles cd"
+
+
+def test_a_network_keeps_its_ties_and_new_rows_have_none(hmlc, load):
+    load("a", "id,labels\na,x\nb,y\n")
+    load("b", "id,labels\nc,x\n")
+    Path("ties.tsv").write_text("a\tb\t1\n")
+    hmlc("knn-graph", "a.h5", "--edges", "ties.tsv", "-o", "a.h5")
+    graph = update("a.h5", "b.h5").read_sparse("graph/instances").toarray()
+    assert (graph > 0).tolist() == [[False, True, False], [True, False, False], [False] * 3]
+
+
 @pytest.mark.parametrize("flags", [[], ["--pack"]])
 def test_new_images_wait_for_their_embeddings(hmlc, flags):
     from hmlc_cli.images.rows import image_source

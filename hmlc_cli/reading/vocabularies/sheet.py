@@ -22,7 +22,6 @@ log = logging.getLogger(__name__)
 NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
 MISSING = frozenset(["", "-", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
 _MOST_TITLES = 8
-MAX_BYTES = HIERARCHY_BYTES  # OLD
 
 
 class Row(NamedTuple):

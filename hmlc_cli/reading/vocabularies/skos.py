@@ -55,14 +55,12 @@ def read_skos(text: str, source_name: str, language: str | None = None) -> Hiera
     heirs, retired = settle_retired(
         {old: Retired(titles[old]) for old in sorted(deprecated)}, replaced_by, live, source_name
     )
-    former, official = (
-        defaultdict(list),
-        {concept: {text for _, text in preferred[concept]} for concept in live},
-    )
+    former: dict[str, list[str]] = defaultdict(list)
+    official = {concept: {text for _, text in preferred[concept]} for concept in live}
     for old, heir in heirs.items():
         former[heir] += [old, *(text for _, text in preferred[old])]
-    for concept, code in graph.subject_objects(SKOS.notation):
-        official.get(_uri(concept), set()).add(str(code))
+    for node, code in graph.subject_objects(SKOS.notation):
+        official.get(_uri(node), set()).add(str(code))
     claimed, info = set().union(*official.values()), {}
     for concept in live:
         aliases = official[concept] | {text for _, text in alternative[concept] if text not in claimed}
@@ -116,7 +114,7 @@ def _without_implied(hierarchy: Hierarchy, doubtful: set[tuple[str, str]]) -> Hi
     routes = hierarchy.parent_matrix @ hierarchy.lineage  # through how many parents a class reaches another
     is_sole = routes[hierarchy.edges[:, 1], hierarchy.edges[:, 0]] == 1
     edges = hierarchy.edges[is_sole | [pair not in doubtful for pair in hierarchy.pairs()]]
-    return Hierarchy(hierarchy.names, edges, hierarchy.info, None, hierarchy.source, hierarchy.retired)
+    return hierarchy.like(hierarchy.names, edges)
 
 
 def _labels(graph: Graph, kind: str) -> _Labels:

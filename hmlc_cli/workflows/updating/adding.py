@@ -123,7 +123,8 @@ def _placed(given: Given, rows: NDArray[np.intp], data: DataFile, hierarchy: Hie
         placed[path] = attach.as_given(
             values.place_rows(rows, data.n_rows, UNKNOWN), hidden.place_rows(rows, data.n_rows, False)
         )
-    return {"truth": placed["labels"]} | placed
+    placed.setdefault("truth", placed["labels"])
+    return placed
 
 
 def _merged(

@@ -1,7 +1,7 @@
 """What an update did, line by line."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TextIO
 
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -21,7 +21,7 @@ class Change(NamedTuple):
 
 
 def of_cells(
-    kind: str, ids: Sequence[str], classes: Hierarchy, cells: tuple[Sequence[int], ...], detail: str = ""
+    kind: str, ids: Sequence[str], classes: Hierarchy, cells: tuple[Iterable[int], ...], detail: str = ""
 ) -> list[Change]:
     """A line for each of the cells, which are rows and columns."""
     return [

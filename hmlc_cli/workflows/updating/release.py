@@ -29,7 +29,7 @@ def apply_release(data: DataFile, release: Hierarchy, renames: Mapping[str, str]
     step = csr_array((np.ones(len(kept), bool), (kept, columns[kept])), (len(before), len(after)))
     replaced = {
         column: f"to {called(after, columns[column])}"
-        for column in kept
+        for column in kept.tolist()
         if _is_replaced(before, column, after, columns[column])
     }
     for path, cells in zip(stored, given, strict=True):

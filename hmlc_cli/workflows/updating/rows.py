@@ -15,7 +15,7 @@ from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import MADE_BY, ORIGIN_OF, DataFile
 from hmlc_cli.data.frames import is_numbering
 from hmlc_cli.data.provenance import Provenance
-from hmlc_cli.data.row_keys import RowKeys
+from hmlc_cli.data.row_keys import RowKeys, feature_digests
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import UNKNOWN, CellMatrix
@@ -30,34 +30,39 @@ _RECORD = ("provenance", "fitted_splits", "shape")  # the attributes of /feature
 def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[Change]]:
     """Where each row of `other` is, or will be, in `data`. A row that is there keeps its inputs."""
     rows = match(other.ids, data.ids)
-    shared, differs = np.flatnonzero(rows >= 0), np.zeros(other.n_rows, bool)
-    if len(shared):
-        differs[shared] = _differ(data, rows[shared], other, shared)
-    if differs.any() and is_numbering(other.ids):
+    shared = np.flatnonzero(rows >= 0)
+    ours, theirs = _input_digests(data, other)
+    differing = [] if ours is None else shared[ours[rows[shared]] != theirs[shared]].tolist()
+    if differing and is_numbering(other.ids):
         raise HmlcError(
             f"the rows of {other.name} are only numbered, and {data.name} has other rows with those numbers\n"
             "import them with ids of their own, by --id-column or --ids"
         )
-    namesakes = [row for row in np.flatnonzero(differs) if other.ids[row] != data.ids[rows[row]]]
-    rows[namesakes], differs[namesakes] = -1, False
+    # An id that is spelled a little differently is another row's, unless the inputs show that it is not.
+    doubtful = shared if ours is None else differing
+    near = {
+        row: f"resembles {data.ids[rows[row]]}" for row in doubtful if other.ids[row] != data.ids[rows[row]]
+    }
+    if near:
+        log.info("took as new rows, though old ids are alike: %s", listing(other.ids[row] for row in near))
+    rows[list(near)] = -1
     new = np.flatnonzero(rows < 0)
     rows[new] = data.n_rows + np.arange(len(new))
-    changes = [
-        Change("conflict", other.ids[row], detail=f"{other.name} has other inputs")
-        for row in np.flatnonzero(differs)
+    changes = [Change("new row", other.ids[row], detail=near.get(row, "")) for row in new]
+    detail = f"{other.name} has other inputs"
+    return rows, changes + [
+        Change("conflict", other.ids[row], detail=detail) for row in differing if row not in near
     ]
-    return rows, changes + [Change("new row", other.ids[row]) for row in new]
 
 
-def _differ(data: DataFile, ours: NDArray, other: DataFile, theirs: NDArray) -> NDArray[np.bool_]:
-    features = None
+def _input_digests(data: DataFile, other: DataFile) -> tuple[Any, Any]:
+    """Each row's, in both files, for the most lasting kind of input that both have."""
+    for kind in ("images", "text"):
+        if data.has(kind) and other.has(kind):
+            return getattr(RowKeys.of(data), kind), getattr(RowKeys.of(other), kind)
     if data.has("features") and other.has("features") and not _is_embedded(data):
-        features = _carried(other, Columns.load(data), data)
-    first, second = RowKeys.of(data)[ours], RowKeys.of(other, features)[theirs]
-    for kind in ("images", "text") + ("features",) * (features is not None):
-        if getattr(first, kind) is not None and getattr(second, kind) is not None:
-            return getattr(first, kind) != getattr(second, kind)
-    return np.zeros(len(ours), bool)
+        return feature_digests(data.features()), feature_digests(_carried(other, Columns.load(data), data))
+    return None, None
 
 
 def add_rows(data: DataFile, ids: Sequence[str]) -> None:
@@ -141,7 +146,7 @@ def _append_features(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> 
         log.info(
             "%s no features yet; `hmlc embed` computes only those", counted(len(new), "row has", "rows have")
         )
-        theirs = np.full((len(new), ours.shape[1]), np.nan, np.float32)
+        theirs: Any = np.full((len(new), ours.shape[1]), np.nan, np.float32)
     else:
         names = {column.name for column in columns.features if column.kind == "category"}
         wider = columns.joined(Columns(tuple(c for c in Columns.load(other).features if c.name in names)))

@@ -127,7 +127,8 @@ class MapleLearner(Learner):
 
     def _suiting(self, training: TrainingSet) -> dict[str, Any]:
         """Where the labels call for other values than the preset's."""
-        settings, hierarchy, values = self.settings, training.hierarchy, {}
+        settings, hierarchy = self.settings, training.hierarchy
+        values: dict[str, Any] = {}
         if settings.input == "images" and settings.preset in ("fast", "full"):
             values |= presets.many_class_values(np.bincount(hierarchy.levels)[1:].tolist())
         if settings.input == "images" and settings.preset == "fast":
@@ -180,8 +181,8 @@ class MapleLearner(Learner):
                 "threshold; give --refit, or train the teacher with --no-refit"
             )
         threads = decoding_threads(placement.devices)
-        source = inputs.images and replace(inputs.images, threads=threads)
-        source = inputs.text if self.settings.input == "text" else source
+        images = inputs.images and replace(inputs.images, threads=threads)
+        source = inputs.text if self.settings.input == "text" else images
         assert source is not None
         labels, hierarchy = training.with_validation().matrix, training.hierarchy
         rows = LabelledRows(
@@ -193,7 +194,7 @@ class MapleLearner(Learner):
             training.split,
             training.one_path,
         )
-        initial = training.earlier and InitialModel.of(training.earlier, hierarchy)
+        initial = None if training.earlier is None else InitialModel.of(training.earlier, hierarchy)
         job = prepare_job(rows, self.settings, teacher.values if teacher else None, progress, initial)
         if placement.node_rank == 0:
             log.info("%s", describe_job(job))
@@ -216,7 +217,7 @@ def _leaves_out_most_classes(training: TrainingSet) -> bool:
     hierarchy = training.hierarchy
     old = (match_classes(training.earlier.hierarchy(), hierarchy).columns >= 0) & hierarchy.is_leaf
     unlabelled = (training.matrix != UNKNOWN).count(axis=0) == 0
-    return 2 * np.count_nonzero(old & unlabelled) > np.count_nonzero(old)
+    return bool(2 * (old & unlabelled).sum() > old.sum())
 
 
 def _settings_of(file: ModelFile) -> Settings:

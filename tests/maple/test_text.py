@@ -8,12 +8,16 @@ import transformers
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.inputs.texts import PADDING, Texts
 from hmlc_cli.maple.network.text_encoder import TextEncoder
 from hmlc_cli.maple.pretrained.text_backbone import load_text_backbone, prefix_of
+from hmlc_cli.maple.settings import resolve_settings
 from hmlc_cli.maple.storage import restore_model
+from hmlc_cli.maple.training.job import LabelledRows, prepare_job
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
+from hmlc_cli.matrices import LabelMatrix
 from tests.maple.toys import COLOURS, launch_here, make_job, pretrained, train
 
 
@@ -54,6 +58,26 @@ def test_a_class_starts_from_the_encoders_reading_of_its_name(tmp_path, texts, b
     model = restore_model(train(make_job(texts, bert, input="text", epochs=1, **still), tmp_path))
     tokens = Texts(list(COLOURS), range(4), model.encoder.spec, 8).load([range(4)])
     assert (model(next(tokens)) - model.head.bias)[:, :4].argmax(dim=1).tolist() == [0, 1, 2, 3]
+
+
+def test_nothing_in_a_step_grows_with_the_square_of_the_classes(tmp_path, bert):
+    roots, count = 10, 3000
+    tree = Hierarchy(list(map(str, range(count))), [((at - roots) // 5, at) for at in range(roots, count)])
+    labels = np.full((4, count), -1, np.int8)  # so that every term of the loss is at work
+    labels[range(4), [5, 70, 900, 2999]] = 1
+    rows = LabelledRows("x", list("abcd"), list(COLOURS), tree, LabelMatrix.of(labels), np.zeros(4, np.uint8))
+    settings = resolve_settings(None, {"input": "text", "backbone": bert, "token_levels": 2}, False)
+    trainer, sizes = Trainer(prepare_job(rows, settings), None, RunFolder(tmp_path)), []
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda kept: sizes.append(kept.numel()) or kept, lambda kept: kept
+    ):
+        loss = trainer.step(trainer.model, next(trainer.loader.load([range(4)])), np.arange(4), 4)
+    sizes += [buffer.numel() for part in (trainer.model, trainer.loss) for buffer in part.buffers()]
+    assert loss.isfinite() and max(sizes) <= 64 * count
+    owners = trainer.model.token_classes[trainer.model.head.owners]
+    assert (tree.levels[owners] == np.minimum(tree.levels, 2)).all() and tree.lineage[
+        range(count), owners
+    ].all()
 
 
 def test_an_epoch_takes_each_text_once_among_texts_of_its_length(tmp_path, texts, bert):

@@ -43,7 +43,7 @@ def refit_biases(model: Maple, job: Job, loss: nn.Module, evaluate: Evaluate) ->
     sample = job.train[random.permutation(len(job.train))[:MOST_ROWS]]
     cells = (evaluate(sample.rows)[0], *sample.cells())
     offsets = best_offsets(loss, *(torch.as_tensor(each, device=bias.device) for each in cells)).cpu()
-    offsets[job.untouched] = 0
+    offsets[torch.from_numpy(job.untouched)] = 0
     if _helps(lambda logits, _: logits + offsets, model, job, loss, evaluate):
         bias.data += offsets.to(bias.device)
 
@@ -52,7 +52,7 @@ def add_memory(model: Maple, job: Job, loss: nn.Module, evaluate: Evaluate) -> N
     """Let the model keep its scores of some training images, on the same condition."""
     logits, descriptors = evaluate(job.memory_rows)
     memory = Memory.of(descriptors, logits, int(job.hierarchy.is_leaf.sum()))
-    memory.shares[job.untouched] = 0
+    memory.shares[torch.from_numpy(job.untouched)] = 0
     if _helps(memory, model, job, loss, evaluate):
         kept = counted(len(logits), "training image")
         log.info("the model keeps its scores of %s, to steady those of similar ones", kept)

@@ -17,7 +17,6 @@ class ZeroShot(Learner):
 
     needs = ("images",)
     uses_labels = False
-    uses_negatives = False
 
     backbone: str = setting(IMAGE_TEXT_BACKBONE, "A SigLIP or CLIP repository or folder.")
     image_size: int = setting(224, "Resize images to N x N.", positive=True, most=4096)

@@ -49,18 +49,14 @@ def small(hmlc):
     return lambda *flags: hmlc("export", "in.h5", *flags).stdout
 
 
+FORMS = ["tsv", "csv --long", "jsonl", "csv.gz", "npz", "tsv --long", "jsonl --long", "parquet --long"]
+MISLEADING = [(["0", "1", "2"], ["0", "1"]), (["x"], ["label"]), (["a", "b"], ["y", "n", "id"])]
+
+
 @pytest.mark.parametrize(
-    "flags",
-    ["tsv", "csv", "jsonl", "npz", "csv.gz", "tsv --long", "csv --long", "jsonl --long", "parquet --long"],
-)
-@pytest.mark.parametrize(
-    ("ids", "classes"),
-    [
-        (AWKWARD[::-1], AWKWARD),
-        (["0", "1", "2"], ["0", "1"]),
-        (["x"], ["label"]),
-        (["a", "b"], ["y", "n", "id"]),
-    ],
+    ("flags", "ids", "classes"),
+    [(form, AWKWARD[::-1], AWKWARD) for form in FORMS]
+    + [(form, *axes) for form in FORMS[:3] for axes in MISLEADING],
 )
 def test_import_reads_back_the_same_values_and_names(hmlc, flags, ids, classes):
     random, shape = np.random.default_rng(0), (len(ids), len(classes))

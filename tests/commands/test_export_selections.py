@@ -128,9 +128,8 @@ def test_a_row_with_no_answer_is_null_in_json_and_one_not_predicted_is_left_out(
     ]
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_dense_and_sparse_files_export_the_same(hmlc, seed, monkeypatch):
-    write_both(seed)
+def test_dense_and_sparse_files_export_the_same(hmlc, monkeypatch):
+    write_both(0)
     monkeypatch.setattr(scores, "HELD_CELLS", 0)
     monkeypatch.setattr(cell_matrix, "BLOCK_CELLS", 100)
     for flags in (

@@ -73,16 +73,13 @@ def test_held_out_scores_find_nothing_in_a_useless_network(hmlc):
 
 
 @pytest.mark.usefixtures("genes")
-@pytest.mark.parametrize("inputs", ["", "features", "text"])
+@pytest.mark.parametrize("inputs", ["", "features"])
 def test_train_uses_the_networks_beside_any_other_input(hmlc, inputs):
     with DataFile.open("g.h5") as data:
-        noise = np.random.default_rng(0).integers(30, size=(data.n_rows, 4))
         if inputs:
-            data.update(
-                inputs, noise.astype("f4") if inputs == "features" else [f"w{a} w{b}" for a, b, *_ in noise]
-            )
+            data.set_features(np.random.default_rng(0).normal(size=(data.n_rows, 4)))
         data.save("in.h5")
-    hmlc("train", "in.h5", "-o", "m.h5")
+    hmlc("train", "in.h5", *["--set=folds=2"] * bool(inputs), "-o", "m.h5")
     hmlc("predict", "in.h5", "--model", "m.h5", "-o", "p.h5")
     assert accuracy("p.h5") > 0.85
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import dump_hierarchy
-from hmlc_cli.limits import HIERARCHY_BYTES
+from hmlc_cli.limits import HIERARCHY_BYTES, HIERARCHY_DEPTH
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 
 
@@ -31,7 +31,8 @@ def measure(label, text):
         try:
             edges = len(load_hierarchy(path).edges)
         except HmlcError as error:
-            print(f"{label}: refused in {time.process_time() - start:.3f} s: {str(error).split(': ', 1)[1]}")
+            seconds = time.process_time() - start
+            print(f"{label}: refused in {seconds:.3f} s: {str(error).removeprefix(str(path))}")
         else:
             seconds = time.process_time() - start
             print(f"{label}: {edges:,} edges in {seconds:.2f} s, {1e6 * seconds / edges:.0f} us an edge")
@@ -44,9 +45,11 @@ def main():
         hierarchy = Hierarchy([f"class{i}" for i in range(size)], edges)
         for form, write in (("YAML", dump_hierarchy), ("table", as_table), ("OBO", as_obo)):
             measure(f"{size:,} classes, {form}", write(hierarchy))
-    chain = Hierarchy([f"class{i}" for i in range(5000)], [(i, i + 1) for i in range(4999)])
-    measure("chain of 5,000, YAML", dump_hierarchy(chain))
-    measure("chain of 5,000, nested JSON", "".join(f'{{"{n}": ' for n in chain.names) + "null" + "}" * 5000)
+    for depth in (HIERARCHY_DEPTH, 5000):
+        chain = Hierarchy([f"class{i}" for i in range(depth)], [(i, i + 1) for i in range(depth - 1)])
+        measure(f"chain of {depth:,}, YAML", dump_hierarchy(chain))
+        nested = "".join(f'{{"{name}": ' for name in chain.names) + "null" + "}" * depth
+        measure(f"chain of {depth:,}, nested JSON", nested)
     bomb = ["k0: &k0 lol"] + [f"k{i}: &k{i} [{', '.join([f'*k{i - 1}'] * 9)}]" for i in range(1, 40)]
     measure("alias bomb", "\n".join(bomb))
     measure("oversized file", "a: [b]\n" * (HIERARCHY_BYTES // 7 + 1))

@@ -243,11 +243,14 @@ def test_hugging_faces_class_numbers_get_their_names(tmp_path, is_list):
     assert (labels.names, dense(labels).tolist()) == (feature["names"], [[0, 1, 0], [1, 0, 0], [-1, -1, -1]])
 
 
-def test_a_partitioned_folder_of_parquet_files_is_one_table(tmp_path):
+@pytest.mark.parametrize("writer", ["Spark", "Hugging Face"])
+def test_a_folder_of_parquet_files_is_one_table_that_keeps_its_split(tmp_path, writer):
     table = pa.table(
         {"id": ["a", "b", "c"], "label": ["cat", "dog", "cat"], "split": ["train", "test", "train"]}
     )
     parquet.write_to_dataset(table, tmp_path / "set", partition_cols=["split"])
+    for part in [*tmp_path.glob("set/*/*")] if writer == "Hugging Face" else ():
+        part.rename(tmp_path / "set" / f"{part.parent.name.removeprefix('split=')}-00000-of-00001.parquet")
     save(tmp_path / "set", "", "_SUCCESS")
     labels = read_labels(tmp_path / "set")
     assert positives(labels) == {"a": {"cat"}, "b": {"dog"}, "c": {"cat"}}

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 BLOCK_CHARACTERS = 1 << 22
 _SAMPLE_LINES = 50
+_PEAK = 3  # x the cells, once they have their line numbers and have become a matrix
 _BYTES_PER_COLUMN = 4096  # Arrow's cost for a column of a block, beside its cells
 _COMMENT = r"#(\s|#|$)|// |```"
 _PHRASE = re.compile(r"#\S* [^# ]")  # "#made today", unlike "#3" or "#cat #dog"
@@ -51,7 +52,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
         blocks = []
         for block in reader.blocks():
             blocks.append(block)
-            require_memory(2 * pa.total_allocated_bytes(), f"{source.name} (over {reader.line:,} lines)")
+            require_memory(_PEAK * pa.total_allocated_bytes(), f"{source.name} (over {reader.line:,} lines)")
     cells = pa.concat_tables(cells for cells, _ in blocks)
     overflow = cells[reader.width]
     if skipped := [" ".join(words).strip()[:40] for words in reader.comments.values()]:

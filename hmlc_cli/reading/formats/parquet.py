@@ -1,6 +1,7 @@
 """A Parquet file, or a folder of them as Spark writes it, with what pandas and Hugging Face note in it."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.formats.frames import from_arrow
 from hmlc_cli.reading.formats.nested import joined
+from hmlc_cli.reading.headings import SPLITS
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.table import Stated, Table
@@ -51,19 +53,26 @@ def _parts(folder: Path) -> list[Path]:
 def _read(source: Source) -> pa.Table:
     from pyarrow import parquet
 
-    tables, size = [], 0
-    for path in _parts(source.path) if source.kind == "folder" else [source.plain_path]:
+    tables, size, is_folder = [], 0, source.kind == "folder"
+    for path in _parts(source.path) if is_folder else [source.plain_path]:
         with parquet.ParquetFile(path) as file:
             size += 8 * file.metadata.num_rows * file.metadata.num_columns
             require_memory(size, source.name)
             table = file.read()
-        folders = path.relative_to(source.path).parts[:-1] if source.kind == "folder" else ()
-        for name, _, value in (folder.partition("=") for folder in folders if "=" in folder):  # a partition
-            table = table.append_column(name, pa.repeat(unquote(value), len(table)))
+        for name, value in _named_by(path.relative_to(source.path)).items() if is_folder else ():
+            if name not in table.column_names:
+                table = table.append_column(name, pa.repeat(value, len(table)))
         tables.append(table)
     if len({frozenset(table.column_names) for table in tables}) > 1:
         raise HmlcError(f"the Parquet files in {source.name} have different columns; name one file")
     return pa.concat_tables(tables, promote_options="permissive") if len(tables) > 1 else tables[0]
+
+
+def _named_by(path: Path) -> dict[str, str]:
+    """What a part's path says of its rows: Spark's ``year=2024/``, or Hugging Face's ``test-00000``."""
+    starts = [re.split("[-.]", part)[0] for part in path.parts]
+    partitions = dict(map(unquote, folder.split("=", 1)) for folder in path.parts[:-1] if "=" in folder)
+    return {"split": start for start in starts if start in SPLITS} | partitions
 
 
 def _with_index(table: pa.Table, pandas: dict[str, Any]) -> tuple[pa.Table, str | None]:

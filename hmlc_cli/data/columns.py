@@ -7,9 +7,11 @@ whichever other rows come with it.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -29,6 +31,11 @@ TIME_PARTS = ("hour_sin", "hour_cos")
 _MOST_DENSE_VALUES = 1000  # of all categories together; with more, the features are sparse
 
 
+def value_key(value: str) -> str:
+    """What the spellings of one value of a category have in common."""
+    return fold(value).removesuffix(".")
+
+
 @dataclass(frozen=True)
 class Column:
     """A column of features."""
@@ -36,20 +43,24 @@ class Column:
     name: str
     kind: Kind = "number"
     parts: tuple[str, ...] = ()  # a category's values, a date's encoding, or a vector's places
-    format: str = ""  # how dates are written, for strptime, if not as in ISO 8601
+    format: str = ""  # how dates are written, for strptime
 
     @cached_property
     def feature_names(self) -> list[str]:
         pattern = {"category": "{}={}", "date": "{}:{}", "vector": "{}[{}]"}.get(self.kind)
         return [pattern.format(self.name, part) for part in self.parts] if pattern else [self.name]
 
+    def fits(self, other: Column) -> bool:
+        """Whether the features of another file's column can be made into this one's."""
+        return other.kind == self.kind and (self.kind != "vector" or other.parts == self.parts)
+
     def places(self, values: Iterable[str]) -> NDArray[np.intp]:
         """The place of each value among a category's, or -1."""
-        return np.array([self._places.get(fold(value), -1) for value in values], np.intp)
+        return np.array([self._places.get(value_key(value), -1) for value in values], np.intp)
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {fold(value): place for place, value in enumerate(self.parts)}
+        return {value_key(value): place for place, value in enumerate(self.parts)}
 
 
 @dataclass(frozen=True)
@@ -62,16 +73,11 @@ class Columns:
     @classmethod
     def named(cls, feature_names: Sequence[str]) -> Columns:
         """What features say by their names alone: a run of ``soil=clay``, ``soil=loam`` is a category."""
-        runs: list[tuple[str, list[str]]] = []
-        for feature in feature_names:
-            name, _, value = feature.partition("=")
-            if not (name and value):
-                runs.append((feature, []))
-            elif runs and runs[-1][0] == name and runs[-1][1]:
-                runs[-1][1].append(value)
-            else:
-                runs.append((name, [value]))
-        return cls(tuple(Column(name, "category" if run else "number", tuple(run)) for name, run in runs))
+        columns: list[Column] = []
+        for (name, kind), run in groupby(map(_meaning, feature_names), lambda meaning: meaning[:2]):
+            parts = tuple(part for *_, part in run)
+            columns += [Column(name)] * len(parts) if kind == "number" else [Column(name, kind, parts)]
+        return cls(tuple(columns))
 
     @classmethod
     def load(cls, file: Container) -> Columns:
@@ -151,30 +157,27 @@ class Columns:
         """Features that were encoded by other columns, as these columns would have encoded them."""
         if theirs.feature_names == self.feature_names:
             return features
-        found = match(self.feature_names, theirs.feature_names)
-        categories = {fold(column.name): column for column in theirs.features if column.kind == "category"}
-        lost = np.flatnonzero((found < 0) & (self.feature_kinds != "category")).tolist()
-        lacking = [self.feature_names[at] for at in lost if not self.feature_names[at].endswith(TIME_PARTS)]
-        lacking += [c.name for c in self.features if c.kind == "category" and fold(c.name) not in categories]
-        if lacking:
+        found = match([c.name for c in self.features], [c.name for c in theirs.features]).tolist()
+        pairs = [
+            (ours, theirs.features[at]) for ours, at in zip(self.features, found, strict=True) if at >= 0
+        ]
+        fitting = {ours.name for ours, other in pairs if ours.fits(other)}
+        if lacking := [column.name for column in self.features if column.name not in fitting]:
             raise HmlcError(
                 f"{source} lacks {counted(len(lacking), 'feature')} of {owner}: {listing(lacking)}"
             )
-        if not lost and "category" not in self.feature_kinds:
-            return features[:, found]
-        position = {name: at for at, name in enumerate(theirs.feature_names)}
+        starts = np.searchsorted(theirs.feature_sources, found)
+        if (self.feature_kinds == "number").all():
+            return features[:, starts]
         blocks = []
-        for number, column in enumerate(self.features):
+        for (column, other), start in zip(pairs, starts, strict=True):
+            block = features[:, start : start + len(other.feature_names)]
             if column.kind == "category":
-                other = categories[fold(column.name)]
-                one_hot = features[:, [position[name] for name in other.feature_names]]
-                blocks.append(_places(one_hot, column.places(other.parts)))
+                blocks.append(_places(block, column.places(other.parts)))
                 continue
-            at = found[self.feature_sources == number]
-            block = features[:, at[at >= 0]]
             block = block if isinstance(block, np.ndarray) else block.toarray()
-            if (at < 0).any():  # their dates have no time of day, so each is at midnight
-                block = np.hstack([block, block[:, :1] * 0 + [0, 1]])
+            if column.kind == "date":  # one with no time of day is at midnight
+                block = np.hstack([block, block[:, :1] * 0 + [0, 1]])[:, : len(column.parts)]
             blocks.append(block)
         return self.encode(blocks, features.shape[0])
 
@@ -193,6 +196,13 @@ class Columns:
         block = np.zeros(shape, np.float32)
         block[cells], block[np.isnan(values)] = 1, np.nan
         return block
+
+
+def _meaning(feature: str) -> tuple[str, Kind, str]:
+    found = re.fullmatch(r"(.+?)(?:=(.+)|\[(\d+)\])", feature)
+    if not found:
+        return feature, "number", ""
+    return found[1], "category" if found[2] else "vector", found[2] or found[3]
 
 
 def _date_parts(dates: NDArray[np.datetime64]) -> Mapping[str, NDArray]:

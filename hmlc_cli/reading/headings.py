@@ -20,8 +20,9 @@ LIKELY_ID = re.compile(
 )
 # Over whole numbers, these head the numbers of rows or of groups of rows, and nothing that was measured.
 NUMBERING_WORD = re.compile(
-    r"(pm|pmc|user|obs)id|(case|patient|subject|participant|record|sample|specimen|visit|serial|accession|row"
-    r"|order|invoice|ticket|customer|account|user) ?(|id|no|nr|num|number)|no|nr|index|idx|level 0"
+    r"(.* )?(id|uu?id)|(pm|pmc|user|obs)id|index|idx|level 0|no|nr"
+    r"|(case|patient|subject|participant|record|sample|specimen|visit|serial|accession|row"
+    r"|order|invoice|ticket|customer|account|user) ?(|id|no|nr|num|number)"
 )
 CLASS_WORD = re.compile(
     r"((true|predicted|pred|finding|go) )?(class(es)?|labels?|terms?|tags?|categor(y|ies)|concepts?|targets?"
@@ -51,8 +52,7 @@ SPLIT_WORD = re.compile(
 REMARK_WORD = re.compile(
     r"(.* )?(text|title|abstract|description|caption|comments?|notes?|remarks?|url|date|annotator|author)"
 )
-COUNTER_WORD = re.compile(r"|unnamed \d+( \d+)?|index|level 0|index level \d")  # pandas's saved index
-SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d__|\.\.\.1")  # of the name; the last is readr's
+SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d__|\.\.\.1")  # of the name: pandas's, readr's
 
 
 @lru_cache(maxsize=256)

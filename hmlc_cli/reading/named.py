@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.sparse import SparseMatrix, place_rows, take_columns
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import fold
@@ -147,26 +146,6 @@ def orient(
             "without names on both sides to match by, the sizes must agree"
         )
     return replace(matrix, oriented=True)
-
-
-def take(values: Any, rows: NDArray[np.intp], columns: NDArray[np.intp], fill: float) -> Any:  # OLD
-    """The cells at two results of `match`, with `fill` at -1. No copy is made if nothing moves.
-
-    In a `SparseMatrix`, a column at -1 is absent instead.
-    """
-    if isinstance(values, SparseMatrix):
-        values, found = take_columns(values, columns, fill), np.flatnonzero(rows >= 0)
-        is_same = np.array_equal(rows, np.arange(len(values)))
-        return values if is_same else place_rows(values[rows[found]], found, len(rows), fill)
-    for axis, positions in enumerate((rows, columns)):
-        if len(positions) == values.shape[axis] and (positions == np.arange(len(positions))).all():
-            continue
-        if not values.shape[axis]:
-            return np.full((len(rows), len(columns)), fill, values.dtype)
-        values = values.take(positions, axis)
-        if (positions < 0).any():
-            np.moveaxis(values, axis, 0)[positions < 0] = fill
-    return values
 
 
 def joined_provenance(

@@ -134,8 +134,5 @@ class ReadOptions:
         if lost := [item for item in ignored if f"column {item}" not in applied]:
             log.warning("--ignore-columns: no file has the column %s", listing(lost))
 
-    def warn_unheeded(self) -> None:  # OLD
-        pass
-
 
 DEFAULTS = ReadOptions()

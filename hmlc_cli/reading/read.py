@@ -14,7 +14,6 @@ import numpy as np
 from hmlc_cli.errors import HmlcError, UsageError, check_choice, counted, listing
 from hmlc_cli.hierarchy.matching import match, match_classes, repeats
 from hmlc_cli.reading import formats
-from hmlc_cli.reading.formats.data_file import is_data_file  # noqa: F401  # OLD
 from hmlc_cli.reading.named import Matrices, NamedMatrix, orient
 from hmlc_cli.reading.opening import Frame, Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, ReadOptions, Role
@@ -51,28 +50,16 @@ def options_from_flags(flags: Mapping[str, Any]) -> ReadOptions:
 
 
 def read_labels(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> NamedMatrix:
-    return _old(cast(NamedMatrix, _read(open_source(spec), "labels", options).values), options)
+    return cast(NamedMatrix, _read(open_source(spec), "labels", options).values)
 
 
 def read_scores(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> NamedMatrix:
     """Probabilities, logits or hard labels. A whole row of NaN was not predicted."""
     if not options.label_columns or options.score_columns or options.scope != options.only_for:
-        return _old(cast(NamedMatrix, _read(open_source(spec), "scores", options).values), options)
+        return cast(NamedMatrix, _read(open_source(spec), "scores", options).values)
     # The flags describe this file alone, so --label-columns names its columns.
     scores = read_scores(spec, replace(options, score_columns=options.label_columns, label_columns=None))
     return replace(scores, used={*scores.used, "label_columns"})
-
-
-def _old(matrix: NamedMatrix, options: ReadOptions) -> NamedMatrix:  # OLD
-    if options.sparse and (options.sparse is not True or matrix.values.held()[1] is not None):
-        return matrix
-    values = matrix.values.dense()
-    return replace(
-        matrix,
-        values=np.where(values == -np.inf, np.nan, values)
-        if matrix.listed and values.dtype.kind == "f"
-        else values,
-    )
 
 
 def read_features(spec: Spec | Frame, options: ReadOptions = DEFAULTS) -> NamedMatrix:
@@ -92,20 +79,12 @@ def read_frame(frame: Frame, text: Sequence[str] = ()) -> NamedMatrix:
 
 def read_inputs(spec: Spec | Frame, columns: "Columns", options: ReadOptions = DEFAULTS) -> NamedMatrix:
     """New rows for a model: its columns, found by name and encoded as its training rows were."""
-    from hmlc_cli.data.columns import Columns
-    from hmlc_cli.reading import tables
-
-    options = replace(options, columns=columns, text=",".join(columns.text) or options.text)
-    parsed = formats.parse(source := open_source(spec), options, "features")
-    if isinstance(parsed, Table) and (columns.features or columns.text):
-        return _finite(tables.read_inputs(parsed, columns, options))
-    inputs = _finished(source, parsed, "features", replace(options, columns=None), False).inputs
-    assert inputs is not None
+    named = columns if columns.features or columns.text else None
+    inputs = read_features(spec, replace(options, columns=named, text=",".join(columns.text) or options.text))
     if not (columns.features and inputs.names):
         return inputs
-    values = columns.carry(
-        inputs.values, inputs.columns or Columns.named(inputs.names), source.name, "the model"
-    )
+    theirs = inputs.columns or columns.named(inputs.names)
+    values = columns.carry(inputs.values, theirs, inputs.source, "the model")
     return replace(inputs, values=values, names=columns.feature_names, columns=columns)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.reading.headings import COUNTER_WORD, REMARK_WORD, SPLIT_WORD, names_id, unfitness, words
+from hmlc_cli.reading.headings import REMARK_WORD, SAVED_INDEX, SPLIT_WORD, names_id, unfitness, words
 from hmlc_cli.reading.named import NamedMatrix
 
 log = logging.getLogger(__name__)
@@ -45,8 +45,13 @@ def _refuse_two_sides(scores: NamedMatrix) -> None:
 
 
 def _may_predict(name: str) -> bool:
-    kinds = (REMARK_WORD, SPLIT_WORD, COUNTER_WORD)
-    return not (name == "1" or names_id(name) or any(kind.fullmatch(words(name)) for kind in kinds))
+    kinds = (REMARK_WORD, SPLIT_WORD)
+    return not (
+        name == "1"
+        or SAVED_INDEX.fullmatch(name)
+        or names_id(name)
+        or any(kind.fullmatch(words(name)) for kind in kinds)
+    )
 
 
 def _without_affixes(names: list[str]) -> list[str]:

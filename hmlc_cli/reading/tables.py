@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from hmlc_cli.data.columns import Columns
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.cells import Listed, to_matrix
-from hmlc_cli.reading.describing.describe import describe, describe_inputs
+from hmlc_cli.reading.describing.describe import describe
 from hmlc_cli.reading.describing.description import Description
 from hmlc_cli.reading.describing.header import find_body
 from hmlc_cli.reading.layouts import inputs, rows, values
@@ -27,16 +26,18 @@ def read(table: Table, role: Role, options: ReadOptions, with_inputs: bool) -> M
     options = _for_table(table, options)
     if role == "features" and table.stated.labels == "values":  # bare lists, which may hold anything
         table = replace(table, stated=replace(table.stated, labels=None))
-    found = describe(find_body(table, role, options), role, options, with_inputs)
+    body = find_body(table, role, options)
+    found = describe(body, role, options if body.header else replace(options, columns=None), with_inputs)
     rows.check_lengths(found)
     matrices = [_values(found, role, options) if found.values else None, _inputs(found, options)]
     if options.orientation and not all(matrices):
         matrices = [matrix and orient(matrix, None, None, options.orientation) for matrix in matrices]
-    split, ignored = rows.row_splits(found), [found.body.name(column) for column in found.ignored]
+    split, ignored = rows.row_splits(found), [found.body.name(column) for column in sorted(found.ignored)]
     if ignored:
         what = "the column" if len(ignored) == 1 else f"{counted(len(ignored), 'column')}:"
         remedy = "; see --feature-columns and --text" * (with_inputs or role == "features")
-        log.warning("%s: ignored %s %s%s", table.name, what, listing(ignored, 8), remedy)
+        level = logging.INFO if options.columns else logging.WARNING
+        log.log(level, "%s: ignored %s %s%s", table.name, what, listing(ignored, 8), remedy)
     first, second = (
         matrix
         and replace(
@@ -50,13 +51,6 @@ def read(table: Table, role: Role, options: ReadOptions, with_inputs: bool) -> M
         for matrix in matrices
     )
     return Matrices(None, first or second) if role == "features" else Matrices(first, second)
-
-
-def read_inputs(table: Table, columns: Columns, options: ReadOptions) -> NamedMatrix:
-    options = _for_table(table, options)
-    found = describe_inputs(find_body(table, "features", options), columns, options)
-    rows.check_lengths(found)
-    return replace(inputs.features(found), oriented=True, reading=found.told("features"))
 
 
 def _for_table(table: Table, options: ReadOptions) -> ReadOptions:
@@ -104,7 +98,7 @@ def _with_blanks(labels: NamedMatrix, found: Description, options: ReadOptions) 
 
 
 def _inputs(found: Description, options: ReadOptions) -> NamedMatrix | None:
-    if not (found.features or found.text or found.images is not None):
+    if not (found.features or found.text or found.images):
         return None
     cells = found.body.table.cells
     if not any(pa.types.is_map(cells[column].type) for column in found.features):

@@ -86,6 +86,8 @@ class Numbers(dict[str, float]):
         text = unicodedata.normalize("NFKC", cell.strip()).lower().replace("\u2212", "-")
         if text in _WORDS:
             return _WORDS[text]
+        if text != (amount := text.strip("$\u20ac\xa3\xa5 ")) and amount[-1:].isdigit():  # of money
+            return self._parse(amount)
         if text.endswith("%"):
             return float(f"{self._parse(text[:-1]) / 100:.15g}")
         for marks, pattern in _GROUPED.items():

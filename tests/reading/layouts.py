@@ -166,6 +166,14 @@ def is_another_table_too(case, layout):
         return all(name.isdigit() or name in ("1.2", "no") for name in case.ids) and (
             len(case.ids) == 2 or {*case.ids} & {"1.2", "no"}
         )
+    top = [case.ids[0], *case.cells[0]]
+    below = {name for row in case.cells[1:] for name in row}
+    heads_codes = all(
+        name.replace(" ", "").isalpha() and name not in below for name in top
+    )  # "gene,function"
     return layout in (joined, ragged, line_per_label) and (
-        case.ids[0] in headings or (len(case.cells[0]) == 1 and {*case.cells[0]} <= headings)
+        heads_codes
+        or not set(case.classes).isdisjoint([*case.ids, "no"])  # a list without ids, or a long table
+        or case.ids[0] in headings
+        or (len(case.cells[0]) == 1 and {*case.cells[0]} <= headings)
     )

@@ -3,7 +3,7 @@ import pytest
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.matching import match
-from hmlc_cli.reading.named import NamedMatrix, orient, take
+from hmlc_cli.reading.named import NamedMatrix, orient
 
 
 def test_names_match_despite_case_spaces_and_extension_but_only_one_to_one():
@@ -39,10 +39,3 @@ def test_names_orient_a_table():
         NamedMatrix(np.arange(4).reshape(2, 2), "m", ["cat", "dog"], ["a", "b"]), ["a", "b"], ["Cat", "dog"]
     )
     assert (turned.ids, turned.names, turned.values[0, 1]) == (["a", "b"], ["cat", "dog"], 2)
-
-
-def test_take_fills_gaps_and_leaves_its_input_alone():
-    values = np.arange(4).reshape(2, 2)
-    assert take(values, np.array([0, 1]), np.array([1, -1]), 9).tolist() == [[1, 9], [3, 9]]
-    assert take(values, np.array([0, 1]), np.array([0, 1]), 9) is values
-    assert values.tolist() == [[0, 1], [2, 3]]

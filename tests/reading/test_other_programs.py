@@ -106,7 +106,6 @@ def test_a_sparse_matrix_under_its_shape(tmp_path):
     [
         ("", "0 1 0 1"),
         ("Unnamed: 0", "0 1 0 1"),
-        ("X", "1 2 3 4"),
         ("...1", "1 2 3 4"),
         ("fold", "0.0 1.0 2.0 0.0"),
         ("train", "TRUE TRUE FALSE TRUE"),

@@ -1,18 +1,19 @@
 """What step 3 returns: a table's rows of data, its layout, and each column's role."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from typing import Literal
 
 from hmlc_cli.data.columns import Columns
-from hmlc_cli.errors import counted, listing
+from hmlc_cli.errors import counted
 from hmlc_cli.reading.table import Table
 from hmlc_cli.reading.words import JOINT, Words, texts
 
 Layout = Literal["wide", "long", "list", "levels", "pairs", "vectors"]
 
+ROLES = ("id", "classes", "values", "features", "text", "images", "split", "ignored", "dropped")
 _LAYOUTS = {
     "wide": "a wide table",
     "long": "a long table",
@@ -45,8 +46,8 @@ class Body:
         """The cells of each row that run on past the last column, as one text; None if no row has any."""
         columns = self.table.cells.columns[self.width :]
         columns += [] if self.table.overflow is None else [self.table.overflow]
-        parts = [[cell or "" for cell in column.to_pylist()] for column in columns]
-        rest = [JOINT.join(filter(None, _flat(cells))) for cells in zip(*parts, strict=True)]
+        rows = zip(*(texts(column, "") for column in columns), strict=True)
+        rest = [JOINT.join(filter(None, cells)) for cells in rows]
         return rest if any(rest) else None
 
     def words(self, column: int) -> Words:
@@ -73,44 +74,34 @@ class Body:
 
 @dataclass(frozen=True)
 class Description:
-    """The columns that have each role, by position."""
+    """The layout, how to read the cells, and the columns that have each of the `ROLES`, by position."""
 
     body: Body
-    layout: Layout | None = None  # of the labels or scores, if there are any
-    id: int | None = None
-    split: int | None = None
-    values: Sequence[int] = ()  # the labels or scores
-    classes: Sequence[int] = ()  # what the values are of; then those classes' names
-    separator: str | None = None  # between the classes in one cell
-    whole_names: frozenset[str] = frozenset()  # cells that are one class, whatever they look like
-    features: Sequence[int] = ()
-    text: Sequence[int] = ()
-    columns: Columns = field(default_factory=Columns)  # what the features and the text mean
-    images: int | None = None
-    ignored: Sequence[int] = ()
-    used: frozenset[str] = frozenset()  # the flags that applied
+    layout: Layout | None  # of the labels or scores, if there are any
+    columns: Columns  # what the features and the text mean
+    separator: str | None  # between the classes in one cell
+    whole_names: frozenset[str]  # cells that are one class, whatever they look like
+    used: Set[str]  # the flags that applied
+    id: Sequence[int]
+    split: Sequence[int]
+    classes: Sequence[int]  # what the values are of; then those classes' names
+    values: Sequence[int]  # the labels or scores
+    features: Sequence[int]
+    text: Sequence[int]
+    images: Sequence[int]
+    ignored: Sequence[int]  # by the rules
+    dropped: Sequence[int]  # by a flag or the format
 
     def told(self, role: str) -> str:
         """The description in words."""
-        roles = {"ids": [self.id], "classes": self.classes, role: self.values, "text": self.text}
-        roles |= {"features": self.features or roles.get("features", ()), "images": [self.images]}
-        roles |= {"the split": [self.split]}
-        filled = {what: [c for c in columns if c is not None] for what, columns in roles.items()}
-        parts = [f"{what} in {self._shown(columns)}" for what, columns in filled.items() if columns]
+        said = {"id": "ids", "split": "the split", "values": role}
+        roles = {said.get(name, name): columns for name in ROLES[:-2] if (columns := getattr(self, name))}
         header = "with a header" if self.body.header else "with no header"
         whole = self.body.table.title or f"{_LAYOUTS.get(self.layout or '', 'a table')} {header}"
-        return f"{whole}: {'; '.join(parts)}"
+        return f"{whole}: {'; '.join(f'{what} in {self._shown(columns)}' for what, columns in roles.items())}"
 
-    def _shown(self, columns: list[int]) -> str:
-        body = self.body
-        names = [listing([body.name(c)]) if body.header else body.name(c) for c in columns]
+    def _shown(self, columns: Sequence[int]) -> str:
+        names = [repr(self.body.name(c)) if self.body.header else f"column {c + 1}" for c in columns]
         if len(columns) > 3:
             return f"{counted(len(columns), 'column')} ({names[0]} to {names[-1]})"
-        if body.header:
-            return ", ".join(names)
-        runs_on = body.rest and body.width - 1 in columns
-        return f"column {names[0]} onward" if runs_on else f"column {', '.join(names)}"
-
-
-def _flat(cells: Sequence[str | list[str]]) -> list[str]:
-    return [item for cell in cells for item in (cell if isinstance(cell, list) else [cell])]
+        return ", ".join(names) + " onward" * bool(self.body.rest and self.body.width - 1 in columns)

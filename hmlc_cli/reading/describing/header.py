@@ -4,11 +4,12 @@ import logging
 import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.matching import fold, repeats
+from hmlc_cli.hierarchy.matching import fold
 from hmlc_cli.reading.describing.description import Body
 from hmlc_cli.reading.headings import CLASS_WORD, LEVEL_WORD, REMARK_WORD, SCORE_WORD, names_id, words
 from hmlc_cli.reading.options import ReadOptions, Role
@@ -88,58 +89,79 @@ def _is_header(first: Row, below: list[Row], context: _Context) -> bool | None:
     """True or False where there is evidence for one side only."""
     if any(cell in context.flagged and fold(cell) not in context.known for cell in first):
         return True
-    is_headed = any(_is_heading(cell, context) for cell in first)
+    headings = [_is_heading(cell, context) for cell in first]
+    if len(first) > 1 and all(headings) and names_id(first[0]):
+        return True
+    is_headed = any(headings)
     if not below:
         return is_headed and not any(map(_CODE.search, first))
+    are_ids = _is_like(first[0], below) and not all(context.numbers.is_code(row[0]) for row in below)
+    is_headed &= not are_ids
     under = [[row[c] for row in below if c < len(row) and not is_missing(row[c])] for c in range(len(first))]
-    given = [c for c, cell in enumerate(first) if not is_missing(cell)]
-    over_numbers = [c for c in given if under[c] and _are_numbers(under[c], context)]
-    numbers = [c for c in over_numbers if _is_number(first[c], under[c], context)]
-    others = sorted(set(given).difference(over_numbers))
-    over_data = any(set(over_numbers).difference(numbers)) or (len(first) == 1 and over_numbers != numbers)
-    if _are_alike(first[0], below[0][0]) and 0 not in numbers:
-        return None if over_data else False
+    cells = [
+        (c, cell, _kind(cell, under[c], context)) for c, cell in enumerate(first) if not is_missing(cell)
+    ]
+    numbers = [(c, cell) for c, cell, kind in cells if kind in ("value", "number")]
+    values = sum(kind == "value" for *_, kind in cells)
+    titles = sum(kind == "title" and (c > 0 or len(first) == 1) for c, _, kind in cells)
+    is_headed |= titles > 0 or (not first[0] and len(under[0]) == len(below) and bool(cells))
+    if _count_columns(numbers, under, is_headed, context):
+        return True
 
-    is_headed |= over_data or (not first[0] and len(under[0]) == len(below) and bool(given))
-    are_classes = _name_classes(first, numbers, under, is_headed, context)
-    over_ids = 0 in given and under[0] and not _CODE.search(first[0]) and all(map(_CODE.search, under[0]))
-    speaks_for = is_headed or are_classes or bool(over_ids and 0 not in numbers)
-
-    speaks_against = bool(numbers) and not are_classes
-    everywhere = set() if is_headed or not others else _names(cell for row in below for cell in row[:100])
-    for c in others:
-        theirs = _names(under[c])
-        speaks_against |= not (everywhere or theirs).isdisjoint(_names([first[c]]))
-        speaks_against |= fold(first[c]) in context.known and not context.known.isdisjoint(theirs)
-        speaks_against |= bool(_PACKED.search(first[c]) or (_CODE.search(first[c]) and not is_headed))
-    speaks_against |= not is_headed and (
-        not first[-1] or (0 in over_numbers and bool(_CODE.search(first[0])))
+    is_coded = bool(_CODE.search(first[0]))
+    speaks_for = is_headed or bool(
+        under[0] and first[0] and not is_coded and all(map(_CODE.search, under[0]))
     )
-    speaks_against &= not (are_classes and len(numbers) == len(given))
+    speaks_for |= not values and any(_is_unlike(cell, under[c], context) for c, cell in numbers)
+
+    speaks_against = are_ids or 0 < values >= titles
+    is_plain = headings[0] or titles or numbers  # so its cells are no list of classes
+    everywhere = set() if is_plain else _names(cell for row in below for cell in row[:100])
+    for c, cell, kind in cells:
+        theirs = _names(under[c]) if kind == "text" else set()
+        speaks_against |= kind == "text" and not (everywhere or theirs).isdisjoint(_names([cell]))
+        speaks_against |= fold(cell) in context.known and not context.known.isdisjoint(theirs)
+        speaks_against |= kind == "text" and bool(_PACKED.search(cell))
+    if not is_headed and not (speaks_for and numbers):
+        speaks_against |= not first[-1] or any(map(_CODE.search, first))
     return None if speaks_for == speaks_against else speaks_for
 
 
-def _name_classes(
-    first: Row, numbers: list[int], under: list[Row], is_headed: bool, context: _Context
+def _kind(cell: str, under: Row, context: _Context) -> str:
+    """Above numbers: a label or probability ("value"), another "number", or a "title". Else "text"."""
+    are_numbers = context.numbers.mostly(under) if len(under) > 4 else all(map(context.numbers.holds, under))
+    if not are_numbers or all(map(_is_padded, under)):
+        return "text"
+    is_lone_word = cell.isalpha() and not any(map(str.isalpha, under))  # a heading such as y or no
+    if (
+        is_lone_word
+        or not context.numbers.holds(cell)
+        or (_is_padded(cell) and not any(map(_is_padded, under)))
+    ):
+        return "title"
+    is_probability = _PROBABILITY.fullmatch(cell) and cell not in context.known
+    return "value" if is_probability or context.numbers.is_code(cell) else "number"
+
+
+def _count_columns(
+    numbers: list[tuple[int, str]], under: list[Row], is_headed: bool, context: _Context
 ) -> bool:
-    """Whether the numbers in a row are headings: they count the columns, or are unlike the values below."""
-    top, below = [first[c] for c in numbers], {cell for c in numbers for cell in under[c]}
-    if not top or repeats(top):
+    """Whether a row's numbers go 0, 1, 2 or 1, 2, 3, as the values in the rows below could not."""
+    top, below = [cell for _, cell in numbers], {cell for c, _ in numbers for cell in under[c]}
+    start = int(top[:1] == ["1"] and len(top) > 1)
+    if not top or top != [str(number) for number in range(start, start + len(top))]:
         return False
-    labels = {cell for cell in below if context.numbers.is_code(cell)}
-    start = int(top[0] == "1" and len(top) > 1)
-    if top == [str(number) for number in range(start, start + len(top))]:
-        over_lists = context.role != "features" and any(map(is_integer, below - labels))
-        return is_headed or (not over_lists and (top[-1] not in "01" or (len(top) > 1 and labels <= {"0.5"})))
-    are_known = context.known.issuperset(top) and context.known.isdisjoint(below - labels)
-    if are_known and context.role == "scores" and not all(map(context.numbers.is_code, top)):
-        return True
-    are_values = [context.numbers.is_code(cell) or bool(_PROBABILITY.fullmatch(cell)) for cell in top]
-    if is_headed and 0 not in numbers:
-        has_score = any(_PROBABILITY.fullmatch(cell) and cell not in context.known for cell in top)
-        return not has_score and (2 * len(top) + 2 < len(first) or not all(map(context.numbers.is_code, top)))
-    over_scores = context.role == "scores" and not any(map(is_integer, below - labels))
-    return not any(are_values) and (below == labels or (over_scores and all(map(is_integer, top))))
+    over_lists = context.role != "features" and any(is_integer(cell) and int(cell) > 1 for cell in below)
+    return is_headed or (not over_lists and len(top) > 1 and (top[-1] != "1" or below.isdisjoint(top)))
+
+
+def _is_unlike(number: str, under: Row, context: _Context) -> bool:
+    """Whether a number stands above labels, or a whole one or a known class above scores."""
+    if context.role == "features" or all(map(context.numbers.is_code, under)):
+        return context.role != "features" and not context.numbers.is_code(number)
+    is_class = is_integer(number) or number in context.known
+    are_classes = any((is_integer(cell) and int(cell) > 1) or cell in context.known for cell in under)
+    return context.role == "scores" and is_class and not are_classes
 
 
 def _is_heading(cell: str, context: _Context) -> bool:
@@ -152,25 +174,15 @@ def _is_heading(cell: str, context: _Context) -> bool:
     return bool(is_usual) and not _CODE.search(cell) and len(heading.split()) < 4
 
 
-def _are_numbers(cells: Row, context: _Context) -> bool:
-    return context.numbers.mostly(cells) and not all(map(_is_padded, cells))
-
-
-def _is_number(cell: str, under: Row, context: _Context) -> bool:
-    """A heading such as y or no is a label only above others that are spelled out."""
-    if cell.isalpha() and not any(map(str.isalpha, under)):
-        return False
-    return context.numbers.holds(cell) and (not _is_padded(cell) or any(map(_is_padded, under)))
-
-
 def _is_padded(cell: str) -> bool:
     return is_integer(cell) and cell != str(int(cell))
 
 
-def _are_alike(*cells: str) -> bool:
-    """Whether two cells are like two ids: files of one type, or names that differ only in a counter."""
-    ours, theirs = (re.sub(r"\d+|^.$", "0", re.sub(r".*(?=\.[A-Za-z]{3,4}$)", "", cell)) for cell in cells)
-    return ours == theirs and bool(_CODE.search(ours))
+def _is_like(cell: str, rows: list[Row]) -> bool:
+    """Whether a cell is like some rows' ids: a file of their type, or a name that differs in a counter."""
+    cells = [cell, *(row[0] for row in rows[:5])]
+    ours, *theirs = (re.sub(r"\d+|^.$", "0", re.sub(r".*(?=\.[A-Za-z]{3,4}$)", "", each)) for each in cells)
+    return ours in theirs and bool(_CODE.search(ours))
 
 
 def _names(cells: Iterable[str]) -> set[str]:
@@ -181,7 +193,7 @@ def _lacks_corner(first: Row, below: list[Row], context: _Context) -> bool:
     """R writes nothing above its row names, so its header is one cell short."""
     if not below or any(len(row) != len(first) + 1 for row in below):
         return False
-    if any(map(context.numbers.holds, first)) or _are_alike(first[0], below[0][0]):
+    if any(map(context.numbers.holds, first)) or _is_like(first[0], below):
         return False
     if names_id(first[0]):
         return len(below) > 3 and [row[0] for row in below] == [str(n + 1) for n in range(len(below))]
@@ -201,7 +213,9 @@ def _count_titles(table: Table, rows: list[Row], context: _Context) -> int:
 
     def is_title(row: int, header: int) -> bool:
         cells, is_headed = rows[row], [_is_heading(cell, context) for cell in rows[row]]
-        if _are_alike(cells[0], rows[header + 1][0]) or is_headed[:2] == [True, True]:
+        if _is_like(cells[0], rows[header:]) or is_headed[:2] == [True, True]:
+            return False
+        if filled[row] > 1 and not _names(cells[1:]).isdisjoint(_names(chain(*rows[header + 1 :][:20]))):
             return False
         if filled[row] < filled[header] or filled[row] == is_apart[header - 1] == 1:
             return True
@@ -212,19 +226,14 @@ def _count_titles(table: Table, rows: list[Row], context: _Context) -> int:
         if all(is_title(row, at) for row in range(at)) and _is_header(rows[at], rows[at + 1 :], context):
             return at
     at = 0
-    while at + 1 < len(filled) and filled[at] == 1 < max(filled[at:]) and (cell := rows[at][0]):
-        data = next(row for row, count in zip(rows[at:], filled[at:], strict=False) if count > 1)
-        is_sure = is_apart[at] if " " not in cell else cell.count(" ") > 1 + data[0].count(" ")
-        over_numbers = context.numbers.mostly(data[1:]) and any(map(_CODE.search, data[1:]))
-        is_data = fold(cell) in context.known or fold(cell) in _names(
-            c for row in rows[at + 1 :] for c in row
-        )
-        if is_data or _are_alike(cell, data[0]) or not (" " in cell or (is_sure and over_numbers)):
+    while at + 1 < len(filled) and filled[at] == 1 < max(filled[at:]):
+        cell, data = rows[at][0], rows[at + 1 :]
+        is_data = fold(cell) in context.known or fold(cell) in _names(name for row in data for name in row)
+        if is_data or _is_like(cell, data) or not (" " in cell or is_apart[at]):
             break
-        if not (is_sure or is_apart[at] or over_numbers):
+        if not is_apart[at] and cell.count(" ") < 2 + data[0][0].count(" "):
             raise HmlcError(
-                f"{table.place(at)} ({cell[:60]!r}) could be a title or a row; "
-                "start it with '# ', or pass --no-header"
+                f"{table.place(at)} could be a title or a row; start it with '# ', or pass --no-header"
             )
         at += 1
     return at

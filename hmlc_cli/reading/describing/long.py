@@ -4,87 +4,80 @@ import re
 
 from hmlc_cli.reading.describing.layout import holds_pairs
 from hmlc_cli.reading.describing.sample import Column, Sample
-from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SURE_ID, VALUE_WORD, words
+from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, VALUE_WORD, words
 
 _MOST_COLUMNS = 8  # in a wider table, "label" and "score" are more likely two of many classes
 
 
-def find_long(sample: Sample, row_id: Column | None, named: list[Column]) -> list[Column]:
-    """The columns of the ids, the values, the classes and any names of those; none if the table is not long.
-
-    `row_id` is a column that is called an id, and `named` are those that a flag gives the labels or scores.
-    """
-    layout, free = sample.options.layout, sample.free
-    if len(free) > 3 and sample.body.header and not free[0].name:  # an index that pandas saved
-        free, row_id = free[1:], None if row_id is free[0] else row_id
+def is_long(sample: Sample) -> bool:
+    """If it is, the columns of its ids, classes and values have been given those roles."""
+    roles, layout = sample.roles, sample.options.layout
+    if roles["classes"]:
+        return True
+    columns = sorted([*roles["id"], *roles["values"], *sample.free], key=lambda column: column.position)
+    columns = [column for column in columns if not column.is_index or len(columns) == 3]
     is_forced = layout == "long" or sample.names == ["id", "feature", "value"]
-    if sample.role == "features" and not (is_forced and len(free) == 3):  # the flag may be for the labels
-        return []
-    if is_forced and len(free) < 3:
+    if sample.role == "features" and not (is_forced and len(columns) == 3):  # the flag may be for the labels
+        return False
+    if is_forced and len(columns) < 3:
         raise sample.ask("--layout long needs an id, a class and a value in each row")
-    if not is_forced and (layout or not 3 <= len(free) <= _MOST_COLUMNS):
-        return []
-    row_id = row_id or free[0]
-    rest = [column for column in free if column is not row_id]
-    found = _by_heading(sample, row_id, rest, named) or _by_position(sample, row_id, rest, named, is_forced)
-    if not found or not (is_forced or set(named) <= set(found)):
-        return []
-    if sample.role == "scores" and not named and words(found[0].name) == "rank":
-        raise sample.ask(
-            "its ranks are no scores, since the highest would count as the best; write 1/rank in a column "
-            "'score', or pass --score-columns rank if higher is better"
-        )
-    return [row_id, *found]
+    if not is_forced and (
+        layout or roles["text"] or roles["features"] or not 3 <= len(columns) <= _MOST_COLUMNS
+    ):
+        return False
+    row_id = next((column for column in roles["id"] if column in columns), columns[0])
+    rest = [column for column in columns if column is not row_id]
+    found = _by_heading(sample, row_id, rest) or _by_position(sample, row_id, rest, is_forced)
+    if not found or not (is_forced or set(roles["values"]) <= set(found)):
+        return False
+    if sample.role == "scores" and not roles["values"] and words(found[0].name) == "rank":
+        raise sample.ask("its ranks are no scores, since the highest would count as the best; write 1/rank")
+    sample.free = [column for column in sample.free if column not in (row_id, *found)]
+    roles.update(id=[row_id], values=found[:1], classes=found[1:])
+    return True
 
 
-def _by_heading(sample: Sample, row_id: Column, rest: list[Column], named: list[Column]) -> list[Column]:
-    values = [c for c in named[-1:] if c.is_number] or [
-        c for c in rest if c.is_number and c.is_called(VALUE_WORD)
-    ]
+def _by_heading(sample: Sample, row_id: Column, rest: list[Column]) -> list[Column]:
+    """The column of values, that of the classes, and any with the classes' names."""
+    named, repeats = sample.roles["values"], not row_id.is_unique
+    numbers = [column for column in rest if column.is_number]
+    values = [c for c in named[-1:] if c.is_number] or [c for c in numbers if c.is_called(VALUE_WORD)]
     guesses = [column for column in rest if column.is_text and column.is_called(DECISION_WORD)]
     if not values or (guesses and sample.role == "labels"):  # the numbers then describe the predicted class
         return []
     value = min(values, key=lambda column: (column.unfitness, column.is_called(CLASS_WORD)))
-    repeats = not row_id.is_unique
 
     def names_classes(column: Column) -> bool:
-        if column.is_text:
-            return not holds_pairs(sample, [column]) and not column.is_vector
-        if not column.is_number or column.is_class or column.is_probability or row_id.is_probability:
-            return False
-        is_top_class = column.name == "class" and sample.role == "scores" and not value.is_label
-        return (repeats and not row_id.is_label) or (repeats and not column.is_label) or is_top_class
+        if not column.is_number:
+            return column.is_text and not (column.is_vector or holds_pairs(sample, [column]))
+        is_best_class = column.name == "class" and sample.role == "scores" and not value.is_label
+        has_ids = repeats and not (row_id.is_probability or (row_id.is_label and column.is_label))
+        return (has_ids or is_best_class) and not (column.is_class or column.is_probability)
 
-    namers = [c for c in named if c.is_text] or [c for c in rest if c.is_called(CLASS_WORD)] + guesses
+    namers = [c for c in named if c.is_text] or [c for c in rest if c.is_called(CLASS_WORD, DECISION_WORD)]
     namers = [column for column in namers if column is not value and names_classes(column)]
-    others = [c for c in rest if c.is_number and c not in (value, *namers) and not c.is_called(VALUE_WORD)]
-    others = [column for column in others if words(column.name) != "rank"]
-    could_be_features = sample.role == "labels" and (not value.is_label or value.name == "y")
-    if not namers or (not repeats and (others or could_be_features or value.is_class)):
+    others = [c for c in numbers if c not in namers and not c.is_called(VALUE_WORD) and c.name != "rank"]
+    could_be_feature = sample.role == "labels" and (not value.is_label or value.name == "y")
+    if not namers or (not repeats and (set(others) - {value} or could_be_feature or value.is_class)):
         return []
-    namer = min(namers, key=lambda column: (column.is_number, column.unfitness))
-    twins = [c for c in rest if c is not value and (c in namers or c.name == "name") and _are_twins(namer, c)]
-    both = [namer, *(column for column in twins[:1] if not column.is_called(SURE_ID))]
-    return [value, *sorted(both, key=lambda column: not re.search("uri|id|code", column.name.lower()))]
+    namers.sort(key=lambda c: (c.is_number, c.unfitness, not re.search("uri|id|code", c.name.lower())))
+    titles = [c for c in rest if c in namers[1:] or c.name == "name"]
+    return [value, namers[0], *[c for c in titles if c.is_text and c.unfitness == namers[0].unfitness][:1]]
 
 
-def _by_position(
-    sample: Sample, row_id: Column, rest: list[Column], named: list[Column], is_forced: bool
-) -> list[Column]:
-    namer, *values = rest
-    if len(values) == 2 and values[1].is_number and not row_id.is_unique and _are_twins(namer, values[0]):
-        return [values[1], namer, values[0]]
+def _by_position(sample: Sample, row_id: Column, rest: list[Column], is_forced: bool) -> list[Column]:
+    namer, value, *more = rest
+    if len(more) == 1 and more[0].is_number and value.is_text and all("://" in cell for cell in namer.cells):
+        return [more[0], namer, value]
     if is_forced:
-        return [next((column for column in values if column in named), values[0]), namer]
-    value = values[0]
-    if len(values) > 1 or not (value.is_number and value.given) or namer.is_class or namer.is_nested:
-        return []
-    if (sample.body.rest and holds_pairs(sample, rest)) or (sample.role == "labels" and not value.is_label):
+        return [next((column for column in rest[1:] if column in sample.roles["values"]), value), namer]
+    holds_values = value.given and (value.is_label if sample.role == "labels" else value.is_number)
+    if more or not holds_values or (sample.body.rest and holds_pairs(sample, rest)):
         return []
     if namer.is_text:
-        repeats = not row_id.is_unique and not (named and value.name)
+        repeats = not row_id.is_unique and not sample.roles["values"]
         return [value, namer] if repeats or not sample.body.header else []
-    if row_id.is_unique or not namer.is_whole or namer.is_label:
+    if row_id.is_unique or not namer.is_whole or namer.is_label or namer.is_class:
         return []
     if row_id.is_whole and not sample.body.header:
         raise sample.ask(
@@ -92,12 +85,3 @@ def _by_position(
             "pass --layout wide or --layout long"
         )
     return [] if row_id.is_number else [value, namer]
-
-
-def _are_twins(one: Column, other: Column) -> bool:
-    """Whether two columns name the same things, as an identifier and a name do."""
-    if one is other or not (one.is_text or other.is_text) or one.is_nested or other.is_nested:
-        return False
-    pairs = set(zip(one.cells, other.cells, strict=True))
-    are_paired = len(pairs) == len(set(one.cells)) <= 1.1 * len(set(other.cells))
-    return are_paired and all(other.cells) and one.unfitness == other.unfitness

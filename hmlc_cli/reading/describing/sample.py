@@ -10,9 +10,18 @@ import pyarrow as pa
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.matching import fold, repeats
 from hmlc_cli.reading import dates
-from hmlc_cli.reading.describing.description import Body
+from hmlc_cli.reading.describing.description import ROLES, Body
 from hmlc_cli.reading.describing.header import sample_size
-from hmlc_cli.reading.headings import CLASS_WORD, SCORE_WORD, unfitness, words
+from hmlc_cli.reading.headings import (
+    CLASS_WORD,
+    DECISION_WORD,
+    LEVEL_WORD,
+    SAVED_INDEX,
+    SCORE_WORD,
+    TRUTH_WORD,
+    unfitness,
+    words,
+)
 from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.reading.packed import vector
 from hmlc_cli.reading.selection import present_columns, select_columns
@@ -26,34 +35,35 @@ _ARXIV_ID = re.compile(r"\d\d(0[1-9]|1[0-2])\.\d{4,5}")
 
 
 class Sample:
-    """The work of describing one table. `free` lists the columns that have no role yet."""
+    """The work of describing one table: the columns that have each role, and those that are still `free`."""
 
     def __init__(self, body: Body, role: Role, options: ReadOptions) -> None:
         self.body, self.role, self.options = body, role, options
         self.stated, self.known, self.numbers = body.table.stated, options.known_folded, Numbers(body.decimal)
-        self.flag = "--score-columns" if role == "scores" else "--label-columns"
         self.names = body.header or [""] * body.width
         self.columns = [Column(self, position) for position in range(body.width)]
         self.free = [column for column in self.columns if column.name or any(column.cells)]
+        self.roles: dict[str, list[Column]] = {name: [] for name in ROLES}
 
     @cached_property
     def is_ragged(self) -> bool:
         return bool(self.body.rest or self.columns[-1].array.null_count) and not self.body.table.is_named
 
+    @property
+    def levels(self) -> list["Column"]:
+        """The free columns of text that are headed as levels, if there are several."""
+        found = [column for column in self.free if column.is_called(LEVEL_WORD) and column.is_text]
+        return found if len(found) > 1 else []
+
     def ask(self, question: str) -> HmlcError:
         return HmlcError(f"{self.body.table.name}: {question}")
 
-    def take(self, columns: Iterable["Column | None"]) -> list["Column"]:
+    def give(self, role: str, columns: Iterable["Column"]) -> list["Column"]:
         """Give a role to those of some columns that are free."""
-        free = set(self.free)
-        taken = [column for column in dict.fromkeys(columns) if column is not None and column in free]
-        self.free = self.others(taken)
-        return taken
-
-    def others(self, columns: Iterable["Column"]) -> list["Column"]:
-        """The free columns but these."""
-        excluded = set(columns)
-        return [column for column in self.free if column not in excluded]
+        free = dict.fromkeys(self.free)
+        self.roles[role] += [column for column in columns if free.pop(column, False) is None]
+        self.free = list(free)
+        return self.roles[role]
 
     def flagged(self, flag: str) -> list["Column"]:
         """The columns that one of the options picks, all of which must be there."""
@@ -76,7 +86,9 @@ class Column:
     def __init__(self, sample: Sample, position: int) -> None:
         self._sample, self._numbers = sample, sample.numbers
         self.position, self.name = position, sample.names[position]
-        self.has_header = bool(sample.body.header)
+        self.is_index = bool(
+            sample.body.header and SAVED_INDEX.fullmatch(self.name) and (self.name or not position)
+        )
         self.array = sample.body.table.cells[position]
         self.is_nested = bool(self.array.type.num_fields)
         self.is_map, self.is_bytes = pa.types.is_map(self.array.type), pa.types.is_binary(self.array.type)
@@ -134,6 +146,20 @@ class Column:
         """Whether the column holds label values, but for a few slips, which will be errors."""
         most = min(max(1, len(self.cells) // 20), (len(self.cells) - 1) // 2)
         return self.is_number and sum(not self._numbers.is_code(cell) for cell in self.given) <= most
+
+    @cached_property
+    def says_classes(self) -> bool:
+        """Whether the heading says that the cells name or score classes, and they could."""
+        if not self.is_called(CLASS_WORD, TRUTH_WORD, DECISION_WORD, SCORE_WORD) and self.name != "y":
+            return False
+        if not self.is_number:
+            return not self.is_bytes
+        are_values = self.is_class or self.is_probability or self.is_called(SCORE_WORD) or self.name == "y"
+        if are_values or not self.given:
+            return not are_values
+        return (self.is_whole or self.is_called(CLASS_WORD)) and not (
+            self.is_label and len(self.whole.words) < 4
+        )
 
     @property
     def is_class(self) -> bool:

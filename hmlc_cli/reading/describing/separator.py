@@ -8,88 +8,69 @@ from hmlc_cli.errors import listing
 from hmlc_cli.hierarchy.matching import fold
 from hmlc_cli.reading.describing.sample import Sample
 from hmlc_cli.reading.packed import printed_names
-from hmlc_cli.reading.values import is_integer
+from hmlc_cli.reading.values import is_integer, is_missing
+from hmlc_cli.reading.words import JOINT
 
 _ALWAYS = "|;@\n\t"
 _OFTEN_IN_NAMES = ("-", "_", ".", ":", "'", "\u2019")
+_NO_NAME = re.compile(r"""^[\[{]+["']|^\[[^\]]*$""")  # a piece of a printed list
 _PROBABILITY = re.compile(r"(?<![\w.])0\.\d")
 
 
-def find_separator(sample: Sample, cells: list[str], one_each: bool) -> str | None:
-    """The separator in a list's distinct cells: " " for any run of spaces, or None.
+def find_separator(sample: Sample) -> tuple[str | None, frozenset[str]]:
+    """The separator, which is " " for any run of spaces; and the cells that are one class even so."""
+    chosen, flag = sample.roles["values"], sample.options.separator
+    rows = sample.body.joined([column.position for column in chosen]).words
+    cells = list(dict.fromkeys(item for row in rows for item in row.split(JOINT) if not is_missing(item)))
+    whole = frozenset(cell for cell in cells if flag == "none" or fold(cell) in sample.known)
+    if flag:
+        return {"space": " ", "none": None}.get(flag, flag), whole
+    plain = [cell for cell in cells if cell not in whole and printed_names(cell) is None]
+    scores = list(filter(_PROBABILITY.search, plain)) if sample.role == "scores" else []
+    if odd := [*filter(_NO_NAME.search, plain), *scores * (2 * len(scores) > len(plain))]:
+        raise sample.ask(
+            f"{listing(odd, 2)} look like scores or part of a list; write a list in double quotes and a "
+            "score as class:score, or pass --separator none if these are classes"
+        )
+    if any(column.is_nested for column in chosen):
+        return None, whole
+    # Ids that repeat, or several cells in a row, show that a space or a comma is part of a name.
+    one_each = JOINT in "".join(rows) or not all(column.is_unique for column in sample.roles["id"])
+    return _separator(sample, plain, {*sample.known, *map(fold, cells)}, one_each), whole
 
-    `one_each` is evidence, such as ids that repeat, that a space or a comma is part of a name.
-    """
-    plain = [cell for cell in cells if fold(cell) not in sample.known and printed_names(cell) is None]
-    refuse_other_contents(sample, plain)
-    everything = "".join(plain)
-    if sure := next((mark for mark in _ALWAYS if mark in everything), None):
-        names = list({part.strip() for cell in plain for part in cell.split(sure)})
-        for mark in ",;|":
-            if joined := _joined(names, mark, {*sample.known, *map(fold, names)}, every_part=True):
-                raise sample.ask(
-                    f"{listing(joined, 2)} joins classes with {mark!r}, but others with {sure!r}; "
-                    f"use one mark, or pass --separator {sure!r} if that is one class"
-                )
-        return sure
-    alone, doubts = {*sample.known, *map(fold, cells)}, []
-    for mark in _marks(plain):
-        parts = Counter(fold(part) for cell in plain for part in set(cell.split(mark)) if part.strip())
-        if all(map(is_integer, parts)):
-            if mark in (",", " "):
-                return mark
-            continue  # codes such as 1.2
-        recur = max(parts.values()) > 1
-        if sample.known >= set(parts) or (mark == "," and not one_each and (sample.known or recur)):
+
+def _separator(sample: Sample, cells: list[str], classes: set[str], one_each: bool) -> str | None:
+    if sure := next((mark for mark in _ALWAYS if mark in "".join(cells)), None):
+        cells = list({part.strip() for cell in cells for part in cell.split(sure)})
+        classes = classes.union(map(fold, cells))
+    doubts = []
+    for mark in [mark for mark in _marks(cells) if not sure or mark in ",;|"]:
+        parts = {cell: [fold(part) for part in cell.split(mark) if part.strip()] for cell in cells}
+        uses = Counter(part for each in parts.values() for part in set(each))
+        are_numbers, recur = all(map(is_integer, uses)), max(uses.values()) > 1
+        if not sure and (mark in (",", " ") if are_numbers else sample.known >= set(uses)):
             return mark
-        joined = _joined(plain, mark, alone, every_part=one_each or mark in _OFTEN_IN_NAMES)
-        if mark in (",", " ") and not (joined or one_each or sample.known):
-            holding = [cell for cell in plain if mark in cell]
-            reused = [cell for cell in holding if all(parts[fold(part)] > 1 for part in cell.split())]
-            joined = holding if mark == "," else reused * (2 * len(reused) >= len(holding))
-        if len(joined) > (mark in _OFTEN_IN_NAMES):  # "sea_lion" may be a coincidence
+        if not sure and mark == "," and not one_each and (sample.known or recur):
+            return mark
+        holding = [cell for cell in cells if mark in cell and not are_numbers]
+        if sure or one_each or mark in _OFTEN_IN_NAMES:
+            joined = [cell for cell in holding if classes.issuperset(parts[cell])]
+        else:
+            reused = {cell for cell in holding if mark == "," or all(uses[part] > 1 for part in parts[cell])}
+            joined = [cell for cell in holding if parts[cell][-1] in classes or cell in reused]
+        if 2 * len(joined) >= len(holding) and len(joined) > (mark in _OFTEN_IN_NAMES):  # one may be chance
             doubts.append((mark, joined))
-    if doubts:
-        mark, joined = doubts[0]
+    for mark, joined in doubts[:1]:
         raise sample.ask(
             f"{listing(joined, 2)} could each be one class or several; pass --separator "
-            f"{'space' if mark == ' ' else repr(mark)} or --separator none, or list them with --classes"
+            f"{'space' if mark == ' ' else repr(mark)} or --separator {repr(sure) if sure else 'none'}"
         )
-    return None
+    return sure
 
 
 def _marks(cells: list[str]) -> list[str]:
     """The punctuation between words, with a comma first and a space last. An accent is part of its letter."""
-    found = Counter(
-        mark.strip() for cell in cells[:1000] for mark in re.findall(r"(?<=[\w)])[^\w()]+(?=\w)|_", cell)
-    )
-    marks = [m for m, _ in found.most_common(6) if m and all(unicodedata.category(c)[0] in "PS" for c in m)]
+    runs = (run.strip() for cell in cells[:1000] for run in re.findall(r"(?<=[\w)])[^\w()]+(?=\w)|_", cell))
+    common = [mark for mark, _ in Counter(runs).most_common(6) if mark]
+    marks = [mark for mark in common if all(unicodedata.category(sign)[0] in "PS" for sign in mark)]
     return [mark for mark in dict.fromkeys([",", *marks, " "]) if any(mark in cell for cell in cells)]
-
-
-def _joined(cells: list[str], mark: str, alone: set[str], every_part: bool) -> list[str]:
-    """The cells with the mark whose last part, or every part, is a class elsewhere, if half are such."""
-    holding = sorted(cell for cell in cells if mark in cell)
-    parts = [[fold(part) for part in cell.split(mark)] for cell in holding]
-    met = alone if every_part or mark == " " else alone | {each[0] for each in parts}
-    found = [
-        cell
-        for cell, each in zip(holding, parts, strict=True)
-        if met.issuperset(each if every_part else each[-1:])
-    ]
-    return found if 2 * len(found) >= len(holding) else []
-
-
-def refuse_other_contents(sample: Sample, cells: list[str]) -> None:
-    """Pieces of a printed list, and scores in a spelling that was not understood, are no classes."""
-    if broken := [cell for cell in cells if re.match(r"""[\[{]+["']|\[[^\]]*$""", cell)]:
-        raise sample.ask(
-            f"{broken[0][:40]!r} is part of a list; put the whole cell in double quotes, "
-            "or pass --separator none if it is a class"
-        )
-    scores = list(filter(_PROBABILITY.search, cells))
-    if sample.role == "scores" and not sample.options.layout and 2 * len(scores) > len(cells):
-        raise sample.ask(
-            f"{listing(scores, 2)} look like scores, not classes; "
-            "write each as class:score, or pass --layout list if they are classes"
-        )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.columns import Column
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.reading.dates import ISO, parse_date
+from hmlc_cli.reading.dates import parse_date
 from hmlc_cli.reading.describing.description import Body, Description
 from hmlc_cli.reading.layouts import rows
 from hmlc_cli.reading.named import NamedMatrix
@@ -34,7 +34,7 @@ def with_rows(matrix: NamedMatrix, found: Description) -> NamedMatrix:
         matrix,
         ids=ids.words if ids else None,
         text=list(map("\n".join, zip(*parts, strict=True))) or None,
-        images=None if found.images is None else cells[found.images],
+        images=cells[found.images[0]] if found.images else None,
     )
 
 
@@ -52,7 +52,7 @@ def _values(body: Body, position: int, column: Column) -> NDArray:
     if column.kind == "category":
         is_given = list(map(is_category_value, cells.words))
         return np.where(is_given, column.places(cells.words), np.nan)[cells.codes]
-    dates = [None if is_missing(cell) else parse_date(cell, column.format or ISO) for cell in cells.words]
+    dates = [None if is_missing(cell) else parse_date(cell, column.format) for cell in cells.words]
     for cell, date in zip(cells.words, dates, strict=True):
         if date is None and not is_missing(cell):
             place = body.place(cells.first(cell), position)

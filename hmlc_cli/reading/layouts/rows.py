@@ -1,6 +1,6 @@
 """What every layout reads alike: numbers, vectors, ids and the split, with each row's length checked."""
 
-from collections.abc import Sequence
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -87,9 +87,11 @@ def vectors(body: Body, column: int) -> NDArray:
 
 
 def row_ids(found: Description, unique: bool = True) -> Words | None:
-    if found.id is None:
+    if not found.id:
         return None
-    ids, table = found.body.words(found.id), found.body.table
+    ids, table = found.body.words(found.id[0]), found.body.table
+    if all(re.fullmatch(r"\d+\.0", name) for name in ids.words):  # pandas made floats of them
+        ids = ids.mapped(lambda name: name[:-2])
     if "" in ids.words:
         raise HmlcError(f"{table.place(ids.first(''))} has no id; add one or remove the row")
     if unique and len(ids.words) < len(ids.codes):
@@ -116,22 +118,18 @@ def row_numbers(found: Description, ids: Words | None) -> tuple[NDArray[np.integ
 
 def row_splits(found: Description) -> NDArray[np.uint8] | None:
     """Each row's split, from that of each line."""
-    if found.split is None:
+    if not found.split:
         return None
-    body, cells = found.body, found.body.words(found.split)
+    body, column = found.body, found.split[0]
+    cells, (row_of, count) = body.words(column), row_numbers(found, row_ids(found, unique=False))
     if wrong := [word for word in cells.words if word.lower() not in SPLITS]:
-        place = body.place(cells.first(wrong[0]), found.split)
+        place = body.place(cells.first(wrong[0]), column)
         raise HmlcError(f"{place}: {wrong[0]!r} is not a split; write train, val or test")
     by_line = np.array([SPLITS[word.lower()] for word in cells.words], np.uint8)[cells.codes]
-    if found.id is None:
-        return by_line
-    ids = body.words(found.id)
-    splits = np.zeros(len(ids.words), np.uint8)
-    splits[ids.codes] = by_line
-    if (moved := splits[ids.codes] != by_line).any():
-        line = int(moved.argmax())
-        place = body.place(line, found.split)
-        raise HmlcError(f"{place}: {ids.words[ids.codes[line]]!r} is in two splits; choose one")
+    splits = np.zeros(count, np.uint8)
+    splits[row_of] = by_line
+    if (moved := splits[row_of] != by_line).any():
+        raise HmlcError(f"{body.place(int(moved.argmax()), column)}: that id is in two splits; choose one")
     return splits
 
 
@@ -140,7 +138,7 @@ def check_lengths(found: Description) -> None:
     body, is_list = found.body, found.layout in ("list", "levels", "pairs")
     if body.table.is_named:
         return
-    needed: Sequence[int] = [*found.features, *found.text, *found.ignored] + [*found.values] * (not is_list)
+    needed = [*found.features, *found.text, *found.ignored] + [*found.values] * (not is_list)
     is_wrong = np.zeros(len(body), bool)
     if needed and not (is_list and max(needed) > max(found.values)):
         is_wrong |= body.table.cells[max(needed)].null_count > 0 and nulls(body.table.cells[max(needed)])

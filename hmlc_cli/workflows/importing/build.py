@@ -67,7 +67,7 @@ class Inputs:
 def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progress = silent) -> DataFile:
     """Read and join the inputs. /truth has every label, and /labels none of the test rows'."""
     known = [*options.known_classes, *_spellings(inputs.hierarchy), *inputs.renames, *inputs.class_names]
-    parts, later = _read_parts(inputs, replace(options, known_classes=known, sparse=2))  # OLD: drop sparse
+    parts, later = _read_parts(inputs, replace(options, known_classes=known))
     labels = [part.labels for part in parts if part.labels is not None]
     hierarchy, classes = inputs.hierarchy or _carried(labels), _classes(labels, options)
     scores = None
@@ -139,7 +139,7 @@ def _read_parts(inputs: Inputs, given: ReadOptions) -> tuple[list[Part], ReadOpt
         part = without_labels(part) if files.features and not given.feature_columns else part
         parts.append(part)
         given = given.after(labels) if labels else given
-        if given.columns is None and part.features and part.features.columns and part.features.stated:
+        if part.features and part.features.columns and part.features.stated:
             given = replace(given, columns=part.features.columns)
     if given.text and given.label_columns and not any(part.labels for part in parts):
         raise HmlcError(

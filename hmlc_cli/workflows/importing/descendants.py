@@ -36,7 +36,6 @@ def settle_descendants(
 
     With no `meaning`, that is done where such labels are exceptions among labels that reach a leaf.
     """
-    labels = LabelMatrix.of(labels)  # OLD
     names = classes.names if isinstance(classes, Hierarchy) else classes
     numbered = {
         name: name for name in names if name.isdecimal()

@@ -79,7 +79,7 @@ def read_inputs(files: Files, settings: Settings, closing: ExitStack) -> Inputs:
             return _stored_labels(given, paths, given is owner, assigned)
         if isinstance(given, Source):
             given = read_labels(
-                given, replace(options.for_file("truth"), orientation=files.truth_orientation, sparse=True)
+                given, replace(options.for_file("truth"), orientation=files.truth_orientation)
             )
             read.append(given)
         return Side(given)
@@ -130,7 +130,7 @@ def read_predictions(given: Given, options: ReadOptions, closing: ExitStack) -> 
     given = opened(given, "scores", closing)
     if isinstance(given, DataFile):
         return _stored(given, given.score_matrix(), "scores")
-    return Side(read_scores(given, replace(options, sparse=True)) if isinstance(given, Source) else given)
+    return Side(read_scores(given, options) if isinstance(given, Source) else given)
 
 
 def opened(given: Given, path: str, closing: ExitStack) -> Source | NamedMatrix | DataFile:

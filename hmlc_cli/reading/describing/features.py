@@ -28,7 +28,9 @@ def give_named(sample: Sample) -> None:
     ):
         sample.give("text", sample.named(sample.stated.text))
     else:
-        sample.give("text", _by_name(sample, earlier.text) if earlier and earlier.text else sample.flagged("text"))
+        sample.give(
+            "text", _by_name(sample, earlier.text) if earlier and earlier.text else sample.flagged("text")
+        )
     if earlier:
         sample.give("features", _by_name(sample, tuple(column.name for column in earlier.features)))
     else:

@@ -9,13 +9,11 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
 from hmlc_cli.data.inference import inferred
 from hmlc_cli.data.labels import not_inferred
-from hmlc_cli.data.sparse import arrays_too
 from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 
 
-@arrays_too
 def closed_upward(
     given: LabelMatrix, hierarchy: Hierarchy, derived: NDArray[np.bool_] | None = None
 ) -> LabelMatrix:
@@ -32,7 +30,6 @@ def raised(scores: ScoreMatrix, hierarchy: Hierarchy, only: NDArray[np.bool_] | 
     )
 
 
-@arrays_too
 def most_specific(closed: LabelMatrix, hierarchy: Hierarchy) -> LabelMatrix:
     """Closed labels in which each positive that has a positive child is negative instead."""
     return closed.with_cells(*(closed.positives() @ hierarchy.parent_matrix).nonzero(), NEGATIVE)
@@ -59,10 +56,8 @@ def as_assigned(data: DataFile, path: LabelPath) -> LabelMatrix:
     return most_specific(closed, hierarchy)
 
 
-@arrays_too
 def without_derived(given: LabelMatrix, closed: LabelMatrix, derived: NDArray[np.bool_]) -> LabelMatrix:
     """The given labels, in which a derived class, which nobody assigned, is negative wherever it is known."""
-    closed = LabelMatrix.of(closed)  # OLD
     return LabelMatrix.classwise(
         lambda is_own, own, implied: np.where(is_own, own, np.minimum(implied, NEGATIVE)),
         ~derived,

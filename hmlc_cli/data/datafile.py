@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +15,6 @@ from hmlc_cli.data.classes import ClassFile
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_UNKNOWN, POSITIVE, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.container import Kind
 from hmlc_cli.data.frames import by_name, column_names, label_codes
-from hmlc_cli.data.sparse import old
 from hmlc_cli.data.upgrade import upgrade
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.files import StrPath
@@ -188,21 +186,8 @@ class DataFile(ClassFile):
             f"{self.name}: a dense copy of /scores"
         )
 
-    def matrix(self, path: str, rows: slice | None = None) -> Any:  # OLD
-        if "origin" in path:
-            found = self.origin_matrix("labels" if path == "origin" else "truth")
-            return old(found if rows is None else found[rows])
-        self.require(path)
-        return old(self._checked_matrix(path, CellMatrix, rows))
-
-    def training_matrix(self, refit: bool = False) -> Any:  # OLD
-        return old(CellMatrix(*self.visible_labels(refit).held()))
-
-    def origin(self, path: str = "origin") -> NDArray[np.uint8]:  # OLD
-        return np.asarray(self.matrix(path))
-
-    def hidden(self) -> Any:  # OLD
-        return old(self.origin_matrix() == HIDDEN)
+    def origin(self) -> NDArray[np.uint8]:
+        return self.origin_matrix().dense(f"{self.name}: a dense copy of /origin")
 
     def split(self) -> NDArray[np.uint8]:
         if not self.has("split"):
@@ -303,9 +288,6 @@ class DataFile(ClassFile):
             self.drop(f"{PROVENANCE}/{name}")
         super().save(path)
 
-    def put_matrix(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:  # OLD
-        self.put(path, value, attrs)
-
     def _drop_stale(self, path: str) -> None:
         for stale in MAKES_STALE.get(path, ()):
             is_the_users = self.has(f"{stale}/networks")  # from --edges, which rests on no inputs
@@ -352,10 +334,3 @@ class DataFile(ClassFile):
                 f"has shape {' x '.join(map(str, shape)) or '()'}, but there are "
                 f"{self.n_rows} rows in /ids and {self.n_classes} classes in /classes",
             )
-
-
-def fingerprint(labels: NDArray[np.int8]) -> str:
-    """A digest of a label matrix."""
-    digest = hashlib.sha256(repr(labels.shape).encode())
-    digest.update(np.ascontiguousarray(labels, dtype=np.int8).ravel().data)
-    return digest.hexdigest()

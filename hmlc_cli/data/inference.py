@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.container import Kind
-from hmlc_cli.data.sparse import arrays_too
 from hmlc_cli.hierarchy.cells import with_ancestors
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
@@ -26,7 +25,6 @@ BLOCK_ROWS = 16384
 BYTES_PER_CELL = 60  # of a sparse matrix that is being stored, with its origin and their temporaries
 
 
-@arrays_too
 def inferred(
     given: LabelMatrix, hierarchy: Hierarchy, derived: NDArray[np.bool_], completion: Completion
 ) -> LabelMatrix:

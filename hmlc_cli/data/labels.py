@@ -8,12 +8,9 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
 from hmlc_cli.data.inference import Completion, inferred
-from hmlc_cli.data.sparse import arrays_too
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells
-
-Matrix = LabelPath  # OLD
 
 
 @dataclass
@@ -41,10 +38,6 @@ def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], compl
 
     The origin of thin labels does not mark the derived classes, which would fill it.
     """
-    if isinstance(given.values, np.ndarray):  # OLD
-        new = infer(Labels(LabelMatrix.of(given.values), given.origin), hierarchy, derived, completion)
-        return Labels(np.array(new.values), np.array(new.origin))
-    given = Labels(LabelMatrix.of(given.values), CellMatrix.of(given.origin))  # OLD
     own = own_classes(hierarchy, derived)
     before = _only(given.values, own)
     after = inferred(before, hierarchy, derived, completion)
@@ -58,10 +51,8 @@ def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], compl
     )
 
 
-@arrays_too
 def retract(values: LabelMatrix, origin: CellMatrix, hierarchy: Hierarchy, derived: NDArray) -> LabelMatrix:
     """The labels with all inference undone."""
-    origin = CellMatrix.of(origin)  # OLD
     return _only(LabelMatrix.cellwise(not_inferred, values, origin), own_classes(hierarchy, derived))
 
 
@@ -70,12 +61,6 @@ def not_inferred(values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray
     values[origin == OVER_UNKNOWN] = UNKNOWN
     values[(origin == OVER_NEGATIVE) & (values == POSITIVE)] = NEGATIVE
     return values
-
-
-def close_upward(labels, hierarchy):  # type: ignore[no-untyped-def]  # OLD
-    from hmlc_cli.data.closure import closed_upward
-
-    return closed_upward(labels, hierarchy)
 
 
 def own_classes(hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -113,7 +98,6 @@ def mark_lost(given: Labels, truth: LabelMatrix, rows: NDArray[np.bool_], classe
 
 
 def origin_of(hidden: CellMatrix) -> CellMatrix:
-    hidden = CellMatrix.of(hidden)  # OLD
     return hidden.map(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN)))
 
 
@@ -137,7 +121,7 @@ def store_inferred(data: DataFile, path: LabelPath, given: Labels, completion: C
     derived = data.derived()
     result = infer(given, data.hierarchy(), derived, completion)
     data.set_codes(path, result.values, {} if completion == "none" else {"completion": completion})
-    origin = CellMatrix.of(result.origin)  # OLD
+    origin = result.origin
     if data.is_sparse(path):  # to mark the derived classes would fill it
         origin = CellMatrix.classwise(_marked_only_in, ~derived, origin)
     # The truth's derived classes can be undone without a record.

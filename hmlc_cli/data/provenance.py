@@ -73,7 +73,6 @@ class Provenance:
     @classmethod
     def of_labels(cls, data: DataFile, labels: LabelMatrix, use: Use = "fitted") -> Provenance:
         """The known cells of a label matrix over the file's rows and classes."""
-        labels = LabelMatrix.of(labels)  # OLD
         rows = np.flatnonzero(labels.labelled())
         known = labels[rows] != UNKNOWN
         cells = known if known.is_thin else CellMatrix(np.packbits(known.dense(), axis=1))
@@ -130,8 +129,7 @@ class Provenance:
         uses: Collection[Use] = ANY_USE,
     ) -> int:
         """How many cells were put to one of the `uses`, of those that `cells` marks in some rows."""
-        parts, given = self._here(uses), cells
-        cells = lambda rows: CellMatrix.of(given(rows))  # noqa: E731  # OLD
+        parts = self._here(uses)
         if not parts:
             return 0
         keys, total = digests(ids), 0
@@ -225,10 +223,6 @@ class Provenance:
             unsure = rows & (data.split() == TEST) & (same_labels is None)
         whole = LabelMatrix.empty((data.n_rows, data.n_classes), np.where(unsure, NEGATIVE, UNKNOWN))
         return record | cls.of_labels(data, whole, "presumed")
-
-    @classmethod
-    def presumed(cls, data: DataFile, rows: NDArray[np.bool_], digest: str) -> Provenance:  # OLD
-        return cls._of_rows(data, rows, bool(fitted.has_same_labels(data, {"labels_fingerprint": digest})))
 
 
 def note_training_rows(data: DataFile) -> str:

@@ -218,8 +218,6 @@ class CellMatrix:
     # Parts of it
 
     def __getitem__(self, rows: slice | NDArray) -> Self:
-        if isinstance(rows, tuple):  # OLD
-            return self.dense()[rows]
         return self._new(self._values[rows], None if self._absent is None else self._absent[rows])
 
     def blocks(self, dense: bool = False) -> Iterator[tuple[slice, Self]]:
@@ -357,15 +355,6 @@ class CellMatrix:
             return by_class.astype(np.int64) + self._absent.sum()
         by_row = np.bincount(rows, change, len(self)).astype(np.int64) + self._absent * self.shape[1]
         return by_row if axis == 1 else int(by_row.sum())
-
-    def max(self, axis: int, initial: float | None = None) -> NDArray:  # OLD
-        return self.row_max()
-
-    @classmethod
-    def from_dense(cls, values: NDArray, choices: Sequence[float]) -> Self:  # OLD
-        blanks = np.array(choices, values.dtype)
-        absent = blanks[np.argmin([np.count_nonzero(_differ(values, b), axis=1) for b in blanks], axis=0)]
-        return cls(from_mask(values, _differ(values, absent[:, None])), absent)
 
     def any_in(self, classes: NDArray[np.bool_] | None = None) -> NDArray[np.bool_]:
         """Whether each row of a mask has a true cell, among the `classes` if they are given."""

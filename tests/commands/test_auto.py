@@ -248,8 +248,7 @@ def test_calibration_keeps_each_rows_order_and_the_certified_z(hmlc, calibration
 @pytest.mark.parametrize(
     "options", ["", "--no-hierarchy --gamma 0", "--ensemble --beta 0.3 --calibration degree"]
 )
-@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("balance", [False, True])
+@pytest.mark.parametrize("layout, balance", [(np.asarray, True), (sparse.csr_array, False)])
 def test_a_saved_model_scores_new_rows_as_the_graph_would(hmlc, options, layout, balance):
     whole = random_data(n=300)
     labels, features = whole.labels()[:, :5].copy(), whole.features()

@@ -86,6 +86,8 @@ def test_tuning_takes_any_setting_of_any_method(hmlc):
         ("--method mlmg --set k=1 --set k=2", "given twice"),
         ("--method mlmg --set k=1 --tune k=2,3", "given twice"),
         ("--method stack --set members=linear:c", "KEY=VALUE"),
+        ("--precision 95%", "give a share"),
+        ("--precision 0.9 --aim f1_macro", "one aim"),
         ("--method linear --teacher b.h5", "cannot learn from"),
     ],
 )
@@ -198,3 +200,19 @@ def test_a_users_own_graph_needs_no_features(hmlc, header):
 def test_a_faulty_table_of_edges_is_refused(hmlc, text, message):
     Path("edges.csv").write_text(text)
     assert message in hmlc("knn-graph", "a.h5", "--edges", "edges.csv", "-o", "b.h5", status=1).stderr
+
+
+def test_each_class_keeps_its_threshold_through_shards_and_another_order_of_classes(hmlc):
+    hmlc("train", "a.h5", "--method", "kernel", "--aim", "f1_macro", "-o", "m.h5")
+    with ModelFile.open("m.h5") as file:
+        wanted = dict(zip(file.classes, file.rule().thresholds, strict=True))
+        assert "--aim f1_macro" in file.root_attrs["command"] and len(set(wanted.values())) > 1
+    with DataFile.open("a.h5") as data:
+        turned = data_with(data.labels()[:, 4::-1], data.classes[4::-1])
+        turned.set_features(data.features())
+        turned.save("b.h5")
+    for part in range(2):
+        hmlc("predict", "b.h5", "--model", "m.h5", "--shard", f"{part}/2", "-o", f"{part}.h5")
+    hmlc("merge", "0.h5", "1.h5", "-o", "c.h5")
+    with DataFile.open("c.h5") as data:
+        assert dict(zip(data.classes, data.attrs("scores")["thresholds"], strict=True)) == wanted

@@ -64,21 +64,22 @@ def test_the_contract(hmlc, request, shapes, method):
         hmlc("predict", shapes, "--model", "model.h5", "--rows", "all", "-o", "scored.h5")
         return DataFile.open("scored.h5").scores()
 
-    data = DataFile.open(shapes)
-    trained = train(data, make_learner(method, given | {"seed": 3}), Runtime())
-    inputs = trained.inputs(data)
-    scores = trained.scores(inputs, Runtime()).dense()
+    flipped = variant(shapes, "flipped.h5", truth=lambda data: 1 - data.truth())
+    scores = scores_from(flipped, *options)
     kept = scores[scores > -np.inf]
     assert scores.shape == (40, 6) and kept.min() >= 0 and kept.max() <= 1
-
-    # A seed repeats, the file gives what the model in memory gave, and /truth plays no part.
-    flipped = variant(shapes, "flipped.h5", truth=lambda data: 1 - data.truth())
-    np.testing.assert_array_equal(scores_from(flipped, *options), scores)
     with ModelFile.open("model.h5") as file:
         assert method in ("auto", "c-hmcnn", file.kind)
         assert json.loads(file.read_strings("settings")[0])["seed"] == 3
         command = shlex.split(file.root_attrs["command"])
-    np.testing.assert_array_equal(scores_from(shapes, *command[2:]), scores)
+
+    # Its command repeats it, the model in memory gives what the file gave, and /truth plays no part.
+    data = DataFile.open(shapes)
+    trained = train(
+        data, make_learner(command[3], dict(word.split("=", 1) for word in command[5::2])), Runtime()
+    )
+    inputs = trained.inputs(data)
+    np.testing.assert_array_equal(trained.scores(inputs, Runtime()).dense(), scores)
 
     # A row's scores do not depend on the rows that come with it, whether it was trained on or is new.
     new = inputs[np.arange(30, 40)]

@@ -106,8 +106,8 @@ class Answers:
 
     @property
     def arithmetic(self) -> dict[str, str]:
-        """MAPLE's setting of the same name, if --precision is a word."""
-        return {"precision": self.precision} if self.precision and self.precision[0].isalpha() else {}
+        """MAPLE's setting of the same name, if --precision names a format of numbers."""
+        return {"precision": self.precision} if self.precision in ("auto", "fp32", "bf16", "fp16") else {}
 
     def wanted(self) -> Aim:
         from hmlc_cli.workflows.deciding.learning import Aim

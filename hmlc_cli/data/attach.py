@@ -16,7 +16,7 @@ from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
-from hmlc_cli.hierarchy.fitting import fit_vocabulary
+from hmlc_cli.hierarchy.fitting import fit_vocabulary, inheriting
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
@@ -52,7 +52,7 @@ def attach_hierarchy(
     matched = fit.hierarchy(spare)
     successors = {old.names[i]: whole.names[node] for i, node in enumerate(follow(old, whole)) if node >= 0}
     successors |= {data.classes[c]: name for c, name in zip(own, fit.names, strict=True) if name is not None}
-    whole = whole.titled(_inherited_titles(old, whole, successors, data.hierarchy()))
+    whole = inheriting(whole, old, successors, data.hierarchy())
 
     is_same = fit.names == [data.classes[column] for column in own] and set(matched.names) == set(
         data.classes
@@ -73,19 +73,6 @@ def attach_hierarchy(
     data.set_classes(matched.names)
     data.set_hierarchy(matched, derived, whole)
     _store(data, given, completion)
-
-
-def _inherited_titles(
-    old: Hierarchy, new: Hierarchy, successors: Mapping[str, str], own: Hierarchy
-) -> dict[str, str]:
-    """The titles that a new vocabulary does not overrule, also those of codes in no hierarchy yet."""
-    titles = {}
-    for name, is_single in zip(old.names, old.is_leaf & old.is_root, strict=True):
-        is_kept = name in successors or (is_single and name not in own.index and name not in new.retired)
-        successor = successors.get(name, name)
-        if is_kept and (title := old.about(name).title) and not new.about(successor).title:
-            titles[successor] = title
-    return titles
 
 
 def add_classes(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.dag import PLAIN, ClassInfo, Hierarchy
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes, repeats, words
 
 log = logging.getLogger(__name__)
@@ -61,30 +61,39 @@ def fit_vocabulary(
     match.refuse_misspellings(renames.values())
     vocabulary = vocabulary.respelled(_spelling(match, given))
     names = replace(match, known=vocabulary).distinct_names(given.keys)
-    info: dict[str, ClassInfo] = {}
-    for old, spelling, name, node in zip(given.names, match.given, names, match.positions, strict=True):
-        if name is not None and node < 0:
-            info[name] = given.about(old)
-        elif name is not None:
-            info[name] = _inheriting(
-                info.get(name) or vocabulary.about(name), name, given.about(old), spelling
-            )
     _report(match, names)
-    vocabulary = vocabulary.over([*vocabulary.names, *filter(None, names)])
+    extra = zip(given.names, names, match.positions, strict=True)
+    info = {name: given.info[old] for old, name, node in extra if name and node < 0 and old in given.info}
     return Fit(
-        vocabulary.with_info({name: about for name, about in info.items() if about != PLAIN}),
-        names,
-        match.retired,
+        vocabulary.over([*vocabulary.names, *filter(None, names)]).with_info(info), names, match.retired
     )
 
 
-def _inheriting(new: ClassInfo, name: str, old: ClassInfo, spelling: str) -> ClassInfo:
-    """What is known of a class, with what an earlier vocabulary knew, and any outdated spelling."""
-    if old in (PLAIN, new) and spelling == name:
-        return new
-    former = [*new.former, *old.former, *([] if _is_current(spelling, name, new) else [spelling])]
-    former = [text for text in dict.fromkeys(former) if text not in (name, new.code)]
-    return replace(new, former=tuple(former), title=new.title or old.title, code=new.code or old.code)
+def inheriting(new: Hierarchy, old: Hierarchy, successors: Mapping[str, str], own: Hierarchy) -> Hierarchy:
+    """The `new` vocabulary, in which each class answers to what its predecessors were called.
+
+    It also keeps the keys and titles that it does not overrule, and the titled codes that are in no hierarchy
+    and not among a file's `own` classes.
+    """
+    in_use, info = {*new.names, *new.keys, *new.titles}, dict[str, ClassInfo]()
+    for name, title, is_single in zip(old.names, old.titles, old.is_leaf & old.is_root, strict=True):
+        before, successor = old.about(name), successors.get(name)
+        if successor is None:
+            if (
+                is_single
+                and before.title
+                and not (name in own.index or name in in_use or name in new.retired)
+            ):
+                info[name] = ClassInfo(title=before.title)
+            continue
+        about = info.get(successor) or new.about(successor)
+        kept = {"title": about.title or before.title, "code": about.code or before.code}
+        spellings = dict.fromkeys([*about.former, *before.former, before.code, name, title])
+        taken = {*about.aliases, *kept.values()}
+        former = tuple(text for text in spellings if text and text not in in_use and text not in taken)
+        if (former, *kept.values()) != (about.former, about.title, about.code):
+            info[successor] = replace(about, former=former, title=kept["title"], code=kept["code"])
+    return new.over([*new.names, *info]).with_info(info)
 
 
 def _spelling(match: ClassMatch, given: Hierarchy) -> dict[str, str]:

@@ -104,6 +104,14 @@ def test_a_release_renames_merges_moves_and_retires(hmlc, load, flags):
     assert {"X:9", "X:5"} <= labels_of("a.h5")["e"] & labels_of("a.h5", "truth")["i"]
 
 
+def test_records_may_still_use_the_titles_of_an_earlier_release(load):
+    load("a", "id,labels\na,X:2\nb,X:3\nc,X:8\n", "--hierarchy", "old.obo")
+    load("b", "id,labels\nd,hound\ne,puss\n")
+    update("a.h5", hierarchy="new.obo").save("c.h5")
+    update("c.h5", "b.h5", "new.obo").save("d.h5")
+    assert [labels_of("d.h5")[row] for row in "de"] == [{"X:2", "X:1"}, {"X:4", "X:1"}]
+
+
 def test_a_vocabulary_without_identifiers_is_followed_by_rename(hmlc, load):
     Path("old.csv").write_text("parent,child\npet,hound\npet,cat\npet,newt\npet,fish\n")
     Path("new.csv").write_text("parent,child\npet,dog\npet,cat\npet,fish\n")

@@ -22,7 +22,7 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
-from hmlc_cli.data.rules import Rule
+from hmlc_cli.data.rules import Rule, own_shares
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Learner, Model, Runtime
@@ -150,13 +150,14 @@ class Trained:
     ) -> ScoreMatrix:
         """Over the model's classes. With `runtime.top`, only each row's best and their ancestors."""
         inputs, count, blocks = self.matched(inputs), len(self.hierarchy), []
+        summed = self.distribution is not None and coherent and not assigned
         step = self.model.block_rows or max(BLOCK_CELLS // max(count, 1), 1)
         with (runtime.stages if len(inputs) > step else no_stages)("predicting") as progress:
             runtime = replace(runtime, stages=no_stages) if len(inputs) > step else runtime
             for start in range(0, len(inputs), step):
                 progress(start, len(inputs))
                 rows = inputs[np.arange(start, min(start + step, len(inputs)))]
-                blocks.append(self.best(self._block(rows, runtime, coherent, assigned), runtime.top))
+                blocks.append(self.best(self._block(rows, runtime, coherent, assigned), runtime.top, summed))
                 if not start and len(inputs) > step:
                     size = 8.0 * len(inputs) * blocks[0].row_cells
                     require_memory(size, f"without --top, scoring {len(inputs):,} rows")
@@ -170,11 +171,12 @@ class Trained:
         scores = ScoreMatrix.of(self.model.predict(inputs, runtime))
         return self.cohered(scores, assigned).held_like(scores) if coherent or assigned else scores
 
-    def best(self, scores: ScoreMatrix, top: int | None) -> ScoreMatrix:
-        """Each row's `top` highest scores, and those of their ancestors."""
+    def best(self, scores: ScoreMatrix, top: int | None, summed: bool = False) -> ScoreMatrix:
+        """Each row's `top` best classes and their ancestors. A `summed` parent ranks by its own share."""
         if not top:
             return scores
-        best = scores.top(top).stored
+        ranked = ScoreMatrix.of(own_shares(scores.stored, self.hierarchy)) if summed else scores
+        best = ranked.top(top).stored
         closed = with_data(best, np.ones(best.nnz, np.float32)) @ self.hierarchy.lineage
         values = scores.at(rows_of(closed), closed.indices)
         return ScoreMatrix.of(only_cells(with_data(closed, values), values > -np.inf), -np.inf)

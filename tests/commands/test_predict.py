@@ -52,6 +52,13 @@ def test_an_old_model_predicts_in_the_terms_of_a_new_release(hmlc):
     assert len(answers) == 2 and "ship" in answers[0] and "radio" in answers[1]
 
 
+def test_top_keeps_the_likeliest_classes_of_one_path_and_not_just_their_sums(hmlc):
+    Path("new.csv").write_text("size\n0.3\n")
+    hmlc("predict", "new.csv", "--model", "model.h5", "--top", 2, "-o", "new.h5")
+    data = DataFile.open("new.h5")
+    assert set(np.array(data.class_names())[data.scores()[0] > -np.inf]) == {"boat", "ship", "vehicle"}
+
+
 def test_a_class_that_the_model_never_saw_is_missed_and_its_other_classes_still_count(hmlc):
     Path("test.csv").write_text("size,labels\n5.1,Wireless\n5.2,Wireless\n0.2,Wireless\n0.3,kite\n")
     hmlc("import", "test.csv", "-o", "test.h5")

@@ -141,7 +141,7 @@ def _why_not(name: str, sample: Sample, promise: Promise) -> str:
         return (
             f"{name} has {rows}, too few to promise {measure} {level:g} with confidence "
             f"{promise.confidence:g}; about {needed:,} are needed\n"
-            f"label more, or ask for less with --{measure} or --confidence"
+            f"label more, set more aside with `hmlc split --val`, or lower --{measure} or --confidence"
         )
     if not sample.positives.any():
         return f"no class is positive in the {rows} of {name}; label more"

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
@@ -33,7 +34,7 @@ def attach_networks(data: DataFile, specs: Sequence[Spec], balance: bool = False
     if new:
         log.info("added %s with no labels, for the nodes %s", counted(len(new), "row"), listing(new))
         add_rows(data, list(new))
-    networks = {}
+    networks: dict[str, csr_array] = {}
     for table in tables:
         rows, file = match(table.nodes, data.ids), os.path.basename(table.source)
         for column, weights in table.weights.items():

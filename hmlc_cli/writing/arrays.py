@@ -21,12 +21,13 @@ def write_npz(content: Wide, stream: BinaryIO) -> None:
     names = {"ids": content.ids, "feature_names" if content.role == "features" else "classes": content.names}
     parts: dict[str, Any] = {key: np.array(value, str) for key, value in names.items() if value}
     if not content.is_too_large:
-        np.savez(stream, **{content.role.replace("decisions", "labels"): _dense(content)}, **parts)
-        return
-    log.info("the %s are too many for an array, so they are written for scipy.sparse.load_npz", content.role)
-    cells = content.values.stored
-    parts |= {"format": b"csr", "shape": cells.shape, "indices": cells.indices, "indptr": cells.indptr}
-    np.savez(stream, data=_with_nan(cells.data), **parts)
+        parts[content.role.replace("decisions", "labels")] = _dense(content)
+    else:
+        log.info("the %s are too many for an array, so they are for scipy.sparse.load_npz", content.role)
+        cells = content.values.stored
+        parts |= {"format": b"csr", "shape": cells.shape, "data": _with_nan(cells.data)}
+        parts |= {"indices": cells.indices, "indptr": cells.indptr}
+    np.savez(stream, **parts)
 
 
 def _dense(content: Wide) -> NDArray:

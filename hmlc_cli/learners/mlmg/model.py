@@ -92,7 +92,7 @@ class MlMgModel(Model):
         prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
         posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
         model = cls(training.inputs.ids, solved, scores, ensemble, training.hierarchy, posed)
-        model.held_out = solved and _held_out(solved, problem, training, ensemble)
+        model.held_out = _held_out(solved, problem, training, ensemble) if solved else None
         return model
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:

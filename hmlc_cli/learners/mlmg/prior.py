@@ -54,8 +54,8 @@ def _from_inputs(training: TrainingSet, seed: int, runtime: Runtime, stage: str)
     training.inputs.require(Sparse.needs, "a learned prior")
     model = Sparse(seed=seed).fit(training, replace(runtime, stages=lambda _: runtime.stages(stage)))
     rows = np.flatnonzero((training.matrix == UNKNOWN).row_max())
-    prior = best_scores(model, training.inputs[rows], usual_candidates(training))
-    return model, prior.place_rows(rows, training.shape[0], np.nan)
+    best = best_scores(model, training.inputs[rows], usual_candidates(training))
+    return model, best.place_rows(rows, training.shape[0], np.nan)
 
 
 def best_scores(model: Model, inputs: Inputs, top: int | None) -> ScoreMatrix:

@@ -74,7 +74,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
         log.info("%s: left out %s by evidence or date", source.name, counted(left_out, "line"))
     homes = Counter(name for _, name in {pair[:2] for pair in verdicts})
     ids = [f"{home}:{name}" if homes[name] > 1 else name for home, name, _ in verdicts]
-    columns = {"id": ids, "class": [term for *_, term in verdicts], "label": list(verdicts.values())}
+    columns: dict[str, list] = {"id": ids, "class": [p[2] for p in verdicts], "label": [*verdicts.values()]}
     table = pa.table({heading: column(cells, {}) for heading, cells in columns.items()})
     stated, used = Stated(id="id", classes="class", labels="label"), {"evidence", "gene_ids", "until"}
     return Table(source.name, table, np.array([*lines.values()]), "line", "annotations", stated, used=used)

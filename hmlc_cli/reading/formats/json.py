@@ -137,7 +137,7 @@ def _as_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
     if len(document) > _MOST_COLUMNS or not any(key in flagged or _is_heading(key) for key in document):
         return [{"id": key, **(row if _is_record(row) else {VALUES: row})} for key, row in document.items()]
     ids = document.get(next(filter(names_id, document), None))
-    if all(isinstance(cells, dict) for cells in (ids, *document.values())):
+    if isinstance(ids, dict) and all(isinstance(cells, dict) for cells in document.values()):
         return [{key: cells.get(index) for key, cells in document.items()} for index in ids]
     tables = [cells for cells in document.values() if _is_list_of_lists(cells)]
     if isinstance(ids, list) or (ids is None and tables):

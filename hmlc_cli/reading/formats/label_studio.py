@@ -57,7 +57,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
     for task in tasks:
         votes, count = Counter(names[answer] for answer in chain(*task.annotations)), len(task.annotations)
         labels.append({name: 1 if votes[name] == count else None for name in votes} if count else None)
-        predictions.append(task.prediction and {names[a]: score for a, score in task.prediction.items()})
+        predictions.append({names[a]: s for a, s in task.prediction.items()} if task.prediction else None)
     table = from_records(source.name, enumerate((task.data for task in tasks), 1), "task")
     cells, stated = table.cells.append_column("choices", by_class(labels)), Stated(id="id", labels="choices")
     if any(predictions):
@@ -70,7 +70,7 @@ def _from_tasks(records: list[Any], name: str) -> list[_Task]:
     tasks, others = [], set[str]()
 
     def answers(given: dict[str, Any]) -> _Answers:
-        found, score = {}, 1 if given.get("score") is None else given["score"]
+        found, score = _Answers(), 1 if given.get("score") is None else given["score"]
         for item in given["result"]:
             if (choices := _choices(item.get("value"))) is None:
                 others.add(str(item.get("type")))
@@ -101,7 +101,7 @@ def _from_rows(rows: list[dict[str, Any]], name: str, options: ReadOptions) -> l
     questions, tasks = _questions(rows, name, options), dict[str, _Task]()
     for row in rows:
         data = {key: cell for key, cell in row.items() if key not in questions and key not in _BOOKKEEPING}
-        task, answers = tasks.setdefault(str(row["id"]), _Task({"id": row["id"]} | data)), {}
+        task, answers = tasks.setdefault(str(row["id"]), _Task({"id": row["id"]} | data)), _Answers()
         for question in questions:
             if (cell := row.get(question)) not in (None, ""):
                 bare = cell if isinstance(cell, list) else [cell]  # as a single choice is written

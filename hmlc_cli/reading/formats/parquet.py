@@ -70,9 +70,14 @@ def _read(source: Source) -> pa.Table:
 
 def _named_by(path: Path) -> dict[str, str]:
     """What a part's path says of its rows: Spark's ``year=2024/``, or Hugging Face's ``test-00000``."""
-    starts = [re.split("[-.]", part)[0] for part in path.parts]
-    partitions = dict(map(unquote, folder.split("=", 1)) for folder in path.parts[:-1] if "=" in folder)
-    return {"split": start for start in starts if start in SPLITS} | partitions
+    named = {}
+    for part in path.parts:
+        key, is_partition, value = map(unquote, part.partition("="))
+        if is_partition and part != path.name:
+            named[key] = value
+        elif (start := re.split("[-.]", part)[0]) in SPLITS:
+            named["split"] = start
+    return named
 
 
 def _with_index(table: pa.Table, pandas: dict[str, Any]) -> tuple[pa.Table, str | None]:

@@ -55,8 +55,6 @@ class Network(Model):
 class OnFeatures(Learner):
     """C-HMCNN, a rival of MAPLE, on features: a network in which a parent is the maximum over its subtree."""
 
-    uses_negatives = False  # unless unknown=skip
-
     epochs: int | None = setting(None, "Default: until held-out labels stop gaining.", positive=True)
     dropout: float | None = setting(None, "Of the hidden units. Default: the best of 0.7 and 0.4.", most=0.99)
     unknown: Literal["skip", "negative"] | None = setting(None, "What unknown cells are. Default: the best.")

@@ -124,7 +124,7 @@ def _opened(request: Request) -> Iterator[tuple[Maple, DataFile, ImageSource]]:
         ModelFile.open(request.model) as file,
     ):
         model = restore_with_tokens(file)
-        yield model, data, source_for(file, model, image_source(data, request.image_root))
+        yield model, data, source_for(file, image_source(data, request.image_root))
 
 
 def _directions(vectors: NDArray) -> NDArray[np.float64]:

@@ -48,6 +48,7 @@ def test_labels_are_never_guessed(tmp_path, relation):
         read_dataset(path)
     for options in (
         ReadOptions(label_columns="-2.."),
+        ReadOptions(classes=["cat", THRUSH]),
         ReadOptions(label_xml=str(save(tmp_path, XML, "x.xml"))),
     ):
         assert read_dataset(path, options)[0].names == ["cat", THRUSH]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import IMPLIED
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import match, repeats
+from hmlc_cli.hierarchy.matching import match_classes, repeats
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.formats.arff.clus import read_clus_labels
 from hmlc_cli.reading.formats.arff.syntax import Arff, Attribute, parse_arff
@@ -77,8 +77,8 @@ def _label_columns(
                 f"{source.name}: @relation says -C {count}, but there are {len(names)} attributes"
             )
         return list(range(count) if count > 0 else range(len(names) + count, len(names))), None
-    found = match(options.classes or options.known_classes, names)
-    return sorted(found[found >= 0].tolist()), None
+    known = match_classes(names, sorted(set(options.classes or options.known_classes)), source.name)
+    return np.flatnonzero(known.positions >= 0).tolist(), None
 
 
 def _listed_columns(
@@ -86,7 +86,7 @@ def _listed_columns(
 ) -> tuple[list[int], Hierarchy | None]:
     """Those in Mulan's XML, and a few 0/1 attributes among them that it has forgotten."""
     hierarchy = read_label_xml(xml)
-    found = match(hierarchy.names, names)
+    found = match_classes(names, hierarchy, arff.name, str(xml)).columns
     if lost := [name for name, column in zip(hierarchy.names, found, strict=True) if column < 0]:
         raise HmlcError(f"{arff.name} has no attribute {listing(lost)}, which {xml} lists; is that its XML?")
     hierarchy = hierarchy.respelled({name: names[c] for name, c in zip(hierarchy.names, found, strict=True)})

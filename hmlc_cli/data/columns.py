@@ -120,7 +120,7 @@ class Columns:
 
     @cached_property
     def is_sparse(self) -> bool:
-        return np.count_nonzero(self.feature_kinds == "category") > _MOST_DENSE_VALUES
+        return int(np.count_nonzero(self.feature_kinds == "category")) > _MOST_DENSE_VALUES
 
     def joined(self, other: Columns) -> Columns:
         """With the columns, values and parts that only `other` has."""

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.reading.describing.body import some_rows
 from hmlc_cli.reading.describing.description import Body
-from hmlc_cli.reading.describing.header import some_rows
 from hmlc_cli.reading.describing.sample import Sample
 from hmlc_cli.reading.formats import read_table
 from hmlc_cli.reading.headings import words
@@ -52,7 +52,7 @@ def read_groups(spec: Spec, ids: Sequence[str]) -> NDArray[np.intp]:
         if group and group_of.setdefault(name, group) != group:
             raise HmlcError(f"{table.place(row)}: {name!r} is in the group {group_of[name]!r} already")
     found = match(ids, list(group_of))
-    if lacking := [ids[row] for row in np.flatnonzero(found < 0)]:
+    if lacking := [ids[row] for row in np.flatnonzero(found < 0).tolist()]:
         raise HmlcError(
             f"{table.name} gives no group for {counted(len(lacking), 'row')}: {listing(lacking)}\n"
             "give every id a group in the second column; a row that stands alone can have its own"

@@ -54,9 +54,7 @@ class NamedMatrix:
     images: Any = None  # each row's file, as a column of Arrow's
     stated: Stated | None = None  # what its format says of it
     paths: Mapping[str, str] = field(default_factory=dict)  # the name given to each path of levels
-    used: Collection[
-        str
-    ] = ()  # the flags, and as "column NAME" the ignored columns, that applied to the file
+    used: Collection[str] = ()  # the flags that applied to the file, and "column NAME" for each one ignored
     taken: Collection[str] = ()  # the columns or keys that the values came from
     unread: Collection[str] = ()  # the names of those that were given no role
     is_sparse_file: bool = False  # from a data file that stores only the listed cells

@@ -113,15 +113,14 @@ class ReadOptions:
 
     def with_advice(self, message: str) -> str:
         """A reader's error, with what it takes to aim the table flags at one of several files."""
-        if self.scope is None or self.only_for == self.scope:
+        is_about_flags = re.search(
+            r"--((no-)?header|layout|delimiter|decimal|separator|id-column)\b", message
+        )
+        if self.scope in (None, self.only_for) or not is_about_flags:
             return message
-        if re.search(r"--((no-)?header|layout|delimiter|decimal|separator|id-column)\b", message):
-            if self.only_for:
-                return f"{message}\n--only-for spares this file; drop it, or `hmlc import` the file first"
-            return f"{message}\nunless the other files are laid out alike, add --only-for {self.scope}"
-        if any(getattr(self, flag) is not None for flag in ("layout", "header", "delimiter", "id_column")):
-            return f"{message}\nif the flags describe another of the files, say which with --only-for"
-        return message
+        if self.only_for:
+            return f"{message}\n--only-for spares this file; drop it, or `hmlc import` the file first"
+        return f"{message}\nunless the other files are laid out alike, add --only-for {self.scope}"
 
     def warn_unused(self, *matrices: Read | None) -> None:
         """Name each flag that none of a command's files had a use for."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.matching import match
+from hmlc_cli.hierarchy.matching import match, match_classes
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.reading.headings import REMARK_WORD, SAVED_INDEX, SPLIT_WORD, names_id, unfitness, words
 from hmlc_cli.reading.named import NamedMatrix
@@ -26,7 +26,7 @@ def beside(scores: NamedMatrix, labels: NamedMatrix) -> NamedMatrix:
     if scores.source == labels.source and scores.names and labels.names:  # cat_pred and cat_true
         ours, theirs = _without_affixes(scores.names), _without_affixes(labels.names)
         if sorted(ours) == sorted(theirs):
-            return replace(scores, names=[labels.names[at] for at in match(ours, theirs)])
+            return replace(scores, names=[labels.names[at] for at in match_classes(ours, theirs).positions])
     return scores
 
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.cells import Listed, to_matrix
+from hmlc_cli.reading.describing.body import find_body
 from hmlc_cli.reading.describing.describe import describe
 from hmlc_cli.reading.describing.description import Description
-from hmlc_cli.reading.describing.header import find_body
 from hmlc_cli.reading.layouts import inputs, rows, values
 from hmlc_cli.reading.named import Matrices, NamedMatrix, orient
 from hmlc_cli.reading.options import COLUMN_FLAGS, ReadOptions, Role
@@ -33,11 +33,10 @@ def read(table: Table, role: Role, options: ReadOptions, with_inputs: bool) -> M
     if options.orientation and not all(matrices):
         matrices = [matrix and orient(matrix, None, None, options.orientation) for matrix in matrices]
     split, ignored = rows.row_splits(found), [found.body.name(column) for column in sorted(found.ignored)]
-    if ignored:
+    if ignored and not options.columns:  # else the training rows have settled which columns count
         what = "the column" if len(ignored) == 1 else f"{counted(len(ignored), 'column')}:"
         remedy = "; see --feature-columns and --text" * (with_inputs or role == "features")
-        level = logging.INFO if options.columns else logging.WARNING
-        log.log(level, "%s: ignored %s %s%s", table.name, what, listing(ignored, 8), remedy)
+        log.warning("%s: ignored %s %s%s", table.name, what, listing(ignored, 8), remedy)
     first, second = (
         matrix
         and replace(

@@ -38,7 +38,7 @@ class Words:
         coded = column.dictionary_encode("encode")
         coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
         distinct = cls.of(texts(coded.dictionary))
-        return cls(distinct.codes[np.from_dlpack(coded.indices)], distinct.words)
+        return cls(distinct.codes[np.from_dlpack(coded.indices).view(np.int32)], distinct.words)
 
     def cells(self) -> list[str]:
         return [self.words[code] for code in self.codes.tolist()]

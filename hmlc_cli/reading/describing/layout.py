@@ -63,6 +63,8 @@ def holds_pairs(sample: Sample, chosen: list[Column]) -> bool:
     first, layout = chosen[0], sample.options.layout
     if len(chosen) == 1 and (first.is_map or any(is_nested(literal(cell)) for cell in first.given[:20])):
         return True
+    if first.is_nested and first.is_vector:
+        return False
     if layout not in (None, "pairs") or (sample.body.header and len(chosen) > 1):
         return layout in (None, "pairs") and bool(_numbered_pairs(chosen))
     names = [column for column in chosen[::2] if column.is_number and column.given]
@@ -78,7 +80,7 @@ def holds_pairs(sample: Sample, chosen: list[Column]) -> bool:
     are_whole, are_linked = all(map(is_integer, numbers)), all(re.search("[:=]", cell) for cell in given)
     if all(map(sample.numbers.holds, classes)) and not are_linked:  # as in 3 0.9 5 0.2, unlike 16 0
         are_classes = all(map(is_integer, classes)) or sample.known >= classes
-        return are_classes and not (are_whole or first.is_nested)
+        return are_classes and not are_whole
     if sample.role == "scores" and not are_whole:
         return not (sample.known >= numbers or any(fold(":".join(pair)) in sample.known for pair in rows[0]))
     are_names = any(re.match(r"0\d", n) for n in numbers) or any(repeats(n for n, _ in row) for row in rows)

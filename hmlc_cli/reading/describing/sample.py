@@ -10,8 +10,8 @@ import pyarrow as pa
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.matching import fold, repeats
 from hmlc_cli.reading import dates
+from hmlc_cli.reading.describing.body import sample_size
 from hmlc_cli.reading.describing.description import ROLES, Body
-from hmlc_cli.reading.describing.header import sample_size
 from hmlc_cli.reading.headings import (
     CLASS_WORD,
     DECISION_WORD,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -143,7 +144,7 @@ def _written_pairs(found: Description) -> Listed:
 
     def pairs_in(cell: str) -> list[tuple[str, object]]:
         names, _, values = cell.rpartition(STEP)
-        found_pairs: list | None = []
+        found_pairs: Any
         if values in ("", "[]", "{}", *_UNKNOWN):
             return []
         if found.classes:

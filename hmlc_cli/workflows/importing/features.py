@@ -38,7 +38,7 @@ def without_labels(part: Part) -> Part:
     def is_labels(column: Column, feature: int) -> bool:
         if column.kind == "category":
             found = match_classes(column.parts, labels.classes).positions
-            return not numbered and 2 * np.count_nonzero(found >= 0) > len(found)
+            return not numbered and 2 * int(np.count_nonzero(found >= 0)) > len(found)
         if column.kind != "number" or places[feature] < 0:
             return False
         values, given = features.values[:, [feature]], labels.values.take_columns(np.array([places[feature]]))

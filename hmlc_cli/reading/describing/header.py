@@ -92,6 +92,9 @@ def _count_columns(
     start = int(top[:1] == ["1"] and len(top) > 1)
     if not top or top != [str(number) for number in range(start, start + len(top))]:
         return False
+    is_an_id = numbers == [(0, "0")] and all(map(is_integer, below))
+    if is_an_id or numbers[-1][0] - numbers[0][0] >= len(numbers):  # or they do not stand side by side
+        return False
     over_lists = context.role != "features" and any(is_integer(cell) and int(cell) > 1 for cell in below)
     return is_headed or (not over_lists and len(top) > 1 and (top[-1] != "1" or below.isdisjoint(top)))
 

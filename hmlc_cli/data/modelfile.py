@@ -17,7 +17,7 @@ class ModelFile(ClassFile):
     FORMAT = "hmlc-model"
 
     @classmethod
-    def create(cls, kind: str, hierarchy: Hierarchy, threshold: float = 0.5) -> Self:  # OLD threshold
+    def create(cls, kind: str, hierarchy: Hierarchy) -> Self:
         file = cls("model")
         file.root_attrs["kind"] = kind
         file.put_hierarchy(hierarchy)

@@ -109,12 +109,6 @@ def finish(
     return trained
 
 
-def recorded(trained: Trained, data: DataFile, training: TrainingSet) -> Trained:  # OLD
-    trained.remember(labels_behind(data, training), RowKeys.of(data))
-    trained.file.put("history", data.history())
-    return trained
-
-
 def labels_behind(data: DataFile, training: TrainingSet, use: Use = "fitted") -> Provenance:
     """All the labels that have reached whatever was learned from a training set."""
     record = Provenance.of_labels(data, training.matrix, use)

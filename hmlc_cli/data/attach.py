@@ -43,7 +43,8 @@ def attach_hierarchy(
     """
     check_depth(int(hierarchy.levels.max(initial=0)), "the hierarchy")
     old, own = data.vocabulary(), np.flatnonzero(~data.derived())
-    fit = fit_vocabulary(old.over([data.classes[column] for column in own]), hierarchy, renames)
+    given_names = [data.classes[column] for column in own]
+    fit = fit_vocabulary(old.over(given_names), hierarchy, renames)
     whole, used = fit.vocabulary, set(fit.classes)
     spare = [name for name, leaf in zip(whole.names, whole.is_leaf, strict=True) if leaf and name not in used]
     if spare and data.n_classes and not all_leaves:
@@ -51,12 +52,12 @@ def attach_hierarchy(
         spare = []
     matched = fit.hierarchy(spare)
     successors = {old.names[i]: whole.names[node] for i, node in enumerate(follow(old, whole)) if node >= 0}
-    successors |= {data.classes[c]: name for c, name in zip(own, fit.names, strict=True) if name is not None}
+    successors |= {name: new for name, new in zip(given_names, fit.names, strict=True) if new is not None}
     whole = inheriting(whole, old, successors, data.hierarchy())
+    for path in filter(data.has, _CLASS_LISTS):
+        data.put(path, [successors.get(name, name) for name in data.read_strings(path)])
 
-    is_same = fit.names == [data.classes[column] for column in own] and set(matched.names) == set(
-        data.classes
-    )
+    is_same = fit.names == given_names and set(matched.names) == set(data.classes)
     if is_same and data.has("hierarchy") and set(matched.pairs()) == set(data.hierarchy().pairs()):
         data.put_vocabulary(whole)
         return
@@ -67,8 +68,6 @@ def attach_hierarchy(
     lost = retired_labels(data, {int(own[i]): key for i, key in fit.retired.items()})
     doubt_candidates(given, lost, data.ids, matched)
     keep_retired(data, lost)
-    for path in filter(data.has, _CLASS_LISTS):
-        data.put(path, [successors.get(name, name) for name in data.read_strings(path)])
     completion = completion_of(data)
     data.set_classes(matched.names)
     data.set_hierarchy(matched, derived, whole)

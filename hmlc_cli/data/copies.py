@@ -22,13 +22,15 @@ from hmlc_cli.matrices.csr import new_csr, rows_of
 Groups = NDArray[np.intp]  # a number for each row, from 0 up, which the rows of a group share
 
 SHORT_TEXT = 20  # characters; below this a text may be just a category
-MOST_SHORT_COPIES = 10
-MOST_SHARE = 0.05  # of all rows; features that more of them have are a usual case
-MOST_BY_CHANCE = 0.1  # the rows expected to have some features, if the columns were independent
+FEW_COPIES = 10
+MOST_SHARE = 0.05  # of all rows; an input that more of them have is a usual case
+# The rows expected to have some features, if the columns were independent. Columns that follow from one
+# another, such as a town and its county, make large groups look unlikely too, so those need more evidence.
+MOST_BY_CHANCE, MOST_BY_CHANCE_IF_MANY = 0.1, 1e-6
 
 
 def copies_in(data: DataFile, image_root: str | None = None) -> Groups:
-    """The groups of rows that have the same text, the same image or the same features."""
+    """The groups of rows that have the same text or the same image, or else all their inputs alike."""
     return find_copies(
         data.n_rows,
         data.text() if data.has("text") else None,
@@ -38,18 +40,15 @@ def copies_in(data: DataFile, image_root: str | None = None) -> Groups:
 
 
 def copies_of(data: DataFile, others: Sequence[RowKeys]) -> NDArray[np.bool_]:
-    """Whether each row has the text or the features of a row of another file."""
+    """Whether each row has the text of a row of another file or, where they have no texts, its features."""
     ours, copied = RowKeys.of(data), np.zeros(data.n_rows, bool)
-    for kind in ("text", "features"):
-        own, theirs = getattr(ours, kind), [getattr(keys, kind) for keys in others]
-        if own is None or not (theirs := [each for each in theirs if each is not None]):
-            continue
-        same = _numbered(np.concatenate([own, *theirs]))
-        sizes, found = np.bincount(same)[same[: len(own)]], np.isin(own, np.concatenate(theirs))
-        if kind == "text":
-            copied |= found & _telling_texts(data.text(), sizes)
-        else:
-            copied |= _telling_features(data.features(), sizes, found)
+    for theirs in others:
+        if ours.text is not None and theirs.text is not None:
+            sizes, is_alone = _sizes(np.r_[ours.text, theirs.text]), ours.features is None
+            copied |= np.isin(ours.text, theirs.text) & _telling_texts(data.text(), sizes, is_alone)
+        elif ours.features is not None and theirs.features is not None:
+            sizes = _sizes(np.r_[ours.features, theirs.features])
+            copied |= _telling_features(data.features(), sizes, np.isin(ours.features, theirs.features))
     return copied
 
 
@@ -57,13 +56,14 @@ def find_copies(
     rows: int, text: Sequence[str] | None = None, features: Any = None, images: Digests | None = None
 ) -> Groups:
     groups = np.arange(rows) if images is None else _numbered(images)
+    inputs = np.zeros(rows, np.uint64) if images is None else images  # a digest of them all
     if text is not None:
-        same = _numbered(digests(" ".join(each.casefold().split()) for each in text))
-        groups = joined(groups, _only(same, _telling_texts(text, np.bincount(same)[same])))
-    if features is not None:
-        same = _numbered(feature_digests(features))
-        sizes = np.bincount(same)[same]
-        groups = joined(groups, _only(same, _telling_features(features, sizes, sizes > 1)))
+        texts = digests(" ".join(each.casefold().split()) for each in text)
+        is_alone, inputs = features is None and images is None, inputs + texts
+        groups = joined(groups, _only(texts, _telling_texts(text, _sizes(texts), is_alone)))
+    if features is not None:  # two products of one make and size are not copies, if their titles differ
+        sizes = _sizes(inputs := inputs + feature_digests(features))
+        groups = joined(groups, _only(inputs, _telling_features(features, sizes, sizes > 1)))
     return groups
 
 
@@ -86,20 +86,22 @@ def has_groups(groups: NDArray) -> bool:
     return len(np.unique(groups)) < len(groups)
 
 
-def _telling_texts(text: Sequence[str], sizes: NDArray[np.integer]) -> NDArray[np.bool_]:
-    """Whether each text, which `sizes` rows have, marks them as copies."""
+def _telling_texts(text: Sequence[str], sizes: NDArray[np.integer], is_alone: bool) -> NDArray[np.bool_]:
+    """Whether each text marks its rows as copies. Beside other inputs, a usual one is a mere placeholder."""
     lengths = np.array([len(each.strip()) for each in text], dtype=int)
-    return (lengths >= SHORT_TEXT) | ((lengths > 0) & (sizes <= MOST_SHORT_COPIES))
+    is_rare = sizes[: len(text)] <= (np.inf if is_alone else MOST_SHARE * len(sizes))
+    return ((lengths >= SHORT_TEXT) & is_rare) | ((lengths > 0) & (sizes[: len(text)] <= FEW_COPIES))
 
 
 def _telling_features(
     features: Any, sizes: NDArray[np.integer], asked: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
-    """Whether each of the `asked` rows' features, which `sizes` rows have, mark them as copies."""
+    """Whether the features of each of the `asked` rows mark it as a copy."""
     rows = features.shape[0]
-    telling = asked & (sizes <= max(MOST_SHORT_COPIES, MOST_SHARE * rows))
+    telling = asked & (sizes[:rows] <= max(FEW_COPIES, MOST_SHARE * len(sizes)))
     if telling.any():
-        telling[telling] = np.log(rows) + _log_chances(features, telling) < np.log(MOST_BY_CHANCE)
+        most = np.where(sizes[:rows][telling] <= FEW_COPIES, MOST_BY_CHANCE, MOST_BY_CHANCE_IF_MANY)
+        telling[telling] = np.log(rows) + _log_chances(features, telling) < np.log(most)
     return telling
 
 
@@ -138,15 +140,20 @@ def _image_digests(data: DataFile, image_root: str | None) -> Digests:
             with open(paths[row], "rb") as file:
                 return file.read()
 
-    alike = _numbered(sizes)
-    for row in np.flatnonzero((np.bincount(alike)[alike] > 1) & (sizes > 0)).tolist():
+    for row in np.flatnonzero((_sizes(sizes) > 1) & (sizes > 0)).tolist():
         names[row] = hashlib.sha256(read(row)).hexdigest()
     return digests(names)
 
 
-def _only(groups: Groups, rows: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """The groups among some rows; each other row is by itself."""
-    return np.where(rows, groups, len(groups) + np.arange(len(groups)))
+def _sizes(keys: NDArray) -> NDArray[np.intp]:
+    """How many rows have each row's key."""
+    numbers, counts = np.unique(keys, return_inverse=True, return_counts=True)[1:]
+    return counts[numbers]
+
+
+def _only(keys: NDArray, rows: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The groups of equal keys among some rows; each other row is by itself."""
+    return np.where(rows, _numbered(keys), len(keys) + np.arange(len(keys)))
 
 
 def _numbered(keys: NDArray) -> Groups:

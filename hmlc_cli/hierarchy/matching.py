@@ -237,15 +237,13 @@ def match_classes(
     positions = np.full(len(names), -1)
     positions[list(found)] = [ours.index.get(whole.names[node], -1) for node in found.values()]
     if isinstance(given, Hierarchy) and given.info:  # its own vocabulary may know the target's spellings
-        spare = {node: ours.keys[node] for node in unmatched(positions, len(ours)).tolist()}
+        spare = {
+            node: ours.names[node] if ours.keys[node].isdecimal() else ours.keys[node]  # see _are_row_numbers
+            for node in unmatched(positions, len(ours)).tolist()
+        }
         for node, (i, *others) in _look_up(spare, _spellings(given)).items():
-            if (
-                not others
-                and positions[i] < 0
-                and i not in found
-                and i not in gone
-                and names[i] not in renames
-            ):
+            is_settled = positions[i] >= 0 or i in found or i in gone or names[i] in renames
+            if not others and not is_settled:
                 positions[i] = node
     return ClassMatch(spellings, ours, positions, gone, source, target)
 
@@ -295,9 +293,19 @@ def _by_key(keyed: Mapping[int, str], names: Sequence[str], known: Hierarchy) ->
     former = ((text, node) for node, name in enumerate(known.names) for text in known.about(name).former)
     kinds = [zip(known.keys, range(len(known)), strict=True), former]
     found = {i: nodes[0] for i, nodes in _look_up(keyed, kinds).items() if len(nodes) == 1}
-    # A table's ids may be mere row numbers, which the next export deals out afresh. Then the names decide.
-    moved = (known.index.get(names[i], node) != node for i, node in found.items())
-    return {} if all(map(str.isdecimal, keyed.values())) and any(moved) else found
+    coded = {i: node for i, node in found.items() if keyed[i] != names[i]}
+    if all(keyed[i].isdecimal() for i in coded) and _are_row_numbers(coded, names, known):
+        return {i: node for i, node in found.items() if i not in coded}
+    return found
+
+
+def _are_row_numbers(found: Mapping[int, int], names: Sequence[str], known: Hierarchy) -> bool:
+    """Numbers that each table deals out afresh: a name now has another, or no name has kept its own."""
+    if any(known.index.get(names[i], node) != node for i, node in found.items()):
+        return True
+    named = {i: names[i] for i, node in found.items() if known.titles[node] != known.keys[node]}
+    fits = _look_up(named, _spellings(known), words)
+    return len(named) > 1 and not any(found[i] in nodes for i, nodes in fits.items())
 
 
 def _by_spelling(
@@ -321,22 +329,15 @@ def _refuse_positions(classes: Sequence[str], known: Hierarchy, settled: Collect
         return
     found = _look_up(dict(enumerate(classes)), _spellings(known))
     lacking = [name for i, name in enumerate(classes) if i not in found and name not in known.retired]
-    if not lacking:
-        return
-    insist = f"--rename {lacking[0]}={lacking[0]}"
-    if coded := [i for i in found if classes[i] not in known.index]:
+    is_coded = any(classes[i] not in known.index for i in found)
+    highest = max((int(name) for name in known.names if name.isdecimal()), default=0)
+    starts_later = "0" in lacking and highest == last + 1
+    starts_sooner = str(last) in lacking and first == 1 and "0" in known.index
+    if lacking and (is_coded or starts_later or (starts_sooner and known.is_leaf[known.index["0"]])):
         raise HmlcError(
-            f"the classes are only numbered, {first} to {last}: the hierarchy lacks {listing(lacking, 3)} "
-            f"and would take {classes[coded[0]]!r} for the code of {known.names[found[coded[0]][0]]!r}\n"
-            f"name the classes with --classes FILE; if they are its codes, add {insist}"
-        )
-    numbers = [int(name) for name in known.names if name.isdecimal()]
-    shifted_up = "0" in lacking and max(numbers, default=0) == last + 1
-    shifted_down = first == 1 and str(last) in lacking and "0" in known.index
-    if shifted_up or (shifted_down and known.is_leaf[known.index["0"]]):
-        raise HmlcError(
-            f"the classes are numbered {first} to {last}, but the hierarchy's seem to start at {1 - first}\n"
-            f"number or name them alike with --classes FILE; if they do agree, add {insist}"
+            f"the classes are only numbered, {first} to {last}, and the hierarchy lacks "
+            f"{listing(lacking, 3)}, so its numbers may mean other classes\n"
+            f"name the classes with --classes FILE; if they do agree, add --rename {lacking[0]}={lacking[0]}"
         )
 
 

@@ -41,6 +41,20 @@ def test_texts_are_copies_despite_case_and_spaces_unless_empty_or_a_category():
     assert find_copies(26, text).tolist() == [0, 0, 1, 2, 3, 3, *range(4, 24)]
 
 
+def test_categories_that_follow_from_one_another_are_no_copies():
+    town = np.random.default_rng(0).integers(40, size=2000)
+    places = np.hstack([np.eye(40)[town], np.eye(10)[town // 4], np.eye(5)[town // 8]])
+    assert (find_copies(2000, features=places) == np.arange(2000)).all()
+
+
+def test_one_shared_input_makes_no_copy_where_another_tells_the_rows_apart():
+    measured = np.random.default_rng(0).normal(size=(120, 3))
+    titles, placeholder = [f"title {row}" for row in range(120)], ["No description is available"] * 120
+    assert (find_copies(120, titles, measured[ORIGINAL]) == np.arange(120)).all()
+    assert (find_copies(120, placeholder, measured) == np.arange(120)).all()
+    assert (find_copies(120, placeholder, measured[ORIGINAL]) == ORIGINAL).all()
+
+
 def test_groups_that_share_a_row_are_joined():
     assert joined(np.array([5, 5, 6, 7, 8]), np.array(list("abbcd"))).tolist() == [0, 0, 0, 1, 2]
 

@@ -4,7 +4,7 @@ import pytest
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
 from hmlc_cli.hierarchy.fitting import fit_vocabulary
-from hmlc_cli.hierarchy.matching import match_classes
+from hmlc_cli.hierarchy.matching import follow, match_classes
 from hmlc_cli.matrices import ScoreMatrix
 
 INFO = {
@@ -42,6 +42,9 @@ def test_keys_outrank_names_unless_they_are_row_numbers_that_moved():
     assert match_classes(coded(a="k1", b="k2"), coded(a="k2")).positions.tolist() == [-1, 0]
     assert match_classes(coded(a="1", b="2"), coded(a="2", b="1")).names == ["a", "b"]
     assert match_classes(coded(a="1", b="2"), coded(a="1", c="2")).names == ["a", "c"]
+    assert match_classes(coded(a="1", b="2"), coded(c="1", d="2")).extra == ["a", "b"]
+    old = coded(a="1", b="2", unplaced=None)
+    assert follow(old, coded(b="1", a="2", unplaced=None)).tolist() == [1, 0, 2]
 
 
 def test_either_side_may_hold_the_vocabulary():

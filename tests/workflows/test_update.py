@@ -240,6 +240,28 @@ def test_new_images_wait_for_their_embeddings(hmlc, flags):
         assert [image_source(data).image(row).getpixel((0, 0))[0] for row in range(3)] == [0, 1, 2]
 
 
+def test_another_picture_under_an_old_name_is_not_the_old_row(hmlc):
+    for folder, shade in (("a", 0), ("b", 9), ("c", 0)):
+        Path(folder).mkdir()
+        Image.new("L", (8, 8), shade).save(f"{folder}/IMG_1.png")
+        hmlc("import", "--images", folder, "-o", f"{folder}.h5")
+    assert "same ids" in hmlc("update", "a.h5", "--add", "b.h5", "-o", "d.h5", status=1).stderr
+    assert update("a.h5", "c.h5").n_rows == 1
+
+
+def test_an_added_files_hierarchy_places_the_classes_of_a_file_that_has_none(load):
+    load("a", "id,labels\na,X:2\nb,X:8\n")
+    load("b", "id,labels\nc,X:2\n", "--hierarchy", "old.obo")
+    update("a.h5", "b.h5").save("c.h5")
+    assert labels_of("c.h5") == {"a": {"X:2", "X:1"}, "b": {"X:8", "X:5"}, "c": {"X:2", "X:1"}}
+
+
+def test_a_rename_of_no_class_is_refused(hmlc, load):
+    load("a", "id,labels\na,X:2\nb,X:7\n", "--hierarchy", "old.obo")
+    done = hmlc("update", "a.h5", "--hierarchy", "new.obo", "--rename", "X:77=X:9", "-o", "b.h5", status=1)
+    assert "'X:77'" in done.stderr
+
+
 class Vocabulary:
     """A random tree of terms that changes from release to release."""
 

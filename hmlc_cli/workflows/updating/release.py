@@ -89,7 +89,8 @@ def _with_departures(data: DataFile, release: Hierarchy) -> Hierarchy:
 
 
 def _is_replaced(old: Hierarchy, node: int, new: Hierarchy, successor: int) -> bool:
-    return old.keys[node] != new.keys[successor] and old.keys[node] in new.about(new.names[successor]).former
+    key, name = old.keys[node], new.names[successor]
+    return old.names[node] != name and key != new.keys[successor] and key in new.about(name).former
 
 
 def _class_changes(old: Hierarchy, new: Hierarchy) -> list[Change]:

@@ -15,7 +15,7 @@ from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import MADE_BY, ORIGIN_OF, DataFile
 from hmlc_cli.data.frames import is_numbering
 from hmlc_cli.data.provenance import Provenance
-from hmlc_cli.data.row_keys import RowKeys, feature_digests
+from hmlc_cli.data.row_keys import digests, feature_digests
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import UNKNOWN, CellMatrix
@@ -31,15 +31,17 @@ def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[
     """Where each row of `other` is, or will be, in `data`. A row that is there keeps its inputs."""
     rows = match(other.ids, data.ids)
     shared = np.flatnonzero(rows >= 0)
-    ours, theirs = _input_digests(data, other)
-    differing = [] if ours is None else shared[ours[rows[shared]] != theirs[shared]].tolist()
-    if differing and is_numbering(other.ids):
+    is_same = _same_inputs(data, other, rows[shared], shared) if len(shared) else None
+    differing = [] if is_same is None else shared[~is_same].tolist()
+    has_images = data.has("images") and other.has("images")
+    clashing = [other.ids[row] for row in differing if other.ids[row] == data.ids[rows[row]]]
+    if clashing and (has_images or is_numbering(other.ids)):  # a text may be edited; a picture is another
         raise HmlcError(
-            f"the rows of {other.name} are only numbered, and {data.name} has other rows with those numbers\n"
-            "import them with ids of their own, by --id-column or --ids"
+            f"{other.name} and {data.name} have different rows under the same ids: {listing(clashing, 3)}\n"
+            "give the new rows ids of their own, by --id-column, --ids or the names of their images"
         )
     # An id that is spelled a little differently is another row's, unless the inputs show that it is not.
-    doubtful = shared if ours is None else differing
+    doubtful = shared if is_same is None else differing
     near = {
         row: f"resembles {data.ids[rows[row]]}" for row in doubtful if other.ids[row] != data.ids[rows[row]]
     }
@@ -55,14 +57,32 @@ def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[
     ]
 
 
-def _input_digests(data: DataFile, other: DataFile) -> tuple[Any, Any]:
-    """Each row's, in both files, for the most lasting kind of input that both have."""
-    for kind in ("images", "text"):
-        if data.has(kind) and other.has(kind):
-            return getattr(RowKeys.of(data), kind), getattr(RowKeys.of(other), kind)
+def _same_inputs(data: DataFile, other: DataFile, ours: NDArray, theirs: NDArray) -> NDArray[np.bool_] | None:
+    """Whether some rows of each file agree, in the most lasting kind of input that both have."""
+    if data.has("images") and other.has("images"):
+        return _same_images(data, other, ours, theirs)
+    if data.has("text") and other.has("text"):
+        return digests(data.text())[ours] == digests(other.text())[theirs]
     if data.has("features") and other.has("features") and not _is_embedded(data):
-        return feature_digests(data.features()), feature_digests(_carried(other, Columns.load(data), data))
-    return None, None
+        carried = _carried(other, Columns.load(data), data)
+        return feature_digests(data.features())[ours] == feature_digests(carried)[theirs]
+    return None
+
+
+def _same_images(data: DataFile, other: DataFile, ours: NDArray, theirs: NDArray) -> NDArray[np.bool_]:
+    """By their bytes, since cameras use each name again and again. One that is out of reach goes by name."""
+    from hmlc_cli.images.rows import image_source
+
+    old, new = image_source(data), image_source(other)
+
+    def is_same(first: int, second: int) -> bool:
+        path, other_path = old.root / old.paths[first], new.root / new.paths[second]
+        try:
+            return path == other_path or old.read(first) == new.read(second)
+        except HmlcError:
+            return path.name == other_path.name
+
+    return np.array(list(map(is_same, ours.tolist(), theirs.tolist())))
 
 
 def add_rows(data: DataFile, ids: Sequence[str]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from typing import Literal
@@ -15,7 +15,7 @@ from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.codes import HIDDEN, TEST
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.labels import stored_matrices
-from hmlc_cli.errors import UsageError, check_choice
+from hmlc_cli.errors import HmlcError, UsageError, check_choice, listing
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy, Retired
 from hmlc_cli.hierarchy.matching import follow
@@ -63,11 +63,18 @@ def updated(
         raise UsageError("nothing to update with; give --add FILE, --hierarchy FILE or both")
     set_aside, changes = attach.kept_retired(data), []
     classes, ungraded = data.hierarchy(), _overturned(data, "truth")
-    if hierarchy is not None:
-        release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
-        changes += apply_release(data, release, renames)
-    for item in others:
-        with nullcontext(item) if isinstance(item, DataFile) else DataFile.open(item) as other:
+    with ExitStack() as stack:
+        files = [f if isinstance(f, DataFile) else stack.enter_context(DataFile.open(f)) for f in others]
+        renamable = {name for file in files for name in file.classes}
+        renamable.update(() if hierarchy is None else data.vocabulary().names)
+        if absent := [name for name in renames if name not in renamable]:
+            raise HmlcError(f"--rename: no class to update is called {listing(absent)}; check its spelling")
+        if hierarchy is not None:
+            release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
+            changes += apply_release(data, release, renames)
+        for other in files:
+            if other.has("hierarchy") and not data.has("hierarchy"):  # it places the old classes too
+                changes += apply_release(data, other.vocabulary(), {})
             changes += add_file(data, other, renames, new_classes == "negative")
     changes += _restore_retired(data)
     changes += _not_carried(data, set(set_aside))
@@ -103,10 +110,8 @@ def _restore_retired(data: DataFile) -> list[Change]:
 
 
 def _not_carried(data: DataFile, earlier: set[tuple[str, str]]) -> list[Change]:
-    vocabulary, labels = (
-        data.vocabulary(),
-        [label for label in attach.kept_retired(data) if label not in earlier],
-    )
+    vocabulary = data.vocabulary()
+    labels = [label for label in attach.kept_retired(data) if label not in earlier]
     keys = {key for _, key in labels}
     about = {
         key: (vocabulary.retired.get(key, Retired()).title or "", candidates(vocabulary, key)) for key in keys

@@ -13,8 +13,6 @@ from hmlc_cli.files import check_writable
 
 log = logging.getLogger(__name__)
 
-TABLES = ("edges", "paths", "codes")
-
 
 def command(
     source: Annotated[
@@ -115,20 +113,13 @@ def command(
       printf '%s\\n' animal/cat animal/dog/beagle | hmlc build-hierarchy --from paths
       printf 'runway\\t124\\nvines\\t221\\n' | hmlc build-hierarchy corine --keep -
     """
-    for flag, is_given, forms in (
-        ("--senses", senses is not None, ("wordnet",)),
-        ("--add-ancestors", add_ancestors, ("wordnet",)),
-        ("--shared-by", shared_by is not None, ("wordnet",)),
-        ("--phrase-heads", phrase_heads, ("wordnet",)),
-        ("--wordnet", wordnet is not None, ("wordnet",)),
-        ("--columns", columns is not None and form is not None, TABLES),
-        ("--header", header is not None and form is not None, TABLES),
-        ("--separator", separator is not None, ("paths",)),
-        ("--language", language is not None and form is not None, ("skos",)),
-        ("--names", names is not None, ("paths",)),
-    ):
-        if is_given and form not in forms:
-            raise UsageError(f"{flag} goes with --from {' or '.join(forms)}")
+    if form != "wordnet" and (senses or add_ancestors or shared_by or phrase_heads or wordnet):
+        flags = "--senses, --add-ancestors, --shared-by, --phrase-heads and --wordnet"
+        raise UsageError(f"{flags} go with --from wordnet")
+    if form == "wordnet" and (columns or language or header is not None):
+        raise UsageError("--columns, --header and --language do not go with --from wordnet")
+    if form != "paths" and (separator or names):
+        raise UsageError("--separator and --names go with --from paths")
     check_inputs(source, keep, senses)
     check_writable(output)
 

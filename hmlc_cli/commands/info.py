@@ -43,8 +43,7 @@ def command(
         show = statistics if style == "json" else summary_line
         summary = {name: show(item) for name, item in shipped_hierarchies().items()}
     else:
-        description = describe(source or "-", tree)
-        summary, hierarchy = description.summary, description.hierarchy
+        summary, hierarchy = describe(source or "-", tree)
     with text_output(output) as out:
         if style == "json":
             out.write(json.dumps(summary, indent=2) + "\n")

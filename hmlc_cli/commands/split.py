@@ -43,8 +43,7 @@ def command(
     Rows are drawn by iterative stratification, so that each part has its share of every class. Fractions are
     of all labelled rows. Rows of a part that you do not name stay where they are, and a hidden label never
     comes back. Copies of a text, an image or a row of features go to the same part. With --groups, so do
-    rows that belong together (one patient, one scene). The fractions are met only
-    as nearly as whole groups allow.
+    rows that belong together (one patient, one scene). The fractions are met as nearly as whole groups allow.
 
     --shots draws K positive training rows per leaf class, keeps all the labels of those rows, and hides the
     labels of every other row, validation rows included. With one seed, a larger K contains a smaller one.

@@ -5,12 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import GIVEN, HIDDEN
+from hmlc_cli.data.amendments import given_positives
+from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
@@ -18,13 +18,9 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary, inheriting
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
-from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.resources import require_memory
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 log = logging.getLogger(__name__)
 
@@ -135,28 +131,13 @@ def carried_labels(
     own, carried = ~data.derived(), dict[LabelPath, Labels]()
     positions = np.where(own, positions, -1)
     for path in stored_matrices(data):
-        if carried and _truth_is_labels(data):
-            carried[path] = replace(carried["labels"])
-            continue
         given = read_given(data, path)
         values = _moved_labels(given.values, own, positions, unknown_rows)
-        carried[path] = as_given(values)
+        carried[path] = Labels.given(values)
         if (hidden := given.origin == HIDDEN).count():
             hidden = move_columns(hidden, positions, len(unknown_rows)) & (values != POSITIVE)
-            carried[path] = as_given(values.filled(hidden, UNKNOWN), hidden)
+            carried[path] = Labels.given(values.filled(hidden, UNKNOWN), hidden)
     return carried
-
-
-def as_given(values: LabelMatrix, hidden: CellMatrix | None = None) -> Labels:
-    """`Labels.given`, but with nothing hidden it takes no room."""
-    if hidden is not None and hidden.count():
-        return Labels.given(values, hidden)
-    return Labels(values, CellMatrix.empty(values.shape, np.uint8(GIVEN)))
-
-
-def _truth_is_labels(data: DataFile) -> bool:
-    is_equal = not (data.label_matrix() != data.label_matrix("truth")).count()
-    return is_equal and completion_of(data) == "none" and not (data.origin_matrix() == HIDDEN).count()
 
 
 def _moved_labels(
@@ -173,10 +154,8 @@ def _moved_labels(
         moved = move_columns(block, positions[own], len(unknown_rows))
         for count in np.unique(unknown_rows[is_new]):
             wanted = np.where(is_open | (np.arange(rows.start, rows.stop) < count), UNKNOWN, NEGATIVE)
-            lines, columns = (
-                np.flatnonzero(wanted != block.absent),
-                np.flatnonzero(is_new & (unknown_rows == count)),
-            )
+            lines = np.flatnonzero(wanted != block.absent)
+            columns = np.flatnonzero(is_new & (unknown_rows == count))
             cells += len(lines) * len(columns) * moved.is_thin
             require_memory(BYTES_PER_LISTED_CELL * cells, f"marking {len(columns):,} new classes as unknown")
             moved = moved.with_cells(
@@ -208,7 +187,7 @@ def _store(data: DataFile, given: Mapping[LabelPath, Labels], completion: Comple
     own = ~data.derived()
     for path, labels in given.items():
         hidden = (labels.origin == HIDDEN).within(classes=own)
-        store_inferred(data, path, as_given(labels.values, hidden), completion)
+        store_inferred(data, path, Labels.given(labels.values, hidden), completion)
 
 
 def retired_labels(data: DataFile, keys: Mapping[int, str]) -> list[tuple[str, str]]:
@@ -219,13 +198,6 @@ def retired_labels(data: DataFile, keys: Mapping[int, str]) -> list[tuple[str, s
     return [(data.ids[row], keys[columns[at]]) for row, at in sorted(cells)]
 
 
-def given_positives(data: DataFile, path: LabelPath) -> csr_array:
-    """The cells that somebody made positive."""
-    cells = data.label_matrix(path).positives()
-    is_given = data.origin_matrix(path).at(rows_of(cells), cells.indices) == GIVEN
-    return only_cells(cells, is_given & ~data.derived()[cells.indices])
-
-
 def doubt_candidates(
     given: Mapping[LabelPath, Labels],
     lost: Sequence[tuple[str, str]],
@@ -233,9 +205,9 @@ def doubt_candidates(
     hierarchy: Hierarchy,
 ) -> None:
     """A row that had a retired class is not known to lack the classes that may take its place."""
-    row_of, column_of = (
-        {key: i for i, key in enumerate(keys)} for keys in (ids if lost else (), hierarchy.keys)
-    )
+    if not lost:
+        return
+    row_of, column_of = ({key: i for i, key in enumerate(keys)} for keys in (ids, hierarchy.keys))
     cells = {
         (row_of[row], column_of[other])
         for row, key in lost

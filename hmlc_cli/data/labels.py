@@ -24,10 +24,8 @@ class Labels:
     def given(cls, values: LabelMatrix, hidden: CellMatrix | None = None) -> "Labels":
         """Labels of which nothing was inferred, and perhaps some cells were hidden."""
         if hidden is None:
-            return cls(
-                values, CellMatrix.cellwise(lambda codes: np.full_like(codes, GIVEN, np.uint8), values)
-            )
-        return cls(values, origin_of(hidden))
+            hidden = CellMatrix.cellwise(lambda codes: np.zeros_like(codes, bool), values)
+        return cls(values, hidden.map(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN))))
 
     def hide(self, cells: CellMatrix) -> None:
         self.values, self.origin = self.values.filled(cells, UNKNOWN), self.origin.filled(cells, HIDDEN)
@@ -95,10 +93,6 @@ def mark_lost(given: Labels, truth: LabelMatrix, rows: NDArray[np.bool_], classe
     """In some rows and classes, mark as hidden what the truth knows and the labels do not."""
     lost = (given.values == UNKNOWN) & (truth != UNKNOWN) & (given.origin != HIDDEN)
     given.origin = given.origin.filled(lost.within(rows, classes), HIDDEN)
-
-
-def origin_of(hidden: CellMatrix) -> CellMatrix:
-    return hidden.map(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN)))
 
 
 def completion_of(data: DataFile) -> Completion:

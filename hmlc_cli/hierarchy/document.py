@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import difflib
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -65,49 +64,43 @@ def from_document(tree: Node, source_name: str) -> Hierarchy:
 
 
 def _retired(tree: Block, source_name: str) -> dict[str, Retired]:
-    entries = tree.get("retired") or Block()
-    if not isinstance(entries, Block) or not all(isinstance(e, Block | None) for e in entries.values()):
-        raise HmlcError(
-            f"{source_name}, line {tree.lines['retired']}: 'retired' must map each id to its fields, "
-            "as in 'c7: {consider: [c8, c9]}'"
-        )
     retired = {}
-    for key, entry in entries.items():
-        fields = entry if isinstance(entry, Block) else Block()
+    for key, fields in _entries(tree.get("retired") or Block(), "retired", source_name):
         _check_fields(fields, ("title", "consider"), source_name)
         retired[key] = Retired(_text(fields, "title", source_name), _names(fields, "consider", source_name))
     return retired
+
+
+def _entries(section: Node, title: str, source_name: str) -> Iterator[tuple[str, Block]]:
+    """Each name of `classes` or `retired`, with its fields."""
+    form = f"{title!r} must map each name to its fields, as in 'deer: {{title: Deer}}'"
+    if not isinstance(section, Block):
+        raise HmlcError(f"{source_name}: {form}")
+    for name, fields in section.items():
+        if not name.strip() or not isinstance(fields := fields or Block(), Block):
+            raise HmlcError(f"{source_name}, line {section.lines[name]}: {form}")
+        yield name, fields
 
 
 def from_classes(
     classes: Node, source_name: str, name: str | None = None, source: str | None = None
 ) -> Hierarchy:
     """Build a hierarchy from the value of a document's `classes`."""
-    if not isinstance(classes, Block):
-        raise HmlcError(
-            f"{source_name}: 'classes' must map each name to its fields, as in 'deer: {{parents: [animal]}}'"
-        )
+    entries = dict(_entries(classes, "classes", source_name))
     pairs: list[tuple[str, str]] = []
     info: dict[str, ClassInfo] = {}
-    for child, fields in classes.items():
-        place = f"{source_name}, line {classes.lines[child]}"
-        if not child.strip():
-            raise HmlcError(f"{place}: a class has an empty name; name it or remove it")
-        if not fields:
-            continue
-        if not isinstance(fields, Block):
-            raise HmlcError(f"{place}: {child!r} must be followed by its fields, as in {{parents: [animal]}}")
+    for child, fields in entries.items():
         _check_fields(fields, CLASS_FIELDS, source_name)
         parents, wholes, aliases, former = (_names(fields, key, source_name) for key in _LIST_FIELDS)
         for parent in (*parents, *wholes):
-            if parent not in classes:
-                remedy = _suggestion(parent, classes) or "add it to 'classes'"
-                raise HmlcError(f"{place}: {child!r} has the unknown parent {parent!r}; {remedy}")
+            if parent not in entries:
+                place = f"{source_name}, line {min(fields.lines.values())}"
+                raise HmlcError(f"{place}: {child!r} has the unknown parent {parent!r}; correct it or add it")
             pairs.append((parent, child))
         texts = {key: _text(fields, key, source_name) for key in _TEXT_FIELDS if key in fields}
         if wholes or aliases or former or texts:
             info[child] = ClassInfo(part_of=wholes, aliases=aliases, former=former, **texts)
-    return assemble(pairs, classes, info, source_name, name, source)
+    return assemble(pairs, entries, info, source_name, name, source)
 
 
 def assemble(
@@ -137,18 +130,12 @@ def _check_header(tree: Block, source_name: str) -> None:
 
 
 def _check_fields(block: Block, known: Collection[str], source_name: str) -> None:
-    for key, value in block.items():
+    for key in block:
         if key not in known:
-            remedy = _suggestion(key, known) or f"the fields are {', '.join(known)}"
-            if value is None:  # {description: a, b} makes a key of b
-                remedy += " (quote text that holds a comma)"
-            raise HmlcError(f"{source_name}, line {block.lines[key]}: unknown field {key!r}; {remedy}")
-
-
-def _suggestion(word: str, choices: Collection[str]) -> str | None:
-    close = [choice for choice in choices if choice.casefold() == word.casefold()]
-    close = close or difflib.get_close_matches(word, choices, n=1, cutoff=0.75)
-    return f"did you mean {close[0]!r}?" if close else None
+            raise HmlcError(
+                f"{source_name}, line {block.lines[key]}: unknown field {key!r}; the fields are "
+                f"{', '.join(known)} (quote text that holds a comma)"
+            )
 
 
 def _text(block: Block, key: str, source_name: str) -> str | None:

@@ -10,8 +10,6 @@ import numpy as np
 from hmlc_cli.errors import counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 
-_DEEPEST_INDENT = 32  # below this a line states its depth, so that a long chain prints in linear space
-
 
 def statistics(hierarchy: Hierarchy) -> dict[str, Any]:
     """The columns of the ML-MG paper's Table 1 and the MAPLE paper's Table 4.
@@ -50,22 +48,17 @@ def tree_lines(hierarchy: Hierarchy, ascii_only: bool = False) -> Iterator[str]:
     """
     branch, last_branch, stem = ("|-- ", "`-- ", "|   ") if ascii_only else ("├── ", "└── ", "│   ")
     roots = sorted(np.flatnonzero(hierarchy.is_root).tolist(), key=lambda root: hierarchy.is_leaf[root])
-    pending: list[tuple[int, int | None, str, int, bool]] = [
-        (root, None, "", 0, True) for root in roots[::-1]
-    ]
+    pending: list[tuple[int, int | None, str, bool]] = [(root, None, "", True) for root in roots[::-1]]
     drawn: set[int] = set()
     while pending:
-        node, parent, indent, depth, is_last = pending.pop()
+        node, parent, indent, is_last = pending.pop()
         children = hierarchy.children[node]
-        lead = indent + (last_branch if is_last else branch) if depth else ""
-        if depth > _DEEPEST_INDENT:
-            lead += f"(depth {depth + 1}) "
+        lead = "" if parent is None else indent + (last_branch if is_last else branch)
         yield lead + _label(hierarchy, node, parent) + (" (see above)" if children and node in drawn else "")
         if node not in drawn:
             drawn.add(node)
-            if 0 < depth < _DEEPEST_INDENT:
-                indent += "    " if is_last else stem
-            pending += [(child, node, indent, depth + 1, child == children[-1]) for child in children[::-1]]
+            indent += "" if parent is None else "    " if is_last else stem
+            pending += [(child, node, indent, child == children[-1]) for child in children[::-1]]
 
 
 def _label(hierarchy: Hierarchy, node: int, parent: int | None) -> str:

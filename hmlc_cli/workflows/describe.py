@@ -1,7 +1,6 @@
 """Telling what a file is, and summarising it."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 from hmlc_cli.data.container import Container
@@ -12,14 +11,8 @@ from hmlc_cli.hierarchy.summary import statistics
 from hmlc_cli.reading.opening import open_source
 
 
-@dataclass
-class Description:
-    summary: dict[str, Any]
-    hierarchy: Hierarchy | None  # to draw
-
-
-def describe(spec: str, tree: bool = False) -> Description:
-    """Summarise a data file, a model, a shard or a hierarchy. `tree` asks for a file's hierarchy too."""
+def describe(spec: str, tree: bool = False) -> tuple[dict[str, Any], Hierarchy | None]:
+    """A summary of a data file, a model, a shard or a hierarchy; and any hierarchy that is to be drawn."""
     source = open_source(spec) if spec == "-" or (os.path.exists(spec) and not os.path.isdir(spec)) else None
     if source is None or source.kind != "hdf5":
         # Imported here, so that summarising a data file starts quickly.
@@ -27,12 +20,12 @@ def describe(spec: str, tree: bool = False) -> Description:
 
         hierarchy = load_hierarchy(source or spec)
         about = {"format": "hmlc-hierarchy", "name": hierarchy.name, "source": hierarchy.source}
-        return Description({k: v for k, v in about.items() if v} | statistics(hierarchy), hierarchy)
+        return {k: v for k, v in about.items() if v} | statistics(hierarchy), hierarchy
     with Container.from_stream(source.plain_path.open("rb"), source.name) as file:
         if file.root_attrs["format"] != DataFile.FORMAT:
-            return Description(summarize_container(file), None)
+            return summarize_container(file), None
     with DataFile.from_stream(source.plain_path.open("rb"), source.name) as data:
-        return Description(summarize_data(data), data.hierarchy() if tree else None)
+        return summarize_data(data), data.hierarchy() if tree else None
 
 
 def shipped_hierarchies() -> dict[str, Hierarchy]:

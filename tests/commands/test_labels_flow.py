@@ -79,13 +79,11 @@ def test_importing_a_data_file_keeps_what_was_inferred_inferred(hmlc, write):
 
 
 @pytest.mark.parametrize("command", [["import", "-o", "a.h5", "--labels"], ["score", "y.npy", "--truth"]])
-@pytest.mark.parametrize(
-    ("hierarchy", "message"), [("corine", "the code of 'Artificial surfaces'"), ("e.tsv", "start at 1")]
-)
-def test_numbered_columns_do_not_match_a_hierarchy_by_accident(hmlc, write, command, hierarchy, message):
+@pytest.mark.parametrize("hierarchy", ["corine", "e.tsv"])
+def test_numbered_columns_do_not_match_a_hierarchy_by_accident(hmlc, write, command, hierarchy):
     write(e_tsv="parent\tchild\n3\t1\n3\t2\n3\t4\n")
     np.save("y.npy", np.eye(5, 4))
-    assert message in hmlc(*command, "y.npy", "--hierarchy", hierarchy, status=1).stderr
+    assert "only numbered" in hmlc(*command, "y.npy", "--hierarchy", hierarchy, status=1).stderr
     hmlc(*command, "y.npy", "--hierarchy", hierarchy, "--rename", "0=0")
 
 

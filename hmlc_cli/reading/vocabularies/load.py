@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import os
 import re
 from collections.abc import Sequence
@@ -105,9 +104,7 @@ def open_hierarchy(spec: Spec) -> Source:
         if spec.lower() in names:
             return Source(spec, shipped_folder() / f"{spec.lower()}.yaml")
         if re.fullmatch(r"[\w.-]*", spec) and not os.path.exists(spec):
-            close = difflib.get_close_matches(Path(spec).stem.lower(), names, n=1)
-            remedy = f"did you mean {close[0]}?" if close else f"those shipped are {', '.join(names)}"
-            raise HmlcError(f"{spec or repr(spec)}: no such file or shipped hierarchy; {remedy}")
+            raise HmlcError(f"{spec!r}: no such file or hierarchy; those shipped are {', '.join(names)}")
     return open_source(spec)
 
 

@@ -115,12 +115,12 @@ def _unknown_rows(file: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
 def _placed(given: Given, rows: NDArray[np.intp], data: DataFile, hierarchy: Hierarchy) -> Given:
     """Labels and truth at some rows of the file. The labels stand in for a truth that is missing."""
     nothing = LabelMatrix.empty((data.n_rows, len(hierarchy)), np.int8(UNKNOWN))
-    placed: Given = {"labels": attach.as_given(nothing)}
+    placed: Given = {"labels": Labels.given(nothing)}
     for path, labels in given.items():
         values, hidden = labels.values, labels.origin == HIDDEN
         if data.holds_sparse:
             values, hidden = values.held_as(sparse=True), hidden.held_as(sparse=True)
-        placed[path] = attach.as_given(
+        placed[path] = Labels.given(
             values.place_rows(rows, data.n_rows, UNKNOWN), hidden.place_rows(rows, data.n_rows, False)
         )
     placed.setdefault("truth", placed["labels"])
@@ -146,8 +146,8 @@ def _merged(
     labels = labels.filled(hidden, UNKNOWN).fill_rows(split == TEST, UNKNOWN)
     truth = LabelMatrix.cellwise(np.maximum, ours["truth"].values, theirs["truth"].values)
     return {
-        "labels": attach.as_given(labels, hidden.fill_rows(split == TEST, False)),
-        "truth": attach.as_given(truth),
+        "labels": Labels.given(labels, hidden.fill_rows(split == TEST, False)),
+        "truth": Labels.given(truth),
     }
 
 

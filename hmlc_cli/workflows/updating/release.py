@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.attach import attach_hierarchy, given_positives, note_introduced
+from hmlc_cli.data.amendments import given_positives
+from hmlc_cli.data.attach import attach_hierarchy, note_introduced
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, Retired

@@ -218,7 +218,7 @@ def test_obo(load):
         ('{"links": [{"source": "a", "target": "b"}]}', "not a nested hierarchy"),
         ("parent,child\nanimal,cat\nAnimal.,dog\n", "both 'Animal.' and 'animal'"),
         ("Ober,Unter\na,b\na,c\nc,d\n", "could be a header"),
-        ("classes:\n  a: {}\n  b: {parent: a}", "did you mean 'parents'"),
+        ("classes:\n  a: {}\n  b: {parent: a}", "the fields are parents"),
         ("format: hmlc-hierarchy\nversion: 3\n", "newer"),
         ("<?xml version='1.0'?><rdf/>", "is XML"),
         (b"\x89HDF\r\n\x1a\n" + bytes(99), "is an HDF5 file"),
@@ -254,8 +254,6 @@ def test_a_file_hides_a_shipped_name_but_a_folder_does_not(tmp_path, monkeypatch
     (tmp_path / "pets").mkdir()
     assert set(load_hierarchy("aid").pairs()) == PAIRS
     assert load_hierarchy("pets").name == load_hierarchy("Pets").name == "pets"
-    with pytest.raises(HmlcError, match="did you mean corine"):
-        load_hierarchy("corinne")
     with pytest.raises(HmlcError, match="those shipped are aid, bigearthnet"):
         load_hierarchy("zzz.yaml")
 

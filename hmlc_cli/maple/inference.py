@@ -147,9 +147,8 @@ def embed_with_backbone(
     return features, attrs | {"bands": stored_bands(source.bands)}
 
 
-def source_for(file: ModelFile, images: ImageSource, old: Any = None) -> ImageSource:
+def source_for(file: ModelFile, images: ImageSource) -> ImageSource:
     """The images as a model reads them."""
-    images = old or images  # OLD
     about = Description.of(file)
     if images.bands and about.bands and not same_bands(images.bands, about.bands):
         log.warning(

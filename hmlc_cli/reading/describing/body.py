@@ -92,15 +92,14 @@ def _count_titles(table: Table, rows: list[Row], context: Context) -> int:
     is_apart = np.diff(table.lines[: len(filled)]) > 1
 
     def is_title(row: int, header: int) -> bool:
-        cells, is_headed = rows[row], [is_heading(cell, context) for cell in rows[row]]
+        cells, is_headed = rows[row], [is_heading(cell, context) for cell in rows[row][:9]]
         if is_like(cells[0], rows[header:]) or is_headed[:2] == [True, True]:
             return False
-        if filled[row] > 1 and not names_in(cells[1:]).isdisjoint(names_in(chain(*rows[header + 1 :][:20]))):
-            return False
-        if filled[row] < filled[header] or filled[row] == is_apart[header - 1] == 1:
-            return True
-        outdone = " " in "".join(cells) and any(is_heading(cell, context) for cell in rows[header])
-        return not any(is_headed) and bool(is_apart[header - 1] or outdone)
+        if filled[row] >= filled[header] and not filled[row] == is_apart[header - 1] == 1:
+            outdone = " " in "".join(cells) and any(is_heading(cell, context) for cell in rows[header][:9])
+            if any(is_headed) or not (is_apart[header - 1] or outdone):
+                return False
+        return names_in(cells[1:]).isdisjoint(names_in(chain(*(each[:20] for each in rows[header + 1 :]))))
 
     for at in range(1, len(filled) - 1):
         if all(is_title(row, at) for row in range(at)) and is_header(rows[at], rows[at + 1 :], context):

@@ -50,7 +50,8 @@ def unnamed_id(sample: Sample, has_inputs: bool) -> list[Column]:
         sample.roles["values"] or sample.roles["text"] or sample.roles["features"]
     )
     free = [c for c in sample.free if not c.says_classes and c.name != sample.stated.text]
-    free = [column for column in free if column not in sample.levels or sample.role == "features"]
+    levels = set() if sample.role == "features" else set(sample.levels)
+    free = [column for column in free if column not in levels]
     if sample.roles["id"] or sample.options.id_column or is_last or not free:
         return []
     first, *rest = free

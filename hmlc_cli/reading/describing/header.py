@@ -11,6 +11,7 @@ from hmlc_cli.reading.values import Numbers, is_integer, is_missing
 
 Row = list[str]
 
+_COLUMNS_JUDGED = 200
 _CODE = re.compile(r"\d|\.[a-z]{3,4}$|^.$", re.IGNORECASE)  # a digit, a file's extension, or one character
 _PACKED = re.compile(r"^[\[{].*[\]}]$|[;|]|[:= (]-?\d*\.\d")  # a list, or classes with scores
 _PROBABILITY = re.compile(r"-?0?[.,]\d+|[\d.]+e-\d+")
@@ -30,6 +31,7 @@ def is_header(first: Row, below: list[Row], context: Context) -> bool | None:
     """True or False where there is evidence for one side only."""
     if any(cell in context.flagged and fold(cell) not in context.known for cell in first):
         return True
+    first = first[:_COLUMNS_JUDGED]
     headings = [is_heading(cell, context) for cell in first]
     if len(first) > 1 and all(headings) and names_id(first[0]):
         return True
@@ -56,8 +58,8 @@ def is_header(first: Row, below: list[Row], context: Context) -> bool | None:
     speaks_for |= not values and any(_is_unlike(cell, under[c], context) for c, cell in numbers)
 
     speaks_against = are_ids or 0 < values >= titles
-    is_plain = headings[0] or titles or numbers  # so its cells are no list of classes
-    everywhere = set() if is_plain else names_in(cell for row in below for cell in row[:100])
+    is_list = not headings[0] and any(kind == "text" and (c or len(first) == 1) for c, _, kind in cells)
+    everywhere = names_in(cell for row in below for cell in row[:_COLUMNS_JUDGED]) if is_list else set()
     for c, cell, kind in cells:
         theirs = names_in(under[c]) if kind == "text" else set()
         speaks_against |= kind == "text" and not (everywhere or theirs).isdisjoint(names_in([cell]))
@@ -130,7 +132,7 @@ def is_like(cell: str, rows: list[Row]) -> bool:
 
 
 def names_in(cells: Iterable[str]) -> set[str]:
-    return {fold(name) for cell in cells for name in (cell, *re.split("[;|,]| (?=#)", cell)) if name}
+    return {fold(name) for cell in set(cells) for name in (cell, *re.split("[;|,]| (?=#)", cell)) if name}
 
 
 def lacks_corner(first: Row, below: list[Row], context: Context) -> bool:

@@ -89,6 +89,7 @@ class Column:
         self.is_index = bool(
             sample.body.header and SAVED_INDEX.fullmatch(self.name) and (self.name or not position)
         )
+        self._words = words(self.name)
         self.array = sample.body.table.cells[position]
         self.is_nested = bool(self.array.type.num_fields)
         self.is_map, self.is_bytes = pa.types.is_map(self.array.type), pa.types.is_binary(self.array.type)
@@ -97,7 +98,7 @@ class Column:
         return self._sample.body.name(self.position)
 
     def is_called(self, *patterns: re.Pattern[str]) -> bool:
-        return bool(self.name) and any(pattern.fullmatch(words(self.name)) for pattern in patterns)
+        return bool(self.name) and any(pattern.fullmatch(self._words) for pattern in patterns)
 
     @property
     def unfitness(self) -> int:
@@ -132,10 +133,11 @@ class Column:
             return False
         if self.is_called(CLASS_WORD) and not all(map(self._numbers.holds, self.given)):
             return not any(re.search(r"[2-9]|\d\D*\d", cell) for cell in self.given)  # "16 0" is no slip
-        odd = [cell for cell in self.given if not (is_integer(cell) or self._numbers.is_code(cell))]
-        odd += [cell for cell in self.given if is_integer(cell) and len(cell) > 1 and cell[0] == "0"]
         are_ids = self.position == 0 and all(map(_ARXIV_ID.fullmatch, self.given))
-        return not (odd and (are_ids or self._sample.known.issuperset(map(fold, self.given))))
+        are_codes = are_ids or all(fold(cell) in self._sample.known for cell in self.given)
+        return not are_codes or all(
+            re.fullmatch(r"-?[1-9]\d*|0|[01]\.0|[^\W\d]+", cell) for cell in self.given
+        )
 
     @property
     def is_text(self) -> bool:

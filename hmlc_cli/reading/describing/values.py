@@ -15,7 +15,7 @@ def named_values(sample: Sample, with_inputs: bool) -> list[Column]:
     sides = (stated.scores, stated.labels) if sample.role == "scores" else (stated.labels, stated.scores)
     by_format, present = sample.named(*sides)[:1], sample.present(options.label_columns)
     if sample.role == "scores":
-        has_better = any(column.unfitness < 2 and column not in present for column in sample.free)
+        has_better = bool(present) and any(column.unfitness < 2 for column in {*sample.free} - {*present})
         alike = (
             [] if has_better or any(column.is_number or not column.name for column in present) else present
         )

@@ -104,8 +104,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if hierarchy is not None:
             attach_hierarchy(data, hierarchy)
         self._label_type = np.dtype(int) if frames.is_frame(y) or sparse.issparse(y) else np.asarray(y).dtype
-        aim = Aim.of(**({"paths": "one"} if self._one_of else {}) | wishes)
-        self._adopt(train(data, learner, Runtime(), aim=aim))
+        wishes.setdefault("paths", "one" if self._one_of else "auto")
+        self._adopt(train(data, learner, Runtime(), aim=Aim.of(**wishes)))
         columns = json.dumps(self.classes_.tolist(), default=str)
         self.trained_.file.put(
             "columns", columns, {"one_of": self._one_of, "follows_rule": self.threshold == "stored"}

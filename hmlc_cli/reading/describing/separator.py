@@ -27,7 +27,7 @@ def find_separator(sample: Sample) -> tuple[str | None, frozenset[str]]:
         return {"space": " ", "none": None}.get(flag, flag), whole
     plain = [cell for cell in cells if cell not in whole and printed_names(cell) is None]
     scores = list(filter(_PROBABILITY.search, plain)) if sample.role == "scores" else []
-    if odd := [*filter(_NO_NAME.search, plain), *scores * (2 * len(scores) > len(plain))]:
+    if odd := [*filter(_NO_NAME.search, plain), *scores * (2 * len(scores) >= len(plain))]:
         raise sample.ask(
             f"{listing(odd, 2)} look like scores or part of a list; write a list in double quotes and a "
             "score as class:score, or pass --separator none if these are classes"

@@ -39,7 +39,7 @@ class FromInputs:
 def usable_inputs(data: DataFile, rows: NDArray[np.intp], embed: bool, runtime: Runtime) -> Inputs:
     """Those that have not seen the labels. If there are none, it may `embed` the images."""
     inputs = Inputs.of(data, ("features", "text", "graph"))[rows]
-    if inputs.graph is not None and inputs.graph.settings is not None and len(inputs.kinds) > 1:
+    if inputs.graph is not None and not inputs.graph.is_network and len(inputs.kinds) > 1:
         inputs = replace(inputs, graph=None)  # it was made from the other inputs, and adds nothing to them
     if Provenance.of(data, "features").rows(inputs.ids, (*FITTED, "out-of-fold")).any():
         log.info("leaving out /features, which come from a model that was fitted on the labels in doubt")
@@ -93,9 +93,11 @@ def learn_from_inputs(
             if given_scores is None:
                 scores.append(_local_ridge(index, cosines, tags))
         neighbors.append(_places(cosines))
-    if inputs.graph is not None:
-        ties = inputs.graph.weights[inputs.rows][:, inputs.rows]
-        neighbors.append(_places(largest(with_values(ties, ties.data), NEIGHBORS)))
+    if graph := inputs.graph:
+        # Each of several networks also votes by itself, so that a useless one can be given no weight.
+        for weights in [graph.weights, *(graph.networks.values() if len(graph.networks) > 1 else ())]:
+            ties = weights[inputs.rows][:, inputs.rows]
+            neighbors.append(_places(largest(with_values(ties, ties.data), NEIGHBORS)))
     return FromInputs(neighbors, scores if given_scores is None else [given_scores])
 
 

@@ -205,16 +205,19 @@ def test_copies_of_a_wrong_record_do_not_vouch_for_each_other(hmlc, kind):
     assert doubts[0] == doubts[1]
 
 
-@pytest.mark.parametrize("with_features", [False, True])
-def test_a_network_is_evidence(hmlc, tmp_path, with_features):
-    """Its ties have no weights. Beside it, the features are noise."""
+@pytest.mark.parametrize("with_noise", [False, True])
+def test_a_network_is_evidence(hmlc, tmp_path, with_noise):
+    """Its ties have no weights. Beside it, the features and a second network are noise."""
     random = np.random.default_rng(0)
     true = np.eye(len(LEAVES), dtype=bool)[np.arange(240) % len(LEAVES)]
     tags = spoiled(true, 0, wrong=0.08)
     ties = np.argwhere(np.triu(random.random((240, 240)) < np.where(true @ true.T, 0.4, 0.02), 1))
     (tmp_path / "ties.csv").write_text("".join(f"r{one},r{other}\n" for one, other in ties))
-    collection("a.h5", tags, features=random.random((240, 4)) if with_features else None)
-    hmlc("knn-graph", "a.h5", "--edges", "ties.csv", "-o", "a.h5")
+    collection("a.h5", tags, features=random.random((240, 4)) if with_noise else None)
+    (tmp_path / "noise.csv").write_text(
+        "".join(f"r{one},r{other}\n" for one, other in random.permutation(240)[ties])
+    )
+    hmlc("knn-graph", "a.h5", *["--edges", "noise.csv"] * with_noise, "--edges", "ties.csv", "-o", "a.h5")
     lines = table(hmlc("audit", "a.h5", "--kind", "wrong", "--top", (tags & ~true).sum()).stdout)
     assert np.mean([not true[int(x["id"][1:]), LEAVES.index(x["class"])] for x in lines]) > 0.9
 

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hmlc_cli.curation.explaining.reasons import Reason
 from hmlc_cli.learners.inputs import Inputs
+from hmlc_cli.text.normalise import normalise
 from hmlc_cli.text.terms import UNSPACED_SCRIPTS
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ def words(row: Inputs, score: Score) -> list[Reason]:
     """Each word is taken out wherever it occurs."""
     assert row.text is not None
     pieces = _pieces(row.text[0])
-    keys = [piece.casefold() if _is_letter(piece[0]) else None for piece in pieces]
+    keys = [normalise(piece) if _is_letter(piece[0]) else None for piece in pieces]
     tried = [key for key in dict.fromkeys(keys) if key is not None]
     if len(tried) > (most := max(min(MOST_TRIED, MOST_CHARACTERS // max(len(row.text[0]), 1)), 1)):
         log.info("trying only the first %s of the text's %s words", f"{most:,}", f"{len(tried):,}")

@@ -82,7 +82,8 @@ function act(verb, c) {
   const isLast = kind !== "predicted" || !listed.some((other) => items[other].row === row && isOpen(other));
   if (verb === "no" && (gained.length || (!after.length && isLast))) {
     const left = after.length ? `still has ${gained.map(called).join(", ")}` : "has no label now";
-    return go(at, `The row ${left}. Choose the right class, or press Skip to go on.`);
+    go(at, `The row ${left}. Choose the right class, or press Skip to go on.`);
+    return byId("instead").scrollIntoView({ block: "nearest" });
   }
   const staying = verb === "add" || verb === "remove";
   go(staying ? at : following(), `${rows[row].id}: ${verb === "skip" ? "skipped" : changes.join(", ") || "no change"}`);
@@ -159,7 +160,7 @@ function drawList() {
 
 // On a narrow screen the list takes the place of the item.
 function openList(open, at = state.current) {
-  byId("menu").ariaExpanded = open;
+  Object.assign(byId("menu"), { ariaExpanded: open, textContent: open ? "Back" : "List" });
   go(at);
 }
 

@@ -1,6 +1,5 @@
 """`hmlc amend`."""
 
-from os.path import realpath
 from typing import Annotated
 
 import typer
@@ -41,9 +40,8 @@ def command(
       hmlc amend digits.h5 --answers answers.csv --changes changes.tsv -o digits.h5
     """
     check_inputs(source, answers)
-    others = [output] if changes == "-" else [output, source, answers]
-    if changes and realpath(changes) in map(realpath, others):
-        raise UsageError(f"--changes {changes} is also where the data or the answers are; name another file")
+    if changes == output == "-":
+        raise UsageError("--changes and the data cannot both go to stdout; name a file for one")
     if changes:
         check_writable(changes)
     from hmlc_cli.curation.amend import amend

@@ -5,6 +5,7 @@ import pytest
 
 import hmlc_cli
 from hmlc_cli.data.amendments import Amendments
+from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
 from tests.curation.files import LEAVES, PAIRS, assigned, collection, features_of, labels_of, table, true_tags
@@ -194,7 +195,7 @@ def test_a_hidden_cell_that_was_answered_is_not_graded(hmlc, amend):
     tags = true_tags(40)
     collection("a.h5", tags)
     hmlc("mask", "a.h5", "--missing", 0.5, "-o", "a.h5")
-    hidden = DataFile.open("a.h5").hidden()[:, : len(LEAVES)]
+    hidden = DataFile.open("a.h5").origin_matrix().dense()[:, : len(LEAVES)] == HIDDEN
     amend(*(f"r{row},{LEAVES[column]},1" for row, column in np.argwhere(hidden & tags)[:7]))
     hmlc("baseline", "a.h5", "--method", "frequency", "-o", "a.h5")
     report = json.loads(hmlc("score", "a.h5", "--format", "json").stdout)

@@ -32,10 +32,10 @@ def read_answers(spec: Spec, data: DataFile) -> list[Answer]:
     """No cell is there twice. Other columns, and lines with no label, are passed over."""
     table, lines, skipped = read_table(spec), [], 0
     for place, id_, name, text in _lines(table):
-        label = re.sub(r"^([01])([.,]0+)?(e\+?0+)?$", r"\1", fold(text))
-        if label in MEANINGS:
-            lines.append((place, id_, name, MEANINGS[label]))
-        elif label in NO_ANSWER:
+        word = re.sub(r"^([01])([.,]0+)?(e\+?0+)?$", r"\1", fold(text))
+        if word in MEANINGS:
+            lines.append((place, id_, name, MEANINGS[word]))
+        elif word in NO_ANSWER:
             skipped += 1
         else:
             raise HmlcError(
@@ -45,7 +45,8 @@ def read_answers(spec: Spec, data: DataFile) -> list[Answer]:
     if skipped:
         log.info("%s: passing over %s with no answer", table.name, counted(skipped, "line"))
 
-    ids, names = (list(dict.fromkeys(line[column] for line in lines)) for column in (1, 2))
+    ids = list(dict.fromkeys(id_ for _, id_, _, _ in lines))
+    names = list(dict.fromkeys(name for _, _, name, _ in lines))
     rows = dict(zip(ids, match(ids, data.ids).tolist(), strict=True))
     found = match_classes(names, data.vocabulary(), table.name, data.name)
     classes, unknown = dict(zip(names, found.names, strict=True)), set(found.extra)

@@ -6,6 +6,7 @@ from hmlc_cli.curation.findings import KINDS, Findings
 from hmlc_cli.data.closure import most_specific
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.rules import Rule, own_shares
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
@@ -32,7 +33,8 @@ def least_sure(data: DataFile, scores: Scores, rule: Rule, top: int | None) -> F
     # A parent's score holds its children's, and only the rest speaks for the parent as the row's own class.
     best = chances.top(CANDIDATES).stored
     own = best if scores.assigned else own_shares(best, hierarchy)
-    own = only(own, (own.data > 0) & (labels.at(rows_of(own), own.indices) == UNKNOWN))
+    can_be_given = own_classes(hierarchy, data.derived())[own.indices]
+    own = only(own, can_be_given & (own.data > 0) & (labels.at(rows_of(own), own.indices) == UNKNOWN))
     asked = with_values(largest(own, 1), 1)
     if not rule.one_path:
         decided = most_specific(rule.decide(chances, hierarchy), hierarchy).positives()

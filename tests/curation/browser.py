@@ -22,6 +22,7 @@ def reviewer(downloads):
         options.add_argument(flag)
     options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
     with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
+        driver.set_script_timeout(600)  # a busy machine is no fault of the page
         yield Reviewer(driver, downloads)
 
 

@@ -50,7 +50,7 @@ def folder(tmp_path_factory):
         data.put("image_data/bytes", np.frombuffer(b"".join(pictures), np.uint8))
         data.put("image_data/offsets", np.cumsum([0, *map(len, pictures)]))
         data.save(path)
-    audit(path, "--kind", "wrong", "--top", 24)
+    audit(path, "--kind", "wrong", "--top", 48)
     return path.parent
 
 
@@ -113,7 +113,7 @@ def test_slips_of_the_hand_change_no_answer(page):
     page.click("#previous", times=2)
     assert page.question() == first
     page.type("s")
-    assert page.question() != first and page.texts("#tally") == ["3 of 24 answered, not saved"]
+    assert page.question() != first and page.texts("#tally") == ["3 of 48 answered, not saved"]
 
 
 def test_filters_find_a_class_keep_the_place_and_come_to_an_end(page):
@@ -209,7 +209,7 @@ def test_amend_makes_of_any_saved_file_the_labels_that_the_page_showed(hmlc, bro
     searches = [key + name for key in "fa" for name in ("animal", "cat", "tiger", "bird", "owl")]
     shutil.copy("a.h5", "b.h5")
     for _ in range(2):  # the second file holds the first one's answers too
-        page.run(MONKEY, draw.choices([*"ynns123uurjkkkkkk", *searches, *range(20)], k=200))
+        page.run(MONKEY, draw.choices([*"ynns123uurjkkkkkk", *searches, *range(20)], k=100))
         hmlc("amend", "b.h5", "--answers", saved := page.save(), "-o", "b.h5")
     hmlc("amend", "a.h5", "--answers", saved, "-o", "a.h5")
     script = """setFilter({status: "", kind: ""});

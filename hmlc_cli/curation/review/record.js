@@ -1,8 +1,8 @@
 // Drawing one item: its row, the question, the other classes on offer and the evidence.
 const KINDS = {
   wrong: { badge: "Wrong label?", chance: "likely to be wrong", yes: "Yes, keep it", no: "No, remove it" },
-  missing: { badge: "Missing label?", chance: "likely to be missing", yes: "Yes, add it", no: "No, leave it out" },
-  predicted: { badge: "Prediction", chance: "likely to be wrong", yes: "Yes, add it", no: "No, leave it out" },
+  missing: { badge: "Missing label?", chance: "likely to be missing", yes: "Yes, add it", no: "No, leave out" },
+  predicted: { badge: "Prediction", chance: "likely to be wrong", yes: "Yes, add it", no: "No, leave out" },
 };
 const LONGEST_TITLE = 300;
 

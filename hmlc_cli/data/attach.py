@@ -9,16 +9,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.amendments import given_positives
+from hmlc_cli.data.amendments import Amendments, given_positives
 from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
+from hmlc_cli.data.descendants import doubt_negatives, settle_descendants
+from hmlc_cli.data.implied import has_implied_ancestors
 from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary, inheriting
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
 from hmlc_cli.resources import require_memory
 
@@ -30,12 +32,17 @@ _CLASS_LISTS = ("amendments/classes", "hierarchy/once_derived", f"{INTRODUCED}/c
 
 
 def attach_hierarchy(
-    data: DataFile, hierarchy: Hierarchy, renames: Mapping[str, str] | None = None, all_leaves: bool = False
+    data: DataFile,
+    hierarchy: Hierarchy,
+    renames: Mapping[str, str] | None = None,
+    all_leaves: bool = False,
+    is_settled: bool = False,
 ) -> None:
     """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels.
 
     Classes are found by key, so this also applies a new release. With `all_leaves`, or if the file has no
-    classes, the leaves that it lacks are added with unknown labels.
+    classes, the leaves that it lacks are added with unknown labels. A file's first hierarchy also decides, as
+    `import` does, what lies under a row's most specific labels, unless that `is_settled`.
     """
     check_depth(int(hierarchy.levels.max(initial=0)), "the hierarchy")
     old, own = data.vocabulary(), np.flatnonzero(~data.derived())
@@ -50,6 +57,7 @@ def attach_hierarchy(
     successors = {old.names[i]: whole.names[node] for i, node in enumerate(follow(old, whole)) if node >= 0}
     successors |= {name: new for name, new in zip(given_names, fit.names, strict=True) if new is not None}
     whole = inheriting(whole, old, successors, data.hierarchy())
+    answers = Amendments.of(data).net()
     for path in filter(data.has, _CLASS_LISTS):
         data.put(path, [successors.get(name, name) for name in data.read_strings(path)])
 
@@ -61,6 +69,10 @@ def attach_hierarchy(
     positions[own] = fit.positions(matched)
     derived = np.arange(len(matched)) >= len(used) + len(spare)
     given = carried_labels(data, positions, np.where(derived, 0, data.n_rows))
+    if "truth" in given and not (is_settled or data.has("hierarchy") or has_implied_ancestors(data)):
+        truth, answers = given["truth"].values, answers[positions[answers.columns] >= 0]
+        answered = _mask(answers.rows, positions[answers.columns], truth.shape)
+        doubt_negatives(given.values(), settle_descendants(truth, matched, whole, None, answered) != truth)
     lost = retired_labels(data, {int(own[i]): key for i, key in fit.retired.items()})
     doubt_candidates(given, lost, data.ids, matched)
     keep_retired(data, lost)
@@ -215,9 +227,11 @@ def doubt_candidates(
         if other in column_of
     }
     rows, columns = np.array(sorted(cells), np.intp).reshape(-1, 2).T
-    for labels in given.values() if cells else ():
-        denied = labels.values.at(rows, columns) == NEGATIVE
-        labels.values = labels.values.with_cells(rows[denied], columns[denied], UNKNOWN)
+    doubt_negatives(given.values(), _mask(rows, columns, (len(ids), len(hierarchy))))
+
+
+def _mask(rows: NDArray[np.intp], columns: NDArray[np.intp], shape: tuple[int, int]) -> CellMatrix:
+    return CellMatrix.from_cells(rows, columns, np.ones(len(rows), bool), shape, False)
 
 
 def kept_retired(data: DataFile) -> list[tuple[str, str]]:

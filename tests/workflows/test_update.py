@@ -174,6 +174,26 @@ def test_a_parent_that_gains_labels_of_its_own_keeps_its_rows(hmlc, load):
         }
 
 
+@SPARSE
+def test_a_row_labelled_only_animal_denies_no_kind_of_animal_by_any_route(hmlc, load, flags):
+    old, new = "id,labels\na,X:2\nb,X:3\nc,X:8\n", "d,X:1\n"
+    load("whole", old + new, "--hierarchy", "old.obo", *flags)
+    load("flat", old + new, *flags)
+    load("old", old, "--hierarchy", "old.obo", *flags)
+    load("new", "id,labels\n" + new, *flags)
+    hmlc("mask", "flat.h5", "--missing", 0, "--hierarchy", "old.obo", "-o", "late.h5")
+    update("old.h5", "new.h5").save("added.h5")
+    update("whole.h5", "new.h5").save("again.h5")
+    for route in ("whole", "late", "added", "again"):
+        for matrix in ("labels", "truth"):
+            assert labels_of(f"{route}.h5", matrix)["d"] == {"X:1", "X:2?", "X:3?"}, route
+
+    load("tags", old + new, "--hierarchy", "old.obo", "--descendants", "negative", *flags)
+    load("new", "id,labels\ne,X:1\n", *flags)
+    update("tags.h5", "new.h5").save("added.h5")
+    assert labels_of("added.h5")["e"] == {"X:1"}
+
+
 def test_inputs_are_appended_in_the_files_own_columns(hmlc, load):
     load(
         "a",

@@ -9,7 +9,7 @@ from os.path import basename
 from typing import Any
 
 import numpy as np
-from rdflib import OWL, RDF, SKOS, Graph, Literal, Namespace
+from rdflib import OWL, RDF, RDFS, SKOS, Graph, Literal, Namespace
 from rdflib.namespace import DCTERMS
 from rdflib.term import Node
 
@@ -44,7 +44,9 @@ def read_skos(text: str, source_name: str, language: str | None = None) -> Hiera
     if not live:
         raise HmlcError(f"{source_name} is RDF with no skos:Concept; for an OWL ontology, get its .obo file")
 
-    preferred, alternative = _labels(graph, "prefLabel"), _labels(graph, "altLabel")
+    # A deprecated concept, as in STW, may have only an rdfs:label.
+    preferred = _labels(graph, RDFS.label) | _labels(graph, SKOS.prefLabel | _XL.prefLabel / _XL.literalForm)
+    alternative = _labels(graph, SKOS.altLabel | _XL.altLabel / _XL.literalForm)
     titles = _titles({concept: preferred[concept] for concept in concepts}, language, source_name)
     names = {concept: concept for concept in concepts} | unique_names(
         {concept: titles[concept] for concept in live}
@@ -117,15 +119,10 @@ def _without_implied(hierarchy: Hierarchy, doubtful: set[tuple[str, str]]) -> Hi
     return hierarchy.like(hierarchy.names, edges)
 
 
-def _labels(graph: Graph, kind: str) -> _Labels:
-    """The labels of one kind, plain or in SKOS-XL."""
+def _labels(graph: Graph, relation: Any) -> _Labels:
     labels: _Labels = defaultdict(list)
-    pairs: list[Any] = [
-        *graph.subject_objects(SKOS[kind]),
-        *graph.subject_objects(_XL[kind] / _XL.literalForm),
-    ]
-    for concept, label in pairs:
-        if text := " ".join(label.split()):
+    for concept, label in graph.subject_objects(relation):
+        if text := " ".join(str(label).split()):
             labels[_uri(concept)].append(((getattr(label, "language", None) or "").lower(), text))
     return labels
 

@@ -10,6 +10,7 @@ import numpy as np
 from hmlc_cli.data.attach import attach_hierarchy, name_classes
 from hmlc_cli.data.codes import TEST, TRAIN, VAL
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.descendants import settle_descendants
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.images.bands import Bands
@@ -21,7 +22,6 @@ from hmlc_cli.reading.options import DEFAULTS, Meaning, ReadOptions
 from hmlc_cli.reading.read import read_dataset, read_features, read_labels, read_scores
 from hmlc_cli.reading.sides import beside
 from hmlc_cli.resources import memory_limit
-from hmlc_cli.workflows.importing.descendants import settle_descendants
 from hmlc_cli.workflows.importing.features import add_inputs, without_labels
 from hmlc_cli.workflows.importing.ids import assign_splits, row_ids
 from hmlc_cli.workflows.importing.images import add_images, add_table_images, folder_labels
@@ -97,7 +97,7 @@ def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progr
     if options.text and not data.has("text"):
         raise UsageError("--text found no text; give the file that has it as TABLE or --features")
     if hierarchy is not None:
-        attach_hierarchy(data, hierarchy, inputs.renames)
+        attach_hierarchy(data, hierarchy, inputs.renames, is_settled=True)
     if inputs.class_names:
         name_classes(data, inputs.class_names, inputs.renames)
     if inputs.images is not None:

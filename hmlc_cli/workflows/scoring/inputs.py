@@ -10,6 +10,7 @@ import numpy as np
 from hmlc_cli.data.closure import not_completed
 from hmlc_cli.data.codes import IMPLIED, TRAIN
 from hmlc_cli.data.datafile import DataFile, LabelPath
+from hmlc_cli.data.descendants import settle_descendants
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
@@ -19,7 +20,6 @@ from hmlc_cli.reading.opening import Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, Orientation, ReadOptions
 from hmlc_cli.reading.read import read_labels, read_scores
 from hmlc_cli.reading.sides import beside
-from hmlc_cli.workflows.importing.descendants import settle_descendants
 from hmlc_cli.workflows.scoring.settings import Settings
 from hmlc_cli.workflows.scoring.sides import Side, name_both, named_columns
 

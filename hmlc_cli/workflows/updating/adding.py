@@ -10,10 +10,11 @@ from hmlc_cli.data import attach
 from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.codes import HIDDEN, TEST, TRAIN
 from hmlc_cli.data.datafile import DataFile, LabelPath
+from hmlc_cli.data.descendants import customary_meaning, doubt_negatives, settle_descendants
 from hmlc_cli.data.labels import Labels, completion_of, keep_truth, stored_matrices
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import follow, match_classes
-from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.workflows.updating.changes import Change, of_cells
 from hmlc_cli.workflows.updating.positives import closed, keep_implied, stored_positives
 from hmlc_cli.workflows.updating.rows import append_rows, place_rows
@@ -43,16 +44,16 @@ def add_file(data: DataFile, other: DataFile, renames: Mapping[str, str], deny_n
     theirs = attach.carried_labels(
         other, columns, _unknown_rows(other, hierarchy) * (~derived & (not is_open_list))
     )
+    if "truth" in theirs and len(vocabulary.edges):
+        doubt_negatives(theirs.values(), _unsaid(data, other, ours, theirs, hierarchy, vocabulary))
     lost = attach.retired_labels(other, retired)
     attach.doubt_candidates(theirs, lost, other.ids, hierarchy)
     stored, completion = stored_positives(data), completion_of(data if ours else other)
 
     append_rows(data, other, np.flatnonzero(rows >= old_rows))
     if ours or theirs:
-        ours, theirs = (
-            _placed(ours, np.arange(old_rows), data, hierarchy),
-            _placed(theirs, rows, data, hierarchy),
-        )
+        ours = _placed(ours, np.arange(old_rows), data, hierarchy)
+        theirs = _placed(theirs, rows, data, hierarchy)
         merged = _merged(data, ours, theirs, rows, other.split())
         changes += _label_changes(
             data, other, hierarchy, ours["truth"].values[:old_rows], theirs["truth"].values[:old_rows]
@@ -110,6 +111,20 @@ def _unknown_rows(file: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
     return np.where(
         np.isin(np.arange(len(hierarchy)), possible), attach.older_rows(file, hierarchy), file.n_rows
     )
+
+
+def _unsaid(
+    data: DataFile, other: DataFile, ours: Given, theirs: Given, hierarchy: Hierarchy, vocabulary: Hierarchy
+) -> CellMatrix:
+    """The breeds in a new row labelled only `dog`, if they are unknown.
+
+    A file with a hierarchy has decided that. Any other, which may have few rows, goes by the old ones.
+    """
+    meaning = (customary_meaning(other) or "negative") if other.has("hierarchy") else customary_meaning(data)
+    old = [ours["truth"].values] if ours and meaning is None else []
+    labels = LabelMatrix.stack([*old, theirs["truth"].values])
+    opened = settle_descendants(labels, hierarchy, vocabulary, meaning) != labels
+    return opened[len(labels) - other.n_rows :]
 
 
 def _placed(given: Given, rows: NDArray[np.intp], data: DataFile, hierarchy: Hierarchy) -> Given:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from rdflib import Graph
 
@@ -52,6 +54,11 @@ def test_a_deprecated_concept_leaves_its_children_to_its_parents(tmp_path):
     assert hierarchy.retired == {"http://example.org/2": Retired("cat", candidates)}
 
 
+def test_a_deprecated_concept_with_only_an_rdfs_label_hands_that_on(tmp_path):
+    (tmp_path / "v.ttl").write_text(TURTLE + ':6 <http://www.w3.org/2000/01/rdf-schema#label> "owlet"@en .')
+    assert load_hierarchy(tmp_path / "v.ttl").info["owl"].former == ("http://example.org/6", "owlet")
+
+
 def test_labels_find_a_concept_by_uri_or_any_label(hmlc, tmp_path):
     (tmp_path / "v.ttl").write_text(TURTLE)
     (tmp_path / "l.csv").write_text("id,labels\na,<http://example.org/2>\nb,owl\nc,http://example.org/6\n")
@@ -79,9 +86,16 @@ def test_faults_are_named(tmp_path, text, message):
 
 
 @needs_data("skos")
-def test_the_stw_thesaurus_has_the_relations_that_a_query_finds():
+def test_the_stw_thesaurus_has_the_relations_that_its_lines_state():
     path = DATA / "skos" / "stw-skos.ttl"
-    found = Graph().parse(path).query("SELECT ?parent ?child WHERE { ?child skos:broader ?parent }")
+    stated, deprecated = set(), set()
+    for block in path.read_text().strip().split("\n\n"):
+        concept = block.split()[0].strip("<>")
+        for parents in re.findall(r"skos:broader (<.*)", block):
+            stated |= {(parent, concept) for parent in re.findall("<(.*?)>", parents)}
+        deprecated |= {concept} if "owl:deprecated true" in block else set()
     hierarchy = load_hierarchy(path)
-    uris = {tuple(hierarchy.info[name].code for name in pair) for pair in hierarchy.pairs()}
-    assert uris == {(str(parent), str(child)) for parent, child in found}
+    keys = [key.removeprefix("http://zbw.eu/stw/") for key in hierarchy.keys]
+    edges = {(keys[parent], keys[child]) for parent, child in hierarchy.edges}
+    assert stated - edges == {pair for pair in stated if deprecated & set(pair)}
+    assert {child for _, child in edges - stated} <= {child for above, child in stated if above in deprecated}

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import Labels
 from hmlc_cli.errors import counted, listing
+from hmlc_cli.hierarchy.cells import with_ancestors
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import Classes, match_classes
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
-from hmlc_cli.reading.options import Meaning
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
@@ -19,10 +22,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Meaning = Literal["negative", "unknown"]
+
 _ONE_PATH_ROWS = 0.9  # with this share of rows on one path, the file gives each row one class
-_MOST_INNER_LABELS = (
-    0.1  # of the labels in any other file; with more, inner classes are assigned for themselves
-)
+_MOST_INNER_LABELS = 0.1  # of the labels in any other file; with more, inner classes are meant for themselves
 
 
 def settle_descendants(
@@ -37,15 +40,11 @@ def settle_descendants(
     With no `meaning`, that is done where such labels are exceptions among labels that reach a leaf.
     """
     names = classes.names if isinstance(classes, Hierarchy) else classes
-    numbered = {
-        name: name for name in names if name.isdecimal()
-    }  # whether those fit is for the caller to judge
+    numbered = {name: name for name in names if name.isdecimal()}  # the caller judges whether those fit
     nodes = match_classes(classes, hierarchy, "the labels", renames=numbered).positions
     if meaning == "negative" or hierarchy.is_leaf[nodes[nodes >= 0]].all():
         return labels
     from scipy.sparse import csr_array
-
-    from hmlc_cli.hierarchy.cells import with_ancestors
 
     found = np.flatnonzero(nodes >= 0)
     node_of = csr_array((np.ones(len(found), bool), (found, nodes[found])), (len(nodes), len(hierarchy)))
@@ -70,6 +69,25 @@ def settle_descendants(
     require_memory(30 * float(sizes.sum()), "the classes under the positives (see --absent unknown)")
     below = CellMatrix.of(specific @ under, False) & (labels == NEGATIVE)
     return labels.filled(below if written is None else below & ~written, UNKNOWN)
+
+
+def customary_meaning(data: DataFile) -> Meaning | None:
+    """What a file holds just under its rows' most specific positives, or None if no class is there."""
+    if not data.has("truth"):
+        return None
+    truth, hierarchy = data.label_matrix("truth"), data.hierarchy()
+    positive = truth.positives() @ hierarchy.lineage > 0
+    specific = positive > positive @ hierarchy.parent_matrix
+    children = truth.at(*(specific @ hierarchy.parent_matrix.T).nonzero())
+    if not len(children):
+        return None
+    return "unknown" if np.mean(children == UNKNOWN) > 0.5 else "negative"
+
+
+def doubt_negatives(given: Iterable[Labels], cells: CellMatrix) -> None:
+    """Make the negatives among some cells unknown."""
+    for labels in given if cells.count() else ():
+        labels.values = labels.values.filled(cells & (labels.values == NEGATIVE), UNKNOWN)
 
 
 def _mostly_reach_leaves(specific: csr_array, hierarchy: Hierarchy) -> bool:

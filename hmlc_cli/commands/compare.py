@@ -77,14 +77,11 @@ def command(
     grouping = split_commas(by)
     if columns and grouping:
         grouping.append(columns)
-    summary = summarise(
-        read_runs(files or ["-"]),
-        grouping,
-        split_commas(metrics),
-        parse_pairs(reference, "--reference"),
-        split_commas(pair),
-        test,
-    )
+    runs, against = read_runs(files or ["-"]), parse_pairs(reference, "--reference")
+    summary = summarise(runs, grouping, split_commas(metrics), against, split_commas(pair), test)
+    if any(run.has_copies for run in runs) and "without_copies" not in "".join(summary.metrics):
+        name = summary.metrics[0]
+        console.log.info("some graded rows copy training rows; see --metrics without_copies.%s", name)
     with text_output(output) as stream:
         if form == "json":
             write_json(stream, as_json(summary))

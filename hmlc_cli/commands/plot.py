@@ -1,24 +1,23 @@
 """`hmlc plot`."""
 
-import difflib
 import os
-from typing import Annotated, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 import typer
 
 from hmlc_cli.commands.common import console
+from hmlc_cli.commands.common.groups import Flags
 from hmlc_cli.commands.common.options import (
     HierarchyOption,
     ImageRoot,
     Output,
-    Seed,
     parse_threshold,
     split_commas,
 )
 from hmlc_cli.commands.common.streams import check_binary_output
-from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import atomic_output
+from hmlc_cli.workflows.plotting.request import Request
 
 Format = Literal["png", "svg", "pdf"]
 
@@ -39,10 +38,6 @@ def command(
     name: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="What to call an input. Give one for each.")
     ] = None,
-    x: Annotated[
-        str | None,
-        typer.Option("--x", metavar="TAG", help="metric: the tag along x. convergence, training: seconds."),
-    ] = None,
     by: Annotated[
         list[str] | None,
         typer.Option(
@@ -61,17 +56,6 @@ def command(
         str | None, typer.Option(metavar="FILE", help="The true labels. Default: each data file's /truth.")
     ] = None,
     hierarchy: HierarchyOption = None,
-    rows: Annotated[
-        RowChoice | None,
-        typer.Option(help="The rows to grade or show. Default: the test rows, if there are any."),
-    ] = None,
-    cells: Annotated[
-        Literal["all", "hidden"] | None, typer.Option(help="Grade all cells, or those that `hmlc mask` hid.")
-    ] = None,
-    assigned: Annotated[
-        bool,
-        typer.Option("--assigned", help="Grade against the classes as assigned, without their ancestors."),
-    ] = False,
     threshold: Annotated[
         list[str] | None,
         typer.Option(
@@ -80,37 +64,15 @@ def command(
             "Default: 0.5.",
         ),
     ] = None,
-    depth: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="pr, hierarchy: stop at this level.")
-    ] = None,
-    top: Annotated[
-        int | None,
-        typer.Option(min=1, max=500, metavar="K", help="Labels per image, or leaves in a confusion matrix."),
-    ] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", metavar="ID", help="Use this row's image. Repeatable.")
-    ] = None,
-    limit: Annotated[int | None, typer.Option(min=1, max=500, metavar="N", help="How many images.")] = None,
-    pick: Annotated[
-        Literal["random", "best", "worst"] | None,
-        typer.Option(help="images: choose at random (the default), or by each row's AP."),
     ] = None,
     classes: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="attention: the label tokens to show.")
     ] = None,
-    maps: Annotated[
-        Literal["tokens", "head"] | None,
-        typer.Option(help="attention: the label tokens' (the default), or an attentive head's."),
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="FILE", help="embeddings, attention: a model from train-maple.")
-    ] = None,
-    projection: Annotated[
-        Literal["umap", "tsne", "pca"] | None,
-        typer.Option(help="embeddings: how to reach the plane. Default: umap."),
-    ] = None,
     image_root: ImageRoot = None,
-    seed: Seed = 0,
+    *,
+    given: Annotated[dict[str, Any], Flags(Request)],
 ) -> None:
     """Draw a figure as PNG, SVG or PDF, with no display.
 
@@ -159,38 +121,23 @@ def command(
     check_binary_output(output)
     from hmlc_cli.plots.canvas import add_title, house_style, save
     from hmlc_cli.workflows.plotting.choose import FIGURES, make_figure
-    from hmlc_cli.workflows.plotting.request import Request
 
     inputs = list(arguments or ())
     kind = inputs.pop(0) if inputs and inputs[0] in FIGURES else None
-    if inputs and not kind and not os.path.exists(inputs[0]):
-        for close in difflib.get_close_matches(inputs[0], FIGURES, n=1, cutoff=0.75):
-            raise UsageError(f"there is no figure or file {inputs[0]!r}; did you mean {close!r}?")
     with house_style(), console.progress("plotting") as progress:
         request = Request(
             inputs or ["-"],
             name=name or (),
-            x=x,
             by=split_commas(by),
             metrics=split_commas(metrics),
             truth=truth,
             hierarchy=hierarchy,
-            rows=rows,
-            cells=cells,
-            assigned=assigned,
             threshold=[parse_threshold(text) for text in threshold or ()],
-            depth=depth,
-            top=top,
             id=ids or (),
-            limit=limit,
-            pick=pick,
             classes=classes or (),
-            maps=maps,
-            model=model,
-            projection=projection,
             image_root=image_root,
-            seed=seed,
             progress=progress,
+            **given,
         )
         figure = make_figure(request, kind)
         if title:

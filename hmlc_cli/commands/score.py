@@ -1,16 +1,16 @@
 """`hmlc score`."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from hmlc_cli.commands.common import console
+from hmlc_cli.commands.common.groups import Flags
 from hmlc_cli.commands.common.options import (
     HierarchyOption,
     Output,
     Rename,
-    Seed,
     check_inputs,
     parse_pairs,
     parse_threshold,
@@ -18,15 +18,9 @@ from hmlc_cli.commands.common.options import (
 from hmlc_cli.commands.common.reading import LabelFlags
 from hmlc_cli.commands.common.results import write_json, write_tsv
 from hmlc_cli.commands.common.streams import text_output
-from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import check_writable
-
-
-def _confidence(value: float) -> float:
-    if not 0 < value < 1:
-        raise typer.BadParameter("give a fraction between 0 and 1, such as 0.95")
-    return value
+from hmlc_cli.workflows.scoring.settings import Settings
 
 
 def command(
@@ -41,33 +35,9 @@ def command(
         str | None, typer.Option(metavar="FILE", help="The true labels. Default: the data file's /truth.")
     ] = None,
     hierarchy: HierarchyOption = None,
-    rows: Annotated[
-        RowChoice | None,
-        typer.Option(help="The rows to grade. Default: the test rows, else the hidden cells, else all."),
-    ] = None,
-    cells: Annotated[
-        Literal["all", "hidden"] | None, typer.Option(help="Grade all cells, or those that `hmlc mask` hid.")
-    ] = None,
     exclude: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Classes to leave out.")] = None,
-    missing: Annotated[
-        Literal["skip", "lowest"] | None,
-        typer.Option(help="Leave out the rows and leaves that have no scores, or rank them last."),
-    ] = None,
     metrics: Annotated[
         list[str] | None, typer.Option(metavar="A,B", help="The metrics for every group; see above.")
-    ] = None,
-    convention: Annotated[
-        Literal["default", "cafa"],
-        typer.Option(
-            help="cafa: propagate scores by maximum, use CAFA's thresholds, and rank the missing last."
-        ),
-    ] = "default",
-    assigned: Annotated[
-        bool | None,
-        typer.Option(
-            "--assigned/--no-assigned",
-            help="Grade against the classes as assigned, with no ancestors. Default: as they were predicted.",
-        ),
     ] = None,
     earlier: Annotated[
         str | None,
@@ -75,13 +45,6 @@ def command(
             metavar="FILE", help="An earlier release of the truth: grade only what was gained since."
         ),
     ] = None,
-    knowledge: Annotated[
-        Literal["any", "none", "limited", "partial"],
-        typer.Option(
-            help="With --earlier, grade the rows that had no label then, some only in other namespaces, "
-            "or some in the same one."
-        ),
-    ] = "any",
     threshold: Annotated[
         str | None,
         typer.Option(
@@ -89,30 +52,11 @@ def command(
             help="The least probability that predicts a class, or the file's own rule. Default: 0.5.",
         ),
     ] = None,
-    logits: Annotated[
-        bool | None,
-        typer.Option(
-            "--logits/--no-logits",
-            help="Scores are logits, or are taken as they are. Default: by their range.",
-        ),
-    ] = None,
-    per_class: Annotated[bool, typer.Option("--per-class", help="Add each class's own figures.")] = False,
-    bootstrap: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Add intervals from N resamples of the rows.")
-    ] = 0,
-    confidence: Annotated[
-        float, typer.Option(callback=_confidence, metavar="FRACTION", help="The intervals' coverage.")
-    ] = 0.95,
-    baseline: Annotated[bool, typer.Option(help="Show what label frequency alone scores.")] = True,
     train_labels: Annotated[
         str | None,
         typer.Option(
             metavar="FILE", help="Labels for the baseline and the weights. Default: the data file's."
         ),
-    ] = None,
-    information: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="A class and its weight on each line, as in CAFA's IA.txt."),
     ] = None,
     form: Annotated[Literal["table", "json", "tsv"], typer.Option("--format", help="The layout.")] = "table",
     tag: Annotated[
@@ -121,6 +65,7 @@ def command(
     ] = None,
     rename: Rename = None,
     *,
+    given: Annotated[dict[str, Any], Flags(Settings)],
     flags: LabelFlags,
     truth_orientation: Annotated[
         Literal["rows", "columns"] | None, typer.Option(help="The same for the truth.")
@@ -129,7 +74,6 @@ def command(
         Literal["predictions", "truth"] | None,
         typer.Option(help="Apply the flags from --layout to --ignore-columns to one file, not both."),
     ] = None,
-    seed: Seed = 0,
 ) -> None:
     """Grade any model's predictions, beside the label-frequency baseline.
 
@@ -154,36 +98,23 @@ def command(
     from hmlc_cli.workflows.scoring.inputs import Files
     from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, table, tsv_rows
     from hmlc_cli.workflows.scoring.report import score
-    from hmlc_cli.workflows.scoring.settings import Settings
 
     check_writable(output)
-    check_inputs(source, truth, hierarchy, flags.classes, train_labels, information, earlier)
+    check_inputs(source, truth, hierarchy, flags.classes, train_labels, given.get("information"), earlier)
     tags = parse_pairs(tag, "--tag")
     if form == "tsv" and (clashing := [key for key in tags if key.lower() in (*TSV_COLUMNS, JACKKNIFE)]):
         raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
     settings = Settings(
-        rows=rows,
-        cells=cells,
-        missing=missing,
+        **given,
+        metrics=metrics or (),
+        threshold=None if threshold is None else parse_threshold(threshold),
         exclude=exclude or (),
         rename=parse_pairs(rename, "--rename"),
-        convention=convention,
-        metrics=metrics or (),
-        assigned=assigned,
-        knowledge=knowledge,
-        threshold=None if threshold is None else parse_threshold(threshold),
-        logits=logits,
-        information=information,
-        per_class=per_class,
-        baseline=baseline,
-        bootstrap=bootstrap,
-        confidence=confidence,
-        seed=seed,
         tags=tags,
     )
     options = replace(flags.options(), only_for=only_for)
-    given = None if hierarchy is None else load_hierarchy(hierarchy)
-    files = Files(source, truth, train_labels, given, earlier, options, truth_orientation)
+    vocabulary = None if hierarchy is None else load_hierarchy(hierarchy)
+    files = Files(source, truth, train_labels, vocabulary, earlier, options, truth_orientation)
     with console.progress("scoring") as progress:
         result = score(files, settings, progress)
     with text_output(output) as stream:

@@ -81,10 +81,11 @@ def cohere_file(
     with np.errstate(over="ignore"):
         scores = scores.map(lambda values: values.astype(np.float32, copy=False))
 
-    # What was fitted stays on record. A guarantee was for the scores as they were.
+    # What was fitted stays on record. A guarantee was for the scores as they were, and so was
+    # the rule of scores that left out their descendants'.
     rule, attrs = Rule.of(attrs), without_rule(attrs) | {"coherence": method}
     attrs.pop("assigned", None)
-    attrs |= rule.over(found.columns).attrs() if rule and not rule.promise else {}
+    attrs |= rule.over(found.columns).attrs() if rule and not (rule.promise or rule.assigned) else {}
     attrs |= {"listed": True} if side.matrix.listed else {}
     data.update("scores", scores.place_rows(rows, data.n_rows, np.nan).held_as(sparse=stays_sparse), attrs)
     return data

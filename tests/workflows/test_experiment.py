@@ -286,3 +286,19 @@ def test_flat_classes_are_graded_at_each_methods_own_rule(hmlc, experiment):
     flags = ["--metrics", "f1_micro", "--threshold", "stored", "--format", "json"]
     expected = json.loads(hmlc("score", "runs/mlml-exact_seed0.h5", *flags).stdout)["all"]["f1_micro"]
     assert figures()["mlml-exact_seed0_max"]["f1_micro"] == expected > 0.5
+
+
+def test_decoders_on_one_path_and_several_networks(hmlc, experiment):
+    random, ids = np.random.default_rng(0), [f"r{row}" for row in range(60)]
+    data = DataFile.create(ids, ["a", "b", "c"])
+    data.set_features(features := random.normal(size=(60, 3)))
+    data.set_codes("labels", features == features.max(axis=1, keepdims=True))
+    split_rows(data, test=0.25)
+    data.save("one.h5")
+    for step in (1, 7):
+        Path(f"{step}.tsv").write_text("".join(f"{ids[row]}\t{ids[row - step]}\t1\n" for row in range(60)))
+    hmlc("knn-graph", "one.h5", "--edges", "1.tsv", "--edges", "7.tsv", "-o", "one.h5")
+    options = ["--method", "linear", "--decoder", "none,max"]
+    experiment(*options, data="one.h5")
+    assert len(figures()) == 2
+    assert "--threshold 0.5" in experiment(*options, "--metrics", "f1_micro", data="one.h5", status=2).stderr

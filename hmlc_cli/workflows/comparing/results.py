@@ -13,7 +13,7 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.formats import read_table
 from hmlc_cli.reading.opening import Spec, open_source, read_text
 from hmlc_cli.reading.table import Table
-from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, WITHOUT_COPIES, groups_of
+from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, WITHOUT_COPIES, Figure, figures_of
 from hmlc_cli.workflows.scoring.measures import spell_metric
 from hmlc_cli.workflows.scoring.report import VERSION
 
@@ -31,6 +31,18 @@ class Run:
     values: dict[tuple[str, str], float] = field(default_factory=dict)
     grading: dict[str, str] = field(default_factory=dict)  # what must agree for two runs to be comparable
     jackknife: dict[tuple[str, str], list[float]] = field(default_factory=dict)  # keyed as `values`
+
+    @property
+    def has_copies(self) -> bool:
+        """Whether some of its graded rows copy training rows."""
+        return any(group.startswith(WITHOUT_COPIES) for group, _ in self.values)
+
+    def add(self, group: str, metric: str, figure: Figure) -> None:
+        for place, value in ((group, figure.value), (f"baseline.{group}", figure.baseline)):
+            if value is not None or place == group:
+                self.values[place, metric] = math.nan if value is None else value + 0.0
+        if figure.jackknife:
+            self.jackknife[group, metric] = [move + 0.0 for move in figure.jackknife]
 
 
 def read_runs(specs: Iterable[Spec]) -> list[Run]:
@@ -68,28 +80,13 @@ def _from_json(text: str, name: str) -> Iterator[Run]:
 def _run_of(result: Mapping[str, Any], name: str) -> Run:
     if (version := result.get("version", VERSION)) > VERSION:
         raise HmlcError(f"{name} has result version {version}, newer than this hmlc reads; upgrade hmlc")
-    groups = groups_of(result) | {"all": result["all"]}
-    # A run with no copies is the same without them.
-    for part, tree in (
-        ("baseline", result.get("baseline", {})),
-        (WITHOUT_COPIES, result.get(WITHOUT_COPIES, result)),
-    ):
-        groups |= {f"{part}.{group}": values for group, values in groups_of(tree).items()}
-    values = {
-        (group, metric): math.nan if value is None else value + 0.0
-        for group, metrics in groups.items()
-        for metric, value in metrics.items()
-    }
-    conventions = result.get("conventions", {})
+    conventions, tags = result.get("conventions", {}), result.get("tags", {})
     grading = {key: str(conventions[key]) for key in _GRADING if key in conventions}
-    jackknife = {
-        (group, metric): [move + 0.0 for move in moves]
-        for group, metrics in groups_of(result.get(JACKKNIFE, {})).items()
-        for metric, moves in metrics.items()
-        if moves
-    }
-    tags = {key: str(value) for key, value in result.get("tags", {}).items()}
-    return Run(name, tags, values, grading, jackknife)
+    run = Run(name, {key: str(value) for key, value in tags.items()}, grading=grading)
+    for group, figures in figures_of({"all": result["all"], **result}).items():
+        for metric, figure in figures.items():
+            run.add(group, metric, figure)
+    return run
 
 
 def _from_table(table: Table) -> list[Run]:
@@ -113,12 +110,10 @@ def _from_table(table: Table) -> list[Run]:
             group, metric = row["group"], spell_metric(row["metric"])
             if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].values:
                 runs.append(Run(table.name, tags))
-            runs[-1].values.update({(group, metric): value, (f"baseline.{group}", metric): baseline})
-            if moves:
-                runs[-1].jackknife[group, metric] = moves
+            runs[-1].add(group, metric, Figure(value, baseline, None, moves))
             fresh = False
     return runs
 
 
-def _number(text: str) -> float:
-    return math.nan if text in ("NA", "") else float(text.replace(",", "."))
+def _number(text: str) -> float | None:
+    return None if text in ("NA", "") else float(text.replace(",", "."))

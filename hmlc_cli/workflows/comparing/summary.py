@@ -13,6 +13,7 @@ import numpy as np
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.workflows.comparing.results import Run
 from hmlc_cli.workflows.comparing.significance import Test, p_value
+from hmlc_cli.workflows.scoring.layout import WITHOUT_COPIES
 from hmlc_cli.workflows.scoring.measures import EVERY_GROUP, is_time, spell_metric
 from hmlc_cli.workflows.scoring.resampling import PARTS
 
@@ -85,10 +86,12 @@ def summarise(
         if value not in (values := dict.fromkeys(run.tags.get(tag, ABSENT) for run in runs)):
             raise HmlcError(f"--reference: no result has {tag}={value}; its values are {listing(values, 10)}")
     runs = _without_repeats(runs)
+    if any(metric.startswith(WITHOUT_COPIES) for metric in metrics):
+        runs = [run if run.has_copies else _also_without_copies(run) for run in runs]
     places = _places(metrics, runs)
     over_rows = any(run.jackknife for run in runs)
-    if reference and not over_rows and tags != ["file"]:
-        log.warning("these results do not say how they vary with the rows; score them again to test that too")
+    if reference and tags != ["file"] and not all(run.jackknife for run in runs):
+        log.warning("some results do not say how they vary with the rows; score them again to test that too")
 
     groups: dict[Key, list[Run]] = {}
     for run in runs:
@@ -111,6 +114,15 @@ def summarise(
         rows.append(Row(key, len(groups[key]), figures))
     varying = [tag for tag in others if any(_varies(members, tag) for members in groups.values())]
     return Summary(by, list(places), rows, varying, reference, test, over_rows)
+
+
+def _also_without_copies(run: Run) -> Run:
+    """A run with no copies is the same without them."""
+
+    def doubled(found: dict) -> dict:
+        return found | {(f"{WITHOUT_COPIES}.{group}", name): each for (group, name), each in found.items()}
+
+    return replace(run, values=doubled(run.values), jackknife=doubled(run.jackknife))
 
 
 def _places(metrics: Sequence[str], runs: Sequence[Run]) -> dict[str, tuple[str, str]]:

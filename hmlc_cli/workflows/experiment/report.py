@@ -9,6 +9,7 @@ from hmlc_cli.workflows.comparing.layout import Style, table
 from hmlc_cli.workflows.comparing.results import Run, read_runs
 from hmlc_cli.workflows.comparing.summary import summarise
 from hmlc_cli.workflows.experiment.running import TIMES
+from hmlc_cli.workflows.scoring.layout import WITHOUT_COPIES
 
 USUAL_METRICS = ("ap", "auprc")
 
@@ -24,6 +25,11 @@ def tables(
     results = read_runs(map(str, files))
     down, across = _layout(results)
     against = {"method": reference} if reference else {}
+    if any(result.has_copies for result in results):
+        plain = [
+            name for name in metrics if not (name.startswith((WITHOUT_COPIES, "baseline")) or name in TIMES)
+        ]
+        metrics = [*metrics, *(f"{WITHOUT_COPIES}.{name}" for name in plain)]
     parts = []
     for group in ([metric] for metric in metrics) if across else [metrics]:
         summary = summarise(results, [*down, *across], group, against)

@@ -21,6 +21,7 @@ from hmlc_cli import __version__
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import Among, Unit, mask_labels
+from hmlc_cli.data.rules import Rule
 from hmlc_cli.data.split import keep_shots
 from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.files import atomic_output
@@ -31,7 +32,7 @@ from hmlc_cli.workflows import prediction
 from hmlc_cli.workflows.cohere import cohere_file
 from hmlc_cli.workflows.experiment.plan import Run
 from hmlc_cli.workflows.scoring.inputs import Files
-from hmlc_cli.workflows.scoring.measures import EVERY_GROUP, metric_names
+from hmlc_cli.workflows.scoring.measures import EVERY_GROUP, metric_names, uses_threshold
 from hmlc_cli.workflows.scoring.report import score
 from hmlc_cli.workflows.scoring.settings import Settings
 from hmlc_cli.workflows.training import finish, prepare
@@ -41,7 +42,7 @@ log = logging.getLogger(__name__)
 TIMES = tuple(
     f"{step}_{clock}" for step in ("tune", "fit", "predict") for clock in ("seconds", "cpu_seconds")
 )
-INPUT_STRINGS = ("ids", "classes", "class_names", "text", "feature_names")
+INPUT_STRINGS = ("ids", "classes", "class_names", "text", "feature_names", "feature_columns")
 INPUT_ARRAYS = ("labels", "truth", "origin", "split", "features", "hierarchy/edges", "graph/instances")
 
 
@@ -109,14 +110,25 @@ class Experiment:
                     cohere_file(data, None, {}, ReadOptions(), "cssag", closing, top=self.top)
                 elif decoder == "isotonic" and data.has("hierarchy"):
                     cohere_file(data, None, {}, ReadOptions(), "isotonic", closing)
-                metrics, tags = [*EVERY_GROUP, "ahl", *self._metrics()], run.tags | {"decoder": tag}
-                result = score(Files(data), replace(self.grading, metrics=metrics, tags=tags))
+                result = score(Files(data), self._grading_of(data, run.tags | {"decoder": tag}))
             if result["counts"].get("fitted_cells"):  # a warning would not reach the table
                 raise HmlcError("its scores were fitted on labels that would grade them")
             result["all"] |= about.pop("times")
             about["recipe"] |= self._graded
             with atomic_output(path) as file:
                 file.write(json.dumps(result | {"experiment": about}, allow_nan=False).encode() + b"\n")
+
+    def _grading_of(self, data: DataFile, tags: dict[str, str]) -> Settings:
+        grading = replace(self.grading, metrics=[*EVERY_GROUP, "ahl", *self._metrics()], tags=tags)
+        if grading.threshold != "stored" or Rule.of(data.attrs("scores")):
+            return grading
+        # A rule for one path is for the model's distribution, which the raw scores are not.
+        if needy := list(filter(uses_threshold, grading.metrics)):
+            raise UsageError(
+                f"{needy[0]} needs a threshold, and {tags['method']} has no rule for --decoder "
+                f"{tags['decoder']}, since each row lies on one path; give one, as in --threshold 0.5"
+            )
+        return replace(grading, threshold=None)
 
     def _fit(self, run: Run, usual: Path, raw: Path | None, runtime: Runtime) -> None:
         """As `mask | train | predict`, and for the `raw` scores `predict --no-cohere`."""
@@ -183,12 +195,14 @@ class Experiment:
     @cached_property
     def _digest(self) -> str:
         """Of what the data holds, so that the same data piped in again, or imported anew, resumes."""
-        data, digest = self.data, hashlib.sha256()
-        for path in filter(data.has, INPUT_STRINGS):
-            digest.update(ascii([path, data.read_strings(path)]).encode())
-        for path in filter(data.has, INPUT_ARRAYS):
-            for part in [f"{path}/{name}" for name in data.children(path)] or [path]:
-                digest.update(part.encode() + np.ascontiguousarray(data.read(part)).tobytes())
+        digest = hashlib.sha256()
+        with DataFile.from_bytes(self._content, self.data.name) as data:  # in which every part is stored
+            for path in filter(data.has, INPUT_STRINGS):
+                digest.update(ascii([path, data.read_strings(path)]).encode())
+            for path in (paths := list(filter(data.has, INPUT_ARRAYS))):
+                paths += [f"{path}/{name}" for name in data.children(path)]
+                if not data.is_group(path):
+                    digest.update(path.encode() + np.ascontiguousarray(data.read(path)).tobytes())
         return digest.hexdigest()[:32]
 
     @cached_property

@@ -11,31 +11,28 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import match_classes
-from hmlc_cli.metrics.counts import count_labels
-from hmlc_cli.metrics.decisions import outcomes
-from hmlc_cli.metrics.pair import Pair
-from hmlc_cli.metrics.ranking import class_areas, mean_defined, ratio
+from hmlc_cli.metrics.ranking import mean_defined
 from hmlc_cli.plots.tree import draw_tree
 from hmlc_cli.reading.formats.data_file import is_data_file, open_data_file
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.comparing.results import read_runs
-from hmlc_cli.workflows.plotting.graded import Graded, grade
+from hmlc_cli.workflows.plotting.graded import grade
 from hmlc_cli.workflows.plotting.request import Request
 from hmlc_cli.workflows.plotting.runs import holds_results
 
 log = logging.getLogger(__name__)
 
 MOST_CLASSES = 1000
-AREAS = ("auprc", "roc_auc")
 DECISIONS = ("precision", "recall", "f1")
+METRICS = ("auprc", "roc_auc", *DECISIONS, "prevalence")
 
 
 def hierarchy_figure(request: Request) -> Figure:
     """An outline of the input's hierarchy; the input may be a hierarchy itself."""
-    first, metric = request.inputs[0], ",".join(request.metrics) or AREAS[0]
-    if metric not in (*AREAS, *DECISIONS, "prevalence"):
-        raise UsageError(f"--metrics {metric}: give one of {', '.join((*AREAS, *DECISIONS))} or prevalence")
+    first, metric = request.inputs[0], ",".join(request.metrics) or METRICS[0]
+    if metric not in METRICS:
+        raise UsageError(f"--metrics {metric}: give one of {', '.join(METRICS)}")
     values, name = None, ""
     hierarchy: Hierarchy | None
     if isinstance(first, Source) and holds_results(first):
@@ -43,7 +40,12 @@ def hierarchy_figure(request: Request) -> Figure:
     elif (hierarchy := _without_scores(request)) is None:
         model = grade(request)[0]
         hierarchy = model.problem.hierarchy
-        values, name = _class_values(model, metric)
+        name = (
+            f"{metric} {model.rule()} on {model.scope}"
+            if metric in DECISIONS
+            else f"{metric} on {model.scope}"
+        )
+        values = model.grader.per_class()[metric]
     elif request.metrics:
         raise HmlcError(f"--metrics needs scores, and {request.names()[0]} has none; give predictions")
     if not len(hierarchy):
@@ -89,16 +91,6 @@ def _without_scores(request: Request) -> Hierarchy | None:
         return load_hierarchy(request.hierarchy)
     with ModelFile.open(spec.plain_path) if is_model else open_data_file(spec) as owner:
         return owner.hierarchy()
-
-
-def _class_values(model: Graded, metric: str) -> tuple[NDArray[np.float64], str]:
-    if metric in AREAS:
-        areas = class_areas(Pair(model.problem.truth, model.problem.predictions.scores))
-        return areas[AREAS.index(metric)], f"{metric} on {model.scope}"
-    if metric in DECISIONS:
-        return getattr(outcomes(*model.decisions()), metric), f"{metric} {model.rule} on {model.scope}"
-    counts = count_labels(model.problem.truth)
-    return ratio(counts.positives, counts.known), f"{metric} in {model.scope}"
 
 
 def _upper_classes(hierarchy: Hierarchy, depth: int | None) -> NDArray[np.intp]:

@@ -23,11 +23,12 @@ def confusion_figure(request: Request) -> Figure:
     models = grade(request)
     hierarchy = models[0].problem.hierarchy
     leaves = [name for name, is_leaf in zip(hierarchy.names, hierarchy.is_leaf, strict=True) if is_leaf]
+    rules = [model.rule() for model in models]
     found = [_count(model, leaves) for model in models]
     titles = [
-        f"{model.name}\n{counted(counts.total, 'confusion')} {model.rule}\n"
+        f"{model.name}\n{counted(counts.total, 'confusion')} {rule}\n"
         f"{counted(counts.missed, 'leaf', 'leaves')} missed, {counts.wrong:,} wrong"
-        for model, counts in zip(models, found, strict=True)
+        for model, rule, counts in zip(models, rules, found, strict=True)
     ]
     if len(found) == 2:
         reduction = found[0].total - found[1].total
@@ -45,6 +46,5 @@ def confusion_figure(request: Request) -> Figure:
 
 
 def _count(model: Graded, leaves: list[str]) -> LeafConfusions:
-    pair, cut = model.decisions()
     columns = np.array([model.problem.hierarchy.index[name] for name in leaves])
-    return leaf_confusions(pair.among(columns), cut)
+    return leaf_confusions(model.grader.pair(decided=True).among(columns), model.grader.cut)

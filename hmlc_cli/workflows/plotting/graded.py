@@ -5,11 +5,11 @@ from typing import Any
 
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.metrics.counts import count_labels
-from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.reading.opening import open_source
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.workflows.plotting.request import Request
 from hmlc_cli.workflows.scoring.inputs import Files
+from hmlc_cli.workflows.scoring.measures import Grader
 from hmlc_cli.workflows.scoring.problem import Problem, read_problem
 from hmlc_cli.workflows.scoring.settings import Settings
 
@@ -26,18 +26,17 @@ class Graded:
         rows = counted(len(self.problem.truth), f"{split}row")
         return f"the hidden cells of {rows}" if self.problem.rows.hidden is not None else rows
 
-    def decisions(self) -> tuple[Pair, float]:
-        """The truth beside what decides, and the least value that does."""
+    @property
+    def grader(self) -> Grader:
+        return Grader(self.problem, self.problem.predictions)
+
+    def rule(self) -> str:
+        """What turns its scores into decisions, in words. It is an error if nothing does."""
         predictions = self.problem.predictions
         if predictions.cut is None:
             raise HmlcError(f"the scores of {self.name} are far above 1; give --threshold on their scale")
         predictions.note_idle_rule()
-        return Pair(self.problem.truth, predictions.decisions), predictions.cut
-
-    @property
-    def rule(self) -> str:
-        predictions = self.problem.predictions
-        return "by its stored rule" if predictions.follows_rule else f"at threshold {predictions.threshold:g}"
+        return "by its stored rule" if predictions.rule else f"at threshold {predictions.threshold:g}"
 
 
 def grade(request: Request) -> list[Graded]:

@@ -5,7 +5,6 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.metrics.ranking import Curve, pooled_curve
 from hmlc_cli.plots.lines import Line, Panel, draw_lines
 from hmlc_cli.workflows.plotting.graded import grade
@@ -31,7 +30,7 @@ def precision_figure(request: Request) -> Figure:
             else:
                 continue
             title += f": {counted(len(group.columns), 'class')}"
-            curve = pooled_curve(Pair(problem.truth, problem.predictions.scores, None, group.columns))
+            curve = pooled_curve(model.grader.of_group(group).pair())
             if len(curve.thresholds):
                 lines.setdefault(title, []).append(
                     Line(model.name, *_points(curve), note=f"{curve.auprc:.3f}")

@@ -9,36 +9,44 @@ from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import UsageError, counted
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.reading.opening import Source, Spec
+from hmlc_cli.settings import internal, setting
 
 
 @dataclass(frozen=True)
 class Request:
     """The inputs, and each `hmlc plot` flag under its own name. None or empty leaves it to the figure."""
 
-    inputs: Sequence[Spec]
-    name: Sequence[str] = ()
-    x: str | None = None
-    by: Sequence[str] = ()
-    metrics: Sequence[str] = ()
-    truth: Spec | None = None
-    hierarchy: Spec | None = None
-    rows: RowChoice | None = None
-    cells: Literal["all", "hidden"] | None = None
-    assigned: bool = False
-    threshold: Sequence[float | Literal["stored"]] = ()
-    depth: int | None = None
-    top: int | None = None
-    id: Sequence[str] = ()
-    limit: int | None = None
-    pick: Literal["random", "best", "worst"] | None = None
-    classes: Sequence[str] = ()
-    maps: Literal["tokens", "head"] | None = None
-    model: str | None = None
-    projection: Literal["umap", "tsne", "pca"] | None = None
-    image_root: str | None = None
-    seed: int = 0
-    progress: Progress = silent
-    closing: ExitStack = field(default_factory=ExitStack)  # the files that stay open while it is drawn
+    inputs: Sequence[Spec] = internal(())
+    x: str | None = setting(None, "metric: the tag along x. convergence, training: seconds.", metavar="TAG")
+    rows: RowChoice | None = setting(None, "The rows to grade or show. Default: any test rows.")
+    cells: Literal["all", "hidden"] | None = setting(None, "Grade all cells, or those that `hmlc mask` hid.")
+    assigned: bool = setting(False, "Grade against the classes as assigned, without their ancestors.")
+    depth: int | None = setting(None, "pr, hierarchy: stop at this level.", least=1)
+    top: int | None = setting(None, "Labels per image, or leaves in a confusion matrix.", least=1, most=500)
+    limit: int | None = setting(None, "How many images.", least=1, most=500)
+    pick: Literal["random", "best", "worst"] | None = setting(
+        None, "images: choose at random (the default), or by each row's AP."
+    )
+    maps: Literal["tokens", "head"] | None = setting(
+        None, "attention: the label tokens' (the default), or an attentive head's."
+    )
+    model: str | None = setting(None, "embeddings, attention: a model from train-maple.", metavar="FILE")
+    projection: Literal["umap", "tsne", "pca"] | None = setting(
+        None, "embeddings: how to reach the plane. Default: umap."
+    )
+    seed: int = setting(0, "Fixes every random choice.")
+    # The command parses these itself.
+    name: Sequence[str] = internal(())
+    by: Sequence[str] = internal(())
+    metrics: Sequence[str] = internal(())
+    truth: Spec | None = internal(None)
+    hierarchy: Spec | None = internal(None)
+    threshold: Sequence[float | Literal["stored"]] = internal(())
+    id: Sequence[str] = internal(())
+    classes: Sequence[str] = internal(())
+    image_root: str | None = internal(None)
+    progress: Progress = internal(silent)
+    closing: ExitStack = field(default_factory=ExitStack, metadata={"setting": None})  # the open files
 
     def names(self) -> list[str]:
         """What to call each input in a legend. No two are alike."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from hmlc_cli.metrics.pair import as_scores
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
+from hmlc_cli.settings import declared, parse
 from hmlc_cli.workflows.scoring import report
 from hmlc_cli.workflows.scoring.inputs import Files
 from hmlc_cli.workflows.scoring.settings import Settings
@@ -81,17 +82,11 @@ def score(
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    hints = get_type_hints(Settings)
-    if unknown := [key for key in given if key not in hints]:
-        raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(hints)}")
-    for key, value in given.items():
-        kinds = [kind for kind in (hints[key], *get_args(hints[key])) if get_origin(kind) is Literal]
-        if kinds and isinstance(value, str) and value not in get_args(kinds[0]):
-            raise HmlcError(f"{key} cannot be {value!r}; the words are {listing(get_args(kinds[0]))}")
-    lists: dict[str, Any] = {
-        key: [given[key]] for key in ("metrics", "exclude") if isinstance(given.get(key), str)
-    }
-    return Settings(**(given | lists))
+    known, flags = [field.name for field in fields(Settings)], declared(Settings)
+    if unknown := [key for key in given if key not in known]:
+        raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(known)}")
+    lists = {key: [given[key]] for key in ("metrics", "exclude") if isinstance(given.get(key), str)}
+    return Settings(**given | lists | parse(Settings, {key: given[key] for key in given if key in flags}))
 
 
 def _paired(truth: Any, scores: Any) -> tuple[Any, Any]:

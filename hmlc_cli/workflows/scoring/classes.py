@@ -42,6 +42,18 @@ class Vocabulary:
         nodes = self.known.with_ancestors(self.known.index[name] for name in names)
         return self.known.over([*names, *(self.known.names[node] for node in nodes)])
 
+    def widened(self, hierarchy: Hierarchy, side: Side) -> Hierarchy:
+        """With a side's other classes after its own, since a label of those is one of their ancestors too."""
+        positions = self.match(side.classes, side.source).positions
+        if (positions < 0).all():
+            raise HmlcError(
+                f"{side.source} ({listing(side.names, 3)}) has none of the truth's classes "
+                f"({listing(hierarchy.names, 3)}); spell them alike, or give a --hierarchy that knows both"
+            )
+        names = [self.known.names[node] for node in positions[positions >= 0].tolist()]
+        is_wider = not hierarchy.index.keys() >= set(names)
+        return self.with_ancestors([*hierarchy.names, *names]) if is_wider else hierarchy
+
     def labels(
         self, side: Side, rows: NDArray[np.intp], hierarchy: Hierarchy, is_thin: bool, assigned: bool = False
     ) -> tuple[LabelMatrix, int]:
@@ -105,12 +117,19 @@ def arranged(
     return scores.by_blocks(arrange) if scores.is_thin else arrange(scores)
 
 
+def namespaces(hierarchy: Hierarchy) -> dict[str, NDArray[np.bool_]]:
+    """The classes of each, if there are several."""
+    names = sorted({about.namespace for about in hierarchy.info.values() if about.namespace})
+    spaces = np.array([hierarchy.about(name).namespace for name in hierarchy.names if len(names) > 1])
+    found = {name: spaces == name for name in names if name in spaces}
+    return found if len(found) > 1 else {}
+
+
 def plan_classes(inputs: Inputs, settings: Settings) -> ClassPlan:
     predictions, truth = inputs.predictions, inputs.truth
     vocabulary, true_names = _with_truth(inputs, settings)
     predicted = vocabulary.match(predictions.classes, predictions.source)
-    names = _one_column_each(predictions, predicted)
-    unplaced = predicted.extra
+    names, unplaced = _known_names(predictions, predicted)
     if truth.matrix.listed and not (settings.cafa and inputs.hierarchy):
         wider = vocabulary.known.joined(Hierarchy(list(dict.fromkeys(unplaced))))
         vocabulary = Vocabulary(wider, settings.rename, inputs.absent)
@@ -159,13 +178,14 @@ def plan_classes(inputs: Inputs, settings: Settings) -> ClassPlan:
 def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[str]]:
     """The hierarchy with the truth's other classes as singletons, and the truth's classes in its spelling."""
     truth, known, renames = inputs.truth, inputs.hierarchy, settings.rename
-    spelled = {*inputs.predictions.names, *truth.names, *(known.names if known else ())} if renames else ()
+    named = filter(None, (inputs.predictions, truth, inputs.earlier, inputs.training, known))
+    spelled = {name for each in named for name in each.names} if renames else ()
     if absent := [old for old in renames if old not in spelled]:
         raise HmlcError(f"--rename: no class is called {listing(absent)}; give OLD as the file spells it")
     known = known or truth.classes
     known = known.respelled({o: n for o, n in renames.items() if o in known.index and n not in known.index})
     found = match_classes(truth.classes, known, truth.source, "the hierarchy", renames)
-    names, outside = _one_column_each(truth, found), found.extra
+    names, outside = _known_names(truth, found)
     if not outside and (truth.classes is known or not truth.classes.info):
         return Vocabulary(known, renames, inputs.absent), list(dict.fromkeys(names))
     dropped = [names[column] for column in found.retired]
@@ -191,15 +211,21 @@ def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[st
     return Vocabulary(known, renames, inputs.absent), list(about)
 
 
-def _one_column_each(side: Side, found: ClassMatch) -> list[str]:
-    """A side's classes as they are known. A list may name one in two ways, and a release may merge two."""
+def _known_names(side: Side, found: ClassMatch) -> tuple[list[str], list[str]]:
+    """A side's classes as they are known, and those of them that match nothing.
+
+    One that only shares its name with a known class stays apart from it. A list may name a class in two ways,
+    and a release may merge two.
+    """
     names = found.names
+    if outside := np.flatnonzero(found.positions < 0).tolist():
+        names = [name or found.retired[i] for i, name in enumerate(found.distinct_names(side.classes.keys))]
     for name in () if side.matrix.listed else repeats(names):
         merged = found.known.about(name).former
         keys = zip(side.names, side.classes.keys, names, strict=True)
         if len(same := [old for old, key, new in keys if new == name and key not in merged]) > 1:
             raise HmlcError(f"{side.source}: the columns {listing(same)} all mean {name!r}; keep one")
-    return names
+    return names, [names[i] for i in outside]
 
 
 def _spoken_of(inputs: Inputs, vocabulary: Vocabulary, names: list[str], predicted: list[str]) -> Hierarchy:
@@ -250,11 +276,7 @@ def _report_missing(missing: list[str], unused: list[str], predictions: Side, se
 def _note_other_hierarchy(predictions: Side, predicted: ClassMatch, inputs: Inputs) -> None:
     """Scores that were made under one hierarchy and are graded by another may be an oversight."""
     theirs, ours, names = predictions.classes, predicted.known, predicted.names
-    if (
-        inputs.hierarchy is None
-        or theirs is ours
-        or not (predictions.data and predictions.data.has("hierarchy"))
-    ):
+    if inputs.hierarchy is None or theirs is ours or not (predictions.data and len(theirs.edges)):
         return
     edges = {(names[parent], names[child]) for parent, child in theirs.edges.tolist()} ^ set(ours.pairs())
     shared = ours.index.keys() & set(names)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import POSITIVE, CellMatrix
-from hmlc_cli.workflows.scoring.classes import ClassPlan
+from hmlc_cli.workflows.scoring.classes import ClassPlan, namespaces
 from hmlc_cli.workflows.scoring.settings import Knowledge
 from hmlc_cli.workflows.scoring.sides import Side
 
@@ -28,32 +28,26 @@ class Gains:
         return np.any(list(self.rows.values()), axis=0)
 
 
-def find_gains(
-    truth: Side, earlier: Side, classes: ClassPlan, namespaces: dict[str, NDArray], knowledge: Knowledge
-) -> Gains:
+def find_gains(truth: Side, earlier: Side, classes: ClassPlan, knowledge: Knowledge) -> Gains:
     """Both releases are read through today's hierarchy, so an edge that was added gains nothing."""
-    vocabulary, found = classes.vocabulary, match(truth.ids, earlier.ids)
+    vocabulary, graded, found = classes.vocabulary, classes.graded, match(truth.ids, earlier.ids)
     if (found < 0).all():
         raise HmlcError(
             f"{earlier.source} ({listing(earlier.ids, 3)}) and {truth.source} ({listing(truth.ids, 3)}) have "
             "no id in common; spell them alike, or drop --earlier if all rows are new"
         )
-    # A class that no row has today still made its ancestors known.
-    then = vocabulary.match(earlier.classes, earlier.source)
-    former = [vocabulary.known.names[node] for node in then.positions.tolist() if node >= 0]
-    wider = vocabulary.with_ancestors([*classes.truth.names, *former])
-    known = vocabulary.labels(earlier, found, wider, True)[0].take_columns(classes.graded) == POSITIVE
-    now = vocabulary.labels(truth, np.arange(len(found)), classes.truth, True)[0].take_columns(classes.graded)
-    gained, knew_any, rows = (now == POSITIVE) & ~known, known.any_in(), {}
-    for name, inside in (namespaces or {"": np.ones(len(classes.truth), bool)}).items():
-        knew = known.any_in(inside[classes.graded])
-        settings = {
-            "any": np.ones_like(knew),
-            "none": ~knew_any,
-            "limited": knew_any & ~knew,
-            "partial": knew,
-        }
-        rows[name] = gained.any_in(inside[classes.graded]) & settings[knowledge]
+    # What was known must not pass for a gain, even where it is misspelt or its class is not graded.
+    vocabulary.match(earlier.classes, earlier.source).refuse_misspellings(vocabulary.renames.values())
+    wider = vocabulary.widened(classes.truth, earlier)
+    before = vocabulary.labels(earlier, found, wider, is_thin=True)[0] == POSITIVE
+    now = vocabulary.labels(truth, np.arange(len(found)), classes.truth, is_thin=True)[0] == POSITIVE
+    known, rows = before.take_columns(graded), {}
+    gained = now.take_columns(graded) & ~known
+    knew_any = (earlier.labels.row_max() == POSITIVE)[found] & (found >= 0)
+    for name, inside in (namespaces(wider) or {"": np.ones(len(wider), bool)}).items():
+        knew = before.any_in(inside) if name else knew_any
+        fits = {"any": np.ones_like(knew), "none": ~knew_any, "limited": knew_any & ~knew, "partial": knew}
+        rows[name] = gained.any_in(inside[graded]) & fits[knowledge]
     gains = Gains(known, found < 0, rows)
     if not gains.anywhere.any():
         raise HmlcError(

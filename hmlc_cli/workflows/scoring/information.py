@@ -20,7 +20,8 @@ def class_information(problem: Problem, path: str | None) -> tuple[NDArray[np.fl
     """The weight of each graded class, from a file or else from the labels, and where it came from."""
     classes, names = problem.classes, problem.hierarchy.names
     if path is None:
-        labels = closed_upward(problem.reference, classes.truth) if problem.assigned else problem.reference
+        labels = problem.reference
+        labels = closed_upward(labels, classes.truth) if problem.inputs.assigned else labels
         bits = information_accretion(labels, classes.truth)
         return bits[classes.graded], f"information accretion in {problem.reference_name}"
     source, given = _read_weights(path)

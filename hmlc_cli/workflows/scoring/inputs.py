@@ -104,10 +104,6 @@ def read_inputs(files: Files, settings: Settings, closing: ExitStack) -> Inputs:
     if options.orientation == "rows" and truth.matrix.shape == predictions.matrix.shape:
         truth = truth.with_matrix(oriented=True) if truth.is_bare else truth
     predictions, truth = name_both(predictions, truth, settings.rows)
-    if hierarchy and not (truth.data or truth.matrix.hierarchy or settings.cafa or assigned):
-        labels, classes = truth.labels, truth.classes.renamed(settings.rename)
-        written = CellMatrix.of(labels.cells_of(NEGATIVE), False) if truth.matrix.listed else None
-        truth = truth.with_matrix(values=settle_descendants(labels, classes, hierarchy, None, written))
 
     earlier = training = None
     if files.earlier is not None:

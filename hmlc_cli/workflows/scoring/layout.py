@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hmlc_cli.columns import aligned
 from hmlc_cli.errors import counted
@@ -19,6 +19,15 @@ WIDTH = 100
 _PREFIXES = {"levels": "level", "namespaces": "namespace", "per_class": "class"}
 
 
+class Figure(NamedTuple):
+    """One metric of one group. What is undefined, or was not asked for, is None."""
+
+    value: float | None
+    baseline: float | None = None
+    interval: Sequence[float] | None = None
+    jackknife: Sequence[float] | None = None
+
+
 def groups_of(tree: Result) -> dict[str, Mapping[str, Any]]:
     """Each group's entries by flat name: ``all``, ``leaf``, ``level:2``, ``namespace:X``, ``class:X``."""
     found = {name: tree[name] for name in ("all", "leaf") if name in tree}
@@ -27,53 +36,59 @@ def groups_of(tree: Result) -> dict[str, Mapping[str, Any]]:
     return found
 
 
+def figures_of(result: Result, prefix: str = "") -> dict[str, dict[str, Figure]]:
+    """Each group's figures by metric, and then those without copies, as of ``without_copies.leaf``."""
+    parts = [groups_of(result.get(part, {})) for part in ("baseline", "intervals", JACKKNIFE)]
+    found = {
+        prefix + group: {
+            name: Figure(value, *(part.get(group, {}).get(name) for part in parts))
+            for name, value in values.items()
+        }
+        for group, values in groups_of(result).items()
+    }
+    return (
+        found | figures_of(result[WITHOUT_COPIES], f"{WITHOUT_COPIES}.")
+        if WITHOUT_COPIES in result
+        else found
+    )
+
+
 def tsv_rows(result: Result) -> Iterator[list[str]]:
     """A header, then a row for each value, with a column for each tag. An undefined value is NA."""
     tags = result["tags"]
     yield [*TSV_COLUMNS, *tags, *([JACKKNIFE] if tags else [])]
-    baseline, intervals, jackknife = (
-        groups_of(result.get(part, {})) for part in ("baseline", "intervals", JACKKNIFE)
-    )
-    uncopied = {
-        f"{WITHOUT_COPIES}.{name}": v for name, v in groups_of(result.get(WITHOUT_COPIES, {})).items()
-    }
-    for group, values in (groups_of(result) | uncopied).items():
-        for name, value in values.items():
-            bounds = intervals.get(group, {}).get(name) or (None, None)
-            numbers = (value, baseline.get(group, {}).get(name), *bounds)
+    for group, figures in figures_of(result).items():
+        for name, (value, baseline, interval, moves) in figures.items():
+            numbers = (value, baseline, *(interval or (None, None)))
             cells = [group, name, *("NA" if number is None else repr(number + 0) for number in numbers)]
-            moves = " ".join(map(repr, jackknife.get(group, {}).get(name) or ()))
-            yield [*cells, *tags.values(), moves or "NA"] if tags else cells
+            yield [*cells, *tags.values(), " ".join(map(repr, moves or ())) or "NA"] if tags else cells
 
 
 def table(result: Result, printable: Callable[[str], str]) -> str:
     """The result for a reader. `printable` makes a name from a file safe to show."""
-    groups = {name: values for name, values in groups_of(result).items() if not name.startswith("class:")}
-    sizes = groups_of(result["counts"]["groups"])
+    figures, sizes = figures_of(result), groups_of(result["counts"]["groups"])
+    groups = {name: figures[name] for name in sizes}
     if len(result["levels"]) == 1 and sizes["leaf"] == sizes["all"]:  # no hierarchy: all the same classes
         groups = {name: groups[name] for name in groups if name == "all" or name.startswith("namespace:")}
-    baseline, intervals = groups_of(result.get("baseline", {})), groups_of(result.get("intervals", {}))
-
-    def cell(group: str, name: str) -> str:
-        bounds = intervals.get(group, {}).get(name)
-        text = _number(groups[group][name]) + (
-            f" [{_number(bounds[0])}, {_number(bounds[1])}]" if bounds else ""
-        )
-        if baseline and groups[group][name] is not None:
-            text += f" ({_number(baseline[group][name])})"
-        return text
 
     def label(group: str) -> str:
         return printable(
             group.removeprefix("namespace:") if group.startswith("n") else group.replace(":", " ")
         )
 
-    def tables(text: Callable[[str, str], str]) -> Iterator[str]:
+    def tables(prefix: str) -> Iterator[str]:
         """The metrics of every group, and then those that only some have."""
+
+        def text(group: str, name: str) -> str:
+            value, baseline, interval, _ = figures[prefix + group][name]
+            bounds = f" [{', '.join(map(_number, interval))}]" if interval else ""
+            beside = f" ({_number(baseline)})" if "baseline" in result and value is not None else ""
+            return _number(value) + bounds + beside
+
         shared = [name for name in groups["all"] if all(name in found for found in groups.values())]
         shared = shared if len(groups) > 1 else []
         lead = [["", *map(label, groups)], ["classes", *(f"{sizes[group]['classes']:,}" for group in groups)]]
-        if any(sizes[group]["rows_without_positive"] for group in groups):
+        if not prefix and any(sizes[group]["rows_without_positive"] for group in groups):
             lead.append(["empty rows", *(f"{sizes[group]['rows_without_positive']:,}" for group in groups)])
         yield from _side_by_side(lead, [[name, *(text(group, name) for group in groups)] for name in shared])
         if rest := [name for name in groups["all"] if name not in shared]:
@@ -81,10 +96,10 @@ def table(result: Result, printable: Callable[[str], str]) -> str:
             columns = [[label(group), *(text(group, name) for name in rest)] for group in having]
             yield from _side_by_side([["", *rest]], columns)
 
-    blocks = [_wrapped(printable(_headline(result))), *tables(cell)]
-    if uncopied := groups_of(result.get(WITHOUT_COPIES, {})):
+    blocks = [_wrapped(printable(_headline(result))), *tables("")]
+    if WITHOUT_COPIES in result:
         rows = counted(result["counts"]["copied_rows"], "row that copies", "rows that copy")
-        blocks += [f"Without the {rows} a training row:", *tables(lambda g, name: _number(uncopied[g][name]))]
+        blocks += [f"Without the {rows} a training row:", *tables(f"{WITHOUT_COPIES}.")]
     if per_class := result.get("per_class"):
         header = ["class", *next(iter(per_class.values()))]
         lines = [[printable(name), *map(_number, entries.values())] for name, entries in per_class.items()]

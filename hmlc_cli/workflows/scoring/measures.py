@@ -16,10 +16,12 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import UsageError
 from hmlc_cli.metrics import cafa, coherence, decisions, ranking, top_k
+from hmlc_cli.metrics.counts import count_labels
 from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.resources import thread_count
-from hmlc_cli.workflows.scoring.problem import Group, Predictions, Problem
+from hmlc_cli.workflows.scoring.predictions import Predictions
+from hmlc_cli.workflows.scoring.problem import Group, Problem
 from hmlc_cli.workflows.scoring.scale import as_probabilities, on_scale
 
 EVERY_GROUP = ("ap", "top5_accuracy", "auprc", "auprc_macro")
@@ -86,6 +88,8 @@ class Grader:
         return top_k.top_k(self.pair(), k, self.own(self.problem.levels), self.own(self.gains))
 
     def calibration(self) -> float:
+        if self.predictions.scale == "unbounded":  # such scores claim no probability
+            return np.nan
         return top_k.calibration_error(self.pair(), partial(as_probabilities, scale=self.predictions.scale))
 
     def outcomes(self) -> decisions.Outcomes:
@@ -110,6 +114,22 @@ class Grader:
 
     def violations(self) -> coherence.Offences:
         return coherence.violations(self.pair(), self.problem.hierarchy)
+
+    def per_class(self) -> dict[str, NDArray]:
+        """Each class's own figures, by name. An undefined one is NaN."""
+        problem, counts = self.problem, count_labels(self.problem.truth, self.rows)
+        found = dict(zip(("auprc", "roc_auc"), self.class_areas(), strict=True))
+        if self.predictions.cut is not None:
+            outcomes = self.outcomes()
+            found |= {"precision": outcomes.precision, "recall": outcomes.recall, "f1": outcomes.f1}
+        if not problem.has_negatives:
+            found |= {name: np.full(len(counts.known), np.nan) for name in found if name != "recall"}
+        about = {"level": problem.levels, "leaf": problem.is_leaf, "positives": counts.positives}
+        return (
+            about
+            | {"known": counts.known, "prevalence": ranking.ratio(counts.positives, counts.known)}
+            | found
+        )
 
     def best(self, weights: NDArray[np.float64] | None = None) -> cafa.Best:
         grid = cafa.cafa_grid(self.predictions.scores.dtype) if self.is_cafa else None
@@ -148,20 +168,13 @@ def grade(
             metric = measure(name)
             part = grader.of_group(group, metric.by_class)
             columns = None if part.columns is None else part.columns.tobytes()
-            key: Hashable = (
-                metric.survey,
-                id(group.rows),
-                columns,
-                uses_grid(name) and part.recall_over_empty_rows,
-            )
+            key = (metric.survey, id(group.rows), columns, uses_grid(name) and part.recall_over_empty_rows)
             passes[key] = partial(metric.survey, part)
             readings.append((group, name, metric, key))
 
     results: dict[Hashable, Any] = {}
-    is_large = (
-        max(grader.predictions.scores.held_cells, grader.problem.truth.held_cells) > THREADS_ABOVE_CELLS
-    )
-    with ThreadPoolExecutor(min(thread_count(), MOST_THREADS) if is_large else 1) as pool:
+    cells = max(grader.predictions.scores.held_cells, grader.problem.truth.held_cells)
+    with ThreadPoolExecutor(min(thread_count(), MOST_THREADS) if cells > THREADS_ABOVE_CELLS else 1) as pool:
         for key, result in zip(passes, pool.map(lambda survey: survey(), passes.values()), strict=True):
             results[key] = result
             progress(len(results), len(passes))
@@ -246,13 +259,8 @@ def is_time(name: str) -> bool:
 
 def uses_threshold(name: str) -> bool:
     """Or otherwise depends on the scale of the scores."""
-    return measure(name).survey in (
-        Grader.outcomes,
-        Grader.closed_outcomes,
-        Grader.answers,
-        Grader.confusions,
-        Grader.calibration,
-    )
+    deciding = (Grader.outcomes, Grader.closed_outcomes, Grader.answers, Grader.confusions)
+    return measure(name).survey in (*deciding, Grader.calibration)
 
 
 def uses_grid(name: str) -> bool:

@@ -6,22 +6,21 @@ import logging
 import math
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.metrics.counts import LabelCounts, count_labels
-from hmlc_cli.metrics.ranking import ratio
+from hmlc_cli.metrics.counts import count_labels
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.workflows.scoring import measures, resampling
 from hmlc_cli.workflows.scoring.information import class_information
 from hmlc_cli.workflows.scoring.inputs import Files
 from hmlc_cli.workflows.scoring.measures import Grader, grade
-from hmlc_cli.workflows.scoring.problem import Predictions, Problem, read_problem
-from hmlc_cli.workflows.scoring.settings import USUAL_THRESHOLD, Settings
+from hmlc_cli.workflows.scoring.predictions import Predictions, of_baseline
+from hmlc_cli.workflows.scoring.problem import Problem, read_problem
+from hmlc_cli.workflows.scoring.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -37,21 +36,16 @@ def score(files: Files, settings: Settings, progress: Progress = silent) -> dict
             group.path: named or _usual_metrics(problem, group.is_whole, settings) for group in problem.groups
         }
         _check_scale(problem.predictions, wanted["all",], settings)
-        result = _report(problem, wanted, settings, progress)
-    if files.earlier is not None:
-        result["conventions"] |= {"cells": "gained", "knowledge": settings.knowledge}
-    return result
+        return _report(problem, wanted, settings, progress)
 
 
 def _usual_metrics(problem: Problem, is_whole: bool, settings: Settings) -> list[str]:
     names, predictions = list(measures.EVERY_GROUP), problem.predictions
-    if predictions.rule and predictions.follows_rule and predictions.rule.one_path:
+    if predictions.rule and predictions.rule.one_path:
         names += measures.ONE_PATH
     if is_whole:
-        names += [
-            *measures.WHOLE_GROUPS,
-            *(("fmax_weighted", "smin_weighted") if settings.information else ()),
-        ]
+        names += measures.WHOLE_GROUPS
+        names += ("fmax_weighted", "smin_weighted") if settings.information else ()
     return names
 
 
@@ -84,7 +78,7 @@ def _report(
     if any(map(measures.uses_weights, names)):
         weights, conventions["information"] = class_information(problem, settings.information)
     if needy := list(filter(measures.uses_propensities, names)):
-        if not problem.has_training:
+        if problem.inputs.training is None:
             raise HmlcError(
                 f"{needy[0]} weights each class by how rare it was in training; give --train-labels"
             )
@@ -95,37 +89,46 @@ def _report(
         return lambda done, total, detail="": progress(done, total, title)
 
     grader = Grader(problem, problem.predictions, settings.cafa, weights, gains)
-    on_rows, estimates = partial(grade, grader, wanted), grade(grader, wanted, None, titled("metrics"))
-    result = _nested(estimates)
+    chance = None
     if settings.baseline:
-        chance = replace(grader, predictions=_baseline(problem, counts))
-        result["baseline"] = _nested(grade(chance, wanted, None, titled("baseline")))
-    copied = problem.copied()
+        baseline = of_baseline(problem.predictions, counts, problem.classes, problem.inputs.assigned)
+        chance = replace(grader, predictions=baseline)
+    units = problem.units() if settings.bootstrap or settings.tags else None
+
+    def figures(rows: NDArray[np.intp] | None) -> dict[str, Any]:
+        """On all the graded rows, or on some."""
+
+        def resampled(drawn: NDArray[np.intp]) -> measures.Values:
+            return grade(grader, wanted, drawn if rows is None else rows[drawn])
+
+        estimates = grade(grader, wanted, rows, titled("metrics"))
+        parts: dict[str, Any] = (
+            {"baseline": grade(chance, wanted, rows, titled("baseline"))} if chance else {}
+        )
+        if units is not None and len(own := units if rows is None else units[rows]):
+            if settings.bootstrap:
+                parts["intervals"] = resampling.intervals(
+                    resampled, estimates, own, settings, titled("bootstrap")
+                )
+            if settings.tags:  # which mark a result for `hmlc compare`
+                parts["jackknife"] = resampling.jackknife(resampled, estimates, own, titled("jackknife"))
+        return _nested(estimates) | {name: _nested(part) for name, part in parts.items()}
+
+    result, copied = figures(None), problem.copied()
     if copied.any():
-        result["without_copies"] = _nested(on_rows(np.flatnonzero(~copied)))
-    units = problem.units() if settings.bootstrap or settings.tags else np.empty(0, np.uint64)
-    if settings.bootstrap:
-        found = resampling.intervals(on_rows, estimates, units, settings, titled("bootstrap"))
-        result["intervals"] = _nested(found)
-    if settings.tags:  # which mark a result for `hmlc compare`
-        result["jackknife"] = _nested(resampling.jackknife(on_rows, estimates, units, titled("jackknife")))
+        result["without_copies"] = figures(np.flatnonzero(~copied))
     if settings.per_class:
-        result["per_class"] = _per_class(grader.of_group(problem.groups[0]))
+        columns = grader.of_group(problem.groups[0]).per_class()
+        by_class = zip(*(values.tolist() for values in columns.values()), strict=True)
+        result["per_class"] = {
+            name: dict(zip(columns, map(_plain, values), strict=True))
+            for name, values in zip(problem.hierarchy.names, by_class, strict=True)
+        }
     sizes = {group.path: _sizes(grader.of_group(group)) for group in problem.groups}
     result["counts"] = (
         sizes["all",] | problem.counts | {"copied_rows": int(copied.sum()), "groups": _nested(sizes)}
     )
     return result | {"conventions": conventions, "tags": dict(settings.tags), "version": VERSION}
-
-
-def _baseline(problem: Problem, counts: LabelCounts) -> Predictions:
-    """Each class's share of positives, as the scores of every row."""
-    hierarchy, threshold = problem.classes.truth, problem.predictions.threshold
-    shares = counts.frequencies(hierarchy).astype(np.float32)
-    shares = shares if problem.assigned else hierarchy.propagate_max(shares)
-    scores = ScoreMatrix(shares[None, problem.classes.graded])
-    cut = threshold if 0 < threshold < 1 else USUAL_THRESHOLD
-    return Predictions(scores, "probabilities", scores, cut, cut)
 
 
 def _conventions(problem: Problem, settings: Settings) -> dict[str, Any]:
@@ -134,7 +137,7 @@ def _conventions(problem: Problem, settings: Settings) -> dict[str, Any]:
         "convention": settings.convention,
         "rows": problem.rows.split_name,
         "cells": "all" if problem.rows.hidden is None else "hidden",
-        "truth": f"{'as assigned' if problem.assigned else 'closed upward'}; unknown cells left out",
+        "truth": f"{'as assigned' if problem.inputs.assigned else 'closed upward'}; unknown cells left out",
         "scores": predictions.scale,
         "propagation": "maximum" if settings.cafa else "none",
         "missing": settings.on_missing or "error",
@@ -143,15 +146,17 @@ def _conventions(problem: Problem, settings: Settings) -> dict[str, Any]:
         "auprc": "step-wise; macro averages skip classes with no positive",
         "top_k": "ties to the shallower class, then to class order",
         "threshold": predictions.threshold,
-        "threshold_on_scores": predictions.threshold if predictions.follows_rule else predictions.cut,
-        "stored_threshold": rule and rule.threshold,
+        "threshold_on_scores": predictions.threshold if rule else predictions.cut,
+        "stored_threshold": predictions.stored_rule and predictions.stored_rule.threshold,
         "fmax": "thresholds 0.01 to 0.99" if settings.cafa else "every score as a threshold",
         "fmax_averages": "precision over rows that predict something, recall over "
         + ("all graded rows" if settings.cafa else "rows that have a positive"),
         "baseline": f"label frequency in {problem.reference_name}" if settings.baseline else None,
     }
-    if rule and predictions.follows_rule:
+    if rule:
         conventions["rule"] = rule.describe()
+    if problem.inputs.earlier:
+        conventions |= {"cells": "gained", "knowledge": settings.knowledge}
     if settings.bootstrap:
         conventions["bootstrap"] = {
             "method": resampling.BOOTSTRAP_METHOD,
@@ -160,28 +165,6 @@ def _conventions(problem: Problem, settings: Settings) -> dict[str, Any]:
             "seed": settings.seed,
         }
     return conventions
-
-
-def _per_class(grader: Grader) -> dict[str, dict[str, Any]]:
-    problem, areas = grader.problem, grader.class_areas()
-    counts = count_labels(problem.truth, grader.rows)
-    columns = {
-        "level": problem.levels,
-        "leaf": problem.is_leaf,
-        "positives": counts.positives,
-        "known": counts.known,
-        "prevalence": ratio(counts.positives, counts.known),
-        "auprc": areas[0],
-        "roc_auc": areas[1],
-    }
-    if problem.predictions.cut is not None:
-        outcomes = grader.outcomes()
-        columns |= {"precision": outcomes.precision, "recall": outcomes.recall, "f1": outcomes.f1}
-    by_class = zip(*(values.tolist() for values in columns.values()), strict=True)
-    return {
-        name: dict(zip(columns, map(_plain, values), strict=True))
-        for name, values in zip(problem.hierarchy.names, by_class, strict=True)
-    }
 
 
 def _sizes(grader: Grader) -> dict[str, int]:

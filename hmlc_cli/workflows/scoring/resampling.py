@@ -50,13 +50,13 @@ def jackknife(grade: Grade, estimates: Values, units: NDArray[np.uint64], progre
     can be subtracted. A sample stands in for very many rows, and its moves are scaled to those of the whole.
     """
     rows = np.sort(np.argsort(units, kind="stable")[:MOST_JACKKNIFE_ROWS])
-    share, draws = len(rows) / len(units), []
+    share, draws, too_few = len(rows) / len(units), [], len(np.unique(units)) < PARTS
     for part in range(PARTS):
         draws.append(grade(rows[units[rows] % PARTS != part]))
         progress(part + 1, PARTS)
 
     def moves(name: str, estimate: float, drawn: NDArray[np.float64]) -> list[float] | None:
-        if not np.isfinite(drawn).all():
+        if too_few or not np.isfinite(drawn).all():
             return None
         scale = share ** (-0.5 if is_count(name) else 0.5)
         return [float(f"{move:.6g}") for move in (drawn - drawn.mean()) * scale]

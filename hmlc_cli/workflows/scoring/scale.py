@@ -31,10 +31,13 @@ def find_scale(scores: Any, logits: bool | None = None) -> Scale:
         if values.size:
             lowest, highest = min(lowest, float(values.min())), max(highest, float(values.max()))
             hard = hard and bool(((values == 1) | (values == 0) | (values == -1)).all())
-    is_log_of_labels = lowest == highest == 0 and has_gaps  # log(1), and minus infinity
-    if hard and not (is_log_of_labels and logits is None):
+    # A list leaves out the unlikely classes, so its log-probabilities need not reach far down.
+    is_logarithm = (highest <= ROUNDING and lowest < LOGITS_REACH_BELOW) or (
+        lowest <= highest <= 0 and has_gaps
+    )
+    if hard and not (logits is None and is_logarithm and lowest == 0):  # log(1), and minus infinity
         return "labels"
-    if logits is None and highest <= ROUNDING and (lowest < LOGITS_REACH_BELOW or has_gaps):
+    if logits is None and is_logarithm:
         return "log-probabilities"
     if logits is None and lowest < LOGITS_REACH_BELOW:
         return "logits"

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hmlc_cli.data.codes import RowChoice
+from hmlc_cli.errors import UsageError
+from hmlc_cli.settings import internal, setting
 
 USUAL_THRESHOLD = 0.5
 
@@ -15,24 +17,43 @@ Knowledge = Literal["any", "none", "limited", "partial"]
 class Settings:
     """Each field is the `hmlc score` flag of the same name; None leaves the choice to the data."""
 
-    rows: RowChoice | None = None
-    cells: Literal["all", "hidden"] | None = None
-    missing: Literal["skip", "lowest"] | None = None
-    exclude: Sequence[str] = ()
-    rename: Mapping[str, str] = field(default_factory=dict)
-    convention: Literal["default", "cafa"] = "default"
-    metrics: Sequence[str] = ()
-    assigned: bool | None = None
-    knowledge: Knowledge = "any"
-    threshold: float | Literal["stored"] | None = None
-    logits: bool | None = None
-    information: str | None = None
-    per_class: bool = False
-    baseline: bool = True
-    bootstrap: int = 0
-    confidence: float = 0.95
-    seed: int = 0
-    tags: Mapping[str, str] = field(default_factory=dict)
+    rows: RowChoice | None = setting(
+        None, "The rows to grade. Default: the test rows, else the hidden cells, else all."
+    )
+    cells: Literal["all", "hidden"] | None = setting(None, "Grade all cells, or those that `hmlc mask` hid.")
+    missing: Literal["skip", "lowest"] | None = setting(
+        None, "Leave out the rows and leaves that have no scores, or rank them last."
+    )
+    convention: Literal["default", "cafa"] = setting(
+        "default", "cafa: propagate scores by maximum, use CAFA's thresholds, and rank the missing last."
+    )
+    assigned: bool | None = setting(
+        None, "Grade against the classes as assigned, with no ancestors. Default: as they were predicted."
+    )
+    knowledge: Knowledge = setting(
+        "any", "With --earlier, the rows that then had no label, some in other namespaces only, or in this."
+    )
+    logits: bool | None = setting(None, "Scores are logits, or taken as they are. Default: by their range.")
+    information: str | None = setting(
+        None, "A class and its weight on each line, as in CAFA's IA.txt.", metavar="FILE"
+    )
+    per_class: bool = setting(False, "Add each class's own figures.")
+    baseline: bool = setting(True, "Show what label frequency alone scores.")
+    bootstrap: int = setting(0, "Add intervals from N resamples of the rows.")
+    confidence: float = setting(0.95, "The intervals' coverage.", positive=True, most=1, metavar="FRACTION")
+    seed: int = setting(0, "Fixes the resamples.")
+    # The command parses these itself.
+    metrics: Sequence[str] = internal(())
+    threshold: float | Literal["stored"] | None = internal(None)
+    exclude: Sequence[str] = internal(())
+    rename: Mapping[str, str] = field(default_factory=dict, metadata={"setting": None})
+    tags: Mapping[str, str] = field(default_factory=dict, metadata={"setting": None})
+
+    def __post_init__(self) -> None:
+        if self.assigned and self.cafa:
+            raise UsageError("--convention cafa closes the truth upward, and --assigned does not; drop one")
+        if self.confidence == 1:
+            raise UsageError("--confidence must be below 1, such as 0.95")
 
     @property
     def cafa(self) -> bool:

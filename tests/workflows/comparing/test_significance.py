@@ -46,6 +46,11 @@ def test_the_jackknife_gives_the_standard_error_of_a_mean_and_of_a_count(monkeyp
     assert errors == pytest.approx({"precision_at_1": 0.5 / 4_000**0.5, "confusions": 2_000**0.5}, rel=0.25)
 
 
+def test_a_handful_of_rows_gives_no_p(hmlc):
+    truth = np.eye(3, dtype=int)
+    assert p_of(hmlc, [graded(truth, truth, m="a"), graded(1 - truth, truth, m="b")]) is None
+
+
 def test_rows_alone_or_seeds_alone_give_the_t_test():
     values = np.random.default_rng(2).normal(0.3, size=10)
     expected = pytest.approx(stats.ttest_1samp(values, 0).pvalue)

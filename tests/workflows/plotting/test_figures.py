@@ -179,7 +179,6 @@ def test_the_worst_image_comes_with_its_missed_labels():
     "arguments, status, message",
     [
         ("a.h5 -o f.jpg", 2, "end the name in .png"),
-        ("confusions a.h5", 2, "did you mean 'confusion'"),
         ("pr a.h5 --top 3", 2, "--top is not for the figure pr"),
         ("pr a.h5 a.h5 --name A", 2, "give one for each"),
         ("pr - --truth -", 2, "only one input can be stdin"),

@@ -39,7 +39,7 @@ def test_score_refuses_what_it_cannot_match(case):
         ((scores[1:], truth), {}, "no scores for 1 of"),
         ((case.scores[:, :4], case.truth[:, :4], HIERARCHY), {}, "pass a data frame"),
         ((scores, truth), {"metric": "ap"}, "no setting 'metric'"),
-        ((scores, truth), {"missing": "drop"}, "cannot be 'drop'"),
+        ((scores, truth), {"missing": "drop"}, "one of skip, lowest"),
         ((truth, scores), {}, "a label is 1 or 0"),
     ]:
         with pytest.raises(api.HmlcError, match=cause):

@@ -52,14 +52,14 @@ def test_a_file_that_may_hold_both_sides_is_not_graded_against_itself(hmlc, text
     assert "--score-columns" in hmlc("score", "b", "--truth", "b", status=1).stderr
 
 
-def test_coarse_rows_of_the_truth_mean_what_they_do_in_an_import(hmlc):
+def test_coarse_rows_are_graded_as_their_file_has_them(hmlc):
     Path("h.yaml").write_text("crop: [rice, vine]")
     Path("t.csv").write_text("id,labels\na,crop\nb,rice\nc,vine\n")
     Path("p.csv").write_text("id,rice,vine\na,.9,.1\nb,.8,.1\nc,.1,.7\n")
     hmlc("import", "--labels", "t.csv", "--hierarchy", "h.yaml", "-o", "t.h5")
-    for truth in (("t.csv", "--hierarchy", "h.yaml"), ("t.h5",)):
+    for truth, expected in ((("t.csv", "--hierarchy", "h.yaml"), (7 / 12, 0)), (("t.h5",), (1, 2))):
         result = result_of(hmlc, "p.csv", "--truth", *truth)
-        assert (result["leaf"]["auprc"], result["counts"]["unknown_cells"]) == (1, 2)
+        assert (result["leaf"]["auprc"], result["counts"]["unknown_cells"]) == pytest.approx(expected)
 
 
 def test_another_hierarchy_is_named_by_its_edges(hmlc, case):
@@ -133,3 +133,32 @@ def test_one_negative_does_not_turn_the_baseline(hmlc, case):
     expected = baseline(tags)
     tags[tuple(np.argwhere(case.truth == 0)[0])] = "0"
     assert baseline(tags) == expected
+
+
+def test_training_labels_count_for_their_ancestors_and_must_match(hmlc, case):
+    write_wide("p.csv", case.ids, CLASSES[6:8], case.scores[:, 6:8])
+    write_wide("t.csv", case.ids, CLASSES[6:8], case.truth[:, 6:8])
+    write_wide("fine.csv", case.ids, CLASSES[:6], case.truth[:, :6])
+    flags = ("p.csv", "--truth", "t.csv", "--metrics", "auprc,psp@1", "--train-labels")
+    fine, coarse = (
+        result_of(hmlc, *flags, name, "--hierarchy", write_edges()) for name in ("fine.csv", "t.csv")
+    )
+    assert (fine["leaf"], fine["baseline"]["leaf"]) == (coarse["leaf"], coarse["baseline"]["leaf"])
+    assert "none of the truth's classes" in hmlc("score", *flags, "fine.csv", status=1).stderr
+
+
+def test_a_retired_class_is_not_taken_for_the_one_that_has_its_name_now(hmlc):
+    sea = "[Term]\nid: T:2\nname: sea\n"
+    Path("old.obo").write_text(f"[Term]\nid: T:1\nname: mercury\n{sea}")
+    Path("new.obo").write_text(f"[Term]\nid: T:1\nis_obsolete: true\n{sea}[Term]\nid: T:3\nname: mercury\n")
+    Path("t.csv").write_text("id,mercury,sea\na,1,0\nb,0,1\n")
+    Path("p.csv").write_text("id,mercury,sea\na,.9,.1\nb,.2,.8\n")
+    hmlc("import", "--scores", "p.csv", "--hierarchy", "old.obo", "-o", "p.h5")
+    hmlc("import", "--labels", "t.csv", "--hierarchy", "new.obo", "-o", "t.h5")
+    assert "no scores for 1 class, 'mercury'" in hmlc("score", "p.h5", "--truth", "t.h5", status=1).stderr
+
+
+def test_tiny_listed_probabilities_are_no_logarithms(hmlc):
+    Path("p.tsv").write_text("a\tcat\t0.00002\nb\tdog\t0.00005\n")
+    Path("t.csv").write_text("id,labels\na,cat\nb,dog\n")
+    assert result_of(hmlc, "p.tsv", "--truth", "t.csv")["conventions"]["scores"] == "probabilities"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.metrics.cases import brute_fmax_smin
-from tests.workflows.scoring.files import CLASSES, HIERARCHY, result_of, write_long
+from tests.workflows.scoring.files import CLASSES, HIERARCHY, result_of, write_long, write_wide
 
 ROWS = 80
 IDS = [f"P{row}" for row in range(ROWS)]
@@ -84,6 +84,25 @@ def test_a_class_that_is_gone_still_made_its_ancestors_known(hmlc):
     flags = ("p.csv", "--truth", "new.csv", "--hierarchy", "h.yaml", "--knowledge", "none")
     assert "--earlier" in hmlc("score", *flags, status=2).stderr
     assert "no row" in hmlc("score", *flags, "--earlier", "old.csv", status=1).stderr
+
+
+def test_knowledge_counts_in_classes_that_are_not_graded(hmlc, releases):
+    old, new, scores = releases
+    life = SPACES["life"]
+    write_pairs("life.tsv", new & np.isin(np.arange(9), life))
+    write_wide("p.csv", IDS, [CLASSES[column] for column in life], scores[:, life])
+    for knowledge in ("none", "limited", "partial"):
+        flags = ("--hierarchy", "o.obo", "--earlier", "old.tsv", "--knowledge", knowledge, "--metrics", "ap")
+        found = result_of(hmlc, "p.csv", "--truth", "life.tsv", *flags)["counts"]["rows"]
+        assert found == benchmark(old, new, life, knowledge).sum()
+
+
+@pytest.mark.parametrize(("old", "cause"), [("GO_1", "none of the truth's"), ("dog;beagles", "--rename")])
+def test_what_was_known_under_another_name_is_no_gain(hmlc, old, cause):
+    Path("old.csv").write_text(f"id,labels\na,{old}\n")
+    Path("new.csv").write_text("id,labels\na,dog;beagle\nb,cat\n")
+    Path("p.csv").write_text("id,cat,dog,beagle\na,.1,.9,.8\nb,.9,.1,.1\n")
+    assert cause in hmlc("score", "p.csv", "--truth", "new.csv", "--earlier", "old.csv", status=1).stderr
 
 
 def test_a_model_may_know_the_earlier_release_but_not_the_later(hmlc, releases):

@@ -211,7 +211,17 @@ def test_a_stored_rule_for_one_path_gives_each_row_one_answer(hmlc, case):
     assert found == pytest.approx([3 / 4, 2 / 3, (1 + 2 / 3) / 4])
     assert result["leaf"]["answered"] == 1 / 2
     assert result["levels"]["1"]["f1_weighted"] == pytest.approx((3 * 0.8 + 1) / 4)
+    chance = result["baseline"]["all"]  # no root has 0.8 of the rows
+    assert (chance["answered"], chance["answer_precision"]) == (0, None)
     assert "one class a row" in " ".join(hmlc("score", "d.h5", "--threshold", "stored").stdout.split())
+
+
+def test_the_baseline_of_one_path_answers_the_commonest_class(hmlc, case):
+    truth = HIERARCHY.propagate_max(np.eye(9, dtype=np.int8)[[0, 0, 1, 3, 4]])
+    with h5py.File(write_data("d.h5", Case(list("abcde"), truth, 0.9 * truth)), "r+") as file:
+        file["scores"].attrs.update(Rule(0, "one").attrs())
+    chance = result_of(hmlc, "d.h5", "--threshold", "stored")["baseline"]["leaf"]
+    assert (chance["answered"], chance["answer_precision"]) == (1, 2 / 5)
 
 
 def test_a_stored_threshold_for_each_class(hmlc, case):

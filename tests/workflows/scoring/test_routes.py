@@ -46,8 +46,7 @@ def write_sparse_lists(seed):
 def test_lists_score_alike_from_data_files(hmlc, seed, convention):
     hierarchy = ("--hierarchy", write_sparse_lists(seed))
     hmlc("import", "--scores", "pred.tsv", *hierarchy, "-o", "pred.h5")
-    as_in_cafa = ("--descendants", "negative") if convention else ()
-    hmlc("import", "--labels", "truth.tsv", *hierarchy, *as_in_cafa, "-o", "truth.h5")
+    hmlc("import", "--labels", "truth.tsv", *hierarchy, "--descendants", "negative", "-o", "truth.h5")
 
     def figures(predictions, truth, *more):
         return metrics_of(result_of(hmlc, predictions, "--truth", truth, *convention, "--metrics=all", *more))

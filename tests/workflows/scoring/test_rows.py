@@ -100,6 +100,8 @@ def test_truth_with_no_negative_gives_only_recall(hmlc, case):
     assert "any ranking is perfect" in hmlc("score", "d.h5").stderr
     found = result_of(hmlc, "d.h5", "--metrics", "ap,recall_micro")["all"]
     assert found == {"ap": None, "recall_micro": (case.scores[case.truth == 1] >= 0.5).mean()}
+    cat = result_of(hmlc, "d.h5", "--per-class")["per_class"]["cat"]
+    assert (cat["auprc"], cat["precision"], cat["f1"]) == (None, None, None) and cat["recall"]
 
 
 @pytest.mark.parametrize("step", [("mask", "--missing", 0.5), ("split", "--test", 0.3)])
@@ -134,6 +136,11 @@ def test_test_rows_that_copy_training_rows_are_also_left_out(hmlc, apart):
     assert result["counts"]["copied_rows"] == 6
     assert result["without_copies"]["all"]["auprc"] == pytest.approx(expected)
     assert f"{expected:.4f}" in hmlc("score", "d.h5").stdout.split("Without the 6 rows")[1]
+    assert len(result["without_copies"]["jackknife"]["all"]["auprc"]) == 10
+    if not apart:  # another program's scores have no record, so the truth's split tells
+        hmlc("export", "d.h5", "-o", "p.csv")
+        found = result_of(hmlc, "p.csv", "--truth", "d.h5")["without_copies"]
+        assert found["all"]["auprc"] == pytest.approx(expected)
     for form in ("json", "tsv"):
         hmlc("score", "d.h5", "--format", form, "-o", "result")
         assert f"{expected:.4f}" in hmlc("compare", "result", "--metrics", "without_copies.auprc").stdout

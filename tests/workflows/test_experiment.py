@@ -98,7 +98,7 @@ def test_validation_rows_that_grade_are_kept_from_every_method(hmlc, experiment)
 def test_features_that_saw_withheld_labels_give_no_result(hmlc, experiment, options):
     hmlc("split", "data.h5", "--val", 0.2, "-o", "data.h5")
     with DataFile.open("data.h5") as data:
-        record = Provenance.of_labels(data, data.labels(), "fitted")
+        record = Provenance.of_labels(data, data.label_matrix(), "fitted")
         data.set_features(data.features(), attrs=record.store(data))
         data.save("seen.h5")
     experiment("--method", "kernel", *options, data="seen.h5", status=1)

@@ -302,3 +302,14 @@ def test_decoders_on_one_path_and_several_networks(hmlc, experiment):
     experiment(*options, data="one.h5")
     assert len(figures()) == 2
     assert "--threshold 0.5" in experiment(*options, "--metrics", "f1_micro", data="one.h5", status=2).stderr
+
+
+def test_test_rows_that_copy_training_rows_get_a_second_figure(experiment):
+    with DataFile.open("data.h5") as data:
+        features, is_test = data.features().copy(), data.split() == TEST
+        features[np.flatnonzero(is_test)[:5]] = features[~is_test][:5]
+        data.set_features(features)
+        data.save("copied.h5")
+    printed = experiment(*BOTH, "--metrics", "leaf.ap", "--reference", "frequency", data="copied.h5").stdout
+    header, _, tested = (line.split() for line in printed.splitlines()[:3])
+    assert header[-4:] == ["without_copies.leaf.ap", "Δ", "%", "p"] and len(tested) == 8

@@ -26,10 +26,8 @@ def tables(
     down, across = _layout(results)
     against = {"method": reference} if reference else {}
     if any(result.has_copies for result in results):
-        plain = [
-            name for name in metrics if not (name.startswith((WITHOUT_COPIES, "baseline")) or name in TIMES)
-        ]
-        metrics = [*metrics, *(f"{WITHOUT_COPIES}.{name}" for name in plain)]
+        plain = [name for name in metrics if not name.startswith((WITHOUT_COPIES, "baseline", *TIMES))]
+        metrics = list(dict.fromkeys([*metrics, *(f"{WITHOUT_COPIES}.{name}" for name in plain)]))
     parts = []
     for group in ([metric] for metric in metrics) if across else [metrics]:
         summary = summarise(results, [*down, *across], group, against)

@@ -23,7 +23,7 @@ from hmlc_cli.maple.launch.devices import require_extra
 from hmlc_cli.matrices import LabelMatrix
 from hmlc_cli.plots.pictures import Card, draw_attention
 from hmlc_cli.plots.projection import PROJECTIONS, project
-from hmlc_cli.plots.scatter import OTHER, branches, draw_embeddings
+from hmlc_cli.plots.scatter import draw_embeddings
 from hmlc_cli.reading.formats.data_file import open_data_file
 from hmlc_cli.reading.opening import Source, open_source
 from hmlc_cli.workflows.plotting.rankings import candidate_rows, known_truth, rank, sample_rows, thumbnails
@@ -51,14 +51,11 @@ def embeddings_figure(request: Request) -> Figure:
         rows = sample_rows(candidate_rows(data, request), request, USUAL_IMAGES).tolist()
         check_images(source, rows=rows)
         embeddings = class_embeddings(model, source, rows, request.progress)
-    groups = np.array(branches(model.hierarchy))
     method = (request.projection or "umap") if len(model.hierarchy) > 4 else "pca"
     if method == "umap":
         log.info("UMAP takes a minute or two to compile at its first use; --projection tsne does not")
-    stages = {}
-    for title, vectors in zip(STAGES, embeddings, strict=True):
-        directions = _directions(vectors)
-        stages[title + _separation(directions, groups)] = project(directions, method, request.seed)
+    places = [project(_directions(vectors), method, request.seed) for vectors in embeddings]
+    stages = dict(zip(STAGES, places, strict=True))
     caption = f"{PROJECTIONS[method]}; (b) to (d) are means over {counted(len(rows), 'image')}"
     return draw_embeddings(stages, model.hierarchy, f"{caption}; lines are edges, and small marks are leaves")
 
@@ -131,13 +128,3 @@ def _directions(vectors: NDArray) -> NDArray[np.float64]:
     """Centred and of unit length, since the part that all classes share would hide their differences."""
     centred = vectors.astype(np.float64) - vectors.mean(axis=0)
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
-
-
-def _separation(directions: NDArray, groups: NDArray) -> str:
-    """How well the branches cluster before the projection, which can invent clusters."""
-    from sklearn.metrics import silhouette_score
-
-    grouped = groups != OTHER
-    if len(set(groups[grouped])) < 2:
-        return ""
-    return f"\nsilhouette of the branches {silhouette_score(directions[grouped], groups[grouped]):.2f}"

@@ -39,8 +39,6 @@ def convergence_figure(request: Request) -> Figure:
         with open_data_file(open_source(spec)) as data:
             data.require("solver")
             trace = {part: data.read(f"solver/trace/{part}") for part in ("seconds", *SOLVER_PANELS)}
-            if len({values.shape for values in trace.values()}) > 1 or trace["gap"].ndim != 1:
-                raise data.error("solver/trace", "must hold lists of one length; solve again")
             allowed.add(data.attrs("solver").get("allowed_gap"))
         if np.isfinite(trace["gap"]).sum() < min(5, len(trace["gap"])):
             log.info("%s has its gap at few iterations; `solve-mlmg --check-every 1` keeps them all", name)
@@ -85,23 +83,15 @@ def training_figure(request: Request) -> Figure:
 def read_epochs(spec: Spec) -> dict[str, NDArray[np.float64]]:
     """Each numeric column of a run folder's log, or of that file itself; NaN where an epoch lacks it."""
     if not isinstance(spec, Source) and os.path.isdir(spec):
-        folder, spec = spec, os.path.join(spec, METRICS_FILE)
-        if not os.path.exists(spec):
-            raise HmlcError(f"{folder} has no {METRICS_FILE}; give a --run-dir in which an epoch has ended")
-    source, epochs = open_source(spec), []
-    remedy = f"give the --run-dir of `hmlc train-maple`, or its {METRICS_FILE}"
-    for number, line in enumerate(read_text(source).splitlines() if source.kind == "text" else (), 1):
-        if not line.strip():
-            continue
-        try:
-            epoch = {key: value for key, value in json.loads(line).items() if isinstance(value, int | float)}
-        except (ValueError, AttributeError):
-            epoch = {}
-        if not {"epoch", "train_loss"} <= epoch.keys():
-            raise HmlcError(f"{source.name}, line {number} is not an epoch's record; {remedy}")
-        epochs.append(epoch)
-    if not epochs:
-        raise HmlcError(f"{source.name} holds no epoch; {remedy}")
+        spec = os.path.join(spec, METRICS_FILE)
+    source = open_source(spec)
+    try:
+        lines = filter(str.strip, read_text(source).splitlines() if source.kind == "text" else ())
+        epochs = [{k: v for k, v in json.loads(line).items() if isinstance(v, int | float)} for line in lines]
+    except (ValueError, AttributeError):
+        epochs = []
+    if not epochs or not all("train_loss" in epoch for epoch in epochs):
+        raise HmlcError(f"{source.name} is no log of epochs; give the --run-dir of `hmlc train-maple`")
     keys = dict.fromkeys(key for epoch in epochs for key in epoch)
     columns = {key: np.array([epoch.get(key, np.nan) for epoch in epochs], dtype=float) for key in keys}
     if "seconds" in columns:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,7 +43,7 @@ class Grader:
     predictions: Predictions
     is_cafa: bool = False
     weights: NDArray[np.float64] | None = None  # each class's information
-    gains: NDArray[np.float64] | None = None  # and its inverse propensity
+    inverse_propensities: NDArray[np.float64] | None = None
     rows: NDArray[np.intp] | None = None
     columns: NDArray[np.intp] | None = None
     recall_over_empty_rows: bool = False
@@ -85,7 +84,7 @@ class Grader:
         return ranking.class_areas(self.pair())
 
     def top(self, k: int) -> top_k.TopK:
-        return top_k.top_k(self.pair(), k, self.own(self.problem.levels), self.own(self.gains))
+        return top_k.top_k(self.pair(), k, self.own(self.problem.levels), self.own(self.inverse_propensities))
 
     def calibration(self) -> float:
         if self.predictions.scale == "unbounded":  # such scores claim no probability
@@ -291,7 +290,5 @@ def metric_names(items: Sequence[str]) -> list[str]:
         if name in sets or name in _FIXED or _AT_K.fullmatch(name):
             names += sets.get(name, [name])
         elif name:
-            close = difflib.get_close_matches(name, sets["all"], n=1)
-            hint = f"did you mean {close[0]}? " if close else ""
-            raise UsageError(f"--metrics: there is no metric {given!r}; {hint}`hmlc score --help` lists them")
+            raise UsageError(f"--metrics: there is no metric {given!r}; `hmlc score --help` lists them")
     return list(dict.fromkeys(names))

@@ -74,7 +74,7 @@ def _report(
     problem: Problem, wanted: measures.Wanted, settings: Settings, progress: Progress
 ) -> dict[str, Any]:
     names, counts = wanted["all",], count_labels(problem.reference)
-    conventions, weights, gains = _conventions(problem, settings), None, None
+    conventions, weights, rarities = _conventions(problem, settings), None, None
     if any(map(measures.uses_weights, names)):
         weights, conventions["information"] = class_information(problem, settings.information)
     if needy := list(filter(measures.uses_propensities, names)):
@@ -82,13 +82,13 @@ def _report(
             raise HmlcError(
                 f"{needy[0]} weights each class by how rare it was in training; give --train-labels"
             )
-        gains = counts.inverse_propensities()[problem.classes.graded]
+        rarities = counts.inverse_propensities()[problem.classes.graded]
         conventions["propensities"] = f"A 0.55 and B 1.5, on the labels of {problem.reference_name}"
 
     def titled(title: str) -> Progress:
         return lambda done, total, detail="": progress(done, total, title)
 
-    grader = Grader(problem, problem.predictions, settings.cafa, weights, gains)
+    grader = Grader(problem, problem.predictions, settings.cafa, weights, rarities)
     chance = None
     if settings.baseline:
         baseline = of_baseline(problem.predictions, counts, problem.classes, problem.inputs.assigned)

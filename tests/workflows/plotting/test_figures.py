@@ -188,8 +188,8 @@ def test_the_worst_image_comes_with_its_missed_labels():
         ("convergence a.h5", 1, "run `hmlc solve-mlmg` first"),
         ("images a.h5", 1, "has no /images"),
         ("metric a.h5", 1, "holds no score result"),
-        ("training a.h5", 1, "holds no epoch"),
-        ("training .", 1, "has no metrics.jsonl"),
+        ("training a.h5", 1, "is no log of epochs"),
+        ("training .", 1, "metrics.jsonl"),
         ("pr gone.h5", 1, "gone.h5"),
     ],
 )

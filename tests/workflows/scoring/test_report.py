@@ -327,7 +327,7 @@ def test_names_stay_text_in_a_terminal(hmlc):
 
 
 def test_an_unknown_metric_is_refused_before_any_reading(hmlc):
-    assert "did you mean auprc" in hmlc("score", "absent.h5", "--metrics", "ap,auprcc", status=2).stderr
+    assert "no metric 'auprcc'" in hmlc("score", "absent.h5", "--metrics", "ap,auprcc", status=2).stderr
 
 
 def test_a_piped_table_is_scored_without_heavy_imports(tmp_path, monkeypatch):

@@ -52,6 +52,7 @@ def command(
     search: Annotated[
         Literal["paper"] | None, typer.Option(help="Choose beta and gamma from the paper's grid.")
     ] = None,
+    tune: Annotated[bool, typer.Option("--tune", hidden=True)] = False,
     metric: Annotated[
         str,
         typer.Option(
@@ -95,6 +96,7 @@ def command(
             model.get("prior_weight", 1) != 1 and not has_prior,
             "--prior-weight needs --prior, --ensemble or --auto",
         ),
+        (tune, "the paper's grid is --search paper; --tune belongs to `hmlc train`"),
         (auto and search, "--auto includes --search; give one of them"),
         (metric != METRICS and not (auto or search), "--metric needs --auto or --search"),
         (model_path and prior, "a saved model cannot compute --prior for new rows; use --ensemble"),
@@ -111,15 +113,9 @@ def command(
     from hmlc_cli.workflows.solving import solve_with
     from hmlc_cli.workflows.training import finish
 
-    given = {
-        "search": "all" if auto else search or "none",
-        "metric": metric,
-        "refit": refit or auto,
-    }
-    learner = MlMg().with_settings(
-        model | solver | given | ({} if ensemble is None else {"ensemble": ensemble})
-    )
-    learner.check_solver()
+    given = model | solver | {"search": "all" if auto else search or "none", "metric": metric}
+    given |= {"refit": refit or auto} | ({} if ensemble is None else {"ensemble": ensemble})
+    learner = MlMg().with_settings(given)
     with edit_data(source, output, hierarchy, rename) as data:
         if save_model and not auto and data.has("graph/instances") and not data.has("graph/instances/reach"):
             raise HmlcError(

@@ -86,7 +86,7 @@ def degrees(weights: sparse.csr_array) -> NDArray[np.float64]:
 
 
 def normalized(weights: sparse.csr_array) -> sparse.csr_array:
-    """D^-1/2 W D^-1/2 in float64. The Laplacian is I minus this, but zero in the rows that are empty here."""
+    """D^-1/2 W D^-1/2 in float64."""
     result = sparse.csr_array(weights, dtype=np.float64, copy=True)
     result.eliminate_zeros()
     degree = result.sum(axis=1)
@@ -94,3 +94,8 @@ def normalized(weights: sparse.csr_array) -> sparse.csr_array:
     result.data *= np.repeat(scale, np.diff(result.indptr))
     result.data *= scale[result.indices]
     return result
+
+
+def laplacian(affinity: sparse.csr_array) -> sparse.csr_array:
+    """I minus a `normalized` graph, but zero in the rows that have no edge."""
+    return sparse.diags_array((np.diff(affinity.indptr) > 0).astype(float), format="csr") - affinity

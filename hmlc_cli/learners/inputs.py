@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import MADE_BY, DataFile
+from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.instances import PATH, Graph
 from hmlc_cli.graph.scaling import Features, ScaleMethod, check_features
@@ -46,7 +47,7 @@ class Inputs:
 
             inputs = replace(inputs, images=image_source(data, image_root))
         text, graph = data.text() if "text" in found else None, Graph.of(data) if "graph" in found else None
-        return replace(inputs, text=text, graph=graph)
+        return replace(inputs, text=text, graph=graph, named=not data.attrs("ids").get("numbered"))
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -85,6 +86,15 @@ class Inputs:
         assert self.features is not None
         check_features(self.features, self.ids, self.name, scale, impute)
         return self.features
+
+    def places_among(self, keys: RowKeys, features: Features | None) -> NDArray[np.intp]:
+        """Where each row is among a model's own, or -1: by its id, if it has one, and by these features."""
+        found = None if features is None else feature_digests(features)
+        if self.named:
+            return keys.find(RowKeys(digests(self.ids), features=found))
+        if found is None or keys.features is None:
+            return np.full(len(self), -1)
+        return positions(found, keys.features)
 
     def encoded_by(self, columns: Columns, count: int | None, model: str) -> Inputs:
         """With the `count` features that a model was trained on, as its `columns` encode them."""

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from hmlc_cli.graph.weights import laplacian
 from hmlc_cli.matrices import NEGATIVE, POSITIVE
 from hmlc_cli.mlmg import kernels
 from hmlc_cli.mlmg.problem import Problem, Solution, Trace
@@ -31,9 +32,9 @@ class _Lagrangian:
     """Equation 7 as a function of Z: <linear, Z> + <Z, curvature(Z)> / 2."""
 
     def __init__(self, problem: Problem) -> None:
-        self.instance_term = 2 * problem.beta * _laplacian(problem.instance_affinity)
+        self.instance_term = 2 * problem.beta * laplacian(problem.instance_affinity)
         self.instance_term += sparse.diags_array(2 * problem.row_pulls)
-        self.class_term = 2 * problem.gamma * _laplacian(problem.class_affinity)
+        self.class_term = 2 * problem.gamma * laplacian(problem.class_affinity)
         edges = problem.hierarchy.edges_upward
         self.phi = sparse.csr_array(
             (np.tile([1.0, -1.0], len(edges)), (edges.ravel(), np.repeat(np.arange(len(edges)), 2))),
@@ -145,7 +146,3 @@ def solve_admm(
             if gap <= allowed:
                 break
     return Solution(feasible, gap <= allowed, trace)
-
-
-def _laplacian(affinity: sparse.csr_array) -> sparse.csr_array:
-    return sparse.diags_array((np.diff(affinity.indptr) > 0).astype(float), format="csr") - affinity

@@ -6,24 +6,25 @@ over that row alone. With its neighbours held fixed, the graph term is a pull to
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.graph.exact import ExactSearch, Neighbors
-from hmlc_cli.graph.instances import is_slow
+from hmlc_cli.graph.instances import Graph, Points, is_slow
 from hmlc_cli.graph.inverted import InvertedIndex
 from hmlc_cli.graph.scaling import Features, Scaling
 from hmlc_cli.graph.text import by_cosine
-from hmlc_cli.graph.weights import kernel_weights
+from hmlc_cli.graph.weights import degrees, kernel_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.calibration import Calibration, calibrate
 from hmlc_cli.mlmg.candidates import CandidateProblem, listed_prior
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem, summable
+from hmlc_cli.mlmg.settings import ModelSettings
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.text.vectoriser import TextVectoriser
 
@@ -51,6 +52,45 @@ class SolvedGraph:
     factors: NDArray[np.float64] | None  # those that balanced the graph
     candidates: int | None = None  # if z holds those alone
     vectoriser: TextVectoriser | None = None  # if the points are texts
+
+    @classmethod
+    def of(
+        cls,
+        graph: Graph,
+        features: Features | None,
+        text: list[str] | None,
+        problem: Problem,
+        z: ScoreMatrix,
+        settings: ModelSettings,
+    ) -> Self | None:
+        """None unless the graph was made from these features or texts."""
+        points = graph.points
+        if points is None and graph.scaling and features is not None:
+            points = Points(graph.scaling.apply(features), graph.scaling)
+        elif points is None and graph.settings and not graph.scaling and text is not None:
+            points = Points.of(text, graph.settings)
+        if points is None or graph.settings is None:
+            return None
+        return cls(
+            points=points.values,
+            scaling=points.scaling or Scaling.fit(points.values, "none"),
+            k=graph.settings.k,
+            bandwidth_neighbor=graph.settings.bandwidth_neighbor,
+            bandwidths=graph.per_row["bandwidths"],
+            reach=graph.per_row["reach"],
+            degrees=degrees(problem.instance_graph),
+            inflow=problem.instance_affinity.sum(axis=1),
+            z=z,
+            class_graph=problem.class_graph,
+            beta=problem.beta,
+            gamma=problem.gamma,
+            prior_weight=problem.pull,
+            use_hierarchy=settings.use_hierarchy,
+            calibration=settings.calibration,
+            factors=graph.per_row.get("factors"),
+            candidates=settings.candidates,
+            vectoriser=points.vectoriser,
+        )
 
     def neighbors(self, features: Features, progress: Progress = silent) -> Neighbors:
         count = min(max(SEARCHED_PER_NEIGHBOR * self.k, self.bandwidth_neighbor), len(self.z))

@@ -23,7 +23,7 @@ from hmlc_cli.hierarchy.matching import ClassMatch
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import USUAL_TOP
-from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix, ScoreMatrix
 from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
 from hmlc_cli.reading.opening import Spec, open_source
 from hmlc_cli.reading.options import ReadOptions
@@ -45,6 +45,8 @@ def open_rows(spec: Spec, trained: Trained, options: ReadOptions) -> DataFile:
         source, replace(trained.columns, text=()) if options.text else trained.columns, options
     )
     data = DataFile.create(rows.ids or list(map(str, range(rows.shape[0]))), [], source.name)
+    if not rows.ids:  # so that no network takes the first row for its node 0
+        data.put("ids", data.ids, {"numbered": True})
     if "features" in trained.kinds:
         data.set_features(rows.values, rows.names)
     if rows.text is not None:
@@ -70,8 +72,12 @@ def adopt_classes(
     if vocabulary is not None:
         attach_hierarchy(data, vocabulary, renames, all_leaves=trained.model.reads_names)
     # Lists of labels name only the classes that occur. Without the others, wrong suggestions would vanish.
-    if data.attrs("truth").get("listed"):
+    if data.attrs("truth").get("listed") or (data.has("labels") and _only_positives(data.label_matrix())):
         add_classes_of(trained, data)
+
+
+def _only_positives(labels: LabelMatrix) -> bool:
+    return bool((labels == POSITIVE).count()) and not (labels == NEGATIVE).count()
 
 
 def add_classes_of(trained: Trained, data: DataFile, unknown: bool = False) -> None:
@@ -106,10 +112,12 @@ def predict(
 ) -> Container:
     """`data` with /scores for `rows` and NaN elsewhere, or with `shard` its part of that."""
     trained, match = with_classes_of(trained, data)
-    inputs, runtime = (
-        trained.inputs(data, runtime.image_root),
-        with_top(runtime, data, data.n_rows, trained.usual_top),
-    )
+    theirs, ours, inputs = trained.hierarchy, match.known, trained.inputs(data, runtime.image_root)
+    is_same, rule = _is_same(match, theirs), trained.rule.over(match.columns)
+    if (promise := rule.promise) and (not is_same or (runtime.top and promise.measure == "recall")):
+        log.warning("the promise was made for the model's own classes and no --top, so is approximate here")
+        rule = replace(rule, promise=replace(promise, exact=False))
+    runtime = with_top(runtime, data, data.n_rows, trained.usual_top)
     attrs = {"method": trained.method, "model": trained.file.root_attrs.get("digest"), "top": runtime.top}
     attrs |= {
         "coherent": coherent and not assigned,
@@ -119,20 +127,15 @@ def predict(
     attrs |= trained.record_in(data, inputs).store(data)
     rows = rows if shard is None else rows[shard.part(len(rows))]
     scores = trained.scores(inputs[rows], runtime, coherent, assigned)
-    theirs, ours, rule = trained.hierarchy, match.known, trained.rule.over(match.columns)
     is_distribution = trained.distribution is not None and (coherent or assigned)
-    if _is_same(match, theirs):
+    if is_distribution and not is_same:
+        scores = _moved_shares(scores, match, theirs, assigned).held_like(scores)
+    elif is_same or assigned:
         scores = match.take(scores, -np.inf)
     else:
-        if rule.promise:
-            log.warning("the promise was made for the model's own classes, so here it is approximate")
-            rule = replace(rule, promise=replace(rule.promise, exact=False))
-        if is_distribution:
-            moved = _moved_shares(scores, match, theirs, assigned)
-        else:
-            moved = match.take(scores, -np.inf)
-            moved = moved if assigned else raised(moved, ours, None if coherent else match.columns < 0)
-        scores = moved.held_like(scores)
+        scores = raised(match.take(scores, -np.inf), ours, None if coherent else match.columns < 0).held_like(
+            scores
+        )
     if is_distribution or trained.distribution is None:  # else the scores are not those that it is for
         attrs |= rule.attrs()
     attrs = {key: value for key, value in attrs.items() if value is not None}

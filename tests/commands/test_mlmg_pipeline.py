@@ -179,3 +179,7 @@ def test_corel5k_gives_the_reference_figures_and_the_authors_completed_labels(hm
     expected = np.hstack([completed[f"label_{part}_full"].toarray() for part in ("train", "test")]).T
     np.testing.assert_array_equal(read("b.h5", "truth"), expected)
     np.testing.assert_array_equal(read("b.h5", "labels")[:4500], expected[:4500])
+
+
+def test_tune_names_the_flag_that_searches(hmlc):
+    assert "--search paper" in hmlc("solve-mlmg", "--tune", "-o", "a.h5", status=2).stderr

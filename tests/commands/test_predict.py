@@ -73,3 +73,10 @@ def test_a_file_with_none_of_the_models_classes_is_refused(hmlc):
     assert (
         "lacks 2 classes" in hmlc("predict", "test.h5", "--model", "model.h5", "-o", "b.h5", status=1).stderr
     )
+
+
+def test_the_few_tags_of_new_rows_do_not_limit_what_is_suggested(hmlc):
+    Path("new.csv").write_text("size,labels\n0.2,boat\n5.2,\n")
+    hmlc("import", "new.csv", "--label-columns", "labels", "--zeros", "unknown", "-o", "new.h5")
+    hmlc("predict", "new.h5", "--model", "model.h5", "-o", "new.h5")
+    assert "wireless" in hmlc("export", "new.h5", "--decided", "--names").stdout.splitlines()[2]

@@ -128,3 +128,15 @@ def test_each_column_of_scores_is_a_network_and_each_new_node_a_row(hmlc):
     assert (
         "none of the ids" in hmlc("knn-graph", "y.h5", "--edges", "links.txt", "-o", "g.h5", status=1).stderr
     )
+
+
+def test_a_row_with_no_id_is_not_the_node_that_has_its_number(hmlc):
+    sizes = np.random.default_rng(0).random(60)
+    Path("y.csv").write_text("id,size,labels\n" + "".join(f"{i},{x},c{i % 2}\n" for i, x in enumerate(sizes)))
+    Path("links.tsv").write_text("".join(f"{i}\t{(i + 2) % 60}\n" for i in range(60)))
+    hmlc("import", "y.csv", "-o", "y.h5")
+    hmlc("knn-graph", "y.h5", "--edges", "links.tsv", "-o", "g.h5")
+    hmlc("train", "g.h5", "--method", "stack", "--set", "members=network,kernel", "-o", "m.h5")
+    Path("new.csv").write_text("size\n0.5\n0.5\n")
+    hmlc("predict", "new.csv", "--model", "m.h5", "-o", "p.h5")
+    np.testing.assert_allclose(*DataFile.open("p.h5").scores(), atol=1e-6)

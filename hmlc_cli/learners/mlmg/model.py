@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
-from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
+from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.graph.instances import Graph, Points
-from hmlc_cli.graph.scaling import Features, Scaling
+from hmlc_cli.graph.instances import Graph
+from hmlc_cli.graph.scaling import Features
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.graph.text import text_points
-from hmlc_cli.graph.weights import degrees
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import HeldOut, Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
@@ -62,36 +61,12 @@ class MlMgModel(Model):
         z: ScoreMatrix,
         ensemble: Model | None,
     ) -> Self:
-        inputs, points, solved = training.inputs, graph.points, None
-        if points is None and graph.scaling and inputs.features is not None:
-            points = Points(graph.scaling.apply(inputs.features), graph.scaling)
-        elif points is None and graph.settings and not graph.scaling and inputs.text is not None:
-            points = Points.of(inputs.text, graph.settings)
-        if points and graph.settings:
-            solved = SolvedGraph(
-                points=points.values,
-                scaling=points.scaling or Scaling.fit(points.values, "none"),
-                k=graph.settings.k,
-                bandwidth_neighbor=graph.settings.bandwidth_neighbor,
-                bandwidths=graph.per_row["bandwidths"],
-                reach=graph.per_row["reach"],
-                degrees=degrees(problem.instance_graph),
-                inflow=problem.instance_affinity.sum(axis=1),
-                z=z,
-                class_graph=problem.class_graph,
-                beta=problem.beta,
-                gamma=problem.gamma,
-                prior_weight=problem.pull,
-                use_hierarchy=settings.use_hierarchy,
-                calibration=settings.calibration,
-                factors=graph.per_row.get("factors"),
-                candidates=settings.candidates,
-                vectoriser=points.vectoriser,
-            )
+        inputs = training.inputs
+        solved = SolvedGraph.of(graph, inputs.features, inputs.text, problem, z, settings)
         scores = None if solved else calibrated(problem, z, settings)
         prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
         posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
-        model = cls(training.inputs.ids, solved, scores, ensemble, training.hierarchy, posed)
+        model = cls(inputs.ids, solved, scores, ensemble, training.hierarchy, posed)
         model.held_out = _held_out(solved, problem, training, ensemble) if solved else None
         return model
 
@@ -108,7 +83,7 @@ class MlMgModel(Model):
                 )
             return self.scores[same]
         features = features_for(graph, inputs)
-        same = self._find(inputs, graph.scaling.apply(features))
+        same = inputs.places_among(self._keys, graph.scaling.apply(features))
         old, fresh = np.flatnonzero(same >= 0), np.flatnonzero(same < 0)
         parts = [graph.solved_scores(same[old])]
         if len(fresh):
@@ -132,15 +107,8 @@ class MlMgModel(Model):
 
     def own_rows(self, inputs: Inputs) -> NDArray[np.intp]:
         """For each row, the solved row with the same id and the same features or words, or -1."""
-        if self.graph is None:
-            return self._keys.find(RowKeys(digests(inputs.ids)))
-        return self._find(inputs, self.graph.scaling.apply(features_for(self.graph, inputs)))
-
-    def _find(self, inputs: Inputs, points: Features) -> NDArray[np.intp]:
-        found = feature_digests(points)
-        if not inputs.named and self._keys.features is not None:
-            return positions(found, self._keys.features)
-        return self._keys.find(RowKeys(digests(inputs.ids), features=found))
+        points = self.graph.scaling.apply(features_for(self.graph, inputs)) if self.graph else None
+        return inputs.places_among(self._keys, points)
 
     @cached_property
     def _keys(self) -> RowKeys:
@@ -180,14 +148,18 @@ def features_for(graph: SolvedGraph, inputs: Inputs) -> Features:
 def _held_out(
     solved: SolvedGraph, problem: Problem, training: TrainingSet, ensemble: Model | None
 ) -> HeldOut | None:
-    """Labelled rows, scored as new ones would be: by their neighbours, and the prior's held-out scores."""
+    """Labelled rows, scored as new ones would be: by their neighbours, and the prior's held-out scores.
+
+    A copy would give a row's labels back to it, and so would unlabelled neighbours, which took theirs from
+    it. So there are none unless most rows are labelled and have no copy.
+    """
     rows, prior = training.labelled[training.uncopied], None
     if ensemble is not None:
         if ensemble.held_out is None:
             return None
         rows, places, _ = np.intersect1d(ensemble.held_out.rows, rows, return_indices=True)
         prior = ScoreMatrix.of(ensemble.held_out.scores)[places]
-    if 2 * np.count_nonzero(training.uncopied) < len(training.labelled) or not len(rows):
+    if 2 * np.count_nonzero(training.uncopied) < training.shape[0] or not len(rows):
         return None
     some = slice(None, None, 1 + len(rows) // HELD_OUT_ROWS)
     affinity = problem.instance_affinity[rows[some]]

@@ -22,15 +22,17 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.graph.instances import make_graph
 from hmlc_cli.graph.settings import GraphSettings
-from hmlc_cli.graph.weights import class_weights, degrees, normalized
+from hmlc_cli.graph.weights import class_weights, laplacian
 from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.learners.mlmg.learner import OF_GRAPH
+from hmlc_cli.learners.mlmg.settings import OF_GRAPH
 from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats, SolvedRows, TransductiveModel
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.inductive import SolvedGraph
+from hmlc_cli.mlmg.problem import Problem
+from hmlc_cli.mlmg.settings import ModelSettings
 from hmlc_cli.settings import setting
 
 TOLERANCE = 1e-5
@@ -68,31 +70,14 @@ class MlmlExact(Learner):
         if graph is None or self.fixed & OF_GRAPH:
             graph = make_graph(inputs.checked_features(self.graph.scale, self.graph.impute), self.graph)
         together = class_weights(training.labels, self.class_neighbors)
-        over_rows, over_classes = self.beta * _laplacian(graph.weights), self.gamma * _laplacian(together)
+        problem = Problem(training.labels, graph.weights, together, training.hierarchy, self.beta, self.gamma)
+        over_rows = self.beta * laplacian(problem.instance_affinity).astype(np.float32)
+        over_classes = self.gamma * laplacian(problem.class_affinity).astype(np.float32)
         z = smooth(training.labels, over_rows, over_classes, self.exact)
-        solved = SolvedRows.of(inputs, _unit(z))
-        if inputs.features is None or graph.scaling is None or graph.settings is None:
-            return MlmlModel(solved, None)
         alone = (1 + self.beta) * np.eye(m, dtype=np.float32) + self.exact * over_classes.toarray()
-        joined = SolvedGraph(
-            points=graph.scaling.apply(inputs.features),
-            scaling=graph.scaling,
-            k=graph.settings.k,
-            bandwidth_neighbor=graph.settings.bandwidth_neighbor,
-            bandwidths=graph.per_row["bandwidths"],
-            reach=graph.per_row["reach"],
-            degrees=degrees(graph.weights),
-            inflow=np.ones(n),
-            z=ScoreMatrix(self.beta * z @ np.linalg.inv(alone)),
-            class_graph=together,
-            beta=self.beta,
-            gamma=self.gamma,
-            prior_weight=0.0,
-            use_hierarchy=False,
-            calibration="none",
-            factors=graph.per_row.get("factors"),
-        )
-        return MlmlModel(solved, joined)
+        shares, plain = ScoreMatrix(self.beta * z @ np.linalg.inv(alone)), ModelSettings(use_hierarchy=False)
+        joined = SolvedGraph.of(graph, inputs.features, None, problem, shares, plain)
+        return MlmlModel(SolvedRows.of(inputs, _unit(z)), joined)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,11 +100,6 @@ def smooth(
 
     found = cg(LinearOperator((y.size,) * 2, apply, dtype=np.float32), y.ravel(), rtol=TOLERANCE)[0]
     return found.reshape(y.shape) @ turn.T
-
-
-def _laplacian(weights: sparse.csr_array) -> sparse.csr_array:
-    joined = sparse.diags_array((degrees(weights) > 0).astype(np.float64))
-    return sparse.csr_array(joined - normalized(weights), dtype=np.float32)
 
 
 def _unit(z: Floats) -> Floats:

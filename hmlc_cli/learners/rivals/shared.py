@@ -1,7 +1,6 @@
 """What several rivals need: their features, a linear model, and the rows that they solved."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from scipy import sparse
 
 from hmlc_cli.data.codes import NEGATIVE
 from hmlc_cli.data.presumed import presume_negatives
-from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
+from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
 from hmlc_cli.graph.scaling import ScaleMethod, Scaling
 from hmlc_cli.learners.baselines.supervised import near_unit
 from hmlc_cli.learners.contract import Model, Runtime
@@ -84,17 +83,6 @@ class SolvedRows:
         features = None if inputs.features is None else feature_digests(inputs.features)
         return cls(digests(inputs.ids), features, scores)
 
-    def find(self, inputs: Inputs) -> NDArray[np.intp]:
-        """Where each row is among them, or -1."""
-        features = None if inputs.features is None else feature_digests(inputs.features)
-        if not inputs.named and features is not None and self.features is not None:
-            return positions(features, self.features)
-        return self._keys.find(RowKeys(digests(inputs.ids), features=features))
-
-    @cached_property
-    def _keys(self) -> RowKeys:
-        return RowKeys(self.ids, features=self.features)
-
 
 @dataclass
 class TransductiveModel(Model):
@@ -106,7 +94,7 @@ class TransductiveModel(Model):
         raise NotImplementedError
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Floats:
-        same = self.solved.find(inputs)
+        same = inputs.places_among(RowKeys(self.solved.ids, features=self.solved.features), inputs.features)
         scores = self.solved.scores[same]
         if len(new := np.flatnonzero(same < 0)):
             scores[new] = self.new_scores(inputs[new])

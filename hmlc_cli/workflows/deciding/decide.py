@@ -8,12 +8,19 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import as_assigned, closed_upward
 from hmlc_cli.data.codes import UNKNOWN, VAL
+from hmlc_cli.data.copies import copies_in
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.provenance import FITTED, PROVENANCE, Provenance
 from hmlc_cli.data.rules import Measure, Promise, Rule, without_rule
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
-from hmlc_cli.workflows.deciding.promising import COMPLETE_THEM, INCOMPLETE, complete_rows, promised_rule
+from hmlc_cli.workflows.deciding.promising import (
+    COMPLETE_THEM,
+    INCOMPLETE,
+    complete_rows,
+    promised_rule,
+    without_copies,
+)
 from hmlc_cli.workflows.other_scores import Scores
 
 log = logging.getLogger(__name__)
@@ -41,7 +48,7 @@ def decide(
     graded = labels.take_columns(np.flatnonzero(hierarchy.is_leaf | (promise.classes == "all")))
     record = _record_before(data)
     usable, exact = _usable_rows(data, record, scores, graded, promise.measure)
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(usable))
+    rows = np.random.default_rng(seed).permutation(without_copies(np.flatnonzero(usable), copies_in(data)))
     rule = promised_rule(rule, replace(promise, exact=exact), scores, labels, hierarchy, rows, data.name)
     vouching = Provenance.of_labels(data, data.label_matrix().fill_rows(~usable, UNKNOWN), "tuned")
     attrs = without_rule(attrs) | rule.attrs() | (record | vouching).store(data)

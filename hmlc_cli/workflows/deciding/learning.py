@@ -10,7 +10,7 @@ import numpy as np
 
 from hmlc_cli.data.closure import closed_upward, raised
 from hmlc_cli.data.rules import Promise, Rule
-from hmlc_cli.errors import UsageError, check_choice
+from hmlc_cli.errors import HmlcError, UsageError, check_choice
 from hmlc_cli.hierarchy.matching import match_classes
 from hmlc_cli.learners.contract import HeldOut
 from hmlc_cli.learners.distribution import Distribution, own_classes
@@ -70,7 +70,7 @@ def learn_rule(
     if training.one_path:
         distribution = Distribution.proportional(training.matrix, hierarchy)
     if held_out is None:
-        return _untaught(training, distribution)
+        return _untaught(training, distribution, goal)
     scores = ScoreMatrix.of(held_out.scores)
     most = (MOST_CELLS if distribution is None else MOST_CALIBRATION_CELLS) / max(scores.row_cells, 1)
     some = np.sort(np.random.default_rng(0).permutation(len(scores))[: int(most) + 1])
@@ -82,7 +82,7 @@ def learn_rule(
         ), None
     classes = own_classes(labels, hierarchy)
     if not len(settled := np.flatnonzero(classes >= 0)):
-        return _untaught(training, distribution)
+        return _untaught(training, distribution, goal)
     scores, classes, thresholds = scores[settled], classes[settled], None
     distribution = distribution.calibrated(scores, classes, hierarchy)
     if goal == "f1_macro":
@@ -91,19 +91,24 @@ def learn_rule(
     return Rule(0.0, "one", thresholds), distribution
 
 
-def _untaught(training: TrainingSet, distribution: Distribution | None) -> tuple[Rule, Distribution | None]:
+def _untaught(
+    training: TrainingSet, distribution: Distribution | None, goal: Goal | None
+) -> tuple[Rule, Distribution | None]:
     """With no held-out row: the rule of the model that it continues, or else that for probabilities."""
     rule = Rule() if distribution is None else Rule(0.0, "one")
-    earlier = None if training.earlier is None else Trained(training.earlier)
-    if earlier is None or earlier.rule.paths != rule.paths:
-        return rule, distribution
-    if distribution is not None and earlier.distribution is not None:
-        inner = np.zeros(len(training.hierarchy) + 1, bool)
-        inner[match_classes(earlier.hierarchy, training.hierarchy).positions[earlier.distribution.inner]] = (
-            True
+    if training.earlier is not None:
+        earlier = Trained(training.earlier)
+        match, old = match_classes(earlier.hierarchy, training.hierarchy), earlier.rule
+        if distribution is not None and earlier.distribution is not None:
+            inner = np.isin(np.arange(len(training.hierarchy)), match.positions[earlier.distribution.inner])
+            inner = (distribution.inner | inner) & ~training.hierarchy.is_leaf
+            distribution = replace(earlier.distribution, inner=inner)
+        has_goal = (old.thresholds is not None) == (goal == "f1_macro")
+        if has_goal and old.paths == rule.paths and old.promise is None:  # which would no longer hold
+            rule = old.over(match.columns)
+    if goal == "f1_macro" and rule.thresholds is None:
+        raise HmlcError(
+            f"--aim f1_macro needs held-out scores, and no row of {training.name} could be held out\n"
+            "train on more rows and without --init, or leave out --aim"
         )
-        inner = (distribution.inner | inner[:-1]) & ~training.hierarchy.is_leaf
-        distribution = replace(earlier.distribution, inner=inner)
-    if earlier.rule.promise is None:  # which would not hold for the new model
-        rule = earlier.rule.over(match_classes(earlier.hierarchy, training.hierarchy).columns)
     return rule, distribution

@@ -26,6 +26,11 @@ def complete_rows(labels: LabelMatrix, measure: Measure) -> NDArray[np.bool_]:
     return whole | (labels == NEGATIVE).any_in() if measure == "precision" else whole
 
 
+def without_copies(rows: NDArray[np.intp], groups: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The first of each group. The tests take rows as independent, and a copy shows nothing new."""
+    return rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+
+
 def fewest_rows(promise: Promise) -> int:
     """That could show the level, with one right cell each and no wrong one."""
     return int(np.ceil(np.log(1 - promise.confidence) / np.log(promise.level)))
@@ -42,7 +47,7 @@ def with_vouching_rows(
     rows = aside[leaves.labelled() & complete_rows(leaves, measure)]
     if len(aside) and not len(rows):
         raise HmlcError(f"the rows of {name} {INCOMPLETE[measure]}, so cannot vouch for it\n{COMPLETE_THEM}")
-    rows = rows[np.sort(np.unique(training.groups()[rows], return_index=True)[1])]  # a copy shows nothing new
+    rows = without_copies(rows, training.groups())
     if len(rows) < fewest_rows(promise):
         raise HmlcError(
             f"{counted(len(rows), 'row')} of {name} can be kept from the fit, too few to promise {measure} "

@@ -123,3 +123,13 @@ def test_out_of_fold_scores_give_an_approximate_promise(hmlc):
     hmlc("cross-validate", "a.h5", "--method", "linear", "--folds", 2, "-o", "a.h5")
     assert "approximate" in hmlc("decide", "a.h5", "--precision", 0.9, "-o", "a.h5").stderr
     assert not DataFile.open("a.h5").attrs("scores")["decided_exact"]
+
+
+def test_copies_of_a_row_vouch_only_once(hmlc):
+    tags = np.tile(TAGS[:10], (30, 1))
+    collection(
+        "a.h5", tags, split=[1] * 300, text=[f"the record that has number {row % 10}" for row in range(300)]
+    )
+    write_scores("scores.csv", tags * 1.0)
+    refusal = hmlc("decide", "a.h5", "--scores", "scores.csv", "--precision", 0.95, "-o", "b.h5", status=1)
+    assert "10 validation rows, too few" in refusal.stderr

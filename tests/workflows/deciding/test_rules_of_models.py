@@ -14,6 +14,7 @@ from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.workflows.deciding.guarantee import certify
 from hmlc_cli.workflows.deciding.promising import sample_of_answers
 from hmlc_cli.workflows.deciding.thresholds import best_thresholds
+from tests.curation.files import collection, features_of, true_tags
 from tests.data.samples import data_with
 
 BREEDS = ["beagle", "pug", "siamese", "tabby"]
@@ -157,3 +158,32 @@ def test_a_continued_model_renews_its_promise_from_rows_that_it_has_not_seen(hml
         Rule.of(data.attrs("scores")).promise,
     )
     assert (promise.level, promise.rows) == (0.6, 60) and fitted[:300].all() and fitted[300:].sum() == 240
+
+
+def test_a_continued_model_never_keeps_a_rule_of_another_aim(hmlc):
+    collection("a.h5", tags := true_tags(60), features=features_of(tags))
+    hmlc("train", "a.h5", "--method", "sparse", "--set", "fast=true", "--aim", "f1_macro", "-o", "macro.h5")
+    assert "each class" in hmlc("train", "a.h5", "--init", "macro.h5", "-o", "b.h5").stderr
+    assert (
+        "every class" in hmlc("train", "a.h5", "--init", "macro.h5", "--aim", "f1_micro", "-o", "b.h5").stderr
+    )
+    assert (
+        "--aim" in hmlc("train", "a.h5", "--init", "b.h5", "--aim", "f1_macro", "-o", "c.h5", status=1).stderr
+    )
+
+
+def test_unlabelled_neighbours_do_not_hand_a_row_its_own_label_back(hmlc):
+    """The labels are noise, so calibrated scores are near a quarter."""
+    random = np.random.default_rng(0)
+    labels = np.eye(4, dtype=np.int8)[random.integers(4, size=1000)]
+    labels[100:] = -1
+    collection("a.h5", labels, BREEDS, PAIRS, features=random.normal(size=(1000, 2)))
+    data = scores_of(hmlc, "--method", "mlmg", "--set", "k=7")[0]
+    assert data.scores()[100:, :4].max(axis=1).mean() < 0.45
+
+
+def test_top_makes_a_promise_of_recall_approximate(hmlc):
+    save_pets("a.h5", [0] * 300)
+    assert scores_of(hmlc, "--method", "kernel", "--recall", 0.8)[0].attrs("scores")["decided_exact"]
+    hmlc("predict", "a.h5", "--model", "model.h5", "--top", 1, "-o", "cut.h5")
+    assert not DataFile.open("cut.h5").attrs("scores")["decided_exact"]

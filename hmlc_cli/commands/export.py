@@ -23,6 +23,29 @@ if TYPE_CHECKING:
 
 Format = Literal["tsv", "csv", "jsonl", "npy", "npz", "parquet", "cafa", "onnx"]
 
+_RANKING = ("--top", "--threshold", "--new", "--decided")  # choose among scores
+_OF_CLASSES = (*_RANKING, "--leaves", "--assigned", "--names")
+_NO_MATRIX = ("--what ids", "--what classes", "--what hierarchy")
+_NO_CLASSES = (*_NO_MATRIX, "--what features")
+_CLASHES = {
+    **dict.fromkeys(("--what labels", "--what truth"), _RANKING),
+    **dict.fromkeys(("--what features", "--what ids", "--what hierarchy"), _OF_CLASSES),
+    **dict.fromkeys(("--format npy", "--format npz"), ("--long", "--new", "--names", ".gz", *_NO_MATRIX)),
+    "--what classes": (*_RANKING, "--assigned"),
+    "--decided": ("--threshold",),
+    "--format parquet": (".gz", "--what hierarchy"),
+    "--format cafa": ("--names", *_NO_CLASSES),
+    "--format onnx": (
+        *_OF_CLASSES,
+        *_NO_CLASSES,
+        "--what scores",
+        "--what labels",
+        "--long",
+        "--rows",
+        ".gz",
+    ),
+}
+
 
 def command(
     source: Input = "-",
@@ -77,34 +100,19 @@ def command(
     """
     suffix = PurePath(output.lower().removesuffix(".gz")).suffix[1:]
     form = format_ or (suffix if suffix in get_args(Format) else "tsv")
-    is_array, is_binary = form in ("npy", "npz"), form in ("npy", "npz", "parquet")
-    ranks = new or decided or top is not None or threshold is not None
-    if form == "onnx":
-        if ranks or what or long or leaves or assigned or names or rows != "all" or output.endswith(".gz"):
-            raise UsageError("onnx holds a whole model, uncompressed; give only the model file and -o")
-        return _write_onnx(source, output)
     if format_ is None and suffix in ("xlsx", "h5", "mat", "json", "bz2", "xz", "zip"):
-        raise UsageError(
-            f"{output}: export does not write .{suffix}; use .tsv, .csv, .jsonl, .parquet or .npy"
-        )
-    if ranks and what not in (None, "scores"):
-        raise UsageError(f"--top, --threshold, --new and --decided choose among scores, not {what}")
-    if decided and threshold is not None:
-        raise UsageError("--decided follows the stored rule; drop --threshold")
-    if ((leaves or names or assigned) and what in ("features", "ids", "hierarchy")) or (
-        assigned and what == "classes"
-    ):
-        raise UsageError(
-            f"--{'assigned' if assigned else 'leaves' if leaves else 'names'} is not for --what {what}"
-        )
-    if is_array and (long or new or names or what in ("ids", "classes", "hierarchy")):
-        raise UsageError(f"{form} holds one plain matrix; for this, use --format tsv, csv or jsonl")
-    if is_binary and (what == "hierarchy" or output.endswith(".gz")):
-        raise UsageError(f"--what hierarchy and .gz are for text, not {form}; use --format tsv, csv or jsonl")
-    if form == "cafa" and (names or what not in (None, "scores", "labels", "truth")):
-        raise UsageError("cafa holds only ids, classes and scores; for this, use --format tsv, csv or jsonl")
-    if is_binary:
+        raise UsageError(f"export does not write .{suffix}; use .tsv, .csv, .jsonl, .parquet or .npy")
+    flags = {"--long": long, "--top": top, "--threshold": threshold is not None, "--new": new}
+    flags |= {"--leaves": leaves, "--assigned": assigned, "--decided": decided, "--names": names}
+    flags |= {f"--what {what}": what, f"--format {form}": True, ".gz": output.lower().endswith(".gz")}
+    given = {flag for flag, value in flags.items() if value} | ({"--rows"} if rows != "all" else set())
+    for flag in sorted(given & _CLASHES.keys()):
+        if clash := [other for other in _CLASHES[flag] if other in given]:
+            raise UsageError(f"{flag} does not go with {clash[0]}; drop one of them")
+    if is_binary := form in ("npy", "npz", "parquet", "onnx"):
         check_binary_output(output)
+    if form == "onnx":
+        return _write_onnx(source, output)
     escape = printable if output == "-" and sys.stdout.isatty() else None
     if what == "hierarchy":
         text = _hierarchy_text(source)
@@ -115,7 +123,7 @@ def command(
     from hmlc_cli.writing.export import Export
 
     with read_data(source) as data:
-        chosen = what or ("scores" if ranks or data.has("scores") else "labels")
+        chosen = what or ("scores" if given.intersection(_RANKING) or data.has("scores") else "labels")
         export = Export(data, chosen, rows, long, top, threshold, new, leaves, assigned, decided, names)
         if is_binary:
             with atomic_output(output) as file:
@@ -165,7 +173,6 @@ def _write_onnx(source: str, output: str) -> None:
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.maple.launch.devices import require_extra
 
-    check_binary_output(output)
     with ModelFile.open(source) as model:
         require_extra()
         from hmlc_cli.maple.onnx import export_onnx

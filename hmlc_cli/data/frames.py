@@ -3,7 +3,6 @@
 pandas is not imported. Whatever has `columns` and `to_numpy` counts, so a Polars frame does too.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.hierarchy.matching import repeats
 
 
 def is_frame(values: Any) -> bool:
@@ -83,7 +83,7 @@ def like(template: Any, array: NDArray, classes: Sequence[str]) -> Any:
 
 
 def positions(own: list[str], wanted: Sequence[str], what: str, noun: str) -> list[int]:
-    if repeated := [name for name, count in Counter(own).items() if count > 1]:
+    if repeated := repeats(own):
         raise HmlcError(f"{what} repeats the {noun} {listing(repeated)}, so it cannot be matched by name")
     position, known = {name: i for i, name in enumerate(own)}, set(wanted)
     if len(own) == len(wanted) and is_numbering(own) and known.isdisjoint(own):

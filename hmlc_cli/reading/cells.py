@@ -45,7 +45,9 @@ def to_matrix(cells: Listed, role: Role, options: ReadOptions) -> NamedMatrix:
     shared = set(repeats(titles.values()))
     meant = {title: name for name, title in titles.items() if title not in shared and title not in titles}
     meant |= {name: bare(name) for name in cells.titles} | paths
-    classes = _one_spelling(cells.classes.mapped(lambda word: meant.get(word, word)), cells, options)
+    classes = cells.classes.mapped(lambda word: meant.get(word, word))
+    classes = classes.as_whole_numbers() if options.known.isdisjoint(classes.words) else classes
+    classes = _one_spelling(classes, cells, options)
     if cells.declared or cells.values is None:
         classes = _in_order(classes, cells.declared)
     rows, columns, values = _each_once(cells, classes, _values(cells, role, options), role)

@@ -67,6 +67,7 @@ class ReadOptions:
     sparse: bool = False  # `import` stores only the listed cells
     classes: Sequence[str] | None = None  # names the classes of a file that numbers them or has no header
     known_classes: Sequence[str] = ()  # names met elsewhere, as evidence of what is a class
+    known_ids: Sequence[str] = ()  # the labels' ids, as evidence of which column holds the features'
     known_paths: Mapping[str, str] = field(default_factory=dict)  # the names that earlier files gave to paths
     columns: Columns | None = None  # the training rows', which further rows must have too
     features_beside_text: bool = False  # with `text`, features need not be named

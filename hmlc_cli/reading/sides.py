@@ -45,13 +45,8 @@ def _refuse_two_sides(scores: NamedMatrix) -> None:
 
 
 def _may_predict(name: str) -> bool:
-    kinds = (REMARK_WORD, SPLIT_WORD)
-    return not (
-        name == "1"
-        or SAVED_INDEX.fullmatch(name)
-        or names_id(name)
-        or any(kind.fullmatch(words(name)) for kind in kinds)
-    )
+    is_bookkeeping = name == "1" or SAVED_INDEX.fullmatch(name) or names_id(name)
+    return not (is_bookkeeping or REMARK_WORD.fullmatch(words(name)) or SPLIT_WORD.fullmatch(words(name)))
 
 
 def _without_affixes(names: list[str]) -> list[str]:

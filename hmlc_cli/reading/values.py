@@ -28,6 +28,7 @@ _GROUPED = {
     for mark, decimal in ((",", "."), (".", ","), (" '\u2019", ".,"))
 }
 _WITH_MARK = re.compile(r"[+\-\u2212]?[\d.,]*([.,])\d+([eE][+-]?\d+)?\s?%?")
+_PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:\0|$))++")
 _CELLS_JUDGED = 40
 _REMEMBERED = 1 << 14
 _MINUS_ONE = -2  # until `settle` knows what it means
@@ -60,6 +61,8 @@ class Numbers(dict[str, float]):
 
     def mostly(self, cells: Sequence[str]) -> bool:
         """Whether a column is one of numbers, perhaps with some slips."""
+        if _PLAIN_NUMBERS.fullmatch("\0".join(cells[:_CELLS_JUDGED])):  # the quick way, for a wide table
+            return True
         given = list(islice((cell for cell in cells if not is_missing(cell)), _CELLS_JUDGED))
         held = [cell for cell in given if self.holds(cell)]
         if len(held) == len(given):

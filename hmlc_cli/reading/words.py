@@ -52,6 +52,11 @@ class Words:
         changed = Words.of(map(change, self.words))
         return Words(changed.codes[self.codes], changed.words)
 
+    def as_whole_numbers(self) -> Words:
+        """3 for 3.0, if every word is such: pandas makes floats of a column in which a cell is missing."""
+        are_floats = all(word.endswith(".0") and word[:-2].isdigit() for word in self.words)
+        return self.mapped(lambda word: word[:-2]) if are_floats else self
+
     def split(self, items: Callable[[str], Iterable[str]]) -> tuple[NDArray[np.intp], Words]:
         """All the `items` of all the cells, after the row of each."""
         lists = [list(items(word)) for word in self.words]

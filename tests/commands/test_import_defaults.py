@@ -132,3 +132,35 @@ def test_new_records_keep_the_hierarchy_that_they_are_given(tmp_path):
         save(tmp_path, "id,title\nn,Trumpets for beginners\n"), text="title", hierarchy=hierarchy
     )
     assert sorted(data.classes) == ["brass", "horns", "trumpets"]
+
+
+PMIDS = RANDOM.choice(22_000_000, 30, replace=False) + 17_000_000  # too long for float32
+
+
+@pytest.mark.parametrize(
+    ("labels", "features"),
+    [
+        ("pmid,cat|{0},{1}", "size,pmid|{1}.5,{0}"),
+        ("pmid,cat|{0},{1}", "article,size|{0},{1}.5"),
+        ("pmid,cat|{0},{1}", "|{0},{1}.5"),
+        ("cat,pmid|{1},{0}", "pmid,size|{0},{1}.5"),
+        ("sku,cat|x{0},{1}", "id,size,sku|r{2},{1}.5,x{0}"),
+    ],
+)
+def test_rows_are_matched_by_id_wherever_a_file_keeps_it(tmp_path, labels, features):
+    rows = [(pmid, int(row % 3 == 0), row) for row, pmid in enumerate(PMIDS)]
+
+    def table(name, form, order):
+        header, line = form.split("|")
+        return save(tmp_path, "\n".join([header, *(line.format(*row) for row in order)]).strip(), name)
+
+    data = hmlc_cli.read(labels=table("y.csv", labels, rows), features=table("x.csv", features, rows[::-1]))
+    assert (data.features() == data.truth() + 0.5).all()
+
+
+@pytest.mark.parametrize("cells", [("0", "1"), ("0.0", "1.0")])
+def test_numbered_classes_are_the_same_in_every_file(tmp_path, cells):
+    train = save(tmp_path, "id,label\na,0.0\nb,1.0\nc,2.0\nd,\n")
+    test = save(tmp_path, "id,label\ne,{}\nf,{}\n".format(*cells), "test.csv")
+    data = hmlc_cli.read(train, test_table=test)
+    assert (data.classes, data.truth()[4:].tolist()) == (["0", "1", "2"], [[1, 0, 0], [0, 1, 0]])

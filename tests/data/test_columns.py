@@ -73,3 +73,10 @@ def test_day_and_month_are_never_guessed_but_a_model_remembers_them(tmp_path):
         read_features(path)
     first, second = read_inputs(path, columns).values.tolist()
     assert first == second
+
+
+def test_a_model_that_knows_only_its_features_names_reads_a_table(tmp_path):
+    """So a released one does, to which a date was a category and a row's number a feature."""
+    columns = Columns.named(["case", "sold=2024-01-01", "sold=2024-01-02"])
+    path = save(tmp_path, "sold,id,case\n2024-01-02,a,7\n2024-03-01,b,8\n")
+    assert read_inputs(path, columns).values.tolist() == [[7, 0, 1], [8, 0, 0]]

@@ -10,9 +10,9 @@ from scipy import io as matlab
 from scipy import sparse
 
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.reading.formats.data_file import is_data_file
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import (
-    is_data_file,
     read_dataset,
     read_features,
     read_labels,

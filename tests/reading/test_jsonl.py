@@ -89,3 +89,9 @@ def test_null_is_unknown_and_features_come_along(tmp_path):
 def test_errors(tmp_path, second, message):
     with pytest.raises(HmlcError, match=message):
         read_scores(save(tmp_path, '{"id": "a", "scores": [0.5, 0.5]}\n' + second + "\n"))
+
+
+@pytest.mark.parametrize("beside", [{}, {"version": 1, "name": "pets"}])
+def test_records_under_a_key(tmp_path, beside):
+    document = beside | {"data": [{"id": "a", "labels": ["cat"]}, {"id": "b", "labels": ["dog"]}]}
+    assert positives(read_labels(save(tmp_path, json.dumps(document)))) == {"a": {"cat"}, "b": {"dog"}}

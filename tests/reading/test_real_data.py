@@ -8,7 +8,7 @@ import pytest
 from scipy.io import loadmat
 
 from hmlc_cli.reading.read import read_dataset, read_features, read_labels, read_scores
-from hmlc_cli.workflows.importing.build import Files, Inputs, import_data
+from hmlc_cli.workflows.importing.request import read
 from tests.reading.samples import by_name, dense, positives
 from tests.support import DATA, needs_data
 
@@ -31,8 +31,7 @@ def arff_rows(path):
 )
 def test_clus(name, rows, features, classes):
     paths = [DATA / "clus" / f"{name.format(part)}.arff" for part in rows]
-    parts = [Files(path) for path in paths]
-    data = import_data(Inputs(parts[0], parts[1] if len(parts) == 3 else Files(), parts[-1]))
+    data = read(paths[0], val_table=paths[1] if len(paths) == 3 else None, test_table=paths[-1])
     assert [count for count in np.bincount(data.split()) if count] == list(rows.values())
     assert (data.shape("features")[1], data.n_classes) == (features, classes)
     assert (data.labels()[data.split() == 2] == -1).all()
@@ -111,13 +110,9 @@ def test_uc_merced():
     assert by_name(read_labels(train)) | by_name(read_labels(val)) | by_name(read_labels(test)) == by_name(
         text
     )
-    inputs = Inputs(
-        Files(labels=folder / "LandUse_Multilabeled.txt"),
-        val_ids=val,
-        test_ids=test,
-        images=folder / "images",
+    data = read(
+        labels=folder / "LandUse_Multilabeled.txt", val_ids=val, test_ids=test, images=folder / "images"
     )
-    data = import_data(inputs)
     assert np.bincount(data.split()).tolist() == [1285, 395, 420]
     assert data.read_strings("images")[0] == "agricultural/agricultural00.jpg"
 

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.hierarchy.matching import fold, match
 from hmlc_cli.reading import headings
 from hmlc_cli.reading.describing.layout import holds_pairs, name_classes
 from hmlc_cli.reading.describing.sample import Column, Sample
@@ -29,11 +29,11 @@ def find_split(sample: Sample) -> list[Column]:
 
 
 def named_id(sample: Sample) -> list[Column]:
-    """As the format says, else by the heading, else a saved index. A class, too, may be called "image"."""
+    """The column with the labels' ids; else as the format says, else by the heading, else a saved index."""
     if sample.options.id_column:
         return []
 
-    def holds_ids(column: Column) -> bool:
+    def holds_ids(column: Column) -> bool:  # a class, too, may be called "image"
         if column.is_called(SURE_ID) and column.is_number and not column.is_probability:
             return column is sample.free[0] or not column.is_label
         return column.is_text or column.is_counter
@@ -41,11 +41,24 @@ def named_id(sample: Sample) -> list[Column]:
     found = [column for column in sample.free if column.is_called(SURE_ID, LIKELY_ID) and holds_ids(column)]
     found.sort(key=lambda column: (words(column.name) != "id", not column.is_unique))
     found += [column for column in sample.free if column.is_index and sample.body.width > 1]
-    return [*(column for column in sample.named(sample.stated.id) if column.name), *found][:1]
+    found = [*(column for column in sample.named(sample.stated.id) if column.name), *found]
+    return _with_known_ids(sample, found) or found[:1]
+
+
+def _with_known_ids(sample: Sample, named: list[Column]) -> list[Column]:
+    """Ids that merely count the rows could be any column's ranks, so only the first is tried for those."""
+    ids = sample.options.known_ids
+    are_counts = all(is_integer(name) and int(name) <= len(sample.body) for name in ids)
+    unnamed = [] if len(sample.body) < 3 or len(sample.free) < 2 else sample.free[: 1 if are_counts else None]
+    for column in [*named, *unnamed] if ids else ():
+        could_be = (column.is_whole or column.is_text) and column.is_unique
+        if could_be and 2 * np.count_nonzero(match(ids, column.whole.words) >= 0) > len(ids):
+            return [column]
+    return []
 
 
 def unnamed_id(sample: Sample, has_inputs: bool) -> list[Column]:
-    """A first column that numbers the rows, else a column of text."""
+    """A first column that numbers the rows, else one with a heading such as "pmid", else a column of text."""
     is_last = len(sample.free) == 1 and not (
         sample.roles["values"] or sample.roles["text"] or sample.roles["features"]
     )
@@ -67,6 +80,8 @@ def unnamed_id(sample: Sample, has_inputs: bool) -> list[Column]:
         has_features = has_inputs and not sample.roles["text"]
         if is_sure or not (has_features or (sample.role == "scores" and any(c.is_counter for c in rest))):
             return [first]
+    if headed := [c for c in rest if c.is_called(headings.NUMBERING_WORD) and c.is_counter and c.is_unique]:
+        return [first] if first.is_text and first.is_unique and not first.is_date else headed[:1]
     texts = [c for c in free if c.is_text and not (c.is_vector or c.is_called(headings.REMARK_WORD))]
     unique = [c for c in texts if c.is_unique and not (has_inputs and c.is_date)]
     if has_inputs or sample.body.table.is_named:  # other words are then a category

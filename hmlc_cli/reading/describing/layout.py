@@ -53,7 +53,9 @@ def name_classes(sample: Sample, chosen: list[Column]) -> bool:
     if len(chosen) == 1 and (is_headed or not sample.body.header):
         # A file that is sorted by class may start and end with nothing but 0 and 1.
         others = [word for word in chosen[0].whole.words if not sample.numbers.is_code(word)]
-        return bool(others) and (not chosen[0].is_label or all(map(is_integer, others)))
+        if not others:  # as in a few test rows of a file whose classes are numbers
+            return is_headed and sample.known >= {"0", "1"}
+        return not chosen[0].is_label or all(map(is_integer, others))
     could_name = is_headed if sample.body.header else has_text or sample.is_ragged
     return could_name and not all(column.is_label for column in numbers)
 

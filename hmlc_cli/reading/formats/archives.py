@@ -2,13 +2,12 @@
 
 import logging
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.matching import repeats
-from hmlc_cli.reading.formats.arrays import as_names, interpret, turned
+from hmlc_cli.reading.formats.arrays import as_names, interpret
 from hmlc_cli.reading.formats.members import Member, open_archive
 from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source
@@ -43,14 +42,10 @@ def read(source: Source, options: ReadOptions, role: Role, with_inputs: bool) ->
 def names(source: Source, what: str) -> list[str]:
     """The "ids" or "classes"."""
     with open_archive(source) as members:
-        found = [path for path in _usual(members, what) if _is_vector(members[path])]
-        found = (
-            [_named(source, members)] if source.part else found or [p for p in members if members[p].is_text]
-        )
-        if len(found) != 1:
-            raise HmlcError(
-                f"{source.name}: name the {what}, as in {source.name}:NAME; it has {listing(members)}"
-            )
+        usual = [path for path in _usual(members, what) if _is_vector(members[path])]
+        texts = [path for path, member in members.items() if member.is_text]
+        if len(found := [_named(source, members)] if source.part else usual or texts) != 1:
+            raise HmlcError(f"name the {what}, as in {source.name}:NAME; it has {listing(members)}")
         return as_names(members[found[0]].load(), source.name)
 
 
@@ -67,18 +62,13 @@ def _raw(source: Source, members: dict[str, Member], role: Role) -> NamedMatrix:
     )
     if values.ndim != 2 or (ids is None and columns is None):
         return NamedMatrix(values, name, ids)
-    matrix = NamedMatrix(values, name, ids, columns, oriented=True)
-    for laid in (matrix, turned(replace(matrix, ids=columns, names=ids))):
-        if all(
-            given is None or len(given) == size
-            for given, size in zip((ids, columns), laid.shape, strict=True)
-        ):
-            if laid is not matrix:
-                log.info("%s has one instance a column, so it was transposed", name)
-            return laid
-    raise HmlcError(
-        f"{name} is {_size(members[path])}, but has {len(ids or ())} ids and {len(columns or ())} names"
-    )
+    rows, width = (None if given is None else len(given) for given in (ids, columns))
+    if rows in (None, values.shape[0]) and width in (None, values.shape[1]):
+        return NamedMatrix(values, name, ids, columns, oriented=True)
+    if rows in (None, values.shape[1]) and width in (None, values.shape[0]):
+        log.info("%s has one instance a column, so it was transposed", name)
+        return NamedMatrix(values.T, name, ids, columns, oriented=True)
+    raise HmlcError(f"{name} is {_size(members[path])}, but has {rows or 0} ids and {width or 0} names")
 
 
 def _usual(members: dict[str, Member], what: str) -> list[str]:
@@ -87,24 +77,18 @@ def _usual(members: dict[str, Member], what: str) -> list[str]:
 
 def _named(source: Source, members: dict[str, Member]) -> str:
     part = (source.part or "").strip("/")
-    for path in (part, part.replace(".", "/")):
-        if path in members:
-            return path
     for path, member in members.items():
-        if member.is_elsewhere and part.startswith(f"{path}/"):
+        if path in (part, part.replace(".", "/")) or (member.is_elsewhere and part.startswith(f"{path}/")):
             return path
     raise HmlcError(f"{source.name}: no such array; the file has {listing(members, 10) or 'none'}")
 
 
 def _only_matrix(source: Source, members: dict[str, Member], role: Role) -> str:
-    linked = [path for path, member in members.items() if member.is_elsewhere]  # each could be the one
-    numeric = [path for path, member in members.items() if not member.is_text and member.shape]
+    numeric = [path for path, member in members.items() if not member.is_text]
+    numeric = [path for path in numeric if members[path].shape or members[path].is_elsewhere]
     several = [path for path in numeric if math.prod(members[path].shape) > 1]
-    matrices = (
-        [path for path in several if not _is_vector(members[path])] + linked or several or list(members)
-    )
-    numeric += linked
-    usual = [path for path in _usual(members, role) if path in numeric]
+    matrices = [path for path in numeric if members[path].is_elsewhere or not _is_vector(members[path])]
+    matrices, usual = matrices or several or list(members), [p for p in _usual(members, role) if p in numeric]
     for found in ([path for path in usual if path in matrices], usual, matrices):
         if len(found) == 1:
             return found[0]
@@ -133,18 +117,11 @@ def _names_beside(
         member = members.get(by_name.get(key, ""))
         if member is None or not _is_vector(member) or (key.endswith("labels") and not member.is_text):
             continue
-        if not member.is_elsewhere and math.prod(member.shape) not in shape:
-            if (
-                not key.startswith(folder.lower()) or not member.is_text or len(shape) != 2
-            ):  # of another array
-                continue
+        if member.is_elsewhere or math.prod(member.shape) in shape:
+            if repeated := repeats(found := as_names(member.load(), name)):
+                raise HmlcError(f"{name}: {by_name[key]} repeats {listing(repeated)}; keep one of each")
+            return found
+        if key.startswith(folder.lower()) and member.is_text and len(shape) == 2:  # else of another array
             size = " x ".join(map(str, shape))
             raise HmlcError(f"{name} is {size}, but {by_name[key]} has {_size(member)} names; give one each")
-        found = as_names(member.load(), name)
-        if repeated := repeats(found):
-            rows = [str(i + 1) for i, item in enumerate(found) if item == repeated[0]]
-            raise HmlcError(
-                f"{name}: {by_name[key]} repeats {repeated[0]!r}, at {' and '.join(rows[:2])}; keep one"
-            )
-        return found
     return None

@@ -47,10 +47,9 @@ def npy_header(stream: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
     """The shape and type that a .npy stream declares."""
     formats = np.lib.format
     is_first_version = formats.read_magic(stream) == (1, 0)
+    read_header = formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
     try:
-        shape, _, dtype = (
-            formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
-        )(stream)
+        shape, _, dtype = read_header(stream)
     except Exception as error:  # the header is Python source, and its tokenizer has errors of its own
         raise ValueError("its header cannot be parsed") from error
     return shape, dtype
@@ -83,15 +82,10 @@ def interpret(matrix: NamedMatrix, role: Role, options: ReadOptions) -> NamedMat
         raise HmlcError(f"{source} has the shape {values.shape}, but {role} are a matrix of two dimensions")
     matrix = replace(matrix, values=values.reshape(values.shape[0], -1), reading=f"an array of {role}")
     if options.orientation and not matrix.oriented:
-        matrix = turned(matrix) if options.orientation == "columns" else replace(matrix, oriented=True)
+        matrix = matrix.transposed() if options.orientation == "columns" else replace(matrix, oriented=True)
     typed = _typed_array if isinstance(matrix.values, np.ndarray) else _typed_cells
     with np.errstate(over="ignore"):  # features that overflow are refused with the infinite ones
         return replace(matrix, values=typed(matrix, role, options))
-
-
-def turned(matrix: NamedMatrix) -> NamedMatrix:
-    """Raw values that have one instance a column, the right way round."""
-    return replace(matrix, values=matrix.values.T, ids=matrix.names, names=matrix.ids, oriented=True)
 
 
 def _typed_array(matrix: NamedMatrix, role: Role, options: ReadOptions) -> Any:

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 BLOCK_CHARACTERS = 1 << 22
-_SAMPLE_LINES = 50
+_SAMPLE_LINES, _FIRST_ROWS = 50, 25  # that settle the delimiter; the width
 _PEAK = 3  # x the cells, once they have their line numbers and have become a matrix
 _BYTES_PER_COLUMN = 4096  # Arrow's cost for a column of a block, beside its cells
 _COMMENT = r"#(\s|#|$)|// |```"
@@ -113,7 +113,7 @@ class _Reader:
 
     def blocks(self) -> Iterator[_Block]:
         rows: list[_Row] = []
-        while len(rows) < _SAMPLE_LINES // 2 and (lines := list(islice(self.stream, _SAMPLE_LINES))):
+        while len(rows) < _FIRST_ROWS and (lines := list(islice(self.stream, _FIRST_ROWS))):
             rows += self._split(lines)
             while rows and self.comment.match(rows[0][1][0]):  # at the top, even one with all the cells
                 self._skip(*rows.pop(0))

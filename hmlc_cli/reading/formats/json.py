@@ -29,6 +29,7 @@ _START = re.compile(r'\{\s*("|$)|\[\s*([\[{"\d\]-]|true|false|null|$)')
 _PRINTED_ARRAY = re.compile(r"\[[^,]*\d\.? +[^,]*\]")  # NumPy's [1 0 0]
 _COMMENT = re.compile(r"^(#|// |```).*", re.M)
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
+_WRAPPERS = ("data", "records", "rows", "items", "examples", "documents")  # {"data": [record, ...]}
 _CHECKED_LINES = 200  # for repeated keys, which would slow the parser on every line
 _MOST_COLUMNS = 1000  # an object with more keys is keyed by id
 _BATCH_RECORDS = 2000  # held as Python's objects, which take ten times the memory
@@ -117,18 +118,19 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Ta
 
 def _key_column(rows: list[dict[str, Any]], key: str, titles: Titles) -> pa.Array:
     """Among numbers, a written null is NaN, to tell it from a key that is left out."""
-    values = [row.get(key) for row in rows]
-    if type(None) in (kinds := set(map(type, values))) and kinds <= {int, float, bool, type(None)}:
-        values = [math.nan if row.get(key, 0) is None else row.get(key) for row in rows]
-    return column(values, titles)
+    cells = column([row.get(key) for row in rows], titles)
+    if cells.null_count and (pa.types.is_primitive(cells.type) or cells.type == pa.null()):
+        return column([math.nan if row.get(key, 0) is None else row.get(key) for row in rows], titles)
+    return cells
 
 
 def _as_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
     """The rows of a list, of pandas's to_json, of an object of parallel lists, or of one keyed by id."""
     if not isinstance(document, dict):
         return document
-    if document.keys() == {"schema", "data"}:
-        return document["data"]
+    wrapped = [rows for key, rows in document.items() if key in _WRAPPERS and _is_list_of(dict, rows)]
+    if len(wrapped) == 1 and "id" not in document:
+        return wrapped[0]
     if document.keys() == {"columns", "index", "data"}:
         keys = ["id", *map(str, document["columns"])]
         rows = zip(document["index"], document["data"], strict=False)
@@ -139,7 +141,7 @@ def _as_records(document: Any, name: str, options: ReadOptions) -> list[Any]:
     ids = document.get(next(filter(names_id, document), None))
     if isinstance(ids, dict) and all(isinstance(cells, dict) for cells in document.values()):
         return [{key: cells.get(index) for key, cells in document.items()} for index in ids]
-    tables = [cells for cells in document.values() if _is_list_of_lists(cells)]
+    tables = [cells for cells in document.values() if _is_list_of(list, cells)]
     if isinstance(ids, list) or (ids is None and tables):
         return _parallel_records(document, len(ids or tables[0]), name)
     return [document]
@@ -149,8 +151,8 @@ def _parallel_records(document: dict[str, Any], count: int, name: str) -> list[d
     """``{"ids": [...], "classes": [...], "scores": [[...], ...]}``, in which "classes" names the numbers."""
     columns = {key: cells for key, cells in document.items() if isinstance(cells, list)}
     classes = columns.get("classes")
-    for key, rows in document.items() if classes and not _is_list_of_lists(classes) else ():
-        if _is_list_of_lists(rows) and all(len(row) == len(classes or ()) for row in rows):
+    for key, rows in document.items() if classes and not _is_list_of(list, classes) else ():
+        if _is_list_of(list, rows) and all(len(row) == len(classes or ()) for row in rows):
             columns[key] = [dict(zip(map(str, classes or ()), row, strict=True)) for row in rows]
             columns.pop("classes", None)
     if others := [key for key, cells in document.items() if not isinstance(cells, list)]:
@@ -173,8 +175,8 @@ def _is_record(row: Any) -> bool:
     return bool(kinds & {str, list, dict}) or (bool(kinds) and "id" in row)
 
 
-def _is_list_of_lists(cells: Any) -> bool:
-    return isinstance(cells, list) and bool(cells) and all(isinstance(row, list) for row in cells)
+def _is_list_of(kind: type, cells: Any) -> bool:
+    return isinstance(cells, list) and bool(cells) and all(isinstance(row, kind) for row in cells)
 
 
 def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

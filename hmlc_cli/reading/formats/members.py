@@ -1,13 +1,13 @@
 """The arrays inside an .npz, MATLAB or HDF5 file, listed before any is loaded."""
 
 import math
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.formats.arrays import check_array, npy_header
 from hmlc_cli.reading.opening import Source
 
-_BYTES_PER_STRING = 64
+_STRING = np.dtype("V64")  # about the memory that one of any length takes
+_DAMAGE = (OSError, ValueError, TypeError, LookupError, EOFError, RuntimeError, BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -31,29 +32,21 @@ class Member:
 @contextmanager
 def open_archive(source: Source) -> Iterator[dict[str, Member]]:
     """The file's arrays by their paths, which have no leading slash."""
+    name = source.name.removesuffix(f":{source.part}")
     try:
         if source.kind == "npz":
-            with zipfile.ZipFile(source.plain_path) as archive:
-                yield _npz_members(archive, source.name)
+            with ZipFile(source.plain_path) as archive:
+                yield _npz_members(archive, name)
         elif source.kind == "mat":
             yield _mat_members(source)
         else:
             import h5py
 
             with open(source.plain_path, "rb") as stream, h5py.File(stream, "r") as file:
-                yield dict(_hdf5_members(file, "", source.name, ()))
+                yield dict(_hdf5_members(file, "", name, ()))
     except HmlcError:
         raise
-    except (
-        OSError,
-        ValueError,
-        TypeError,
-        LookupError,
-        EOFError,
-        RuntimeError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except _DAMAGE as error:
         raise source.damaged(error) from error
 
 
@@ -68,18 +61,16 @@ def _sparse(layout: str, shape: Any, parts: list[Member], name: str) -> Member:
         data, first, second = (part.load().ravel() for part in parts)
         if layout == "coo":
             return sparse.coo_array((data, (first, second)), shape=size).tocsr()
-        matrix = (sparse.csc_array if layout == "csc" else sparse.csr_array)(
-            (data, first, second), shape=size
-        )
+        matrix = getattr(sparse, f"{layout}_array")((data, first, second), shape=size)
         matrix.check_format(full_check=True)
         return matrix.tocsr()
 
     return Member(size, False, load)
 
 
-def _npz_members(archive: zipfile.ZipFile, name: str) -> dict[str, Member]:
+def _npz_members(archive: ZipFile, name: str) -> dict[str, Member]:
     def load(entry: str, shape: tuple[int, ...], dtype: np.dtype) -> Any:
-        check_array(shape, dtype, f"{name.partition(':')[0]}:{entry.removesuffix('.npy')}")
+        check_array(shape, dtype, f"{name}:{entry.removesuffix('.npy')}")
         with archive.open(entry) as stream:
             return np.lib.format.read_array(stream, allow_pickle=False)
 
@@ -116,13 +107,12 @@ def _mat_members(source: Source) -> dict[str, Member]:
     pending = [(path, value) for path, value in variables.items() if not path.startswith("__")]
     for path, value in pending:  # grows while it is read
         if not isinstance(value, np.ndarray):
-            columns = value.tocsc()
-            parts = [_loaded(part) for part in (columns.data, columns.indices, columns.indptr)]
-            members[path] = _sparse("csc", value.shape, parts, source.name)
+            check_array((max(value.shape),), np.dtype(np.int64), source.name)
+            (columns := value.tocsc()).check_format(full_check=True)
+            members[path] = Member(value.shape, False, columns.tocsr)
         elif value.dtype.names:
-            pending += [
-                (f"{path}/{field}", value[field].item()) for field in value.dtype.names if value.size == 1
-            ]
+            fields = value.dtype.names if value.size == 1 else ()
+            pending += [(f"{path}/{field}", value[field].item()) for field in fields]
         elif not value.dtype.hasobject:
             members[path] = _loaded(value)
         elif all(isinstance(item, np.ndarray) and item.dtype.kind == "U" for item in value.flat):
@@ -139,44 +129,33 @@ def _hdf5_members(group: Any, prefix: str, name: str, above: tuple) -> Iterator[
 
     from hmlc_cli.data.hdf5 import held_elsewhere
 
-    for key in group:
+    for key in (key for key in group if not key.startswith("#")):  # MATLAB's own
         path = prefix + key
-        if key.startswith("#"):
-            continue
         if reason := held_elsewhere(group.file, path):
-            yield (
-                path,
-                Member((), False, partial(_refuse, f"{name.partition(':')[0]}:/{path} {reason}"), True),
-            )
-            continue
-        node = group.get(key)
-        if isinstance(node, h5py.Dataset) and node.shape is not None:
-            yield path, _dataset(node, f"{name.partition(':')[0]}:/{path}")
-        elif not isinstance(node, h5py.Group) or node.id in (*above, group.id):
-            continue
-        elif "MATLAB_sparse" in node.attrs and "ir" in node:
-            parts = _parts(node, path, ("data", "ir", "jc"), name)
-            yield path, _sparse("csc", (node.attrs["MATLAB_sparse"], len(node["jc"]) - 1), parts, name)
-        elif "indptr" in node and ("shape" in node.attrs or "shape" in node):
-            parts = _parts(node, path, ("data", "indices", "indptr"), name)
-            layout = (
-                "csc" if "csc" in str(node.attrs.get("encoding-type", node.attrs.get("format"))) else "csr"
-            )
-            yield (
-                path,
-                _sparse(layout, node.attrs["shape"] if "shape" in node.attrs else node["shape"], parts, name),
-            )
-        else:
-            yield from _hdf5_members(node, f"{path}/", name, (*above, group.id))
+            yield path, Member((), False, partial(_refuse, f"{name}:/{path} {reason}"), is_elsewhere=True)
+        elif isinstance(node := group.get(key), h5py.Dataset) and node.shape is not None:
+            yield path, _dataset(node, f"{name}:/{path}")
+        elif isinstance(node, h5py.Group) and node.id not in (*above, group.id):
+            inside = dict(_hdf5_members(node, f"{path}/", name, (*above, group.id)))
+            parts = {part.removeprefix(f"{path}/"): member for part, member in inside.items()}
+            matrix = _sparse_group(node.attrs, parts, name)
+            yield from [(path, matrix)] if matrix else inside.items()
+
+
+def _sparse_group(attrs: Any, parts: dict[str, Member], name: str) -> Member | None:
+    """A sparse matrix as MATLAB stores it, or as AnnData and others do."""
+    if "MATLAB_sparse" in attrs and "ir" in parts:
+        shape = (attrs["MATLAB_sparse"], parts["jc"].shape[0] - 1)
+        return _sparse("csc", shape, [parts[key] for key in ("data", "ir", "jc")], name)
+    if "indptr" not in parts or not ("shape" in attrs or "shape" in parts):
+        return None
+    layout = "csc" if "csc" in str(attrs.get("encoding-type", attrs.get("format"))) else "csr"
+    shape = attrs["shape"] if "shape" in attrs else parts["shape"].load()
+    return _sparse(layout, shape, [parts[key] for key in ("data", "indices", "indptr")], name)
 
 
 def _refuse(message: str) -> None:
     raise HmlcError(message)
-
-
-def _parts(group: Any, path: str, keys: tuple[str, ...], name: str) -> list[Member]:
-    members = dict(_hdf5_members(group, f"{path}/", name, ()))
-    return [members[f"{path}/{key}"] for key in keys]
 
 
 def _dataset(node: Any, name: str) -> Member:
@@ -186,9 +165,7 @@ def _dataset(node: Any, name: str) -> Member:
     matlab_class = matlab_class.decode() if isinstance(matlab_class, bytes) else matlab_class
 
     def load() -> Any:
-        check_array(
-            node.shape, np.dtype(f"V{_BYTES_PER_STRING}") if node.dtype.hasobject else node.dtype, name
-        )
+        check_array(node.shape, _STRING if node.dtype.hasobject else node.dtype, name)
         try:
             values = np.asarray(node[()])
         except OSError:

@@ -97,7 +97,7 @@ def _plain(values: Sequence[Any]) -> pa.Array:
                 values = [None if value is None else float(value) for value in values]
             return normalised(pa.array(values), {}) if kinds else pa.nulls(len(values))
         values = list(map(_as_text, values))
-    return pc.utf8_trim(strings(values), INVISIBLE)
+    return strings([value and value.strip(INVISIBLE) for value in values])
 
 
 def _lists(rows: Sequence[Any], items: pa.Array, kind: pa.DataType | None = None) -> pa.Array:

@@ -29,11 +29,11 @@ def features(found: Description) -> NamedMatrix:
 def with_rows(matrix: NamedMatrix, found: Description) -> NamedMatrix:
     """With the ids, and any text and images."""
     cells, ids = found.body.table.cells, rows.row_ids(found)
-    parts = [[cell.replace(JOINT, " ") for cell in texts(cells[column], "")] for column in found.text]
+    parts = [texts(cells[column], "") for column in found.text]
     return replace(
         matrix,
         ids=ids.words if ids else None,
-        text=list(map("\n".join, zip(*parts, strict=True))) or None,
+        text=["\n".join(row).replace(JOINT, " ") for row in zip(*parts, strict=True)] or None,
         images=cells[found.images[0]] if found.images else None,
     )
 

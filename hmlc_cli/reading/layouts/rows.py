@@ -1,6 +1,5 @@
 """What every layout reads alike: numbers, vectors, ids and the split, with each row's length checked."""
 
-import re
 from contextlib import suppress
 
 import numpy as np
@@ -89,9 +88,7 @@ def vectors(body: Body, column: int) -> NDArray:
 def row_ids(found: Description, unique: bool = True) -> Words | None:
     if not found.id:
         return None
-    ids, table = found.body.words(found.id[0]), found.body.table
-    if all(re.fullmatch(r"\d+\.0", name) for name in ids.words):  # pandas made floats of them
-        ids = ids.mapped(lambda name: name[:-2])
+    ids, table = found.body.words(found.id[0]).as_whole_numbers(), found.body.table
     if "" in ids.words:
         raise HmlcError(f"{table.place(ids.first(''))} has no id; add one or remove the row")
     if unique and len(ids.words) < len(ids.codes):

@@ -1,170 +1,142 @@
-"""From the files that a user names to a data file."""
+"""The rows, classes and labels of a new data file."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hmlc_cli.data.attach import attach_hierarchy, name_classes
-from hmlc_cli.data.codes import TEST, TRAIN, VAL
+from hmlc_cli.data.codes import SPLIT_NAMES, TEST, TRAIN, VAL
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.descendants import settle_descendants
-from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.images.bands import Bands
-from hmlc_cli.matrices import NEGATIVE, UNKNOWN
-from hmlc_cli.progress import Progress, silent
-from hmlc_cli.reading.named import NamedMatrix
-from hmlc_cli.reading.opening import Spec
-from hmlc_cli.reading.options import DEFAULTS, Meaning, ReadOptions
-from hmlc_cli.reading.read import read_dataset, read_features, read_labels, read_scores
-from hmlc_cli.reading.sides import beside
+from hmlc_cli.hierarchy.matching import match, match_classes, repeats
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.opening import Spec, open_source
+from hmlc_cli.reading.options import Meaning, ReadOptions
+from hmlc_cli.reading.read import read_names
+from hmlc_cli.reading.values import is_integer
 from hmlc_cli.resources import memory_limit
-from hmlc_cli.workflows.importing.features import add_inputs, without_labels
-from hmlc_cli.workflows.importing.ids import assign_splits, row_ids
-from hmlc_cli.workflows.importing.images import add_images, add_table_images, folder_labels
-from hmlc_cli.workflows.importing.parts import Part, find_classes, pair, stack_labels
-from hmlc_cli.workflows.importing.scores import add_scores, only_predicted
-from hmlc_cli.workflows.importing.summary import summarise
+from hmlc_cli.workflows.importing.parts import Part
+from hmlc_cli.workflows.importing.scores import only_predicted
 
 log = logging.getLogger(__name__)
 
 _MANY_CELLS = 10**8
 
 
-@dataclass(frozen=True)
-class Files:
-    """The files of one split: a `table` of both features and labels, or either apart."""
-
-    table: Spec | None = None
-    features: Spec | None = None
-    labels: Spec | None = None
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """All that `hmlc import` can be given."""
-
-    train: Files = Files()
-    val: Files = Files()
-    test: Files = Files()
-    ids: Spec | None = None
-    val_ids: Spec | None = None
-    test_ids: Spec | None = None
-    scores: Spec | None = None
-    images: Path | None = None
-    bands: Bands | None = None
-    pack: bool = False
-    hierarchy: Hierarchy | None = None
-    renames: Mapping[str, str] = field(default_factory=dict)
-    class_names: Mapping[str, str] = field(default_factory=dict)
-    test_zeros: Meaning | None = None
-    descendants: Meaning | None = None
-
-
-def import_data(inputs: Inputs, options: ReadOptions = DEFAULTS, progress: Progress = silent) -> DataFile:
-    """Read and join the inputs. /truth has every label, and /labels none of the test rows'."""
-    known = [*options.known_classes, *_spellings(inputs.hierarchy), *inputs.renames, *inputs.class_names]
-    parts, later = _read_parts(inputs, replace(options, known_classes=known))
-    labels = [part.labels for part in parts if part.labels is not None]
-    hierarchy, classes = inputs.hierarchy or _carried(labels), _classes(labels, options)
-    scores = None
-    if inputs.scores is not None:
-        scores = read_scores(inputs.scores, later.for_file("scores") if parts else later)
-        for matrix in reversed(labels):
-            scores = beside(scores, matrix)
-        if not labels and not classes:
-            classes = find_classes([scores])
-        elif options.classes is None and all(matrix.listed for matrix in labels):
-            classes += only_predicted(scores, classes, inputs.hierarchy, inputs.renames)
-    options.warn_unused(scores, *(matrix for part in parts for matrix in part.matrices))
-    if inputs.descendants and hierarchy is None:
-        raise UsageError("--descendants needs --hierarchy, to know what lies under a class")
-
-    rows = parts or [Part(TRAIN, scores, None)]
-    data = DataFile.create(row_ids(rows, inputs.ids), classes, "the imported data")
-    split = np.concatenate([part.splits() for part in rows])
-    assign_splits(split, data.ids, inputs.val_ids, inputs.test_ids, inputs.images is not None)
+def new_file(
+    parts: list[Part],
+    classes: list[str],
+    ids: Spec | None,
+    val: Spec | None,
+    test: Spec | None,
+    are_images: bool,
+) -> DataFile:
+    """With its ids, classes and split. `ids` names the rows, and `val` and `test` list some of them."""
+    data = DataFile.create(
+        _own_ids(parts) if ids is None else _listed_ids(parts, ids), classes, "the imported data"
+    )
+    split = np.concatenate([part.splits() for part in parts])
+    val_rows, test_rows = (_listed_rows(data.ids, spec, are_images) for spec in (val, test))
+    if both := [data.ids[row] for row in val_rows[np.isin(val_rows, test_rows) | (split[val_rows] == TEST)]]:
+        raise HmlcError(f"{val}: {listing(both)} would be both validation and test rows; choose one")
+    split[val_rows], split[test_rows] = VAL, TEST
     data.set_codes("split", split)
-    titles = {name: title for matrix in labels for name, title in (matrix.titles or {}).items() if title}
-    if titles:
-        data.put_vocabulary(Hierarchy(classes).titled(titles))
-    if labels and (classes or inputs.images is None):
-        _add_labels(data, parts, hierarchy, inputs, options)
-    add_inputs(data, parts)
-    if options.text and not data.has("text"):
-        raise UsageError("--text found no text; give the file that has it as TABLE or --features")
-    if hierarchy is not None:
-        attach_hierarchy(data, hierarchy, inputs.renames, is_settled=True)
-    if inputs.class_names:
-        name_classes(data, inputs.class_names, inputs.renames)
-    if inputs.images is not None:
-        add_images(data, inputs.images, inputs.bands, inputs.pack, progress)
-    else:
-        add_table_images(data, parts, progress)
-    if scores is not None:
-        add_scores(data, scores, inputs.renames, _stays_sparse([scores], data, 8, options))
-    summarise(data)
     return data
 
 
-def _read_parts(inputs: Inputs, given: ReadOptions) -> tuple[list[Part], ReadOptions]:
-    """The parts, each read in the light of those before it; and the options for any further file."""
-    parts = []
-    for split, files in ((TRAIN, inputs.train), (VAL, inputs.val), (TEST, inputs.test)):
-        if files.features and files.features == files.labels:  # so that no label becomes a feature
-            files = Files(table=files.labels)
-        own = (
-            replace(given, zeros=inputs.test_zeros, absent=None)
-            if split == TEST and inputs.test_zeros
-            else given
-        )
-        options = own.for_file("labels") if files.features or inputs.scores or own.only_for else own
-        labels, features = read_dataset(files.table, options) if files.table else (None, None)
-        if files.labels:
-            labels = read_labels(files.labels, options)
-        if files.features:
-            if features is not None:
-                raise HmlcError(f"{features.source} has features already; give it as labels to use others")
-            features = read_features(
-                files.features, own.for_file("features") if labels or inputs.scores else own
-            )
-        if not labels and split == TRAIN and inputs.images and inputs.test == inputs.val == Files():
-            labels = folder_labels(inputs.images, inputs.bands, inputs.hierarchy, options)
-        if labels is None and features is None:
-            continue
-        part = pair(split, labels, features, options)
-        part = without_labels(part) if files.features and not given.feature_columns else part
-        parts.append(part)
-        given = given.after(labels) if labels else given
-        if part.features and part.features.columns and part.features.stated:
-            given = replace(given, columns=part.features.columns)
-    if given.text and given.label_columns and not any(part.labels for part in parts):
+def _own_ids(parts: Sequence[Part]) -> list[str]:
+    """Every row's id. Rows with none, or that each file counts afresh, are numbered from 0."""
+    starts = (0, 1) if len(parts) > 1 else (0,)
+    if all(part.ids in (None, *([*map(str, range(n, n + len(part)))] for n in starts)) for part in parts):
+        return list(map(str, range(sum(map(len, parts)))))
+    ids = [
+        name
+        for part in parts
+        for name in part.ids or (f"{SPLIT_NAMES[part.split]}-{row}" for row in range(len(part)))
+    ]
+    if repeated := repeats(ids):
+        sources = " and ".join(part.matrices[0].source for part in parts if repeated[0] in (part.ids or ()))
         raise HmlcError(
-            f"--label-columns {given.label_columns}: no file has such a column or key; correct the name"
+            f"{sources} share {counted(len(repeated), 'id')}: {listing(repeated)}; "
+            "a row belongs to one split, so remove them from one file or give them other ids"
         )
-    return parts, given
+    return ids
 
 
-def _spellings(hierarchy: Hierarchy | None) -> list[str]:
-    if hierarchy is None:
-        return []
-    aliases = [alias for about in hierarchy.info.values() for alias in about.aliases]
-    others = [*hierarchy.keys, *hierarchy.titles, *aliases]
-    return [*hierarchy.names, *(text for text in others if not text.isdecimal())]
+def _listed_ids(parts: list[Part], spec: Spec) -> list[str]:
+    source = open_source(spec)
+    ids, count = read_names(source, "ids"), sum(map(len, parts))
+    if named := [matrix.source for part in parts for matrix in part.matrices if matrix.ids is not None]:
+        raise HmlcError(f"{named[0]} has ids of its own; leave out --ids")
+    if len(ids) != count:
+        raise HmlcError(
+            f"{source.name} has {counted(len(ids), 'distinct id')} for {counted(count, 'row')}; give one each"
+        )
+    return ids
 
 
-def _classes(labels: list[NamedMatrix], options: ReadOptions) -> list[str]:
-    if not options.classes:
-        return find_classes(labels) if labels else []
-    first = labels[0] if labels else None
-    derived = first.hierarchy.index.keys() - first.names if first and first.hierarchy and first.names else ()
-    return [name for name in options.classes if name not in derived]
+def _listed_rows(ids: list[str], spec: Spec | None, are_images: bool) -> np.ndarray:
+    if spec is None:
+        return np.empty(0, np.intp)
+    wanted = read_names(source := open_source(spec), "ids")
+    rows = match(wanted, ids)
+    if are_images:  # a list may give "cat01" for the id "cats/cat01.jpg", or the reverse
+        by_name = match([Path(name).name for name in wanted], [Path(name).name for name in ids])
+        rows = np.where(rows < 0, by_name, rows)
+    if lost := [wanted[i] for i in np.flatnonzero(rows < 0)]:
+        raise HmlcError(
+            f"{source.name} lists {counted(len(lost), 'id')} that the data lacks: {listing(lost)}; "
+            f"write them as the data does ({listing(ids[:2])}), or remove them"
+        )
+    return rows
 
 
-def _carried(labels: list[NamedMatrix]) -> Hierarchy | None:
+def all_classes(
+    labels: list[NamedMatrix],
+    scores: NamedMatrix | None,
+    hierarchy: Hierarchy | None,
+    renames: Mapping[str, str],
+    options: ReadOptions,
+) -> list[str]:
+    """Those of --classes, less the ones that follow from their children; or else those of the files."""
+    if options.classes:
+        first = labels[0] if labels else None
+        derived = (
+            first.hierarchy.index.keys() - first.names if first and first.hierarchy and first.names else ()
+        )
+        return [name for name in options.classes if name not in derived]
+    if not labels:
+        return _classes_of([scores]) if scores else []
+    classes = _classes_of(labels)
+    if scores and all(matrix.listed for matrix in labels):
+        classes += only_predicted(scores, classes, hierarchy, renames)
+    return classes
+
+
+def _classes_of(matrices: Sequence[NamedMatrix]) -> list[str]:
+    """The classes of all the label files, in order of appearance; numbers from 0 if none has names."""
+    classes: list[str] = []
+    for matrix in matrices:
+        if matrix.names is not None:
+            new = match_classes(matrix.classes, classes, matrix.source, matrices[0].source).extra
+            if classes and len(new) == len(matrix.names) and not matrix.listed:
+                raise HmlcError(
+                    f"{matrix.source} has the classes {listing(new, 3)}, and none of {listing(classes, 3)}; "
+                    "give all the label files the same class names"
+                )
+            classes += new
+    if all(matrix.listed for matrix in matrices) and all(map(is_integer, classes)):
+        classes.sort(key=int)
+    return classes or list(map(str, range(matrices[0].shape[1])))
+
+
+def carried_hierarchy(labels: list[NamedMatrix]) -> Hierarchy | None:
+    """The one that files such as Clus's or COCO's hold themselves."""
     carried = [matrix.hierarchy for matrix in labels if matrix.hierarchy is not None]
     if len(carried) < 2:
         return carried[0] if carried else None
@@ -172,7 +144,7 @@ def _carried(labels: list[NamedMatrix]) -> Hierarchy | None:
     return Hierarchy.from_pairs(pairs, [name for each in carried for name in each.names], carried[0].info)
 
 
-def _stays_sparse(matrices: list[NamedMatrix], data: DataFile, cell_bytes: int, options: ReadOptions) -> bool:
+def stays_sparse(matrices: list[NamedMatrix], data: DataFile, cell_bytes: int, options: ReadOptions) -> bool:
     """Only listed cells are stored for those who ask, for text, and where all would not fit in memory."""
     if options.sparse or any(matrix.is_sparse_file for matrix in matrices):
         return True
@@ -186,19 +158,69 @@ def _stays_sparse(matrices: list[NamedMatrix], data: DataFile, cell_bytes: int, 
     return False
 
 
-def _add_labels(
-    data: DataFile, parts: list[Part], hierarchy: Hierarchy | None, inputs: Inputs, options: ReadOptions
+def add_labels(
+    data: DataFile,
+    parts: list[Part],
+    hierarchy: Hierarchy | None,
+    renames: Mapping[str, str],
+    descendants: Meaning | None,
+    options: ReadOptions,
 ) -> None:
     labelled = [part for part in parts if part.labels is not None]
     labels = [part.labels for part in parts if part.labels is not None]
-    (truth, written), inference = stack_labels(parts, data.classes, options), labels[0].inference
+    if titles := {name: title for matrix in labels for name, title in (matrix.titles or {}).items() if title}:
+        data.put_vocabulary(Hierarchy(data.classes).titled(titles))
+    blocks = [_over_classes(part, data.classes, part is parts[0], options) for part in parts]
+    truth, inference = LabelMatrix.stack(blocks), labels[0].inference
     # Clus's rows give their most specific classes, and a data file's were settled when it was made.
-    if hierarchy is not None and (inputs.descendants or inference is None):
-        classes = data.hierarchy().renamed(inputs.renames) if data.has("class_names") else None
-        spelled = classes or [inputs.renames.get(name, name) for name in data.classes]
-        truth = settle_descendants(truth, spelled, hierarchy, inputs.descendants, written)
-    truth = truth.held_as(_stays_sparse(labels, data, 4, options))
+    if hierarchy is not None and (descendants or inference is None):
+        written = [  # the cells that a list calls negative in so many words
+            CellMatrix.of(block.cells_of(NEGATIVE), False)
+            if part.labels and part.labels.listed
+            else CellMatrix.empty(block.shape, np.False_)
+            for part, block in zip(parts, blocks, strict=True)
+        ]
+        spelled = data.hierarchy().renamed(renames) if titles else [renames.get(c, c) for c in data.classes]
+        truth = settle_descendants(truth, spelled, hierarchy, descendants, CellMatrix.stack(written))
+    truth = truth.held_as(stays_sparse(labels, data, 4, options))
     is_complete = options.classes is None and labelled[-1].absent_label == NEGATIVE
     listed = {"listed": True} if is_complete and all(matrix.listed for matrix in labels) else {}
     data.set_codes("truth", truth, {**(inference or {}), **listed})
     data.set_codes("labels", truth.fill_rows(data.split() == TEST, UNKNOWN), inference)
+
+
+def _over_classes(part: Part, classes: list[str], is_first: bool, options: ReadOptions) -> LabelMatrix:
+    if (labels := part.labels) is None:
+        return LabelMatrix.empty((len(part), len(classes)), np.int8(UNKNOWN))
+    if labels.names is None:
+        is_fixed = labels.oriented or part.features is not None or is_first
+        return orient(replace(labels, oriented=is_fixed), None, len(classes)).values
+    found = match_classes(
+        labels.classes, classes, labels.source, "--classes" if options.classes else "the other labels"
+    )
+    if options.classes and (not labels.listed or len(found.extra) == len(found.given) > 0):
+        found.require()
+    if (lacking := found.lacking()) and not labels.listed:
+        log.warning("%s has no column for %s, which are unknown in its rows", labels.source, listing(lacking))
+    if found.extra:
+        log.warning("%s; left them out", found.message())
+    return found.take(labels.values, None if labels.listed else UNKNOWN)
+
+
+def summarise(data: DataFile) -> None:
+    sizes = np.bincount(data.split(), minlength=3).tolist()
+    shares = ", ".join(f"{size:,} {name}" for size, name in zip(sizes, SPLIT_NAMES, strict=True) if size)
+    facts = [counted(data.n_rows, "row") + (f" ({shares})" if sizes[TRAIN] < data.n_rows else "")]
+    facts.append(
+        counted(data.n_classes, "class")
+        + (f" ({derived:,} derived)" if (derived := int(data.derived().sum())) else "")
+    )
+    if data.has("features"):
+        facts.append(counted(data.shape("features")[1], "feature"))
+    facts += [kind for kind in ("text", "images") if data.has(kind)]
+    if data.has("truth"):
+        truth = data.label_matrix("truth")
+        positives, unknown = (truth == POSITIVE).count(), (truth == UNKNOWN).count()
+        facts.append(counted(positives, "positive label"))
+        facts += [f"{unknown:,} unknown"] * bool(unknown)
+    log.info("%s", ", ".join(facts))

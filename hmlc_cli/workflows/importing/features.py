@@ -9,60 +9,15 @@ from typing import Any
 import numpy as np
 
 from hmlc_cli.data.codes import SPLIT_NAMES
-from hmlc_cli.data.columns import Column, Columns
+from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.matching import match, match_classes
-from hmlc_cli.matrices import POSITIVE, UNKNOWN
+from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.workflows.importing.parts import Part
 
 log = logging.getLogger(__name__)
-
-_AGREEMENT = (
-    0.95  # a feature that is named after a class and agrees this often with its labels is those labels
-)
-
-
-def without_labels(part: Part) -> Part:
-    """Leave out the columns of a features file that are the labels again, lest a model learn from them."""
-    labels, features = part.labels, part.features
-    if not (labels and features and labels.names and features.names) or features.listed:
-        return part
-    columns = features.columns or Columns.named(features.names)
-    numbered = all(map(str.isdecimal, labels.names))  # then features may be numbered alike
-    places = [-1] * len(features.names) if numbered else match(features.names, labels.names).tolist()
-    has_every_class = sum(at >= 0 for at in places) == len(labels.names) > 1
-
-    def is_labels(column: Column, feature: int) -> bool:
-        if column.kind == "category":
-            found = match_classes(column.parts, labels.classes).positions
-            return not numbered and 2 * int(np.count_nonzero(found >= 0)) > len(found)
-        if column.kind != "number" or places[feature] < 0:
-            return False
-        values, given = features.values[:, [feature]], labels.values.take_columns(np.array([places[feature]]))
-        values, given = (values if isinstance(values, np.ndarray) else values.toarray()), given.dense()
-        if not np.isin(np.nan_to_num(values), (-1, 0, 0.5, 1)).all():
-            return False
-        agrees = (values == 1) == (given == POSITIVE)
-        by_label = [agrees[given == label].mean() for label in np.unique(given) if label != UNKNOWN]
-        return has_every_class or min(by_label, default=0) >= _AGREEMENT
-
-    starts = np.searchsorted(columns.feature_sources, np.arange(len(columns.features))).tolist()
-    is_left = np.array(list(map(is_labels, columns.features, starts)), bool)
-    if not is_left.any():
-        return part
-    log.warning(
-        "%s: left out %s, as labels and no features; see --feature-columns",
-        *(
-            features.source,
-            listing(c.name for c, left in zip(columns.features, is_left, strict=True) if left),
-        ),
-    )
-    values = features.values[:, np.flatnonzero(~is_left[columns.feature_sources])]
-    kept = replace(columns, features=tuple(columns.features[at] for at in np.flatnonzero(~is_left)))
-    return replace(part, features=replace(features, values=values, names=kept.feature_names, columns=kept))
 
 
 def add_inputs(data: DataFile, parts: Sequence[Part]) -> None:

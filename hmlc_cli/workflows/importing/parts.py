@@ -1,21 +1,34 @@
-"""Pairing labels with features, and stacking the training, validation and test parts."""
+"""The training, validation and test parts, each read and its labels paired with its features."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import SPLIT_NAMES, TRAIN
+from hmlc_cli.data.codes import TEST, TRAIN, VAL
+from hmlc_cli.data.columns import Column, Columns
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.hierarchy.matching import ClassMatch, match, match_classes, repeats, unmatched
-from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.hierarchy.matching import match, match_classes, unmatched
+from hmlc_cli.matrices import POSITIVE, UNKNOWN
 from hmlc_cli.reading.named import NamedMatrix, orient
-from hmlc_cli.reading.options import ReadOptions
-from hmlc_cli.reading.values import is_integer
+from hmlc_cli.reading.opening import Spec
+from hmlc_cli.reading.options import Meaning, ReadOptions
+from hmlc_cli.reading.read import read_dataset, read_features, read_labels
 
 log = logging.getLogger(__name__)
+
+_AGREEMENT = 0.95  # a feature that is named after a class, and agrees so often with it, is its labels
+
+
+class Files(NamedTuple):
+    """The files of one split: a `table` of both features and labels, or either apart."""
+
+    table: Spec | None = None
+    features: Spec | None = None
+    labels: Spec | None = None
 
 
 @dataclass(frozen=True)
@@ -47,20 +60,55 @@ class Part:
         return np.full(len(self), self.split, np.uint8)
 
 
-def pair(split: int, labels: NamedMatrix | None, features: NamedMatrix | None, options: ReadOptions) -> Part:
-    """Match labels with features, by id where both have ids, and else by position."""
-    if labels is None or features is None:
-        return Part(split, labels, features, options.absent_label)
-    is_one_table = (labels.source, labels.ids, labels.shape[0]) == (
-        features.source,
-        features.ids,
-        features.shape[0],
-    )
-    if is_one_table and labels.oriented:
-        return Part(split, labels, features, options.absent_label)
-    features = _with_ids_from(labels, features)
+def read_parts(
+    files: Sequence[Files],
+    given: ReadOptions,
+    test_zeros: Meaning | None,
+    has_scores: bool,
+    folders: NamedMatrix | None,
+) -> tuple[list[Part], ReadOptions]:
+    """The parts, each read in the light of those before it; and the options for any further file.
+
+    `folders` are the labels that a folder of images gives to the training rows.
+    """
+    parts = []
+    for split, (table, feature_file, label_file) in zip((TRAIN, VAL, TEST), files, strict=True):
+        if feature_file and feature_file == label_file:  # so that no label becomes a feature
+            table, feature_file, label_file = label_file, None, None
+        own = replace(given, zeros=test_zeros, absent=None) if split == TEST and test_zeros else given
+        options = own.for_file("labels") if feature_file or has_scores or own.only_for else own
+        labels, features = read_dataset(table, options) if table else (None, None)
+        labels = read_labels(label_file, options) if label_file else labels
+        labels = labels or (folders if split == TRAIN else None)
+        if feature_file:
+            if features is not None:
+                raise HmlcError(f"{features.source} has features already; give it as labels to use others")
+            own = own.for_file("features") if labels or has_scores else own
+            features = read_features(feature_file, replace(own, known_ids=(labels and labels.ids) or ()))
+        if labels and features:
+            labels, features = _paired(labels, features, options)
+            features = (
+                _without_labels(features, labels) if feature_file and not own.feature_columns else features
+            )
+        if labels or features:
+            parts.append(Part(split, labels, features, options.absent_label))
+        given = given.after(labels) if labels else given
+        if features and features.columns and features.stated:
+            given = replace(given, columns=features.columns)
+    if given.text and given.label_columns and not any(part.labels for part in parts):
+        raise HmlcError(f"--label-columns {given.label_columns}: no file has such a column or key")
+    return parts, given
+
+
+def _paired(
+    labels: NamedMatrix, features: NamedMatrix, options: ReadOptions
+) -> tuple[NamedMatrix, NamedMatrix]:
+    """With the same rows: by id where both have ids, and else by position."""
+    is_one_table = labels.oriented and labels.source == features.source
+    if labels.ids == features.ids and (labels.ids or is_one_table):
+        return replace(labels, oriented=True), features
     if labels.ids is None or features.ids is None:
-        return Part(split, *_by_position(labels, features), options.absent_label)
+        return _by_position(labels, features)
     labels = orient(labels, features.ids, None)
     assert labels.ids is not None
     rows = match(features.ids, labels.ids)
@@ -76,27 +124,10 @@ def pair(split: int, labels: NamedMatrix | None, features: NamedMatrix | None, o
             "%s lacks %s of %s, whose labels are therefore %s: %s",
             *(labels.source, counted(len(lost), "row"), features.source, meaning, listing(lost)),
         )
-    values = labels.values.take_rows(rows, fill)
     splits = None if labels.split is None else np.where(rows < 0, TRAIN, labels.split[rows]).astype(np.uint8)
-    return Part(
-        split, replace(labels, values=values, ids=features.ids, split=splits), features, options.absent_label
-    )
-
-
-def _with_ids_from(labels: NamedMatrix, features: NamedMatrix) -> NamedMatrix:
-    """Whole numbers pass for a feature, until they turn out to be the labels' ids."""
-    values = features.values
-    if features.ids is not None or not isinstance(values, np.ndarray) or values.shape[1] < 2:
-        return features
-    first = [f"{value:.15g}" for value in values[:, 0].tolist()] if labels.ids else []
-    if not labels.ids or len(first) < 3 or repeats(first) or not set(first).issuperset(labels.ids):
-        return features
-    log.info("%s: the first column holds the ids of %s, so it is no feature", features.source, labels.source)
-    names = features.names and features.names[1:]
-    columns = features.columns and replace(features.columns, features=features.columns.features[1:])
     return replace(
-        features, values=np.ascontiguousarray(values[:, 1:]), ids=first, names=names, columns=columns
-    )
+        labels, values=labels.values.take_rows(rows, fill), ids=features.ids, split=splits
+    ), features
 
 
 def _by_position(labels: NamedMatrix, features: NamedMatrix) -> tuple[NamedMatrix, NamedMatrix]:
@@ -120,70 +151,35 @@ def _by_position(labels: NamedMatrix, features: NamedMatrix) -> tuple[NamedMatri
     return labels, features
 
 
-def stack_ids(parts: Sequence[Part]) -> list[str]:
-    """Every row's id. Rows with none, or that each file counts afresh, are numbered from 0."""
-    starts = (0, 1) if len(parts) > 1 else (0,)
-    if all(part.ids in (None, *([*map(str, range(n, n + len(part)))] for n in starts)) for part in parts):
-        return list(map(str, range(sum(map(len, parts)))))
-    ids = [
-        name
-        for part in parts
-        for name in part.ids or (f"{SPLIT_NAMES[part.split]}-{row}" for row in range(len(part)))
-    ]
-    if repeated := repeats(ids):
-        sources = " and ".join(part.matrices[0].source for part in parts if repeated[0] in (part.ids or ()))
-        raise HmlcError(
-            f"{sources} share {counted(len(repeated), 'id')}: {listing(repeated)}; "
-            "a row belongs to one split, so remove them from one file or give them other ids"
-        )
-    return ids
+def _without_labels(features: NamedMatrix, labels: NamedMatrix) -> NamedMatrix:
+    """Leave out the columns of a features file that are the labels again, lest a model learn from them."""
+    if not (labels.names and features.names) or features.listed:
+        return features
+    columns = features.columns or Columns.named(features.names)
+    numbered = all(map(str.isdecimal, labels.names))  # then features may be numbered alike
+    places = [-1] * len(features.names) if numbered else match(features.names, labels.names).tolist()
+    has_every_class = sum(at >= 0 for at in places) == len(labels.names) > 1
 
+    def is_labels(column: Column, feature: int) -> bool:
+        if column.kind == "category":
+            found = match_classes(column.parts, labels.classes).positions
+            return not numbered and 2 * int(np.count_nonzero(found >= 0)) > len(found)
+        if column.kind != "number" or places[feature] < 0:
+            return False
+        values, given = features.values[:, [feature]], labels.values.take_columns(np.array([places[feature]]))
+        values, given = (values if isinstance(values, np.ndarray) else values.toarray()), given.dense()
+        if not np.isin(np.nan_to_num(values), (-1, 0, 0.5, 1)).all():
+            return False
+        agrees = (values == 1) == (given == POSITIVE)
+        by_label = [agrees[given == label].mean() for label in np.unique(given) if label != UNKNOWN]
+        return has_every_class or min(by_label, default=0) >= _AGREEMENT
 
-def find_classes(matrices: Sequence[NamedMatrix]) -> list[str]:
-    """The classes of all the label files, in order of appearance; numbers from 0 if none has names."""
-    classes: list[str] = []
-    for matrix in matrices:
-        if matrix.names is not None:
-            new = match_classes(matrix.classes, classes, matrix.source, matrices[0].source).extra
-            if classes and len(new) == len(matrix.names) and not matrix.listed:
-                raise HmlcError(
-                    f"{matrix.source} has the classes {listing(new, 3)}, and none of {listing(classes, 3)}; "
-                    "give all the label files the same class names"
-                )
-            classes += new
-    if all(matrix.listed for matrix in matrices) and all(map(is_integer, classes)):
-        classes.sort(key=int)
-    return classes or list(map(str, range(matrices[0].shape[1])))
-
-
-def stack_labels(
-    parts: Sequence[Part], classes: Sequence[str], options: ReadOptions
-) -> tuple[LabelMatrix, CellMatrix]:
-    """The labels of all parts, over `classes`; and the cells that a list gives a value in so many words."""
-    blocks, written = [], []
-    for part in parts:
-        labels, shape = part.labels, (len(part), len(classes))
-        if labels is None:
-            block = LabelMatrix.empty(shape, np.int8(UNKNOWN))
-        elif labels.names is None:
-            is_fixed = labels.oriented or part.features is not None or part is parts[0]
-            block = orient(replace(labels, oriented=is_fixed), None, len(classes)).values
-        else:
-            target = "the other labels" if options.classes is None else "--classes"
-            found = match_classes(labels.classes, classes, labels.source, target)
-            _report_classes(labels, found, options)
-            block = found.take(labels.values, None if labels.listed else UNKNOWN)
-        blocks.append(block)
-        is_listed = labels is not None and labels.listed
-        cells = CellMatrix.of(block.cells_of(NEGATIVE), False) if is_listed else None
-        written.append(CellMatrix.empty(shape, np.False_) if cells is None else cells)
-    return LabelMatrix.stack(blocks), CellMatrix.stack(written)
-
-
-def _report_classes(labels: NamedMatrix, found: ClassMatch, options: ReadOptions) -> None:
-    if options.classes is not None and (not labels.listed or len(found.extra) == len(found.given) > 0):
-        found.require()
-    if (lacking := found.lacking()) and not labels.listed:
-        log.warning("%s has no column for %s, which are unknown in its rows", labels.source, listing(lacking))
-    if found.extra:
-        log.warning("%s; left them out", found.message())
+    starts = np.searchsorted(columns.feature_sources, np.arange(len(columns.features))).tolist()
+    is_left = np.array(list(map(is_labels, columns.features, starts)), bool)
+    if not is_left.any():
+        return features
+    left = listing(columns.features[at].name for at in np.flatnonzero(is_left))
+    log.warning("%s: left out %s, as labels and no features; see --feature-columns", features.source, left)
+    values = features.values[:, np.flatnonzero(~is_left[columns.feature_sources])]
+    kept = replace(columns, features=tuple(columns.features[at] for at in np.flatnonzero(~is_left)))
+    return replace(features, values=values, names=kept.feature_names, columns=kept)

@@ -1,21 +1,29 @@
-"""`hmlc import` as a function: its flags, checked and turned into inputs."""
+"""`hmlc import` as a function: from the files that a user names to a data file."""
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hmlc_cli.data.attach import attach_hierarchy, name_classes
+from hmlc_cli.data.codes import TRAIN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import UsageError, check_choice
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.images.bands import Bands, parse_bands
+from hmlc_cli.images.bands import parse_bands
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.reading.opening import encodings
 from hmlc_cli.reading.options import Meaning
-from hmlc_cli.reading.read import options_from_flags
+from hmlc_cli.reading.read import options_from_flags, read_scores
+from hmlc_cli.reading.sides import beside
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.reading.vocabularies.names import read_class_names
-from hmlc_cli.workflows.importing.build import Files, Inputs, import_data
+from hmlc_cli.workflows.importing import build
+from hmlc_cli.workflows.importing.features import add_inputs
+from hmlc_cli.workflows.importing.images import add_images, add_table_images, folder_labels
+from hmlc_cli.workflows.importing.parts import Files, Part, read_parts
+from hmlc_cli.workflows.importing.scores import add_scores
 
 File = str | os.PathLike[str] | None
 
@@ -47,7 +55,10 @@ def read(
     progress: Progress = silent,
     **flags: Any,
 ) -> DataFile:
-    """Read files into a data file in memory. The keywords are the flags of `hmlc import`."""
+    """Read files into a data file in memory. The keywords are the flags of `hmlc import`.
+
+    /truth has every label, and /labels none of the test rows'.
+    """
     if table and _is_xml(labels):  # Mulan calls it the labels file
         flags["label_xml"], labels = labels, None
     if _is_xml(classes := flags.get("classes")):
@@ -72,34 +83,59 @@ def read(
             raise UsageError(message)
     for name, value in (("test_zeros", test_zeros), ("descendants", descendants)):
         check_choice(name, value or "negative", Meaning)
+    chosen = parse_bands(bands if isinstance(bands, str) else ",".join(map(str, bands))) if bands else None
+    renames = rename or {}
+
     with encodings(encoding):
         names = class_names if isinstance(class_names, Mapping | None) else read_class_names(class_names)
         if names and classes == class_names:
             flags["classes"] = list(names)
-        options = options_from_flags(flags)
-        inputs = Inputs(
-            *files,
-            ids=ids,
-            val_ids=val_ids,
-            test_ids=test_ids,
-            scores=scores,
-            images=None if images is None else Path(images),
-            bands=_bands(bands) if bands else None,
-            pack=pack,
-            hierarchy=hierarchy
-            if isinstance(hierarchy, Hierarchy | None)
-            else load_hierarchy(os.fspath(hierarchy)),
-            renames=rename or {},
-            class_names=names or {},
-            test_zeros=test_zeros,
-            descendants=descendants,
+        given = hierarchy if isinstance(hierarchy, Hierarchy | None) else load_hierarchy(os.fspath(hierarchy))
+        options = replace(
+            options_from_flags(flags), known_classes=[*_spellings(given), *renames, *(names or ())]
         )
-        return import_data(inputs, options, progress)
+        folders = None
+        if images is not None and not (table or labels) and files[1:] == (Files(), Files()):
+            folders = folder_labels(Path(images), chosen, given, options)
+        parts, later = read_parts(files, options, test_zeros, scores is not None, folders)
+        labelled = [part.labels for part in parts if part.labels is not None]
+        predicted = read_scores(scores, later.for_file("scores") if parts else later) if scores else None
+        for matrix in reversed(labelled):
+            predicted = predicted and beside(predicted, matrix)
+        options.warn_unused(predicted, *(matrix for part in parts for matrix in part.matrices))
+        found = build.all_classes(labelled, predicted, given, renames, options)
+        rows = parts or [Part(TRAIN, predicted, None)]
+        data = build.new_file(rows, found, ids, val_ids, test_ids, images is not None)
+
+    vocabulary = given or build.carried_hierarchy(labelled)
+    if descendants and vocabulary is None:
+        raise UsageError("--descendants needs --hierarchy, to know what lies under a class")
+    if labelled and (found or images is None):
+        build.add_labels(data, parts, vocabulary, renames, descendants, options)
+    add_inputs(data, parts)
+    if options.text and not data.has("text"):
+        raise UsageError("--text found no text; give the file that has it as TABLE or --features")
+    if vocabulary is not None:
+        attach_hierarchy(data, vocabulary, renames)
+    if names:
+        name_classes(data, names, renames)
+    if images is None:
+        add_table_images(data, parts, progress)
+    else:
+        add_images(data, Path(images), chosen, pack, progress)
+    if predicted is not None:
+        add_scores(data, predicted, renames, build.stays_sparse([predicted], data, 8, options))
+    build.summarise(data)
+    return data
 
 
 def _is_xml(file: object) -> bool:
     return isinstance(file, str | os.PathLike) and str(file).lower().endswith(".xml")
 
 
-def _bands(bands: str | Sequence[int | str]) -> Bands:
-    return parse_bands(bands if isinstance(bands, str) else ",".join(map(str, bands)))
+def _spellings(hierarchy: Hierarchy | None) -> list[str]:
+    if hierarchy is None:
+        return []
+    aliases = [alias for about in hierarchy.info.values() for alias in about.aliases]
+    others = [*hierarchy.keys, *hierarchy.titles, *aliases]
+    return [*hierarchy.names, *(text for text in others if not text.isdecimal())]

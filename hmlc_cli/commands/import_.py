@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -10,7 +10,6 @@ from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, check_inputs, parse_renames
 from hmlc_cli.commands.common.reading import LabelFlags, Meaning, columns_option
 from hmlc_cli.commands.common.streams import check_binary_output, write_file
-from hmlc_cli.reading.options import Role
 
 
 def _file(text: str, metavar: str = "FILE") -> Any:
@@ -53,7 +52,7 @@ def command(
         list[str] | None, columns_option("The columns of features. Default: those with no other role.")
     ] = None,
     only_for: Annotated[
-        Role | None,
+        Literal["labels", "features", "scores"] | None,
         typer.Option(help="Apply the flags from --layout to --ignore-columns to these files alone."),
     ] = None,
     test_zeros: Annotated[Meaning | None, typer.Option(help="As --zeros, for the test file alone.")] = None,

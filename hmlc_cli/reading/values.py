@@ -18,6 +18,7 @@ Place = Callable[[int, int], str]  # names a row and a column for a message
 MISSING = frozenset(
     {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "missing", "-", "."}
 )
+WHOLE = re.compile(r"[0-9]+(\.0)?")  # pandas makes floats of a column in which a cell is missing
 _WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "present"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso", "absent"), 0.0),

@@ -31,6 +31,7 @@ def with_column(folder, heading, cells):
     [
         ("case", RANDOM.integers(1, 9, ROWS)),
         ("user_id", RANDOM.integers(1, 900, ROWS)),
+        ("user_id", RANDOM.integers(1, 900, ROWS) * 1.0),
         ("rising", np.sort(RANDOM.choice(9000, ROWS, replace=False))),
         ("falling", np.arange(ROWS)[::-1] // 2 * 3),
         ("in_runs", RANDOM.permutation(ROWS // 3).repeat(3)),

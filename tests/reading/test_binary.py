@@ -91,7 +91,7 @@ def test_a_file_cut_short_is_an_error(tmp_path, write):
 @pytest.mark.parametrize("array", [SCORES, np.asfortranarray(SCORES), SCORES.astype(">f8"), SCORES[None]])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_npy_keeps_double_precision(tmp_path, array, pack):
-    assert read_scores(save(tmp_path, pack(npy(array)))).values.tolist() == SCORES.tolist()
+    assert dense(read_scores(save(tmp_path, pack(npy(array))))).tolist() == SCORES.tolist()
 
 
 def test_a_part_is_named_after_a_colon(tmp_path):

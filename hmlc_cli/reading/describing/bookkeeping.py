@@ -9,7 +9,7 @@ from hmlc_cli.reading import headings
 from hmlc_cli.reading.describing.layout import holds_pairs, name_classes
 from hmlc_cli.reading.describing.sample import Column, Sample
 from hmlc_cli.reading.headings import LIKELY_ID, SPLIT_WORD, SPLITS, SURE_ID, words
-from hmlc_cli.reading.values import is_integer
+from hmlc_cli.reading.values import WHOLE, is_integer
 from hmlc_cli.reading.words import JOINT
 
 _LEAST_NUMBERED = 10  # fewer different values than this could fall in any order by chance
@@ -107,11 +107,12 @@ def numbers_rows(column: Column) -> bool:
 
     As a feature, such a number would give away the class in any file that is sorted by class.
     """
-    if column.is_label or not (column.is_whole or (column.is_text and _are_codes(column))):
+    are_whole = column.is_number and bool(column.given) and all(map(WHOLE.fullmatch, column.given))
+    if column.is_label or not (are_whole or (column.is_text and _are_codes(column))):
         return False
     if column.is_called(headings.NUMBERING_WORD):
         return True
-    if len(set(column.given)) < _LEAST_NUMBERED or column.is_date:
+    if len(set(column.given)) < _LEAST_NUMBERED or column.is_date or are_whole != column.is_whole:
         return False
     codes, distinct = column.whole.codes, column.whole.words
     is_grouped = (np.diff(codes) >= 0).all() and 20 * len(distinct) >= len(codes)

@@ -33,7 +33,7 @@ def is_header(first: Row, below: list[Row], context: Context) -> bool | None:
         return True
     first = first[:_COLUMNS_JUDGED]
     headings = [is_heading(cell, context) for cell in first]
-    if len(first) > 1 and all(headings) and names_id(first[0]):
+    if len(first) > 1 and all(headings[1:]) and (first[0] == "id" or (headings[0] and names_id(first[0]))):
         return True
     is_headed = any(headings)
     if not below:

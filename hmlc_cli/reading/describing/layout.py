@@ -10,7 +10,7 @@ from hmlc_cli.reading.describing.description import Layout
 from hmlc_cli.reading.describing.sample import Column, Sample
 from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, LEVEL_WORD, SCORE_WORD, TRUTH_WORD
 from hmlc_cli.reading.packed import is_nested, literal, names_for, scored, vector
-from hmlc_cli.reading.values import is_integer, is_missing
+from hmlc_cli.reading.values import WHOLE, is_integer, is_missing
 
 
 def find_layout(sample: Sample) -> Layout:
@@ -47,15 +47,16 @@ def name_classes(sample: Sample, chosen: list[Column]) -> bool:
     if not numbers:
         are_blank = bool(sample.roles["text"]) or not any(any(column.cells) for column in chosen)
         return has_text or not sample.body.header or (are_blank and is_headed)
+    could_be_numbered = len(chosen) == 1 and is_headed and not chosen[0].is_class
+    if could_be_numbered and sample.known >= {"0", "1"} and all(map(WHOLE.fullmatch, chosen[0].given)):
+        return True  # though a few test rows have only those two classes
     if any(c.is_class or c.is_probability or (sample.role == "scores" and not c.is_whole) for c in numbers):
         return False
     is_headed |= sample.role == "labels" and bool(sample.options.label_columns)
     if len(chosen) == 1 and (is_headed or not sample.body.header):
         # A file that is sorted by class may start and end with nothing but 0 and 1.
         others = [word for word in chosen[0].whole.words if not sample.numbers.is_code(word)]
-        if not others:  # as in a few test rows of a file whose classes are numbers
-            return is_headed and sample.known >= {"0", "1"}
-        return not chosen[0].is_label or all(map(is_integer, others))
+        return bool(others) and (not chosen[0].is_label or all(map(WHOLE.fullmatch, others)))
     could_name = is_headed if sample.body.header else has_text or sample.is_ragged
     return could_name and not all(column.is_label for column in numbers)
 

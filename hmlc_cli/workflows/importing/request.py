@@ -116,7 +116,7 @@ def read(
     if options.text and not data.has("text"):
         raise UsageError("--text found no text; give the file that has it as TABLE or --features")
     if vocabulary is not None:
-        attach_hierarchy(data, vocabulary, renames)
+        attach_hierarchy(data, vocabulary, renames, is_settled=True)
     if names:
         name_classes(data, names, renames)
     if images is None:

@@ -85,8 +85,9 @@ def _settings(given: dict[str, Any]) -> Settings:
     known, flags = [field.name for field in fields(Settings)], declared(Settings)
     if unknown := [key for key in given if key not in known]:
         raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(known)}")
-    lists = {key: [given[key]] for key in ("metrics", "exclude") if isinstance(given.get(key), str)}
-    return Settings(**given | lists | parse(Settings, {key: given[key] for key in given if key in flags}))
+    given |= {key: [given[key]] for key in ("metrics", "exclude") if isinstance(given.get(key), str)}
+    given |= parse(Settings, {key: given[key] for key in given if key in flags})
+    return Settings(**given)
 
 
 def _paired(truth: Any, scores: Any) -> tuple[Any, Any]:

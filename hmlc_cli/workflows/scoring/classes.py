@@ -178,9 +178,9 @@ def plan_classes(inputs: Inputs, settings: Settings) -> ClassPlan:
 def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[str]]:
     """The hierarchy with the truth's other classes as singletons, and the truth's classes in its spelling."""
     truth, known, renames = inputs.truth, inputs.hierarchy, settings.rename
-    named = filter(None, (inputs.predictions, truth, inputs.earlier, inputs.training, known))
-    spelled = {name for each in named for name in each.names} if renames else ()
-    if absent := [old for old in renames if old not in spelled]:
+    sides = (inputs.predictions, truth, inputs.earlier, inputs.training) if renames else ()
+    spelled = {name for side in sides if side for name in side.names}
+    if absent := [old for old in renames if old not in spelled and not (known and old in known.index)]:
         raise HmlcError(f"--rename: no class is called {listing(absent)}; give OLD as the file spells it")
     known = known or truth.classes
     known = known.respelled({o: n for o, n in renames.items() if o in known.index and n not in known.index})

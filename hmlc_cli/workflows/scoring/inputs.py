@@ -10,7 +10,6 @@ import numpy as np
 from hmlc_cli.data.closure import not_completed
 from hmlc_cli.data.codes import IMPLIED, TRAIN
 from hmlc_cli.data.datafile import DataFile, LabelPath
-from hmlc_cli.data.descendants import settle_descendants
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix

@@ -143,6 +143,9 @@ def carried_labels(
     own, carried = ~data.derived(), dict[LabelPath, Labels]()
     positions = np.where(own, positions, -1)
     for path in stored_matrices(data):
+        if carried and _truth_is_labels(data):  # which halves the time and the memory
+            carried[path] = replace(carried["labels"])
+            continue
         given = read_given(data, path)
         values = _moved_labels(given.values, own, positions, unknown_rows)
         carried[path] = Labels.given(values)
@@ -150,6 +153,11 @@ def carried_labels(
             hidden = move_columns(hidden, positions, len(unknown_rows)) & (values != POSITIVE)
             carried[path] = Labels.given(values.filled(hidden, UNKNOWN), hidden)
     return carried
+
+
+def _truth_is_labels(data: DataFile) -> bool:
+    is_equal = not (data.label_matrix() != data.label_matrix("truth")).count()
+    return is_equal and completion_of(data) == "none" and not (data.origin_matrix() == HIDDEN).count()
 
 
 def _moved_labels(
@@ -163,10 +171,10 @@ def _moved_labels(
     for rows, block in labels.blocks():
         block = block.take_columns(np.flatnonzero(own))
         is_open = ~(block == NEGATIVE).any_in() & ((block == UNKNOWN).any_in() | ~own.any())
-        moved = move_columns(block, positions[own], len(unknown_rows))
+        moved = move_columns(block, positions[own], len(unknown_rows), None if block.is_thin else NEGATIVE)
         for count in np.unique(unknown_rows[is_new]):
             wanted = np.where(is_open | (np.arange(rows.start, rows.stop) < count), UNKNOWN, NEGATIVE)
-            lines = np.flatnonzero(wanted != block.absent)
+            lines = np.flatnonzero(wanted != (block.absent if block.is_thin else NEGATIVE))
             columns = np.flatnonzero(is_new & (unknown_rows == count))
             cells += len(lines) * len(columns) * moved.is_thin
             require_memory(BYTES_PER_LISTED_CELL * cells, f"marking {len(columns):,} new classes as unknown")

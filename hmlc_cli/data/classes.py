@@ -9,8 +9,8 @@ import numpy as np
 from hmlc_cli.data.container import Container
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.document import dump_json, parse_hierarchy
 from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes
+from hmlc_cli.hierarchy.stored import dump_json, load_json
 
 _PATHS = ("classes", "class_keys", "class_names", "hierarchy")
 
@@ -84,9 +84,7 @@ class ClassFile(Container):
     @cached_property
     def _described(self) -> Hierarchy:
         """The stored document, with the keys and names that are stored beside it."""
-        whole = Hierarchy([])
-        if self.has("hierarchy/yaml"):
-            whole = parse_hierarchy(self.read_strings("hierarchy/yaml")[0], f"{self.name}: /hierarchy/yaml")
+        whole = self._read_document() if self.has("hierarchy/yaml") else Hierarchy([])
         whole = whole.over([*whole.names, *self.classes])
         whole = whole.titled(self._paired("class_names/classes", "class_names/names"))
         keys = self._paired("classes", "class_keys").items()
@@ -110,6 +108,14 @@ class ClassFile(Container):
     def _vocabulary(self) -> Hierarchy:
         """Above the file's own classes, /hierarchy/edges overrules the document."""
         return self._hierarchy.joined(self._described).over(self._described.names)
+
+    def _read_document(self) -> Hierarchy:
+        text = self.read_strings("hierarchy/yaml")[0]
+        if (stored := load_json(text)) is not None:
+            return stored
+        from hmlc_cli.hierarchy.document import parse_hierarchy
+
+        return parse_hierarchy(text, f"{self.name}: /hierarchy/yaml")
 
     def _paired(self, names: str, values: str) -> dict[str, str]:
         if not self.has(values):

@@ -2,50 +2,29 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
-from typing import Any
 
 import yaml
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.hierarchy.dag import PLAIN, ClassInfo, Hierarchy, Retired
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
+from hmlc_cli.hierarchy.stored import (
+    CLASS_FIELDS,
+    FORMAT,
+    LIST_FIELDS,
+    TEXT_FIELDS,
+    VERSION,
+    Fields,
+    as_document,
+)
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
 
-FORMAT = "hmlc-hierarchy"
-VERSION = 1
-
 _HEADER_FIELDS = ("format", "version", "name", "source", "description", "classes", "retired")
-_LIST_FIELDS = ("parents", "part_of", "aliases", "former")
-_TEXT_FIELDS = ("code", "title", "namespace", "description", "wordnet", "gloss")
-CLASS_FIELDS = (*_LIST_FIELDS, *_TEXT_FIELDS)
-
-_STORED_START = f'{{"format": "{FORMAT}","version": {VERSION},'  # as `dump_json` writes it
 
 
 def parse_hierarchy(text: str, source_name: str = "hierarchy") -> Hierarchy:
     """Read a hierarchy document. `source_name` names it in error messages."""
-    if text.startswith(_STORED_START):
-        with suppress(ValueError, LookupError, TypeError):  # then the careful reader says what is wrong
-            return _from_json(json.loads(text))
     return from_document(read_tree(text, source_name), source_name)
-
-
-def _from_json(document: dict[str, Any]) -> Hierarchy:
-    """What `dump_json` wrote, without the checks that name a line."""
-    index = {name: node for node, name in enumerate(document["classes"])}
-    edges, info = [], {}
-    for name, fields in document["classes"].items():
-        edges += [(index[p], index[name]) for p in (*fields.pop("parents", ()), *fields.get("part_of", ()))]
-        if fields:
-            info[name] = ClassInfo(**_with_tuples(fields))
-    retired = {key: Retired(**_with_tuples(fields)) for key, fields in document.get("retired", {}).items()}
-    return Hierarchy(list(index), edges, info, document.get("name"), document.get("source"), retired)
-
-
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {field: tuple(value) if isinstance(value, list) else value for field, value in fields.items()}
 
 
 def from_document(tree: Node, source_name: str) -> Hierarchy:
@@ -91,13 +70,13 @@ def from_classes(
     info: dict[str, ClassInfo] = {}
     for child, fields in entries.items():
         _check_fields(fields, CLASS_FIELDS, source_name)
-        parents, wholes, aliases, former = (_names(fields, key, source_name) for key in _LIST_FIELDS)
+        parents, wholes, aliases, former = (_names(fields, key, source_name) for key in LIST_FIELDS)
         for parent in (*parents, *wholes):
             if parent not in entries:
                 place = f"{source_name}, line {min(fields.lines.values())}"
                 raise HmlcError(f"{place}: {child!r} has the unknown parent {parent!r}; correct it or add it")
             pairs.append((parent, child))
-        texts = {key: _text(fields, key, source_name) for key in _TEXT_FIELDS if key in fields}
+        texts = {key: _text(fields, key, source_name) for key in TEXT_FIELDS if key in fields}
         if wholes or aliases or former or texts:
             info[child] = ClassInfo(part_of=wholes, aliases=aliases, former=former, **texts)
     return assemble(pairs, entries, info, source_name, name, source)
@@ -158,45 +137,17 @@ def _names(block: Block, key: str, source_name: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-class _Fields(dict[str, Any]):
-    """Written on one line."""
-
-
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     """Its own class, so that the representer below affects nobody else."""
 
 
 _Dumper.add_representer(
-    _Fields, lambda dumper, fields: dumper.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=True)
+    Fields, lambda dumper, fields: dumper.represent_mapping("tag:yaml.org,2002:map", fields, flow_style=True)
 )
 
 
 def dump_hierarchy(hierarchy: Hierarchy) -> str:
     """The document for a hierarchy: one class a line, in class order, so that it is easy to edit and diff."""
-    return yaml.dump(_document(hierarchy), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
-
-
-def dump_json(hierarchy: Hierarchy) -> str:
-    """The document as one line of JSON. That is YAML too, and many times quicker to read."""
-    return json.dumps(_document(hierarchy), ensure_ascii=False, separators=(",", ": "))
-
-
-def _document(hierarchy: Hierarchy) -> dict[str, Any]:
-    classes = {}
-    for name, nodes in zip(hierarchy.names, hierarchy.parents, strict=True):
-        about, parents = hierarchy.about(name), [hierarchy.names[node] for node in nodes]
-        classes[name] = _filled(
-            parents=[parent for parent in parents if parent not in about.part_of],
-            part_of=[parent for parent in parents if parent in about.part_of],
-            **({} if about is PLAIN else {field: getattr(about, field) for field in CLASS_FIELDS[2:]}),
-        )
-    retired = {key: _filled(**vars(about)) for key, about in hierarchy.retired.items()}
-    header = _filled(format=FORMAT, version=VERSION, name=hierarchy.name, source=hierarchy.source)
-    return {**header, "classes": classes, **_filled(retired=retired)}
-
-
-def _filled(**fields: Any) -> _Fields:
-    """Those that hold something. Each list is a copy, since YAML would refer back to one that it has seen."""
-    return _Fields(
-        {name: [*value] if isinstance(value, tuple) else value for name, value in fields.items() if value}
+    return yaml.dump(
+        as_document(hierarchy), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30
     )

@@ -121,6 +121,8 @@ def _unsaid(
     A file with a hierarchy has decided that. Any other, which may have few rows, goes by the old ones.
     """
     meaning = (customary_meaning(other) or "negative") if other.has("hierarchy") else customary_meaning(data)
+    if meaning == "negative":
+        return CellMatrix.empty((other.n_rows, len(hierarchy)), np.False_)
     old = [ours["truth"].values] if ours and meaning is None else []
     labels = LabelMatrix.stack([*old, theirs["truth"].values])
     opened = settle_descendants(labels, hierarchy, vocabulary, meaning) != labels

@@ -33,9 +33,9 @@ def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[
     shared = np.flatnonzero(rows >= 0)
     is_same = _same_inputs(data, other, rows[shared], shared) if len(shared) else None
     differing = [] if is_same is None else shared[~is_same].tolist()
-    has_images = data.has("images") and other.has("images")
-    clashing = [other.ids[row] for row in differing if other.ids[row] == data.ids[rows[row]]]
-    if clashing and (has_images or is_numbering(other.ids)):  # a text may be edited; a picture is another
+    # A text may have been edited. But a picture is another, and a row's number says nothing of the row.
+    suspects = differing if is_numbering(other.ids) or (data.has("images") and other.has("images")) else ()
+    if clashing := [other.ids[row] for row in suspects if other.ids[row] == data.ids[rows[row]]]:
         raise HmlcError(
             f"{other.name} and {data.name} have different rows under the same ids: {listing(clashing, 3)}\n"
             "give the new rows ids of their own, by --id-column, --ids or the names of their images"

@@ -66,8 +66,7 @@ def test_classes_are_matched_by_name(hmlc, shapes, model_file):
     columns = [expected.classes.index(name) for name in DataFile.open("q.h5").classes]
     np.testing.assert_array_equal(scores("q.h5"), expected.scores()[:, columns])
     assert (
-        "does not know 1 class of 2.h5: 'pink'"
-        in hmlc("predict", "2.h5", "--model", model_file, status=1).stderr
+        "lacks 1 class of 2.h5: 'pink'" in hmlc("predict", "2.h5", "--model", model_file, "-o", "r.h5").stderr
     )
 
 
@@ -83,19 +82,11 @@ def test_predicting_rows_that_were_fitted_warns(hmlc, shapes, model_file):
 
 @pytest.mark.parametrize(("command", "path"), [("predict", "scores"), ("embed", "features")])
 def test_merged_shards_equal_the_whole(hmlc, shapes, model_file, command, path):
-    hmlc(command, shapes, "--model", model_file, "--batch-size=1", "-o", "whole.h5")
-    count = 10 if command == "predict" else 3  # more than the test rows, so that one shard is empty
+    two = [shapes.with_name("images") / name for name in ("01.png", "02.png")]
+    arguments, count = (command, *two, "--model", model_file, "--batch-size=1"), 3  # so one shard is empty
+    hmlc(*arguments, "-o", "whole.h5")
     for part in range(count):
-        hmlc(
-            command,
-            shapes,
-            "--model",
-            model_file,
-            "--batch-size=1",
-            f"--shard={part}/{count}",
-            "-o",
-            f"{part}.h5",
-        )
+        hmlc(*arguments, f"--shard={part}/{count}", "-o", f"{part}.h5")
     hmlc("merge", *(f"{part}.h5" for part in range(count)), "-o", "merged.h5")
     merged, whole = DataFile.open("merged.h5"), DataFile.open("whole.h5")
     np.testing.assert_array_equal(merged.read(path), whole.read(path))

@@ -10,7 +10,6 @@ from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.interruption import Interrupted
 from hmlc_cli.maple.network.fusion import GraphRefiner, LabelTokens
-from hmlc_cli.maple.network.image_encoders import ImageEncoder
 from hmlc_cli.maple.network.randomness import RowNoise
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.run_folder import RunFolder
@@ -114,7 +113,7 @@ def test_a_shared_cache_is_reused_and_changes_nothing(tmp_path, shapes, backbone
     job = make_job(shapes, backbone)
     expected = weights(train(job, tmp_path / "a", cache_root=tmp_path / "cache"))
     with monkeypatch.context() as patch:
-        patch.delattr(ImageEncoder, "lower")
+        patch.delattr("hmlc_cli.maple.inputs.cache.load_pixels")
         np.testing.assert_array_equal(
             weights(train(job, tmp_path / "b", cache_root=tmp_path / "cache")), expected
         )

@@ -14,10 +14,8 @@ def test_the_documented_examples_run(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
         exec(example, {})
-    held_out, gap, auprc = map(float, capsys.readouterr().out.split())
-    assert held_out > 0.9 and gap < 0.002 and auprc > 0.8
-    with hmlc_cli.DataFile.open("solved.h5") as data:
-        assert data.classes == ["cat", "dog", "oak", "animal"]
+    answer, auprc = capsys.readouterr().out.split()
+    assert answer == "['desk']" and float(auprc) > 0.8
 
 
 def test_every_public_name_exists_and_is_documented():

@@ -107,7 +107,9 @@ def workplace(folder, name, **settings):
         r"```sh\n(#!/bin/bash\n.*?)```", (REPOSITORY / "man" / "cluster.md").read_text(), re.S
     )
     script = next(block for block in blocks if f"--job-name={name}\n" in block)
-    (place / "job.sh").write_text(script.replace("--device cuda", "--device cpu"))  # the GPUs are only declared
+    (place / "job.sh").write_text(
+        script.replace("--device cuda", "--device cpu")
+    )  # the GPUs are only declared
     (place / "data.h5").symlink_to(folder / "shapes.h5")
     config = toys.SETTINGS | {"backbone": str(folder / "backbone")} | settings
     (place / "config.yaml").write_text(yaml.safe_dump(config))

@@ -51,7 +51,7 @@ def attach_hierarchy(
     whole, used = fit.vocabulary, set(fit.classes)
     spare = [name for name, leaf in zip(whole.names, whole.is_leaf, strict=True) if leaf and name not in used]
     if spare and data.n_classes and not all_leaves:
-        log.info("no row has %s of the hierarchy: %s", counted(len(spare), "leaf", "leaves"), listing(spare))
+        log.info("the hierarchy has %s in no row: %s", counted(len(spare), "leaf", "leaves"), listing(spare))
         spare = []
     matched = fit.hierarchy(spare)
     successors = {old.names[i]: whole.names[node] for i, node in enumerate(follow(old, whole)) if node >= 0}
@@ -275,8 +275,6 @@ def name_classes(data: DataFile, titles: Mapping[str, str], renames: Mapping[str
         )
     if nameless:
         log.info("--class-names lacks %s: %s", counted(len(nameless), "class"), listing(nameless))
-    if spare := len(titles) - data.n_classes + len(nameless):
-        log.info("--class-names has %s in no row; as --classes too, it adds them", counted(spare, "class"))
     vocabulary = vocabulary.titled(dict(zip(match.names, titles.values(), strict=True)))
     coded = {
         name: replace(vocabulary.about(name), code=code)

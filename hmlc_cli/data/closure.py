@@ -32,7 +32,8 @@ def raised(scores: ScoreMatrix, hierarchy: Hierarchy, only: NDArray[np.bool_] | 
 
 def most_specific(closed: LabelMatrix, hierarchy: Hierarchy) -> LabelMatrix:
     """Closed labels in which each positive that has a positive child is negative instead."""
-    return closed.with_cells(*(closed.positives() @ hierarchy.parent_matrix).nonzero(), NEGATIVE)
+    rows, parents = (closed.positives() @ hierarchy.parent_matrix).nonzero()
+    return closed.with_cells(rows, parents, NEGATIVE)
 
 
 def not_completed(data: DataFile, path: LabelPath) -> LabelMatrix:
@@ -58,9 +59,8 @@ def as_assigned(data: DataFile, path: LabelPath) -> LabelMatrix:
 
 def without_derived(given: LabelMatrix, closed: LabelMatrix, derived: NDArray[np.bool_]) -> LabelMatrix:
     """The given labels, in which a derived class, which nobody assigned, is negative wherever it is known."""
-    return LabelMatrix.classwise(
-        lambda is_own, own, implied: np.where(is_own, own, np.minimum(implied, NEGATIVE)),
-        ~derived,
-        given,
-        closed,
-    )
+
+    def own_or_denied(is_own: NDArray, own: NDArray, implied: NDArray) -> NDArray:
+        return np.where(is_own, own, np.minimum(implied, NEGATIVE))
+
+    return LabelMatrix.classwise(own_or_denied, ~derived, given, closed)

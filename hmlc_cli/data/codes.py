@@ -2,9 +2,7 @@
 
 from typing import Literal
 
-from hmlc_cli.matrices import NEGATIVE as NEGATIVE
-from hmlc_cli.matrices import POSITIVE as POSITIVE
-from hmlc_cli.matrices import UNKNOWN as UNKNOWN
+POSITIVE, NEGATIVE, UNKNOWN = 1, 0, -1  # as in `matrices`, which would make --help load NumPy
 
 GIVEN, OVER_UNKNOWN, OVER_NEGATIVE, HIDDEN = 0, 1, 2, 3
 

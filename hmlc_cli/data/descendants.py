@@ -41,7 +41,7 @@ def settle_descendants(
     """
     names = classes.names if isinstance(classes, Hierarchy) else classes
     numbered = {name: name for name in names if name.isdecimal()}  # the caller judges whether those fit
-    nodes = match_classes(classes, hierarchy, "the labels", renames=numbered).positions
+    nodes = match_classes(classes, hierarchy, "the data", renames=numbered).positions
     if meaning == "negative" or hierarchy.is_leaf[nodes[nodes >= 0]].all():
         return labels
     from scipy.sparse import csr_array

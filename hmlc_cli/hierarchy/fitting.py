@@ -41,7 +41,7 @@ def fit_vocabulary(
     classes: Classes,
     vocabulary: Hierarchy,
     renames: Mapping[str, str] | None = None,
-    source: str = "the labels",
+    source: str = "the data",
 ) -> Fit:
     """Find the classes in a vocabulary, which then takes their spelling unless that is out of date.
 

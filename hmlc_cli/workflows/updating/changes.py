@@ -1,6 +1,6 @@
 """What an update did, line by line."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TextIO
 
@@ -36,8 +36,14 @@ def called(hierarchy: Hierarchy, node: int) -> str:
 
 
 def summary(changes: Sequence[Change]) -> str:
-    counts = Counter(change.kind for change in changes)
-    return "; ".join(f"{kind}: {count:,}" for kind, count in counts.items()) or "nothing changed"
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for change in changes:
+        counts["classes" if not change.row else "labels" if change.name else "rows"][change.kind] += 1
+    lines = (
+        f"{what}: " + ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items())
+        for what, kinds in counts.items()
+    )
+    return "; ".join(lines) or "nothing changed"
 
 
 def write_changes(changes: Sequence[Change], stream: TextIO) -> None:

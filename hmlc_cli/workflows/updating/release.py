@@ -21,7 +21,7 @@ def apply_release(data: DataFile, release: Hierarchy, renames: Mapping[str, str]
     old, before, is_later = data.vocabulary(), data.hierarchy(), data.has("hierarchy")
     stored = stored_positives(data)
     given = [given_positives(data, path) for path in stored]
-    attach_hierarchy(data, _with_departures(data, _with_renames(release, renames, old)))
+    attach_hierarchy(data, with_departures(data, _with_renames(release, renames, old)))
 
     after, changes = data.hierarchy(), _class_changes(old, data.vocabulary()) if is_later else []
     note_introduced(data, [change.name for change in changes if change.kind == "new class"])
@@ -59,7 +59,7 @@ def _with_renames(release: Hierarchy, renames: Mapping[str, str], old: Hierarchy
     return release
 
 
-def _with_departures(data: DataFile, release: Hierarchy) -> Hierarchy:
+def with_departures(data: DataFile, release: Hierarchy) -> Hierarchy:
     """The release, in which each class that it has dropped in silence is retired in favour of its parents."""
     old = data.vocabulary()
     own = old.over([data.classes[column] for column in np.flatnonzero(~data.derived())])

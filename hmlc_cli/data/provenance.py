@@ -63,7 +63,8 @@ class Seen:
         cells = self.cells[rows]
         if cells.dtype == np.uint8:
             cells = CellMatrix(np.unpackbits(cells.dense(), axis=1, count=len(self.classes)).view(bool))
-        return cells.take_columns(columns, None if cells.is_thin else True)
+        is_affordable = not cells.is_thin or len(cells) * np.count_nonzero(columns < 0) <= BLOCK_CELLS
+        return cells.take_columns(columns, True if is_affordable else None)
 
 
 @dataclass(frozen=True)

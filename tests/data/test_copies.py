@@ -102,3 +102,10 @@ def test_a_split_after_a_mask_shows_no_more_labels():
     split_rows(data, test=0.2, seed=1)
     assert not ((data.labels() != -1) & ~before).any()
     assert (data.truth() != -1).all()
+
+
+def test_a_fitted_positive_is_on_record_under_a_new_name():
+    data = DataFile.create(["a", "b"], [f"c{number}" for number in range(100)])
+    tags = LabelMatrix.from_cells(np.array([0]), np.array([7]), np.ones(1, np.int8), (2, 100), -1)
+    graded = LabelMatrix(np.ones((2, 1), np.int8)) == 1
+    assert Provenance.of_labels(data, tags).overlap(data.ids, ["renamed"], graded.__getitem__) == 1

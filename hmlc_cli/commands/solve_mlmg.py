@@ -133,7 +133,7 @@ def command(
             learner.trials.store(data, "solver/search", repeat)
             console.log.info("to repeat without the search: %s", repeat)
         if save_model:
-            trained = finish(learner, learner.model_of(outcome, training), data, training, runtime)
+            trained = finish(learner, outcome.model(training), data, training, runtime)
             trained.file.root_attrs["command"] += history.flags("hierarchy", "rename")
             write_file(trained.file, save_model)
         elif not outcome.has_unknown:

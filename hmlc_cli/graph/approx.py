@@ -1,15 +1,13 @@
 """Approximate nearest neighbours: an index proposes candidates, which are then measured exactly."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.graph.cells import CellIndex
-from hmlc_cli.graph.exact import ExactSearch, Neighbors
+from hmlc_cli.graph.exact import ExactSearch, Neighbors, search_in_blocks
+from hmlc_cli.graph.quantised import QuantisedIndex
 from hmlc_cli.progress import Progress, silent
-from hmlc_cli.resources import thread_count
 
 log = logging.getLogger(__name__)
 
@@ -41,28 +39,19 @@ class ApproximateSearch:
 
     def of_points(self, rows: slice, progress: Progress = silent) -> Neighbors:
         """The nearest other points of a range of points."""
-        first = rows.start - rows.start % BLOCK_ROWS
-        blocks = [np.arange(at, min(at + BLOCK_ROWS, self.n)) for at in range(first, rows.stop, BLOCK_ROWS)]
-        count = sum(map(len, blocks))
-        result = Neighbors(np.empty((count, self.k), np.int32), np.empty((count, self.k)))
+        first, last = rows.start - rows.start % BLOCK_ROWS, rows.stop + -rows.stop % BLOCK_ROWS
+        whole = np.arange(first, min(last, self.n))
 
-        def search_block(block: NDArray) -> int:
-            found = self._search(block, self.probes, self.candidates)
-            result.indices[block - first], result.distances[block - first] = found.indices, found.distances
-            return block[-1] + 1 - first
+        def search(part: slice) -> Neighbors:
+            found = self._search(whole[part], self.probes, self.candidates)
+            short = np.flatnonzero(found.indices[:, -1] < 0)  # their cells held fewer than k points
+            if len(short):
+                found[short] = self.exact.of_points(self.k, whole[part][short])
+            return found
 
-        pool = ThreadPoolExecutor(thread_count())
-        try:
-            for done in pool.map(search_block, blocks):
-                progress(done, count)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        found = search_in_blocks(search, len(whole), self.k, BLOCK_ROWS, progress)
         wanted = slice(rows.start - first, rows.stop - first)
-        found = Neighbors(result.indices[wanted], result.distances[wanted])
-        short = np.flatnonzero(found.indices[:, -1] < 0)  # their cells held fewer than k points
-        complete = self.exact.of_points(self.k, short + rows.start)
-        found.indices[short], found.distances[short] = complete.indices, complete.distances
-        return found
+        return Neighbors(found.indices[wanted], found.distances[wanted])
 
     def _build(self, random: np.random.Generator) -> None:
         """Make the index."""
@@ -99,7 +88,7 @@ class QuantisedSearch(ApproximateSearch):
     """For dense rows. A probe is one of the index's cells."""
 
     def _build(self, random: np.random.Generator) -> None:
-        self.index = CellIndex(np.asarray(self.exact.centred), random)
+        self.index = QuantisedIndex(np.asarray(self.exact.centred), random)
         self.most_probes = self.index.cells
 
     def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:

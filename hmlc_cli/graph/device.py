@@ -29,7 +29,7 @@ def search_on_device(
         raise HmlcError("--device cuda: torch sees no GPU; run on a GPU node, or leave the option out")
     n = exact.points.shape[0]
     count = min(k + SPARE_CANDIDATES, n - 1)
-    result = Neighbors(np.empty((len(rows), k), np.int32), np.empty((len(rows), k)))
+    result = Neighbors.empty(len(rows), k)
     unsure = np.zeros(len(rows), dtype=bool)
     step = max(min(TILE_CELLS // n, 8192), 1)
     torch.set_float32_matmul_precision("highest")  # the bound does not allow for TF32
@@ -44,8 +44,7 @@ def search_on_device(
             tile = torch.addmm(norms, points[own], points.T, alpha=-2)
             tile[torch.arange(len(own), device=device), own] = torch.inf
             bounds, candidates = (item.cpu().numpy() for item in tile.topk(count, largest=False))
-            found = exact.rank(rows[part], candidates, k)
-            result.indices[part], result.distances[part] = found.indices, found.distances
+            found = result[part] = exact.rank(rows[part], candidates, k)
             worst = (found.distances[:, -1] / exact.unit) ** 2
             unsure[part] = bounds[:, -1] + exact.norms[rows[part]] <= worst * (1 + exact.rounding)
             progress(start + len(own), len(rows))
@@ -53,6 +52,5 @@ def search_on_device(
         raise HmlcError(
             "the features do not fit in the GPU's memory; use --method approx on the CPU"
         ) from None
-    again = exact.of_points(k, rows[unsure])
-    result.indices[unsure], result.distances[unsure] = again.indices, again.distances
+    result[unsure] = exact.of_points(k, rows[unsure])
     return result

@@ -7,6 +7,7 @@ any number of threads. Ties go to the earlier row.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -31,12 +32,32 @@ class Neighbors:
     indices: NDArray[np.int32]
     distances: NDArray[np.float64]
 
+    @classmethod
+    def empty(cls, count: int, k: int) -> Neighbors:
+        return cls(np.empty((count, k), np.int32), np.empty((count, k)))
+
+    def __setitem__(self, rows: slice | NDArray, found: Neighbors) -> None:
+        self.indices[rows], self.distances[rows] = found.indices, found.distances
+
     def nearest(self, k: int) -> Neighbors:
         return type(self)(self.indices[:, :k], self.distances[:, :k])
 
 
 class CosineNeighbors(Neighbors):
     """Neighbours whose distances give their weights as they are, with every bandwidth 1."""
+
+
+def search_in_blocks(
+    search: Callable[[slice], Neighbors], count: int, k: int, step: int, progress: Progress = silent
+) -> Neighbors:
+    """The neighbours of `count` rows, for which threads search `step` rows at a time."""
+    result = Neighbors.empty(count, k)
+    blocks = [slice(start, min(start + step, count)) for start in range(0, count if k else 0, step)]
+    with threadpool_limits(1), ThreadPoolExecutor(thread_count()) as pool:
+        for rows, found in zip(blocks, pool.map(search, blocks), strict=True):
+            result[rows] = found
+            progress(rows.stop, count)
+    return result
 
 
 class ExactSearch:
@@ -80,22 +101,10 @@ class ExactSearch:
         return found.result(self.unit)
 
     def _search(self, queries: Features, rows: NDArray[np.integer], k: int, progress: Progress) -> Neighbors:
-        result = Neighbors(np.empty((len(rows), k), np.int32), np.empty((len(rows), k)))
+        def search(part: slice) -> Neighbors:
+            return self._search_block(queries[rows[part]], rows[part] if queries is self.points else None, k)
 
-        def search_block(start: int) -> int:
-            part = slice(start, start + self.tile_rows)
-            found = self._search_block(queries[rows[part]], rows[part] if queries is self.points else None, k)
-            result.indices[part], result.distances[part] = found.indices, found.distances
-            return start + len(found.indices)
-
-        pool = ThreadPoolExecutor(thread_count())
-        try:
-            with threadpool_limits(1):
-                for done in pool.map(search_block, range(0, len(rows) if k else 0, self.tile_rows)):
-                    progress(done, len(rows))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return result
+        return search_in_blocks(search, len(rows), k, self.tile_rows, progress)
 
     def _search_block(self, queries: Features, own: NDArray[np.integer] | None, k: int) -> Neighbors:
         count = queries.shape[0]

@@ -30,10 +30,9 @@ def grown_neighbors(
         return None, 0
     added = ExactSearch(points[old:]).of_queries(points[:old], min(k, count - old))
     near = np.where(added.distances <= last[:, None], added.indices + old, -1)
-    kept = search.rank(np.arange(old), np.hstack([before.indices, near]), k)
-    found = Neighbors(np.resize(kept.indices, (count, k)), np.resize(kept.distances, (count, k)))
-    searched = search.of_points(k, again, progress)
-    found.indices[again], found.distances[again] = searched.indices, searched.distances
+    found = Neighbors.empty(count, k)
+    found[:old] = search.rank(np.arange(old), np.hstack([before.indices, near]), k)
+    found[again] = search.of_points(k, again, progress)
     sample = np.arange(0, count, 1 + count // SAMPLE_ROWS)
     return found, float(np.mean(found.distances[sample] <= search.of_points(k, sample).distances[:, -1:]))
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.graph.cells import CellIndex
+from hmlc_cli.graph.quantised import QuantisedIndex
 from hmlc_cli.matrices import kernels
+from hmlc_cli.matrices.csr import only_cells
 from hmlc_cli.matrices.products import (
     from_rows,
     inverted,
     largest,
     lengths,
-    only,
     products_at,
     top_products,
     view,
@@ -57,9 +57,9 @@ class RowIndex:
         else:
             found = self.candidates(queries, 2 * count, int(depth * READS_PER_NEIGHBOR * max(count, 30)))
         if allowed is not None:
-            found = only(found, allowed[found.indices])
+            found = only_cells(found, allowed[found.indices])
         cosines = with_values(found, products_at(queries, self.rows, found))
-        return largest(only(cosines, cosines.data > 0), count)
+        return largest(only_cells(cosines, cosines.data > 0), count)
 
     def candidates(self, queries: csr_array, count: int, reads: int) -> csr_array:
         """The `count` likeliest sparse rows for each query, from so many `reads` of the lists."""
@@ -88,8 +88,8 @@ class RowIndex:
         return inverted(self.rows, self.longest_list)
 
     @cached_property
-    def _cells(self) -> CellIndex:
-        return CellIndex(self.rows.data.reshape(self.rows.shape), np.random.default_rng(0))
+    def _cells(self) -> QuantisedIndex:
+        return QuantisedIndex(self.rows.data.reshape(self.rows.shape), np.random.default_rng(0))
 
     def _dense_candidates(self, queries: csr_array, count: int, depth: float) -> csr_array:
         rows = self.rows.data.reshape(self.rows.shape)

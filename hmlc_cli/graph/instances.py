@@ -161,20 +161,22 @@ def find_neighbors(
     n, d = points.shape
     rows = rows or slice(0, n)
     count = min(max(settings.k, settings.bandwidth_neighbor), n - 1)
-    large = device is None and is_slow(points)
-    approx = (
-        settings.method == "approx" or (settings.method == "auto" and large)
-    ) and n >= FEWEST_APPROX_ROWS
-    if isinstance(points, sparse.csr_array) and (
-        device
-        or points.nnz > 0.1 * n * d
-        or (approx and settings.method == "approx" and d <= MOST_QUANTISED_COLUMNS)
-    ):
+    asked = settings.method == "approx"
+    approx = n >= FEWEST_APPROX_ROWS and (
+        asked or (settings.method == "auto" and not device and is_slow(points))
+    )
+    is_quantised = approx and asked and d <= MOST_QUANTISED_COLUMNS
+    if isinstance(points, sparse.csr_array) and (device or points.nnz > 0.1 * n * d or is_quantised):
         require_memory(8.0 * n * d, f"a dense copy of {n:,} x {d:,} sparse features")
         points = points.toarray()
     exact = ExactSearch(points)
     if approx:
-        search = _approximate_search(points)(exact, count, settings.target_recall, settings.seed)
+        kind: type[ApproximateSearch] = QuantisedSearch
+        if sparse.issparse(points):
+            from hmlc_cli.graph.inverted import InvertedSearch
+
+            kind = InvertedSearch
+        search = kind(exact, count, settings.target_recall, settings.seed)
         log.info("approximate search: measured recall %.3f", search.recall)
         return Found(search.of_points(rows, progress), replace(settings, method="approx"), search.recall)
     wanted = np.arange(rows.start, rows.stop)
@@ -193,14 +195,6 @@ def is_slow(points: Features) -> bool:
     if not isinstance(points, sparse.csr_array) or points.nnz > 0.1 * n * d:
         return n * n * (d + 32) > MOST_EXACT_WORK
     return np.square(np.bincount(points.indices), dtype=float).sum() + n * n > MOST_EXACT_PRODUCTS
-
-
-def _approximate_search(points: Features) -> type[ApproximateSearch]:
-    if not sparse.issparse(points):
-        return QuantisedSearch
-    from hmlc_cli.graph.inverted import InvertedSearch
-
-    return InvertedSearch
 
 
 def make_graph(

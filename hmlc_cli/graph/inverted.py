@@ -5,9 +5,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.graph.approx import ApproximateSearch
-from hmlc_cli.graph.exact import Neighbors
+from hmlc_cli.graph.exact import Neighbors, search_in_blocks
 from hmlc_cli.graph.index import RowIndex
-from hmlc_cli.matrices.products import from_rows, in_blocks, products_at, unit_rows
+from hmlc_cli.matrices.csr import rows_of
+from hmlc_cli.matrices.products import from_rows, products_at, unit_rows
 
 READS_PER_PROBE = 2500
 MOST_PROBES = 32  # so that the time for a row does not grow with the number of rows
@@ -35,7 +36,7 @@ class InvertedIndex:
         cells = self.directions.candidates(queries, candidates, READS_PER_PROBE * probes)
         lengths = np.full(count, len(fillers))
         cells = cells + from_rows(np.ones(lengths.sum()), np.tile(fillers, count), lengths, cells.shape[1])
-        rows = np.repeat(np.arange(count), np.diff(cells.indptr))
+        rows = rows_of(cells)
         norms = _squared_norms(queries)[rows] + self.norms[cells.indices]
         squared = norms - 2 * products_at(queries, self.points, cells)
         squared[squared < ROUNDING * norms] = 0
@@ -50,8 +51,7 @@ class InvertedIndex:
         def search(rows: slice) -> Neighbors:
             return self.search(queries[rows], k, USUAL_PROBES, k + k // 2)
 
-        found = list(in_blocks(search, np.ones(queries.shape[0]), 512))
-        return Neighbors(np.vstack([f.indices for f in found]), np.vstack([f.distances for f in found]))
+        return search_in_blocks(search, queries.shape[0], k, 512)
 
 
 class InvertedSearch(ApproximateSearch):

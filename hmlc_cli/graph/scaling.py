@@ -12,6 +12,7 @@ from scipy import sparse
 
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.settings import ScaleMethod
+from hmlc_cli.matrices.csr import rows_of, with_data
 
 Features: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
@@ -74,12 +75,10 @@ class Scaling:
             values = np.where(np.isnan(values), self.fill[features.indices], values)
         values *= self.factor[features.indices]
         if self.method in ("l2", "hellinger"):
-            rows = np.repeat(np.arange(features.shape[0]), np.diff(features.indptr))
+            rows = rows_of(features)
             mass = np.bincount(rows, values**2 if self.method == "l2" else np.abs(values))
             values = self._normalise(values, mass[rows])
-        return sparse.csr_array(
-            (values.astype(np.float32), features.indices, features.indptr), features.shape
-        )
+        return with_data(features, values.astype(np.float32))
 
     def _normalise(self, values: NDArray, mass: NDArray) -> NDArray:
         mass = np.where(mass > 0, mass, 1)
@@ -113,10 +112,7 @@ def check_features(
             first = int(cells.argmax())
             row, column = divmod(first, features.shape[1])
             if isinstance(features, sparse.csr_array):
-                row, column = (
-                    int(np.searchsorted(features.indptr, first, "right")) - 1,
-                    features.indices[first],
-                )
+                row, column = rows_of(features)[first], features.indices[first]
             count = counted(np.count_nonzero(cells), fault, fault.replace("value", "values"))
             raise HmlcError(
                 f"{name}: /features has {count}, the first in row {ids[row]!r}, column {column + 1}; {remedy}"

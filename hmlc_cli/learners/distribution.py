@@ -103,9 +103,8 @@ class Distribution:
 
         def loss(weights: NDArray) -> tuple[float, NDArray]:
             logs, offset = _log_softmax(weights @ terms, rows, len(scores)), weights - PROPORTIONAL
-            return (PULL * offset) @ offset / 2 - logs[true].sum(), PULL * offset + terms @ (
-                np.exp(logs) - true
-            )
+            slope = PULL * offset + terms @ (np.exp(logs) - true)
+            return (PULL * offset) @ offset / 2 - logs[true].sum(), slope
 
         return replace(self, weights=minimize(loss, PROPORTIONAL, jac=True, bounds=BOUNDS, tol=1e-6).x)
 

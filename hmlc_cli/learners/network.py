@@ -70,9 +70,8 @@ class NetworkModel(Model):
         for start in range(0, min(len(rows), count), WALKED_COLUMNS):
             some = slice(start, start + WALKED_COLUMNS)
             if count <= len(rows):
-                scores[:, some] += self._spread(self.excess(sparse.eye_array(count, format="csc")[:, some]))[
-                    rows
-                ]
+                excess = self.excess(sparse.eye_array(count, format="csc")[:, some])
+                scores[:, some] += self._spread(excess)[rows]
                 continue
             starts = np.zeros((len(self.ids), len(rows[some])), np.float32)
             starts[rows[some], np.arange(starts.shape[1])] = 1
@@ -138,9 +137,8 @@ def _excess(training: TrainingSet) -> tuple[NDArray[np.float32], sparse.csr_arra
     labels = closed_upward(training.matrix, training.hierarchy, training.derived)
     positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
     if share_from_counts(positives, negatives, len(training.labelled), training.hierarchy) > 0.5:
-        is_tagged = (
-            labels.row_max() == POSITIVE
-        )  # in a list of tags, what a row lacks is most likely negative
+        # In a list of tags, what a row lacks is most likely negative.
+        is_tagged = labels.row_max() == POSITIVE
         labels = LabelMatrix.of(labels.positives().astype(np.int8), np.where(is_tagged, NEGATIVE, UNKNOWN))
     frequencies = (positives / np.maximum((labels != UNKNOWN).count(axis=0), 1)).astype(np.float32)
     cells, complete = labels.stored, (labels.absent == NEGATIVE).astype(np.float32)

@@ -12,7 +12,7 @@ METHODS = {
     "auto": "hmlc_cli.learners.auto:Auto",
     "mlmg": "hmlc_cli.learners.mlmg.learner:MlMg",
     "network": "hmlc_cli.learners.network:Network",
-    "ensemble": "hmlc_cli.learners.ensemble.learner:Stacked",
+    "ensemble": "hmlc_cli.learners.ensemble.learner:EnsembleLearner",
     "sparse": "hmlc_cli.learners.sparse:Sparse",
     "maple": "hmlc_cli.learners.maple:MapleLearner",
     "zero-shot": "hmlc_cli.learners.zero_shot:ZeroShot",

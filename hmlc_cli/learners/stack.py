@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.learners.baselines.closure import OwnLabels
+from hmlc_cli.learners.baselines.own_labels import OwnLabels
 from hmlc_cli.learners.contract import HeldOut, Learner, Model, Runtime
 from hmlc_cli.learners.ensemble.stacker import Stacker, fit_stacker
 from hmlc_cli.learners.fitting import fit, settle, silenced

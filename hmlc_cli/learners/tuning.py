@@ -16,8 +16,8 @@ from hmlc_cli.columns import aligned
 from hmlc_cli.data.container import Container
 from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.learners.contract import Learner, Runtime, Scores
-from hmlc_cli.learners.folds import Fold, make_folds
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.learners.tuning_folds import Fold, make_folds
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics import ranking
 from hmlc_cli.progress import no_stages

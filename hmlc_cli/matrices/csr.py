@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +19,18 @@ def new_csr(*arguments: Any, **options: Any) -> csr_array:
     from scipy.sparse import csr_array
 
     return csr_array(*arguments, **options)
+
+
+def unchecked_csr(data: NDArray, indices: NDArray, pointers: NDArray, width: int) -> csr_array:
+    """`csr_array`, without the checks, which take longer than all the work on a single row."""
+    matrix = copy(_blank(len(pointers) - 1, width))
+    matrix.data, matrix.indices, matrix.indptr = data, indices, pointers
+    return matrix
+
+
+@lru_cache(64)
+def _blank(rows: int, width: int) -> csr_array:
+    return new_csr((rows, width))
 
 
 def rows_of(matrix: csr_array) -> NDArray[np.intp]:
@@ -36,16 +50,16 @@ def find(matrix: csr_array, rows: NDArray[np.integer], columns: NDArray[np.integ
 
 def with_data(matrix: csr_array, data: NDArray) -> csr_array:
     """The same cells with other values."""
-    return new_csr((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return unchecked_csr(data, matrix.indices, matrix.indptr, matrix.shape[1])
 
 
 def only_cells(matrix: csr_array, kept: NDArray[np.bool_]) -> csr_array:
     """The matrix without the stored cells that the mask leaves out."""
     if kept.all():
         return matrix
-    cells = np.flatnonzero(kept)
-    pointers = np.searchsorted(cells, matrix.indptr).astype(matrix.indptr.dtype)
-    return new_csr((matrix.data[cells], matrix.indices[cells], pointers), shape=matrix.shape)
+    cells = kept.nonzero()[0]
+    pointers = cells.searchsorted(matrix.indptr).astype(matrix.indptr.dtype)
+    return unchecked_csr(matrix.data[cells], matrix.indices[cells], pointers, matrix.shape[1])
 
 
 def from_mask(values: NDArray, kept: NDArray[np.bool_]) -> csr_array:

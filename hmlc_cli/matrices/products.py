@@ -3,8 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
-from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
@@ -13,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.matrices import kernels
+from hmlc_cli.matrices.csr import rows_of, unchecked_csr
 from hmlc_cli.resources import thread_count
 
 Result = TypeVar("Result")
@@ -30,11 +29,8 @@ def in_blocks(
     costs = np.maximum(costs, most_cost / most_rows)
     spent = (np.cumsum(costs) - costs) // most_cost
     cuts = [0, *(np.flatnonzero(np.diff(spent)) + 1).tolist(), len(costs)]
-    pool = ThreadPoolExecutor(thread_count())
-    try:
+    with ThreadPoolExecutor(thread_count()) as pool:
         yield from pool.map(work, [slice(*ends) for ends in pairwise(cuts)])
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def by_rows(work: Callable[[slice], csr_array], count: int) -> csr_array:
@@ -67,26 +63,14 @@ def from_rows(values: ArrayLike, columns: ArrayLike, lengths: NDArray, width: in
     values = np.asarray(values, np.float32)
     starts = np.zeros(len(lengths) + 1, np.int32 if len(values) < 2**31 else np.int64)
     lengths.cumsum(out=starts[1:])
-    return _unchecked(values, np.asarray(columns, starts.dtype), starts, width)
-
-
-def _unchecked(values: NDArray, columns: NDArray, starts: NDArray, width: int) -> csr_array:
-    """`csr_array`, without the checks, which take longer than all the work on a single row."""
-    matrix = copy(_blank(len(starts) - 1, width))
-    matrix.data, matrix.indices, matrix.indptr = values, columns, starts
-    return matrix
-
-
-@lru_cache(64)
-def _blank(rows: int, width: int) -> csr_array:
-    return csr_array((rows, width), dtype=np.float32)
+    return unchecked_csr(values, np.asarray(columns, starts.dtype), starts, width)
 
 
 def with_values(matrix: csr_array, values: ArrayLike) -> csr_array:
-    """The same cells with other values, in a matrix that can be sorted without harm to the first."""
+    """`with_data` for kernels: in float32, and with a copy of the indices, which SciPy may sort."""
     data = np.empty(len(matrix.indices), np.float32)
     data[:] = values
-    return _unchecked(data, matrix.indices.copy(), matrix.indptr, matrix.shape[1])
+    return unchecked_csr(data, matrix.indices.copy(), matrix.indptr, matrix.shape[1])
 
 
 def only(matrix: csr_array, kept: NDArray[np.bool_]) -> csr_array:
@@ -156,7 +140,7 @@ def largest_first(matrix: csr_array, longest: int) -> csr_array:
 
 def ranks(matrix: csr_array) -> NDArray[np.intp]:
     """Each cell's place in its row, by size; the largest has 0."""
-    rows = spread(np.arange(matrix.shape[0]), matrix)
+    rows = rows_of(matrix)
     places = np.empty(matrix.nnz, np.intp)
     places[_descending(rows, matrix.data)] = np.arange(matrix.nnz) - matrix.indptr[rows]
     return places

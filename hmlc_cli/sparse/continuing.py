@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from hmlc_cli.matrices.products import from_rows, stack
 from hmlc_cli.progress import Progress, silent
 from hmlc_cli.sparse.memory import Lessons, PackedRows
-from hmlc_cli.sparse.model import Fitted, Indexer, Teacher, Training
+from hmlc_cli.sparse.model import Fitted, Fitter, Indexer, Training
 from hmlc_cli.sparse.targets import Known
 from hmlc_cli.sparse.tree import Tree
 
@@ -54,9 +54,7 @@ class Overlap:
 
     places: NDArray[np.intp]  # of each labelled record among the model's labelled rows, or -1
     kept: NDArray[np.intp]  # the model's other labelled rows
-    kept_copies: NDArray[
-        np.intp
-    ]  # for each of those, the number that its copies among the records share, or -1
+    kept_copies: NDArray[np.intp]  # for each of those, the number of its copies among the records, or -1
     kept_weak: NDArray[np.intp]  # its weak rows that are not among the records
 
 
@@ -88,14 +86,12 @@ def continued(
         weak=PackedRows.of(weak),
         coarse=stack([targets.coarse, old.coarse[overlap.kept_weak]]),
     )
-    teacher = Teacher(
-        collection, indexer.effort, np.r_[training.copies[targets.labelled], overlap.kept_copies]
-    )
+    fitter = Fitter(collection, indexer.effort, np.r_[training.copies[targets.labelled], overlap.kept_copies])
     # Only these records can be held out, since the model has no text of the others.
     enough = len(found) >= min(indexer.taught_on, indexer.effort.reranker_rows)
-    if enough and teacher.size > MOST_GROWTH * indexer.taught_on:
-        return teacher.fitted(vectoriser, training, seed, progress)
-    lessons = teacher.lessons(np.ones(teacher.size, bool), indexer.lessons.sources)
+    if enough and fitter.size > MOST_GROWTH * indexer.taught_on:
+        return fitter.fitted(vectoriser, training, seed, progress)
+    lessons = fitter.lessons(np.ones(fitter.size, bool), indexer.lessons.sources)
     return Fitted(replace(indexer, vectoriser=vectoriser, collection=collection, lessons=lessons))
 
 

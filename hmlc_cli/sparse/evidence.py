@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import logit
 
+from hmlc_cli.matrices.csr import only_cells
 from hmlc_cli.matrices.products import (
     from_rows,
     largest,
     lengths,
-    only,
     products_at,
     ranks,
     reduce_rows,
@@ -86,7 +86,7 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
         of_row[f"mean cosine {number}"] = reduce_rows(np.add, cosines.data, cosines) / effort.neighbors
         of_row[f"terms {number}"] = np.log1p(lengths(queries))
         proposals.append((2 if number == 0 else 1, scores[f"votes {number}"]))
-    likely = largest(only(scores["ridge 0"], scores["ridge 0"].data > 0), LIKELY)
+    likely = largest(only_cells(scores["ridge 0"], scores["ridge 0"].data > 0), LIKELY)
     proposals.append((1, top_products(views[0], memory.centroid_lists, 50, reads)))
     scores["companions"] = top_products(likely, memory.companions, 200, 2000)
     proposals.append((0.5, scores["companions"]))
@@ -121,7 +121,7 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
         proposals.append((0.5, scores["share of parent"]))
         of_class["level"], of_class["leaf"] = tree.levels, tree.is_leaf
     margins = [times(queries, weights) for queries, weights in zip(views, lessons.linear, strict=False)]
-    proposals += [(2, only(values, values.data > 0)) for values in margins[:1]]
+    proposals += [(2, only_cells(values, values.data > 0)) for values in margins[:1]]
     for bins, lists in zip(asked.bins, memory.profile_lists, strict=True):
         proposals.append((1 / len(asked.bins), top_products(bins, lists, 30, 200)))
     cells = _shortlist(proposals, memory.commonest, effort.candidates)

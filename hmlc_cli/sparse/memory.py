@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.graph.index import RowIndex
+from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.matrices.products import (
     by_rows,
     from_rows,
@@ -16,7 +17,6 @@ from hmlc_cli.matrices.products import (
     largest,
     largest_first,
     lengths,
-    only,
     products_at,
     reduce_rows,
     spread,
@@ -107,7 +107,7 @@ class Memory:
 
 
 def remember(collection: Collection, seen: NDArray[np.bool_], lessons: Lessons) -> Memory:
-    labels = only(collection.labels, spread(seen, collection.labels))
+    labels = only_cells(collection.labels, spread(seen, collection.labels))
     members = labels.T.tocsr()
     counts = lengths(members).astype(np.float32)
     centroids = [_centroids(members, view.index) for view in collection.views]
@@ -142,7 +142,7 @@ def guess_classes(cosines: csr_array, coarse: csr_array, labels: csr_array, tree
     fitting = (products_at(coarse, tree.lineage, shares) > 0) | spread(lengths(coarse) == 0, shares)
     total, kept = (reduce_rows(np.add, values, shares) for values in (shares.data, shares.data * fitting))
     scaled = np.minimum(shares.data * spread(total / np.maximum(kept, 1e-9), shares), 1)
-    return largest(only(with_values(shares, scaled), fitting), GUESSES)
+    return largest(only_cells(with_values(shares, scaled), fitting), GUESSES)
 
 
 def _centroids(members: csr_array, index: RowIndex) -> csr_array:
@@ -156,6 +156,6 @@ def _centroids(members: csr_array, index: RowIndex) -> csr_array:
 
 def _companions(members: csr_array, labels: csr_array, first: int) -> csr_array:
     together = members @ labels
-    together = only(together, together.indices != spread(np.arange(members.shape[0]) + first, together))
+    together = only_cells(together, together.indices != first + rows_of(together))
     shares = with_values(together, together.data / spread(lengths(members) + 1, together))
     return largest(shares, COMPANIONS)

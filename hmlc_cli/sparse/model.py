@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import CellMatrix
+from hmlc_cli.matrices.csr import only_cells
 from hmlc_cli.matrices.products import (
     by_rows,
     in_blocks,
-    only,
     ranks,
     spread,
     stack,
@@ -123,12 +123,12 @@ def fit_indexer(training: Training, effort: Effort, seed: int = 0, progress: Pro
         None if records.texts is None else NameIndex.build(training.names, records.texts),
         training.tree,
     )
-    return Teacher(collection, effort, training.copies[targets.labelled]).fitted(
+    return Fitter(collection, effort, training.copies[targets.labelled]).fitted(
         vectoriser, training, seed, progress
     )
 
 
-class Teacher:
+class Fitter:
     """Learns from a collection whose first rows are the labelled records of a `Training`."""
 
     def __init__(self, collection: Collection, effort: Effort, copies: NDArray[np.intp]) -> None:
@@ -143,7 +143,7 @@ class Teacher:
 
     def lessons(self, seen: NDArray[np.bool_], sources: Sources) -> Lessons:
         collection, labels = self.collection, self.collection.labels
-        near = only(self._weak_neighbors, seen[self._weak_neighbors.indices])
+        near = only_cells(self._weak_neighbors, seen[self._weak_neighbors.indices])
         guesses = by_rows(
             lambda rows: guess_classes(near[rows], collection.coarse[rows], labels, collection.tree),
             near.shape[0],
@@ -170,7 +170,7 @@ class Teacher:
         name_trust = 0.5 / (1 + float(examples.truth @ examples.unseen) / 10)
         is_odd = spread(np.repeat(np.arange(len(folds)) % 2 == 1, [len(rows) for rows in folds]), cells)
         leading = cells.data < LEADERS  # these alone were chosen without regard to the labels
-        chances = only(with_values(cells, _fair_chances(reranker, examples, is_odd, random)), leading)
+        chances = only_cells(with_values(cells, _fair_chances(reranker, examples, is_odd, random)), leading)
         del examples
         progress(len(folds) + 2, len(folds) + 3, "fitting all rows")
         lessons = self.lessons(np.ones(self.size, bool), self.sources)
@@ -221,7 +221,7 @@ class Teacher:
             kept = drawn & (targets.known[rows].at(cells) > 0) & spread(targets.complete[rows], cells)
             unseen = memory.counts[cells.indices] == 0
             every = Examples(found.table(), found.guesses(), truth, 1 / chance, unseen)
-            return every[kept], only(with_values(cells, places), kept)
+            return every[kept], only_cells(with_values(cells, places), kept)
 
         return list(in_blocks(examples, np.ones(len(held)), 512))
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.matrices import kernels
-from hmlc_cli.network import Adam, Floats, Layers, forward, gradients, new_layers
+from hmlc_cli.neural import Adam, Floats, Layers, forward, gradients, new_layers
 
 HIDDEN = (64, 32)
 BATCH = 512

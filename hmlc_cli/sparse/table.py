@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
+from hmlc_cli.matrices.csr import rows_of
 from hmlc_cli.matrices.products import from_rows, lengths, products_at, spread
 from hmlc_cli.text.vectoriser import Features
 
@@ -92,7 +93,7 @@ def _binnings(features: Features, column: NDArray[np.intp]) -> list[Binning]:
 def _best_doubt(binning: Binning, features: Features, labels: csr_array) -> tuple[float, float, Binning]:
     """The mean lift of the labels, each with its own row left out, and the standard error of that."""
     bins, members = binning.bins(features), labels.T.tocsr()
-    mine = bins[spread(np.arange(labels.shape[0]), labels)].tocoo()  # a line for each label
+    mine = bins[rows_of(labels)].tocoo()  # a line for each label
     classes, others = labels.indices[mine.row], spread(lengths(labels), labels)[mine.row]
     together = members @ bins
     in_class = together[classes, mine.col] - mine.data

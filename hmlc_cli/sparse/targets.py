@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
-from hmlc_cli.matrices.products import lengths, only, products_at, spread, times, values_at, with_values
+from hmlc_cli.matrices.csr import only_cells
+from hmlc_cli.matrices.products import lengths, products_at, spread, times, values_at, with_values
 from hmlc_cli.sparse.tree import Tree
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ def make_targets(labels: LabelMatrix, tree: Tree) -> Targets:
     specific = tree.most_specific(labels.positives())
     usually = (labels.absent != UNKNOWN).astype(np.float32)
     flags = (labels.stored.data != UNKNOWN) - spread(usually, labels.stored)
-    known = Known(usually, only(with_values(labels.stored, flags), flags != 0))
+    known = Known(usually, only_cells(with_values(labels.stored, flags), flags != 0))
     complete = (labels.absent == NEGATIVE) | (lengths(labels.cells_of(NEGATIVE)) > 0)
     if not complete.any():
         log.info(
@@ -65,7 +66,7 @@ def make_targets(labels: LabelMatrix, tree: Tree) -> Targets:
         complete = lengths(specific) > 0
         known = Known(complete.astype(np.float32), csr_array(labels.shape, dtype=np.float32))
     is_coarse = _is_coarse(specific, known, tree)
-    assigned, coarse = only(specific, ~is_coarse), only(specific, is_coarse)
+    assigned, coarse = only_cells(specific, ~is_coarse), only_cells(specific, is_coarse)
     known = Known(known.usually, known.exceptions - coarse)
     is_labelled = (lengths(assigned) > 0) | (complete & (lengths(coarse) == 0))
     labelled, weak = np.flatnonzero(is_labelled), np.flatnonzero(~is_labelled | (lengths(coarse) > 0))

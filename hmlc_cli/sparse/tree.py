@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.matrices.products import only, stack, times, unit_rows, values_at, with_values
+from hmlc_cli.matrices.csr import only_cells
+from hmlc_cli.matrices.products import stack, times, unit_rows, values_at, with_values
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Tree:
     def most_specific(self, cells: csr_array) -> csr_array:
         """A 1 for each cell that no other in its row implies."""
         ones = with_values(cells, 1)
-        return only(ones, values_at(ones @ self.lineage, ones) == 1)
+        return only_cells(ones, values_at(ones @ self.lineage, ones) == 1)
 
     def any_below(self, chances: csr_array) -> csr_array:
         """For each cell and each of its ancestors, the chance of at least one cell at or below it.

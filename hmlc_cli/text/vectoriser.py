@@ -100,13 +100,13 @@ def fit_vocabularies(
 ) -> list[Vocabulary]:
     """For each kind of term, those in at least `fewest` of the texts."""
 
-    def tally(passage: Passage) -> list[tuple[NDArray, NDArray]]:
+    def count(passage: Passage) -> list[tuple[NDArray, NDArray]]:
         return [np.unique(_counted(passage, cut)[0], return_counts=True) for cut in cuts]
 
     vocabularies = []
-    for tallies in zip(*over_passages(tally, texts, variants), strict=True):
-        terms, places = np.unique(np.concatenate([terms for terms, _ in tallies]), return_inverse=True)
-        frequencies = np.bincount(places, np.concatenate([counts for _, counts in tallies]))
+    for blocks in zip(*over_passages(count, texts, variants), strict=True):
+        terms, places = np.unique(np.concatenate([terms for terms, _ in blocks]), return_inverse=True)
+        frequencies = np.bincount(places, np.concatenate([counts for _, counts in blocks]))
         kept = frequencies >= fewest
         vocabularies.append(Vocabulary(terms[kept], rarity(frequencies[kept], len(texts))))
     return vocabularies

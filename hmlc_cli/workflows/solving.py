@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.mlmg.learner import MlMg, Outcome
 from hmlc_cli.learners.training_set import Prior, TrainingSet
@@ -15,14 +14,12 @@ from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.mlmg.candidates import CandidateProblem
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
 from hmlc_cli.mlmg.solve import calibrated
-from hmlc_cli.progress import Stages, no_stages
 from hmlc_cli.workflows.training import labels_behind, prepare
 
 
 @dataclass(frozen=True)
 class Recipe:
     model: ModelSettings
-    graph: GraphSettings | None = None  # None keeps the file's graph
     ensemble: bool = False  # learn the prior from the features
 
 
@@ -31,16 +28,11 @@ def solve_file(
     recipe: Recipe | None = None,
     solver: SolverSettings | None = None,
     refit: bool = False,
-    prior: Prior | None = None,
-    stages: Stages = no_stages,
 ) -> Outcome:
     """Solve for a file's labels, and write /scores, /graph/classes and /solver."""
     recipe, solver = recipe or Recipe(ModelSettings()), solver or SolverSettings()
-    graph: dict = {"graph": recipe.graph, "keep_graph": False} if recipe.graph else {}
-    learner = MlMg(
-        model=recipe.model, ensemble=recipe.ensemble, solver=solver, seed=solver.seed, refit=refit, **graph
-    )
-    return solve_with(data, learner, Runtime(stages=stages), prior)[0]
+    learner = MlMg(model=recipe.model, ensemble=recipe.ensemble, solver=solver, seed=solver.seed, refit=refit)
+    return solve_with(data, learner, Runtime(), None)[0]
 
 
 def solve_with(
@@ -62,14 +54,11 @@ def solve_with(
         name: getattr(solution, name) for name in ("objective", "gap", "iterations", "seconds", "converged")
     }
     attrs |= {"method": solver.method, "tol": solver.tol, "allowed_gap": problem.allowed_gap(solver.tol)}
-    attrs |= {"refit": training.refit}
+    attrs |= vars(learner.model)
+    attrs |= {"refit": training.refit, "prior_weight": problem.pull, "ensemble": learner.ensemble}
     if learner.model.candidates:
         attrs |= {"covers": "candidates", "candidate_cells": problem.size}
-    data.put(
-        "solver",
-        None,
-        attrs | vars(learner.model) | {"prior_weight": problem.pull, "ensemble": learner.ensemble},
-    )
+    data.put("solver", None, attrs)
     for name, series in vars(solution.trace).items():
         data.put(f"solver/trace/{name}", np.array(series))
     if learner.model.calibration != "none":

@@ -16,8 +16,8 @@ from hmlc_cli.data.split import split_rows
 from hmlc_cli.graph.instances import GraphSettings, build_graph
 from hmlc_cli.learners import folds
 from hmlc_cli.learners.baselines import forest
-from hmlc_cli.learners.folds import make_folds
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.learners.tuning_folds import make_folds
 from tests.commands.test_mlmg_pipeline import read, rewrite
 from tests.data.samples import data_with, random_data
 

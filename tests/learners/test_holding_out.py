@@ -11,9 +11,9 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.learners.baselines.forest import Trees
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.fitting import fit, held_out_scores, settle
-from hmlc_cli.learners.folds import make_folds
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.training_set import TrainingSet
+from hmlc_cli.learners.tuning_folds import make_folds
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.workflows.training import cross_validate, train
 from tests.data.samples import data_with

@@ -10,9 +10,9 @@ from sklearn.svm import SVC
 from hmlc_cli.graph.scaling import Scaling
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.baselines import ridge as kernel
-from hmlc_cli.learners.baselines.closure import OwnLabels, close
 from hmlc_cli.learners.baselines.forest import fit_forest
 from hmlc_cli.learners.baselines.linear import fit_logistic
+from hmlc_cli.learners.baselines.own_labels import OwnLabels, close
 from hmlc_cli.learners.baselines.svm import fit_svm
 from hmlc_cli.learners.baselines.targets import Targets
 from hmlc_cli.learners.ensemble.learner import EVIDENCE_RIDGE, _from_other_labels, fit_ensemble
@@ -51,7 +51,7 @@ def test_kernel_ridge_and_its_leave_one_out_match_scikit_learn(layout, low_rank,
     monkeypatch.setattr(kernel, "BLOCK_ROWS", 50)
     if low_rank:  # every row is a landmark, so the form is exact
         monkeypatch.setattr(kernel, "MOST_EXACT_ROWS", 10)
-    choice = kernel.Choice(Scaling.fit(features, "none"), gamma=0.3, ridge=0.5, error=0)
+    choice = kernel.KernelChoice(Scaling.fit(features, "none"), gamma=0.3, ridge=0.5, error=0)
     model, held_out = kernel.fit_kernel(layout(features), Targets.of(labels), choice)
     mean, reference = labels.mean(axis=0), KernelRidge(0.5, kernel="rbf", gamma=0.3)
     expected = reference.fit(features, labels - mean).predict(features + 0.1) + mean
@@ -167,7 +167,7 @@ def test_the_refiners_cross_predictions_know_nothing_of_random_labels():
     random = np.random.default_rng(0)
     features = random.normal(size=(300, 2)).astype(np.float32)
     labels = (random.random((300, 40)) < 0.3).astype(np.int8)
-    choice = kernel.Choice(Scaling.fit(features, "none"), gamma=0.1, ridge=3, error=0)
+    choice = kernel.KernelChoice(Scaling.fit(features, "none"), gamma=0.1, ridge=3, error=0)
     rows, scores = cross_predict(features, labels, choice, 0, np.arange(300))
     assert sorted(rows) == list(range(300))
     assert roc_auc_score(labels[rows], scores) == pytest.approx(0.5, abs=0.04)

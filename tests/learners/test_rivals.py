@@ -21,7 +21,7 @@ from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.rivals import c_hmcnn, fasttag, leml, mc_pos, mlr_gl
 from hmlc_cli.learners.stored import from_bytes
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.network import gradients
+from hmlc_cli.neural import gradients
 from tests.data.samples import data_with
 
 FIXED = {

@@ -24,7 +24,7 @@ RIDGES = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0]
 
 
 @dataclass(frozen=True)
-class Choice:
+class KernelChoice:
     """A kernel, exp(-gamma |x - y|^2) on scaled features, a ridge, and their leave-one-out error."""
 
     scaling: Scaling
@@ -63,7 +63,7 @@ def choose_kernels(
     count: int,
     seed: int,
     among: NDArray[np.intp] | None = None,
-) -> list[Choice]:
+) -> list[KernelChoice]:
     """The best width and ridge for each of the `count` best scalings, by leave-one-out error on a sample.
 
     The sample is from `among` some rows, since copies of a row would reward a kernel that merely remembers.
@@ -79,7 +79,7 @@ def choose_kernels(
 
 
 def fit_kernel(
-    features: Features, targets: Targets, choice: Choice, seed: int = 0
+    features: Features, targets: Targets, choice: KernelChoice, seed: int = 0
 ) -> tuple[KernelRidge, NDArray[np.float32]]:
     """The model, and each row's prediction by the model fitted without it."""
     points = choice.scaling.apply(features)
@@ -148,7 +148,7 @@ class _Search:
         kernel = _gaussian(self.distances.copy(), SHARPNESS[sharpness] / self.typical)
         return float(np.square(_solve_exactly(kernel, self.wanted, RIDGES[ridge])[1]).sum(dtype=np.float64))
 
-    def descend(self) -> Choice:
+    def descend(self) -> KernelChoice:
         best, here = self.start, None
         while best != here:
             here = best
@@ -159,7 +159,9 @@ class _Search:
             ]
             inside = [(i, j) for i, j in moves if 0 <= i < len(SHARPNESS) and 0 <= j < len(RIDGES)]
             best = min(inside, key=lambda point: self.error(*point))
-        return Choice(self.scaling, SHARPNESS[best[0]] / self.typical, RIDGES[best[1]], self.error(*best))
+        return KernelChoice(
+            self.scaling, SHARPNESS[best[0]] / self.typical, RIDGES[best[1]], self.error(*best)
+        )
 
 
 def _gaussian(distances: NDArray[np.float32], gamma: float) -> NDArray[np.float32]:
@@ -192,7 +194,7 @@ def _solve_exactly(kernel: NDArray[np.float32], wanted: NDArray, ridge: float) -
 
 
 def _solve_low_rank(
-    points: Features, landmarks: Features, wanted: NDArray, choice: Choice
+    points: Features, landmarks: Features, wanted: NDArray, choice: KernelChoice
 ) -> tuple[NDArray, NDArray]:
     """Ridge regression in the span of the landmarks, a block of rows at a time."""
     values, vectors = eigh(kernel_matrix(landmarks, choice.gamma), driver="evd")

@@ -10,7 +10,7 @@ from scipy import sparse
 from hmlc_cli.data.codes import UNKNOWN
 from hmlc_cli.data.presumed import presume_negatives
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.learners.baselines.closure import OwnLabels, close
+from hmlc_cli.learners.baselines.own_labels import OwnLabels, close
 from hmlc_cli.learners.contract import HeldOut, Model, Runtime, Scores
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet

@@ -70,10 +70,7 @@ def fit_svm(
             biases[column] = machine.intercept_[0]
         return column + 1
 
-    pool = ThreadPoolExecutor(thread_count())
-    try:
+    with ThreadPoolExecutor(thread_count()) as pool:
         for done in pool.map(fit, range(m)):
             progress(done, m)
-    finally:
-        pool.shutdown(cancel_futures=True)
     return KernelRidge(scaling, gamma, points, coefficients, biases)

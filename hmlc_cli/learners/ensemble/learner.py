@@ -14,8 +14,8 @@ from scipy.linalg import inv
 from hmlc_cli.data.codes import POSITIVE, UNKNOWN
 from hmlc_cli.graph.scaling import Scaling
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.learners.baselines.closure import OwnLabels, close
 from hmlc_cli.learners.baselines.forest import Forest, fit_forest
+from hmlc_cli.learners.baselines.own_labels import OwnLabels, close
 from hmlc_cli.learners.baselines.ridge import KernelRidge, choose_kernels, fit_kernel, scalings_for
 from hmlc_cli.learners.baselines.supervised import left_out
 from hmlc_cli.learners.baselines.targets import Targets
@@ -59,7 +59,7 @@ class Ensemble(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stacked(Learner):
+class EnsembleLearner(Learner):
     """Kernel regressions and a forest, stacked into coherent probabilities: ML-MG's prior alone."""
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> Ensemble:

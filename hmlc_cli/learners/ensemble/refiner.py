@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.graph.scaling import Features, Scaling
 from hmlc_cli.learners.baselines.ridge import (
-    Choice,
+    KernelChoice,
     KernelRidge,
     fit_kernel,
     squared_distances,
@@ -48,13 +48,13 @@ def fit_refiner(
     gamma = 1 / max(typical_distance(squared_distances(sample, sample)), 1e-4)
     ridge = RIDGE / float(targets.known_rate.mean()) ** 0.5  # fewer known cells make noisier targets
     kernel, left_out = fit_kernel(
-        profiles, targets, Choice(Scaling.fit(profiles, "none"), gamma, ridge, 0), seed
+        profiles, targets, KernelChoice(Scaling.fit(profiles, "none"), gamma, ridge, 0), seed
     )
     return Refiner(axes, kernel), left_out
 
 
 def cross_predict(
-    features: Features, labels: NDArray[np.int8], choice: Choice, seed: int, groups: NDArray
+    features: Features, labels: NDArray[np.int8], choice: KernelChoice, seed: int, groups: NDArray
 ) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """Enough rows to learn from, and their refined scores with both stages fitted on other folds."""
     count = min(FOLDS, len(np.unique(groups)))

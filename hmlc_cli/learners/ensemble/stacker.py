@@ -11,7 +11,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
-from hmlc_cli.network import Layers, forward, gradients
+from hmlc_cli.neural import Layers, forward, gradients
 
 HIDDEN_UNITS = 12
 MOST_CELLS = 60_000  # of each sign, to train on

@@ -5,19 +5,25 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from hmlc_cli.errors import UsageError, counted
 from hmlc_cli.graph.instances import Graph, make_graph
-from hmlc_cli.learners.contract import Model, Runtime
+from hmlc_cli.learners.contract import HeldOut, Model, Runtime
 from hmlc_cli.learners.mlmg.model import MlMgModel, graph_inputs
 from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, usual_candidates
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.matrices import UNKNOWN
+from hmlc_cli.matrices import UNKNOWN, ScoreMatrix
+from hmlc_cli.mlmg.inductive import SolvedGraph
+from hmlc_cli.mlmg.parts import Posed
 from hmlc_cli.mlmg.problem import Problem, Solution
 from hmlc_cli.mlmg.settings import AdmmSettings
-from hmlc_cli.mlmg.solve import check_labels, check_memory, pose, solve
+from hmlc_cli.mlmg.solve import calibrated, check_labels, check_memory, pose, solve
 
 log = logging.getLogger(__name__)
+
+HELD_OUT_ROWS = 5000
 
 
 @dataclass
@@ -31,6 +37,16 @@ class Outcome:
     @property
     def has_unknown(self) -> bool:
         return bool((self.problem.label_matrix == UNKNOWN).count())
+
+    def model(self, training: TrainingSet) -> MlMgModel:
+        inputs, settings, problem, z = training.inputs, self.learner.model, self.problem, self.solution.scores
+        solved = SolvedGraph.of(self.graph, inputs.features, inputs.text, problem, z, settings)
+        scores = None if solved else calibrated(problem, z, settings)
+        prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
+        posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
+        model = MlMgModel(inputs.ids, solved, scores, self.ensemble, training.hierarchy, posed)
+        model.held_out = _held_out(solved, problem, training, self.ensemble) if solved else None
+        return model
 
     def report(self) -> None:
         solution, allowed = self.solution, self.problem.allowed_gap(self.learner.solver.tol)
@@ -80,11 +96,7 @@ class MlMg(MlMgSettings):
             raise UsageError(
                 "a saved ML-MG model cannot compute another model's scores for new rows; use ensemble"
             )
-        return self.model_of(self.solve(training, runtime), training)
-
-    def model_of(self, outcome: Outcome, training: TrainingSet) -> MlMgModel:
-        solved = (outcome.graph, outcome.problem, outcome.solution.scores, outcome.ensemble)
-        return MlMgModel.of(training, self.model, *solved)
+        return self.solve(training, runtime).model(training)
 
     def solve(self, training: TrainingSet, runtime: Runtime) -> Outcome:
         inputs, graph = training.inputs, training.inputs.graph
@@ -104,3 +116,26 @@ class MlMg(MlMgSettings):
             outcome = Outcome(self, graph, problem, solve(problem, self.solver, progress), ensemble)
         outcome.report()
         return outcome
+
+
+def _held_out(
+    solved: SolvedGraph, problem: Problem, training: TrainingSet, ensemble: Model | None
+) -> HeldOut | None:
+    """Labelled rows, scored as new ones would be: by their neighbours, and the prior's held-out scores.
+
+    A copy would give a row's labels back to it, and so would unlabelled neighbours, which took theirs from
+    it. So there are none unless most rows are labelled and have no copy.
+    """
+    rows, prior = training.labelled[training.uncopied], None
+    if ensemble is not None:
+        if ensemble.held_out is None:
+            return None
+        rows, places, _ = np.intersect1d(ensemble.held_out.rows, rows, return_indices=True)
+        prior = ScoreMatrix.of(ensemble.held_out.scores)[places]
+    if 2 * np.count_nonzero(training.uncopied) < training.shape[0] or not len(rows):
+        return None
+    some = slice(None, None, 1 + len(rows) // HELD_OUT_ROWS)
+    affinity = problem.instance_affinity[rows[some]]
+    return HeldOut(
+        rows[some], solved.joined(affinity, training.hierarchy, None if prior is None else prior[some])
+    )

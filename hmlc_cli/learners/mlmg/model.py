@@ -13,25 +13,21 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.graph.instances import Graph
 from hmlc_cli.graph.scaling import Features
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.graph.text import text_points
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.learners.contract import HeldOut, Model, Runtime
+from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.mlmg.prior import best_scores
 from hmlc_cli.learners.sparse import SparseModel
-from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.inductive import SolvedGraph
 from hmlc_cli.mlmg.parts import Posed
-from hmlc_cli.mlmg.problem import Problem, summable
-from hmlc_cli.mlmg.settings import FEWEST_CANDIDATES, ModelSettings
-from hmlc_cli.mlmg.solve import calibrated
+from hmlc_cli.mlmg.problem import summable
+from hmlc_cli.mlmg.settings import FEWEST_CANDIDATES
 
-HELD_OUT_ROWS = 5000
 THIN_BLOCK_ROWS = 4096
 
 
@@ -50,25 +46,6 @@ class MlMgModel(Model):
     def block_rows(self) -> int | None:  # type: ignore[override]
         z = self.graph.z if self.graph else self.scores
         return THIN_BLOCK_ROWS if z is not None and z.is_thin else None
-
-    @classmethod
-    def of(
-        cls,
-        training: TrainingSet,
-        settings: ModelSettings,
-        graph: Graph,
-        problem: Problem,
-        z: ScoreMatrix,
-        ensemble: Model | None,
-    ) -> Self:
-        inputs = training.inputs
-        solved = SolvedGraph.of(graph, inputs.features, inputs.text, problem, z, settings)
-        scores = None if solved else calibrated(problem, z, settings)
-        prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
-        posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
-        model = cls(inputs.ids, solved, scores, ensemble, training.hierarchy, posed)
-        model.held_out = _held_out(solved, problem, training, ensemble) if solved else None
-        return model
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:
         graph = self.graph
@@ -143,26 +120,3 @@ def features_for(graph: SolvedGraph, inputs: Inputs) -> Features:
         return inputs.checked_features(graph.scaling.method, graph.scaling.fill is not None)
     inputs.require(["text"], "this model")
     return text_points(graph.vectoriser, inputs.text or [])
-
-
-def _held_out(
-    solved: SolvedGraph, problem: Problem, training: TrainingSet, ensemble: Model | None
-) -> HeldOut | None:
-    """Labelled rows, scored as new ones would be: by their neighbours, and the prior's held-out scores.
-
-    A copy would give a row's labels back to it, and so would unlabelled neighbours, which took theirs from
-    it. So there are none unless most rows are labelled and have no copy.
-    """
-    rows, prior = training.labelled[training.uncopied], None
-    if ensemble is not None:
-        if ensemble.held_out is None:
-            return None
-        rows, places, _ = np.intersect1d(ensemble.held_out.rows, rows, return_indices=True)
-        prior = ScoreMatrix.of(ensemble.held_out.scores)[places]
-    if 2 * np.count_nonzero(training.uncopied) < training.shape[0] or not len(rows):
-        return None
-    some = slice(None, None, 1 + len(rows) // HELD_OUT_ROWS)
-    affinity = problem.instance_affinity[rows[some]]
-    return HeldOut(
-        rows[some], solved.joined(affinity, training.hierarchy, None if prior is None else prior[some])
-    )

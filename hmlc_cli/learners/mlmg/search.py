@@ -19,12 +19,12 @@ from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.learners.baselines.ridge import scalings_for
 from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
-from hmlc_cli.learners.folds import Fold, make_folds
 from hmlc_cli.learners.mlmg.model import graph_inputs
 from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, learns_sparsely
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Choice, Judge, Trial, check_metrics
+from hmlc_cli.learners.tuning_folds import Fold, make_folds
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.solve import calibrated, pose
@@ -118,14 +118,8 @@ def _start(training: TrainingSet) -> dict[str, object]:
         return {"ensemble": True, **ON_NETWORKS}
     labelled_share, features = len(training.labelled) / training.shape[0], training.inputs.features
     beta, k = (1.0, 10) if labelled_share < 0.1 else (0.3, 10) if labelled_share < 0.4 else (0.1, 5)
-    scale = (
-        "none"
-        if features is None
-        else "l2"
-        if training.is_large and sparse.issparse(features)
-        else "standard"
-    )
-    graph = {"k": k, "scale": scale, "balance": True}
+    scale = "l2" if training.is_large and sparse.issparse(features) else "standard"
+    graph = {"k": k, "scale": "none" if features is None else scale, "balance": True}
     return {"ensemble": True, "beta": beta, "gamma": 0.01, "fill": True, "calibration": "degree", **graph}
 
 

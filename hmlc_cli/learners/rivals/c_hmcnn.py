@@ -22,14 +22,14 @@ from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.graph.scaling import ScaleMethod, Scaling
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Learner, Model, Runtime
-from hmlc_cli.learners.folds import make_folds
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Judge
+from hmlc_cli.learners.tuning_folds import make_folds
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
-from hmlc_cli.network import Adam, forward, gradients, new_layers
+from hmlc_cli.neural import Adam, forward, gradients, new_layers
 from hmlc_cli.settings import setting
 
 DROPOUTS = (0.7, 0.4)
@@ -41,7 +41,7 @@ AVERAGED_EPOCHS = 2
 
 
 @dataclass
-class Network(Model):
+class CHmcnnModel(Model):
     scaling: Scaling
     layers: list[Floats]
     hierarchy: Hierarchy
@@ -98,7 +98,7 @@ class OnFeatures(Learner):
                 follow(best().with_settings({"unknown": "skip"}))
         return judge.conclude(best(), varied)
 
-    def fit(self, training: TrainingSet, runtime: Runtime) -> Network:
+    def fit(self, training: TrainingSet, runtime: Runtime) -> CHmcnnModel:
         self._check_size(training)
         networks, epochs = self.networks(training), self.epochs or USUAL_EPOCHS
         with runtime.stages("training") as progress:
@@ -107,7 +107,7 @@ class OnFeatures(Learner):
                 network = next(networks)
         return network
 
-    def networks(self, training: TrainingSet) -> Iterator[Network]:
+    def networks(self, training: TrainingSet) -> Iterator[CHmcnnModel]:
         """The network after each epoch, without end."""
         random, hierarchy = np.random.default_rng(self.seed), training.hierarchy
         scaling = Scaling.fit(training.inputs.checked_features(self.scale), self.scale, impute=True)
@@ -133,7 +133,7 @@ class OnFeatures(Learner):
                 adam.step(slopes, rate)
                 for layer, average in zip(layers, averages, strict=True):
                     average += (layer - average) / min(1 + (adam.steps - 1) / 8, AVERAGED_EPOCHS * batches)
-            yield Network(scaling, [average.copy() for average in averages], hierarchy)
+            yield CHmcnnModel(scaling, [average.copy() for average in averages], hierarchy)
 
     def _check_size(self, training: TrainingSet) -> None:
         (n, m), d, width = training.shape, shared.feature_count(training), self._width(training)

@@ -10,7 +10,7 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, UNKNOWN, VAL
 from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.data.presumed import presumed_share
 from hmlc_cli.data.provenance import FITTED
-from hmlc_cli.learners.baselines.closure import OwnLabels
+from hmlc_cli.learners.baselines.own_labels import OwnLabels
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import LabelMatrix
 from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS

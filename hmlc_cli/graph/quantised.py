@@ -9,7 +9,7 @@ TRAINING_ROWS_PER_CELL = 40
 ADDED_ROWS = 1 << 16  # at a time
 
 
-class CellIndex:
+class QuantisedIndex:
     """The rows are clustered into cells, and a search probes only the cells that are nearest to the query."""
 
     def __init__(self, points: NDArray[np.float32], random: np.random.Generator) -> None:

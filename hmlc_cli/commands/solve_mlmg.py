@@ -134,7 +134,7 @@ def command(
             console.log.info("to repeat without the search: %s", repeat)
         if save_model:
             trained = finish(learner, outcome.model(training), data, training, runtime)
-            trained.file.root_attrs["command"] += history.flags("hierarchy", "rename")
+            trained.file.root_attrs["command"] += " --paths many" + history.flags("hierarchy", "rename")
             write_file(trained.file, save_model)
         elif not outcome.has_unknown:
             console.log.warning(NOTHING_TO_FILL)

@@ -14,6 +14,7 @@ from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.mlmg.candidates import CandidateProblem
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
 from hmlc_cli.mlmg.solve import calibrated
+from hmlc_cli.workflows.deciding.learning import Aim
 from hmlc_cli.workflows.training import labels_behind, prepare
 
 
@@ -41,7 +42,8 @@ def solve_with(
     data.require("labels")
     if given.keep_graph and given.search != "all":
         data.require("graph/instances")
-    learner, training = prepare(data, given, runtime, prior=prior)
+    # A saved model is to give the scores that are stored here, which are not made a distribution.
+    learner, training = prepare(data, given, runtime, prior=prior, aim=Aim(paths="many"))
     assert isinstance(learner, MlMg)
     outcome = learner.solve(training, runtime)
     problem, solution, solver = outcome.problem, outcome.solution, learner.solver

@@ -14,7 +14,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.data.split import split_rows
 from hmlc_cli.graph.instances import GraphSettings, build_graph
-from hmlc_cli.learners import folds
+from hmlc_cli.learners import tuning_folds
 from hmlc_cli.learners.baselines import forest
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning_folds import make_folds
@@ -25,7 +25,7 @@ from tests.data.samples import data_with, random_data
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.setattr(forest, "TREES", 20)
-    monkeypatch.setattr(folds, "ENOUGH_ROWS", 60)
+    monkeypatch.setattr(tuning_folds, "ENOUGH_ROWS", 60)
     data = random_data(n=300)
     split_rows(data, test=0.25, val=0.1)
     build_graph(data, GraphSettings(k=10))

@@ -1,6 +1,6 @@
 import pytest
 
-from hmlc_cli.learners import folds
+from hmlc_cli.learners import tuning_folds
 from hmlc_cli.learners.baselines import forest
 from tests.maple import toys
 
@@ -8,7 +8,7 @@ from tests.maple import toys
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
     monkeypatch.setattr(forest, "TREES", 20)
-    monkeypatch.setattr(folds, "ENOUGH_ROWS", 10)
+    monkeypatch.setattr(tuning_folds, "ENOUGH_ROWS", 10)
 
 
 @pytest.fixture(scope="session")

@@ -198,7 +198,7 @@ def test_a_saved_model_learns_and_scores_each_new_row_alone(method, layout):
     trained = fit(make_learner(method, FIXED[method]), training_of(layout(x[:120]), labels[:120]), Runtime())
     trained = from_bytes(trained.file.to_bytes(), "model.h5")
     new = training_of(layout(x), labels).inputs[np.arange(120, 160)]
-    scores = trained.scores(new, Runtime())
+    scores = trained.scores(new, Runtime()).dense()
     assert roc_auc_score(truth[120:], logit(scores.clip(1e-6, 1 - 1e-6))) > 0.8
     np.testing.assert_allclose(trained.scores(new[np.array([7])], Runtime()), scores[[7]], atol=1e-5)
 

@@ -34,7 +34,8 @@ def command(
     scores: Annotated[
         str | None,
         typer.Option(
-            metavar="FILE", help="Any model's scores, as for `hmlc score`. No row's may have seen its labels."
+            metavar="FILE",
+            help="Any model's scores, as for `hmlc score`, for rows that it did not learn from.",
         ),
     ] = None,
     format_: Annotated[
@@ -83,7 +84,8 @@ def command(
     runtime = Runtime(device, image_root=image_root, stages=console.progress)
     top = top or (USUAL_PAGE_ITEMS if form == "html" else None)
     with read_data(source) as data:
-        findings = audit(data, kind, top, Scores.read(scores, data) if scores else None, seed, runtime)
+        given = Scores.read(scores, data) if scores else None
+        findings = audit(data, kind, top, given, seed, runtime, with_offers=form == "html")
         with text_output(output) as text:
             escape = console.printable if text.isatty() else None
             if form == "html":

@@ -12,7 +12,7 @@ from hmlc_cli.data.attach import add_classes
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.labels import stored_matrices
-from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 
 log = logging.getLogger(__name__)
@@ -43,13 +43,8 @@ def amend(data: DataFile, answers: list[Answer], truth: bool = False) -> Amendme
     if truth and data.has("truth"):
         changes = _apply(data, "truth", cells)
         record.append(changes[is_test[changes.rows]])
-    elif data.has("truth") and (
-        count := (data.label_matrix("truth").at(*cells.T[:2]) == 1 - cells[:, 2]).sum()
-    ):
-        log.info(
-            "/truth, which `hmlc score` grades by, differs from %s; --truth corrects it too",
-            counted(count, "answer"),
-        )
+    elif data.has("truth") and (data.label_matrix("truth").at(*cells.T[:2]) == 1 - cells[:, 2]).any():
+        log.info("`hmlc score` still grades by the labels as they were imported; --truth corrects those too")
     made = Amendments.joined(record)
     made = replace(made, round=made.round + earlier.round.max(initial=0) + 1)
     made = made[np.lexsort((made.columns, ~made.answered, made.rows))]

@@ -35,9 +35,18 @@ LEAST_MISSING = 0.001
 
 
 def audit(
-    data: DataFile, kind: Kind | None, top: int | None, scores: Scores | None, seed: int, runtime: Runtime
+    data: DataFile,
+    kind: Kind | None,
+    top: int | None,
+    scores: Scores | None,
+    seed: int,
+    runtime: Runtime,
+    with_offers: bool = False,
 ) -> Findings:
-    """Check the labels outside the test rows or, if there are none, the predictions. /truth is not read."""
+    """Check the labels outside the test rows or, if there are none, the predictions. /truth is not read.
+
+    `with_offers`, each doubted label is shown beside its alternatives, so those need no lines of their own.
+    """
     is_open = data.split() != TEST
     has_tags = data.has("labels") and (data.label_matrix().row_max() == POSITIVE)[is_open].any()
     if kind == "predicted" or (kind is None and not has_tags and (scores or data.has("scores"))):
@@ -69,7 +78,8 @@ def audit(
             found["wrong"] = only(wrong.chances, values_at(tags.confirmed, wrong.chances) == 0)
             log.info("%s", _count(wrong))
         if kind != "wrong":
-            found["missing"] = _one_line_each(forgotten_tags(evidence, rng).maximum(wrong.replaced()), tags)
+            replaced = wrong.replaced(by_doubted=kind == "missing" or not with_offers)
+            found["missing"] = _one_line_each(forgotten_tags(evidence, rng).maximum(replaced), tags)
     parts = [(rows_of(c), c.indices, np.full(c.nnz, KINDS.index(name)), c.data) for name, c in found.items()]
     lines, columns, kinds, values = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((columns, lines, -values))[:top]
@@ -132,12 +142,12 @@ def _one_line_each(cells: csr_array, tags: Tags) -> csr_array:
 
     A class gives way to a descendant that is at least half as likely, and otherwise stands for it.
     """
-    allowed = (cells.data >= LEAST_MISSING) & (products_at(tags.denied, tags.lineage, cells) == 0)
+    allowed = (cells.data >= LEAST_MISSING) & (products_at(tags.denied, tags.tree.lineage, cells) == 0)
     cells = only(cells, allowed).sorted_indices()
-    above = tags.lineage[cells.indices]  # a line for each cell
+    above = tags.tree.lineage[cells.indices]  # a line for each cell
     places = find(cells, spread(rows_of(cells), above), above.indices)
     is_ancestor = (places >= 0) & (places != rows_of(above))
     best_below = np.zeros(cells.nnz)
     np.maximum.at(best_below, places[is_ancestor], spread(cells.data, above)[is_ancestor])
     cells = only(cells, 2 * best_below < cells.data)
-    return only(cells, products_at(with_values(cells, 1), tags.lineage, cells) == 1)
+    return only(cells, products_at(with_values(cells, 1), tags.tree.lineage, cells) == 1)

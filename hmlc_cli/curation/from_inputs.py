@@ -49,17 +49,13 @@ def usable_inputs(data: DataFile, rows: NDArray[np.intp], embed: bool, runtime: 
     from hmlc_cli.maple.launch.devices import require_extra, visible_devices
 
     require_extra()
-    from hmlc_cli.images.rows import image_source
     from hmlc_cli.maple import inference
-    from hmlc_cli.maple.settings import resolve_settings
+    from hmlc_cli.workflows.embedding import Embedder
 
-    settings = resolve_settings(None, {"preset": "fast"}, has_gpu=False)
-    log.info("embedding the images with %s; `hmlc embed` does that once for all audits", settings.backbone)
+    log.info("embedding the images; `hmlc embed` does that once for all audits")
     with runtime.stages("embedding") as progress:
         how = inference.Runtime(visible_devices(runtime.device), progress=progress)
-        images = image_source(data, runtime.image_root)
-        features = inference.embed_with_backbone(settings, images, data.split(), rows, how)[0]
-    return replace(inputs, features=features)
+        return replace(inputs, features=Embedder().features(data, rows, how, runtime.image_root)[0])
 
 
 def learn_from_inputs(

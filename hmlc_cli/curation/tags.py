@@ -12,7 +12,8 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.presumed import share_from_counts
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix
-from hmlc_cli.matrices.products import lengths, only, values_at, with_values
+from hmlc_cli.matrices.products import lengths, with_values
+from hmlc_cli.sparse.tree import Tree
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Tags:
     mended: csr_array  # 1 where a reviewer added a forgotten tag, and -1 where one removed a wrong tag
     confirmed: csr_array  # a reviewer said yes
     denied: csr_array  # a reviewer said no
-    lineage: csr_array  # line c marks the class c and all its ancestors
+    tree: Tree
     derived: NDArray[np.bool_]
     nested: bool  # a tag and its ancestor can both be in `given`, since each was given for itself
     lists_only: bool  # hardly any negative was recorded, so an unknown cell is one that was not tagged
@@ -55,13 +56,14 @@ class Tags:
         had_list = lengths((given > cells(added)) + removed)[np.searchsorted(rows, record.rows)] > 0
         added &= (record.was == NEGATIVE) | (lists_only & had_list)
         before = with_values(((given > cells(added)) + removed).sorted_indices(), 1)
+        tree = Tree.build(hierarchy)
         if not nested:
-            given, before = (_most_specific(tags, hierarchy.lineage) for tags in (given, before))
+            given, before = tree.most_specific(given), tree.most_specific(before)
         confirmed, denied = (cells(record.answered & (record.now == sign)) for sign in (POSITIVE, NEGATIVE))
         firsts, groups = np.unique(copies[rows], return_index=True, return_inverse=True)[1:]
+        mended = given - before
         return cls(
-            *(rows, groups, firsts, labels, given, given - before, confirmed, denied),
-            *(hierarchy.lineage, derived, nested, lists_only),
+            rows, groups, firsts, labels, given, mended, confirmed, denied, tree, derived, nested, lists_only
         )
 
     @cached_property
@@ -71,17 +73,17 @@ class Tags:
     @cached_property
     def specific(self) -> csr_array:
         """The tags that no other tag of their row implies."""
-        return _most_specific(self.given, self.lineage)
+        return self.tree.most_specific(self.given)
 
     @cached_property
     def closed(self) -> csr_array:
         """The tags and all their ancestors."""
-        return with_values((self.given @ self.lineage).sorted_indices(), 1)
+        return with_values((self.given @ self.tree.lineage).sorted_indices(), 1)
 
     @cached_property
     def offspring(self) -> csr_array:
         """Line c marks c and all its descendants."""
-        return self.lineage.T.tocsr()
+        return self.tree.lineage.T.tocsr()
 
     @cached_property
     def by_group(self) -> csr_array:
@@ -102,7 +104,3 @@ class Tags:
 def marks(rows: NDArray, columns: NDArray, shape: tuple[int, int]) -> csr_array:
     """How often each cell is named."""
     return csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
-
-
-def _most_specific(tags: csr_array, lineage: csr_array) -> csr_array:
-    return only(tags, values_at(tags @ lineage, tags) == 1)

@@ -50,13 +50,14 @@ class WrongTags:
             found.append(with_values(cells, odds / spread(reduce_rows(np.add, odds, cells).clip(1), cells)))
         return stack(found)
 
-    def replaced(self) -> csr_array:
-        """The chance that a wrong tag took each class's place. Such a row looks complete otherwise."""
+    def replaced(self, by_doubted: bool) -> csr_array:
+        """The chance that a wrong tag took each class's place. Such a row looks complete otherwise.
+
+        That is a tag which a reviewer has removed or, with `by_doubted`, one that is still in doubt.
+        """
         tags, before = self.evidence.tags, self.evidence.tags.before_review
-        doubted = only(
-            self.swapped, (self.swapped.data > DOUBTED) & (values_at(tags.confirmed, self.swapped) == 0)
-        )
-        doubted = (doubted + (before.specific > tags.closed)).sorted_indices()
+        in_doubt = by_doubted & (self.swapped.data > DOUBTED) & (values_at(tags.confirmed, self.swapped) == 0)
+        doubted = (only(self.swapped, in_doubt) + (before.specific > tags.closed)).sorted_indices()
         lines = rows_of(doubted)
         chances = doubted.data * REFILLED ** lengths(tags.specific > before.closed)[lines]
         by_row = csr_array((chances, np.arange(len(lines)), doubted.indptr), (len(tags.rows), len(lines)))

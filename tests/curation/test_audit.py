@@ -149,6 +149,10 @@ def test_one_tag_a_row_suggests_only_what_a_wrong_one_displaced(hmlc):
     lines = table(hmlc("audit", "a.h5", "--top", (tags != true).sum()).stdout)
     assert all((tags != true)[int(x["id"][1:]), LEAVES.index(x["class"])] for x in lines)
 
+    page = hmlc("audit", "a.h5", "--top", (tags & ~true).sum(), "--format", "html").stdout
+    items = json.JSONDecoder().raw_decode(page.partition('"items":')[2])[0]
+    assert all(item["kind"] == "wrong" and true[item["row"], item["offers"][0]] for item in items)
+
 
 def test_answers_are_not_asked_again_and_test_rows_never(hmlc, tmp_path):
     collection("a.h5", TAGS, features=features_of(TRUE), split=[0] * 250 + [2] * 50)

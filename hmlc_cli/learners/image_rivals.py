@@ -1,4 +1,4 @@
-"""MAPLE's rivals as learners. Each is MAPLE's backbone and schedule under the head in `maple.network.rivals`."""
+"""MAPLE's rivals as learners: its backbone and schedule, under a head from `maple.network.rivals`."""
 
 from dataclasses import dataclass
 

@@ -83,7 +83,7 @@ def test_a_flat_model_has_no_tokens_to_show(hmlc, shapes, backbone):
 
 
 def test_the_format_pages_name_all_that_maple_stores(hmlc, model_file, shapes):
-    assert undocumented(model_file, "model-file.md") == []
+    assert undocumented(model_file, "model-file.md", "data-file.md") == []
     for command in ("predict", "embed"):
         hmlc(command, shapes, "--model", model_file, "-o", "out.h5")
         assert undocumented("out.h5", "data-file.md") == []

@@ -45,10 +45,7 @@ class TextEncoder(Encoder):
 
 
 class NameMatch(nn.Module):
-    """A logit for each class from the cosine of a text and the class's name, as the encoder first read it.
-
-    A class thus starts out knowing what it means, which matters most where it has few rows or none.
-    """
+    """A logit for each class from the cosine of a text and its name, as the encoder first read that."""
 
     names: Tensor
 

@@ -58,7 +58,9 @@ def command(
     test_zeros: Annotated[Meaning | None, typer.Option(help="As --zeros, for the test file alone.")] = None,
     descendants: Annotated[
         Meaning | None,
-        typer.Option(help="The classes under a positive that has no positive child. Default: as given."),
+        typer.Option(
+            help="The classes under a row's coarse label. Default: unknown where most labels reach a leaf."
+        ),
     ] = None,
     hierarchy: HierarchyOption = None,
     rename: Rename = None,

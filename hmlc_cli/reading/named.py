@@ -14,7 +14,6 @@ from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import fold
 from hmlc_cli.matrices import CellMatrix
-from hmlc_cli.reading.options import Orientation
 
 if TYPE_CHECKING:
     from hmlc_cli.data.columns import Columns
@@ -107,7 +106,7 @@ def orient(
     matrix: NamedMatrix,
     rows: int | Sequence[str] | None,
     columns: int | Sequence[str] | None,
-    orientation: Orientation | None = None,
+    orientation: str | None = None,
 ) -> NamedMatrix:
     """Turn `matrix`, if need be, to fit the instances and classes of another file.
 
@@ -117,13 +116,12 @@ def orient(
     """
     if orientation and not matrix.oriented:
         matrix = matrix.transposed() if orientation == "columns" else replace(matrix, oriented=True)
-    fits = _fits(matrix.ids, matrix.shape[0], rows) and _fits(matrix.names, matrix.shape[1], columns)
+    height, width = matrix.shape
+    fits = _fits(matrix.ids, height, rows) and _fits(matrix.names, width, columns)
     if not matrix.oriented:
         straight = _shared(matrix.ids, rows) + _shared(matrix.names, columns)
         crossed = _shared(matrix.names, rows) + _shared(matrix.ids, columns)
-        fits_turned = _fits(matrix.names, matrix.shape[1], rows) and _fits(
-            matrix.ids, matrix.shape[0], columns
-        )
+        fits_turned = _fits(matrix.names, width, rows) and _fits(matrix.ids, height, columns)
         bare = matrix.ids is None and matrix.names is None
         if bare and fits and fits_turned and matrix.shape != (1, 1) and (rows, columns) != (None, None):
             raise HmlcError(
@@ -156,14 +154,14 @@ def joined_provenance(
     if not matrix.provenance:
         return Provenance()
 
-    def spellings(
-        theirs: list[str] | None, ours: list[str], found: NDArray[np.intp] | None
-    ) -> dict[str, str]:
-        pairs = [] if theirs is None or found is None else zip(found.tolist(), ours, strict=True)
-        return {(theirs or [])[at]: name for at, name in pairs if at >= 0}
-
-    ids, classes = spellings(matrix.ids, data.ids, rows), spellings(matrix.names, data.classes, columns)
+    ids, classes = _spellings(matrix.ids, data.ids, rows), _spellings(matrix.names, data.classes, columns)
     return matrix.provenance.renamed(ids, classes).arriving(RowKeys.of(data))
+
+
+def _spellings(theirs: list[str] | None, ours: list[str], found: NDArray[np.intp] | None) -> dict[str, str]:
+    if theirs is None or found is None:
+        return {}
+    return {theirs[at]: name for at, name in zip(found.tolist(), ours, strict=True) if at >= 0}
 
 
 def _fits(names: list[str] | None, length: int, expected: int | Sequence[str] | None) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal
 
 from hmlc_cli.errors import listing
 from hmlc_cli.hierarchy.matching import bare, fold
@@ -15,6 +15,7 @@ from hmlc_cli.matrices import NEGATIVE, UNKNOWN
 
 if TYPE_CHECKING:
     from hmlc_cli.data.columns import Columns
+    from hmlc_cli.reading.named import NamedMatrix
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +26,7 @@ Layout = Literal["wide", "long", "list", "levels", "pairs"]
 
 COLUMN_FLAGS = ("id_column", "label_columns", "score_columns", "feature_columns", "ignore_columns")
 TABLE_FLAGS = ("layout", "header", "delimiter", "decimal", "separator", *COLUMN_FLAGS)
-
-
-class Read(Protocol):
-    """What the options need to know of a file that has been read."""
-
-    @property
-    def names(self) -> Sequence[str] | None: ...
-    @property
-    def paths(self) -> Mapping[str, str]: ...
-    @property
-    def used(self) -> Collection[str]: ...
+_NAMES_A_FLAG = re.compile(r"--((no-)?header|layout|delimiter|decimal|separator|id-column)\b")
 
 
 @dataclass(frozen=True)
@@ -107,23 +98,20 @@ class ReadOptions:
         spared = {} if self.only_for in (None, scope) else dict.fromkeys(TABLE_FLAGS)
         return replace(self, scope=scope, **spared)  # type: ignore[arg-type]
 
-    def after(self, matrix: Read) -> ReadOptions:
+    def after(self, matrix: NamedMatrix) -> ReadOptions:
         """The options for a command's next file, once one has given names to classes and to paths."""
         known = [*self.known_classes, *(matrix.names or ())]
         return replace(self, known_classes=known, known_paths={**self.known_paths, **matrix.paths})
 
     def with_advice(self, message: str) -> str:
         """A reader's error, with what it takes to aim the table flags at one of several files."""
-        is_about_flags = re.search(
-            r"--((no-)?header|layout|delimiter|decimal|separator|id-column)\b", message
-        )
-        if self.scope in (None, self.only_for) or not is_about_flags:
+        if self.scope in (None, self.only_for) or not _NAMES_A_FLAG.search(message):
             return message
         if self.only_for:
             return f"{message}\n--only-for spares this file; drop it, or `hmlc import` the file first"
         return f"{message}\nunless the other files are laid out alike, add --only-for {self.scope}"
 
-    def warn_unused(self, *matrices: Read | None) -> None:
+    def warn_unused(self, *matrices: NamedMatrix | None) -> None:
         """Name each flag that none of a command's files had a use for."""
         applied = {flag for matrix in matrices if matrix for flag in matrix.used}
         for flag in (*TABLE_FLAGS, "absent", "empty", "evidence", "gene_ids", "until", "label_xml"):

@@ -43,7 +43,9 @@ def options_from_flags(flags: Mapping[str, Any]) -> ReadOptions:
         for choices in (_FLAG_TYPES[name], *get_args(_FLAG_TYPES[name])):
             if value is not None and get_origin(choices) is Literal:
                 check_choice(name, value, choices)
-    values["delimiter"] = _DELIMITER_WORDS.get(values.get("delimiter"), values.get("delimiter"))
+    values["delimiter"] = mark = _DELIMITER_WORDS.get(values.get("delimiter"), values.get("delimiter"))
+    if mark is not None and (len(mark) != 1 or mark in '"\r\n'):
+        raise UsageError("--delimiter takes one character, or the word tab or space")
     if isinstance(values.get("classes"), str | os.PathLike):
         values["classes"] = read_names(values["classes"])
     return ReadOptions(**values)
@@ -101,23 +103,16 @@ def read_names(spec: Spec, what: Literal["classes", "ids"] = "classes") -> list[
 
 
 def _read(source: Source, role: Role, options: ReadOptions, with_inputs: bool = False) -> Matrices:
+    """The labels or scores and the inputs, as far as asked for, with a note on how they were read."""
     try:
-        return _finished(
-            source, formats.parse(source, options, role, with_inputs), role, options, with_inputs
-        )
+        parsed = formats.parse(source, options, role, with_inputs)
+        if isinstance(parsed, Table):
+            from hmlc_cli.reading import tables
+
+            parsed = tables.read(parsed, role, options, with_inputs)
     except HmlcError as error:
         error.args = (options.with_advice(str(error)),)
         raise
-
-
-def _finished(
-    source: Source, parsed: Table | Matrices, role: Role, options: ReadOptions, with_inputs: bool
-) -> Matrices:
-    """The labels or scores and the inputs, as far as asked for, with a note on how they were read."""
-    if isinstance(parsed, Table):
-        from hmlc_cli.reading import tables
-
-        parsed = tables.read(parsed, role, options, with_inputs)
     values = None if role == "features" else parsed.values
     inputs = parsed.inputs if role == "features" or with_inputs else None
     if (shown := values or inputs) is None:

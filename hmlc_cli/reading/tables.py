@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.cells import Listed, to_matrix
 from hmlc_cli.reading.describing.body import find_body
@@ -26,7 +27,7 @@ def read(table: Table, role: Role, options: ReadOptions, with_inputs: bool) -> M
     options = _for_table(table, options)
     if role == "features" and table.stated.labels == "values":  # bare lists, which may hold anything
         table = replace(table, stated=replace(table.stated, labels=None))
-    body = find_body(table, role, options)
+    body = find_body(_with_omitted(table, options), role, options)
     found = describe(body, role, options if body.header else replace(options, columns=None), with_inputs)
     rows.check_lengths(found)
     matrices = [_values(found, role, options) if found.values else None, _inputs(found, options)]
@@ -61,6 +62,20 @@ def _for_table(table: Table, options: ReadOptions) -> ReadOptions:
     if table.stated.classes or table.stated.absent:  # such a format writes a negative only where it means one
         return replace(options, zeros="negative", absent=options.absent or options.zeros)
     return options
+
+
+def _with_omitted(table: Table, options: ReadOptions) -> Table:
+    """A few new records may all leave out a key that the training rows have, as any of those could."""
+    if not (table.stated.omits and options.columns):
+        return table
+    names = [*options.columns.text, *(column.name for column in options.columns.features)]
+    lacking = [names[at] for at in np.flatnonzero(match(names, table.cells.column_names) < 0)]
+    if len(lacking) == len(names):
+        return table
+    for name in lacking:
+        log.warning("%s: no record has %r, so it is missing in each", table.name, name)
+        table = replace(table, cells=table.cells.append_column(name, pa.nulls(len(table.cells))))
+    return table
 
 
 def _values(found: Description, role: Role, options: ReadOptions) -> NamedMatrix:

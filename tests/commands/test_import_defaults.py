@@ -165,3 +165,8 @@ def test_numbered_classes_are_the_same_in_every_file(tmp_path, cells):
     test = save(tmp_path, "id,label\ne,{}\nf,{}\n".format(*cells), "test.csv")
     data = hmlc_cli.read(train, test_table=test)
     assert (data.classes, data.truth()[4:].tolist()) == (["0", "1", "2"], [[1, 0, 0], [0, 1, 0]])
+
+
+def test_the_labels_in_another_coding_are_no_feature(tmp_path):
+    path = save(tmp_path, "size,species,SpeciesCode\n1.5,cat,2\n2.5,dog,3\n3.5,cat,2\n")
+    assert feature_names(hmlc_cli.read(path, label_columns="species")) == ["size"]

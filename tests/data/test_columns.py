@@ -80,3 +80,9 @@ def test_a_model_that_knows_only_its_features_names_reads_a_table(tmp_path):
     columns = Columns.named(["case", "sold=2024-01-01", "sold=2024-01-02"])
     path = save(tmp_path, "sold,id,case\n2024-01-02,a,7\n2024-03-01,b,8\n")
     assert read_inputs(path, columns).values.tolist() == [[7, 0, 1], [8, 0, 0]]
+
+
+def test_a_record_alone_may_lack_a_key_as_it_may_in_a_batch(tmp_path):
+    columns = Columns(Columns.named(["size", "coat=dark", "place[0]"]).features, ("title", "abstract"))
+    rows = read_inputs(save(tmp_path, '{"id": "a", "title": "Cats"}'), columns)
+    assert (rows.text, np.isnan(rows.values).tolist()) == (["Cats\n"], [[True] * 3])

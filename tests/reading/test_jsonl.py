@@ -95,3 +95,17 @@ def test_errors(tmp_path, second, message):
 def test_records_under_a_key(tmp_path, beside):
     document = beside | {"data": [{"id": "a", "labels": ["cat"]}, {"id": "b", "labels": ["dog"]}]}
     assert positives(read_labels(save(tmp_path, json.dumps(document)))) == {"a": {"cat"}, "b": {"dog"}}
+
+
+@pytest.mark.parametrize("odd", [{}, {"tags": None}, {"tags": "cat"}, {"title": 7}, {"extra": "x"}])
+def test_many_lines_read_as_a_list_of_the_same_records(tmp_path, odd):
+    records = [{"id": f"r{n}", "title": f" é\n{n}", "tags": [" cat", "dog"][: n % 3]} for n in range(30)]
+    records[20] |= odd
+    del records[25]["title"]
+    found = [
+        read_dataset(path, ReadOptions(text="title"))
+        for path in (lines(tmp_path, records), save(tmp_path, json.dumps(records)))
+    ]
+    assert by_name(found[0].values) == by_name(found[1].values)
+    assert found[0].inputs.text == found[1].inputs.text
+    assert (found[0].values.names, found[0].inputs.text[0]) == (["cat", "dog"], "é\n0")

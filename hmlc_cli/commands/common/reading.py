@@ -11,13 +11,6 @@ if TYPE_CHECKING:
 Meaning = Literal["negative", "unknown"]
 
 
-def _one_character(value: str | None) -> str | None:
-    value = {"tab": "\t", "\\t": "\t", "space": " "}.get(value or "", value)
-    if value is not None and (len(value) != 1 or value in '"\r\n'):
-        raise typer.BadParameter("give one character, or the word tab or space")
-    return value
-
-
 def columns_option(text: str) -> Any:
     """An option that picks columns. Given twice, it picks those of both."""
     return typer.Option(metavar="COLUMNS", help=text)
@@ -50,8 +43,7 @@ class TableFlags:
         typer.Option("--header/--no-header", help="Whether a table starts with names.", show_default=False),
     ] = None
     delimiter: Annotated[
-        str | None,
-        typer.Option(metavar="CHAR", callback=_one_character, help="Between cells; also tab or space."),
+        str | None, typer.Option(metavar="CHAR", help="Between cells; also tab or space.")
     ] = None
     decimal: Annotated[Literal["point", "comma"] | None, typer.Option(help="The decimal mark.")] = None
     separator: Annotated[

@@ -15,6 +15,7 @@ from hmlc_cli.reading.packed import vector
 from hmlc_cli.reading.values import is_category_value, is_missing
 
 _FREE_TEXT_ROWS = 20  # text that hardly repeats in this many rows is no category
+_RECODED = re.compile(" (id|code|index|idx|no|num|number|int|enc|encoded|name)$")  # species_code is species
 _NOTE = re.compile("(remark|comment|note)s?")
 
 
@@ -41,7 +42,9 @@ def give_rest(sample: Sample) -> None:
     """Unless some were named, every column that could be a feature is one."""
     roles, options = sample.roles, sample.options
     if not (roles["features"] or options.columns or (roles["text"] and not options.features_beside_text)):
-        sample.give("features", list(filter(could_be_feature, sample.free)))
+        labels = {headings.words(column.name) for column in roles["values"] if column.name}
+        others = [c for c in sample.free if _RECODED.sub("", headings.words(c.name)) not in labels]
+        sample.give("features", list(filter(could_be_feature, others)))
     if sample.role == "features" and not (roles["features"] or roles["text"] or roles["images"]):
         raise sample.ask("no column holds features; check --delimiter, or name text with --text")
 

@@ -4,7 +4,8 @@ import json
 import logging
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.limits import NESTING
-from hmlc_cli.reading.formats.nested import Titles, column, joined
+from hmlc_cli.reading.formats.nested import NAMES, Titles, column, joined, normalised
 from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SCORE_WORD, TRUTH_WORD, names_id, words
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions
@@ -32,6 +33,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _WRAPPERS = ("data", "records", "rows", "items", "examples", "documents")  # {"data": [record, ...]}
 _CHECKED_LINES = 200  # for repeated keys, which would slow the parser on every line
 _MOST_COLUMNS = 1000  # an object with more keys is keyed by id
+_BLOCK_BYTES = 1 << 21
 _BATCH_RECORDS = 2000  # held as Python's objects, which take ten times the memory
 
 
@@ -41,7 +43,31 @@ def matches(source: Source, options: ReadOptions) -> bool:
 
 
 def parse(source: Source, options: ReadOptions) -> Table:
+    with suppress(ValueError, TypeError, RecursionError):  # which Python's parser will take, or explain
+        return _by_arrow(source)
     return from_records(source.name, *read_records(source, options))
+
+
+def _by_arrow(source: Source) -> Table:
+    """The quick way, for many lines that all have the first one's keys, of text or of lists of names."""
+    from pyarrow import json as arrow_json
+
+    first = json.loads(source.first_lines[0]) if len(source.first_lines) > 9 else None
+    if source.encoding != "utf-8" or source.part or not isinstance(first, dict):
+        raise ValueError(source.name)
+    schema = pa.schema({key: NAMES if isinstance(cell, list) else pa.string() for key, cell in first.items()})
+    strict, blocks = arrow_json.ParseOptions(schema, unexpected_field_behavior="error"), []
+    with source.open() as stream:
+        while data := stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES):
+            whole = arrow_json.ReadOptions(use_threads=False, block_size=len(data))
+            block = arrow_json.read_json(pa.BufferReader(data), whole, strict)
+            block.validate(full=True)
+            if len(block) != data.count(b"\n", 0, -1) + 1:  # then the lines could not be numbered
+                raise ValueError(source.name)
+            blocks.append([normalised(cells.chunk(0), {}) for cells in block.columns])
+            require_memory(2 * pa.total_allocated_bytes(), source.name)
+    columns = dict(zip(first, map(pa.chunked_array, zip(*blocks, strict=True)), strict=True))
+    return _table(source.name, columns, range(1, sum(len(block[0]) for block in blocks) + 1), "line", {})
 
 
 def read_records(source: Source, options: ReadOptions) -> tuple[Iterable[tuple[int, Any]], str]:
@@ -111,8 +137,12 @@ def from_records(name: str, records: Iterable[tuple[int, Any]], unit: str) -> Ta
         lines += [line for line, _ in batch]
     if not chunks:
         raise HmlcError(f"{name} holds no records")
-    cells = pa.table([joined(parts, titles) for parts in chunks.values()], [key.strip() for key in chunks])
-    stated = Stated(labels=VALUES if chunks.keys() - {"id"} == {VALUES} else None, titles=titles, omits=True)
+    return _table(name, {key: joined(parts, titles) for key, parts in chunks.items()}, lines, unit, titles)
+
+
+def _table(name: str, columns: dict[str, Any], lines: Sequence[int], unit: str, titles: Titles) -> Table:
+    cells = pa.table(list(columns.values()), [key.strip() for key in columns])
+    stated = Stated(labels=VALUES if columns.keys() - {"id"} == {VALUES} else None, titles=titles, omits=True)
     return Table(name, cells, np.array(lines), unit, "JSON records", stated)
 
 

@@ -7,6 +7,7 @@ Whatever else is nested or mixed becomes JSON text.
 import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import timedelta
 from itertools import chain
 from typing import Any
 
@@ -80,12 +81,16 @@ def normalised(cells: pa.Array, titles: Titles) -> pa.Array:
         return cells.cast(pa.binary())
     if pa.types.is_float16(kind) or pa.types.is_decimal(kind):
         return cells.cast(pa.float64())
+    if pa.types.is_duration(kind):  # as seconds
+        return pc.divide(cells, pa.scalar(timedelta(seconds=1)))
     if pa.types.is_primitive(kind) or kind in (pa.null(), pa.binary(), BY_CLASS):
         return cells
     if hasattr(kind, "value_field") and not pa.types.is_nested(kind.value_type):
-        offsets = np.r_[0, np.cumsum(pc.list_value_length(cells).fill_null(0))]
-        items = normalised(cells.flatten(), titles)
-        return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), items, mask=cells.is_null())
+        lists = cells.cast(pa.list_(kind.value_type))
+        items, start = normalised(lists.values, titles), lists.offset
+        return pa.Array.from_buffers(
+            pa.list_(items.type), len(lists), lists.buffers()[:2], -1, start, [items]
+        )
     return column(cells.to_pylist(), titles)
 
 

@@ -1,8 +1,10 @@
 """A table's features and text, encoded as its description's columns say."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from hmlc_cli.data.columns import Column
@@ -29,13 +31,19 @@ def features(found: Description) -> NamedMatrix:
 def with_rows(matrix: NamedMatrix, found: Description) -> NamedMatrix:
     """With the ids, and any text and images."""
     cells, ids = found.body.table.cells, rows.row_ids(found)
-    parts = [texts(cells[column], "") for column in found.text]
     return replace(
         matrix,
         ids=ids.words if ids else None,
-        text=["\n".join(row).replace(JOINT, " ") for row in zip(*parts, strict=True)] or None,
+        text=list(_joined_texts(cells.select(found.text))) if found.text else None,
         images=cells[found.images[0]] if found.images else None,
     )
+
+
+def _joined_texts(cells: pa.Table) -> Iterator[str]:
+    """A line for each column. Few rows are taken at a time, so that the parts' memory is used again."""
+    for batch in cells.to_batches(1000):
+        for row in zip(*(texts(column, "") for column in batch.columns), strict=True):
+            yield "\n".join(row).replace(JOINT, " ")
 
 
 def _values(body: Body, position: int, column: Column) -> NDArray:

@@ -53,9 +53,8 @@ def read(source: Source, options: ReadOptions, role: Role, with_inputs: bool) ->
         labels = _labels(arff, chosen, options, role)
         labels = replace(labels, ids=ids, hierarchy=labels.hierarchy or hierarchy, reading="ARFF", used=used)
     if role == "features" or with_inputs:
-        features = _features(
-            arff, _feature_columns(arff, names, [c for c in rest if c != id_column], options)
-        )
+        free = [column for column in rest if column != id_column]
+        features = _features(arff, _feature_columns(arff, names, free, options))
     return Matrices(labels, features and replace(features, ids=ids, reading="ARFF", used=used))
 
 

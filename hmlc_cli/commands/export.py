@@ -104,7 +104,7 @@ def command(
         raise UsageError(f"export does not write .{suffix}; use .tsv, .csv, .jsonl, .parquet or .npy")
     flags = {"--long": long, "--top": top, "--threshold": threshold is not None, "--new": new}
     flags |= {"--leaves": leaves, "--assigned": assigned, "--decided": decided, "--names": names}
-    flags |= {f"--what {what}": what, f"--format {form}": True, ".gz": output.lower().endswith(".gz")}
+    flags |= {f"--what {what}": bool(what), f"--format {form}": True, ".gz": output.lower().endswith(".gz")}
     given = {flag for flag, value in flags.items() if value} | ({"--rows"} if rows != "all" else set())
     for flag in sorted(given & _CLASHES.keys()):
         if clash := [other for other in _CLASHES[flag] if other in given]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING, Any, Literal
@@ -43,7 +43,8 @@ class Stated:
     @classmethod
     def by_name(cls, columns: Collection[str], **more: Any) -> Stated:
         """For columns that are called by their roles."""
-        return cls(**{role: role for role in ("id", "labels", "scores", "text") if role in columns}, **more)
+        roles: dict[str, Any] = {role: role for role in ("id", "labels", "scores", "text") if role in columns}
+        return cls(**roles, **more)
 
 
 @dataclass(frozen=True)
@@ -108,8 +109,8 @@ def validity(cells: Sequence[object]) -> pa.Buffer:
 
 def columns_of(rows: Sequence[Sequence[str]], width: int, padding: str | None = None) -> list[pa.Array]:
     """Rows of text, none of more than `width` cells, as columns."""
-    by_column = zip_longest(range(width), *rows, fillvalue=padding)
-    cells = strings(list(chain.from_iterable(column[1:] for column in by_column)))  # type: ignore[arg-type]
+    by_column: Iterable[Any] = zip_longest(range(width), *rows, fillvalue=padding)
+    cells = strings(list(chain.from_iterable(column[1:] for column in by_column)))
     return [cells.slice(column * len(rows), len(rows)) for column in range(width)]
 
 

@@ -37,7 +37,8 @@ def read(table: Table, role: Role, options: ReadOptions, with_inputs: bool) -> M
     if ignored and not options.columns:  # else the training rows have settled which columns count
         what = "the column" if len(ignored) == 1 else f"{counted(len(ignored), 'column')}:"
         remedy = "; see --feature-columns and --text" * (with_inputs or role == "features")
-        log.warning("%s: ignored %s %s%s", table.name, what, listing(ignored, 8), remedy)
+        level = logging.INFO if options.text and options.label_columns else logging.WARNING
+        log.log(level, "%s: ignored %s %s%s", table.name, what, listing(ignored, 8), remedy)
     first, second = (
         matrix
         and replace(

@@ -85,7 +85,8 @@ def normalised(cells: pa.Array, titles: Titles) -> pa.Array:
         return pc.divide(cells, pa.scalar(timedelta(seconds=1)))
     if pa.types.is_primitive(kind) or kind in (pa.null(), pa.binary(), BY_CLASS):
         return cells
-    if hasattr(kind, "value_field") and not pa.types.is_nested(kind.value_type):
+    is_list = pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    if is_list and not pa.types.is_nested(kind.value_type):
         lists = cells.cast(pa.list_(kind.value_type))
         items, start = normalised(lists.values, titles), lists.offset
         return pa.Array.from_buffers(

@@ -84,8 +84,8 @@ def test_scores_that_saw_the_labels_are_refused(hmlc):
     collection("a.h5", TAGS, features=features_of(TRUE))
     hmlc("baseline", "a.h5", "--method", "kernel", "-o", "fitted.h5")
     assert "hmlc cross-validate" in hmlc("audit", "a.h5", "--scores", "fitted.h5", status=1).stderr
-    assert hmlc("audit", "fitted.h5").stdout == hmlc("audit", "a.h5").stdout
-    hmlc("cross-validate", "a.h5", "--method", "linear", "--folds", 2, "-o", "folds.h5")
+    assert len({hmlc("audit", name, "--kind", "wrong").stdout for name in ("fitted.h5", "a.h5")}) == 1
+    hmlc("cross-validate", "a.h5", "--method", "kernel", "--folds", 2, "-o", "folds.h5")
     listed = hmlc("audit", "a.h5", "--scores", "folds.h5").stdout
     check(table(listed))
     assert hmlc("audit", "folds.h5").stdout == listed

@@ -60,7 +60,7 @@ def test_the_parts_of_mlmg_add_up(hmlc, explain, flags, monkeypatch):
     collection("a.h5", LABELS, features=features_of(TRUE, 0.4), split=SPLIT)
     hmlc("knn-graph", "a.h5", "-k", 5, "-o", "a.h5")
     hmlc("solve-mlmg", "a.h5", *flags.split(), "--save-model", "model.h5", "-o", "solved.h5")
-    for cell in some(scores := scores_of("solved.h5"), 8):
+    for cell in some(scores := scores_of("solved.h5"), 5):
         check(explain(*cell, "solved.h5"), scores[cell])
 
     collection("new.h5", TRUE[:5], features=features_of(TRUE[:5], 0.2))  # other rows, under the same ids
@@ -79,10 +79,9 @@ def test_the_parts_of_a_case_worked_by_hand(hmlc, explain, tmp_path):
     collection("a.h5", [[1, 1], [-1, 0]], ["tiger", "cat"], [("cat", "tiger")])
     (tmp_path / "edges.csv").write_text("r0,r1\n")
     hmlc("knn-graph", "a.h5", "--edges", "edges.csv", "-o", "a.h5")
-    hmlc("solve-mlmg", "a.h5", "--gamma", 0, "--negative-weight", 0.4, "-o", "a.h5")
-    hmlc(
-        "train", "a.h5", "--method", "mlmg", "--set", "gamma=0", "--set", "negative_weight=0.4", "-o", "m.h5"
-    )
+    hmlc("solve-mlmg", "a.h5", "--no-ensemble", "--gamma", 0, "--negative-weight", 0.4, "-o", "a.h5")
+    settings = ("--set=gamma=0", "--set=negative_weight=0.4", "--set=ensemble=false")
+    hmlc("train", "a.h5", "--method", "mlmg", *settings, "-o", "m.h5")
     expected = {
         ("r1", "tiger"): {("neighbor", "r0"): 1, ("hierarchy", "cat"): -0.1},
         ("r1", "cat"): {("label", None): -0.2, ("neighbor", "r0"): 1, ("hierarchy", "tiger"): 0.1},

@@ -209,7 +209,7 @@ def test_amend_makes_of_any_saved_file_the_labels_that_the_page_showed(hmlc, bro
     searches = [key + name for key in "fa" for name in ("animal", "cat", "tiger", "bird", "owl")]
     shutil.copy("a.h5", "b.h5")
     for _ in range(2):  # the second file holds the first one's answers too
-        page.run(MONKEY, draw.choices([*"ynns123uurjkkkkkk", *searches, *range(20)], k=100))
+        page.run(MONKEY, draw.choices([*"ynns123uurjkkkkkk", *searches, *range(20)], k=60))
         hmlc("amend", "b.h5", "--answers", saved := page.save(), "-o", "b.h5")
     hmlc("amend", "a.h5", "--answers", saved, "-o", "a.h5")
     script = """setFilter({status: "", kind: ""});

@@ -112,10 +112,14 @@ class Rule:
 
     def describe(self) -> str:
         if self.one_path:
-            least = f"the deepest that scores {self.threshold:.4g}" if self.threshold else "the likeliest"
+            least = (
+                f"the deepest that scores at least {self.threshold:.4g}"
+                if self.threshold
+                else "the likeliest"
+            )
             text = f"one class a row: {least}" + ("" if self.thresholds is None else ", favouring rare ones")
         elif self.thresholds is None:
-            text = f"every class that scores {self.threshold:.4g}"
+            text = f"every class that scores at least {self.threshold:.4g}"
         else:
             low, high = self.thresholds.min(), self.thresholds.max()
             text = f"a threshold for each class, from {low:.4g} to {high:.4g}"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import MADE_BY, DataFile
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests, positions
-from hmlc_cli.errors import HmlcError
+from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.instances import PATH, Graph
 from hmlc_cli.graph.scaling import Features, ScaleMethod, check_features
 
@@ -41,7 +41,7 @@ class Inputs:
         found = [kind for kind in kinds if data.has(PATHS[kind])]
         inputs = cls(data.name, data.ids, np.arange(data.n_rows), columns=Columns.load(data).only(found))
         if "features" in found:
-            inputs = replace(inputs, features=data.features())
+            inputs = replace(inputs, features=_features_of(data))
         if "images" in found:
             from hmlc_cli.images.rows import image_source
 
@@ -106,3 +106,12 @@ class Inputs:
         if count not in (None, features.shape[1]):
             raise HmlcError(f"{self.name} has {features.shape[1]} features, but {model} has {count}")
         return replace(self, features=features, columns=columns)
+
+
+def _features_of(data: DataFile) -> Features:
+    """A row that `update` has added has no embedding yet, and the mean of the others is no stand-in."""
+    features = data.features()
+    is_embedded = bool({"backbone", "model", "text_model"} & data.attrs("features").keys())
+    if is_embedded and (waiting := int(np.isnan(features[:, :1].sum(axis=1)).sum())):
+        raise HmlcError(f"{data.name} has {counted(waiting, 'row')} with no features yet; run `hmlc embed`")
+    return features

@@ -159,7 +159,7 @@ class Fitter:
         parts: list[Examples] = []
         shortlists: list[csr_array] = []
         for done, rows in enumerate(folds, 1):
-            progress(done, len(folds) + 3, "holding rows out")
+            progress(done, len(folds) + 3, "learning from held-out rows")
             for examples, cells in self._examples(training, rows, seed):
                 parts.append(examples)
                 shortlists.append(cells)

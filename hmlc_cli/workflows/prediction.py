@@ -28,6 +28,7 @@ from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
 from hmlc_cli.reading.opening import Spec, open_source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_inputs
+from hmlc_cli.workflows.updating.release import apply_release
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,9 @@ def adopt_classes(
         data.set_hierarchy(trained.hierarchy, ~trained.hierarchy.is_leaf, theirs)
     elif vocabulary is None and not data.has("hierarchy") and (len(theirs.edges) or theirs.info):
         attach_hierarchy(data, theirs)
+    if vocabulary is not None and data.has("hierarchy"):  # a new release, which retires what it has dropped
+        apply_release(data, vocabulary, renames or {})
+        vocabulary, renames = data.vocabulary(), None
     if vocabulary is not None:
         attach_hierarchy(data, vocabulary, renames, all_leaves=trained.model.reads_names)
     # Lists of labels name only the classes that occur. Without the others, wrong suggestions would vanish.
@@ -115,7 +119,8 @@ def predict(
     theirs, ours, inputs = trained.hierarchy, match.known, trained.inputs(data, runtime.image_root)
     is_same, rule = _is_same(match, theirs), trained.rule.over(match.columns)
     if (promise := rule.promise) and (not is_same or (runtime.top and promise.measure == "recall")):
-        log.warning("the promise was made for the model's own classes and no --top, so is approximate here")
+        checked = "with no --top" if is_same else "on the model's own classes"
+        log.warning("--%s %g was checked %s, so is approximate here", promise.measure, promise.level, checked)
         rule = replace(rule, promise=replace(promise, exact=False))
     runtime = with_top(runtime, data, data.n_rows, trained.usual_top)
     attrs = {"method": trained.method, "model": trained.file.root_attrs.get("digest"), "top": runtime.top}
@@ -164,7 +169,9 @@ def with_classes_of(trained: Trained, data: DataFile) -> tuple[Trained, ClassMat
     match = data.match_classes(theirs, name)
     new = match.lacking(ours.is_leaf)
     if new and trained.model.reads_names:
-        log.info("scoring %s by name alone: %s", counted(len(new), "new class", "new classes"), listing(new))
+        log.info(
+            "scoring %s with no training row by name alone: %s", counted(len(new), "class"), listing(new)
+        )
         known = np.flatnonzero(match.columns >= 0).tolist()
         both = theirs.joined(ours.respelled({ours.names[c]: theirs.names[match.columns[c]] for c in known}))
         trained = trained.extended(both)

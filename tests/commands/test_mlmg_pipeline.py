@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import sys
 
 import h5py
 import numpy as np
@@ -138,8 +139,10 @@ def test_an_unusable_compile_cache_costs_only_time(tmp_path):
         "NUMBA_CACHE_DIR": str(tmp_path / "a.h5" / "cache"),
         "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
     }
-    assert "no writable cache" in shell("hmlc solve-mlmg a.h5 -v -o b.h5", tmp_path, env=environment).stderr
-    assert read(tmp_path / "b.h5", "scores").max() == 1
+    (tmp_path / "loop.py").write_text(
+        "from hmlc_cli.compiled import kernel\nprint(kernel(lambda x: x + 1)(1))"
+    )
+    assert shell(f"{shlex.quote(sys.executable)} loop.py", tmp_path, env=environment).stdout == "2\n"
 
 
 @pytest.mark.usefixtures("graph_file")

@@ -80,3 +80,19 @@ def test_the_few_tags_of_new_rows_do_not_limit_what_is_suggested(hmlc):
     hmlc("import", "new.csv", "--label-columns", "labels", "--zeros", "unknown", "-o", "new.h5")
     hmlc("predict", "new.h5", "--model", "model.h5", "-o", "new.h5")
     assert "wireless" in hmlc("export", "new.h5", "--decided", "--names").stdout.splitlines()[2]
+
+
+def test_a_class_that_a_release_drops_in_silence_leaves_its_share_to_its_parent(hmlc):
+    write_obo("new.obo", {key: term for key, term in TERMS.items() if key != "T:2"})
+    Path("new.csv").write_text("size\n0.3\n")
+    hmlc("predict", "new.csv", "--model", "model.h5", "--hierarchy", "new.obo", "-o", "new.h5")
+    data = DataFile.open("new.h5")
+    scores = dict(zip(data.class_keys(), data.scores()[0], strict=True))
+    assert "T:2" not in scores and scores["T:1"] > 0.9 and 0.4 < scores["T:3"] < 0.6
+
+
+def test_rows_that_are_not_embedded_yet_are_refused(hmlc):
+    with DataFile.open("a.h5") as data:
+        data.put("features", np.r_[data.features()[1:], [[np.nan]]], {"backbone": "any"})
+        data.save("b.h5")
+    assert "hmlc embed" in hmlc("predict", "b.h5", "--model", "model.h5", "-o", "c.h5", status=1).stderr

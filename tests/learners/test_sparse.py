@@ -59,7 +59,7 @@ def test_from_raw_records_to_a_score(hmlc, library, tmp_path):
     labels = ["--label-columns", "codes", "--class-names", "names.csv"]
     hmlc("import", "later.jsonl", "--text", "title,abstract", *labels, "-o", "later.h5")
     told = hmlc("predict", "later.h5", "--model", "model.h5", "--assigned", "-o", "scored.h5").stderr
-    assert "1 new class by name alone: 'v1'" in told
+    assert "1 class with no training row by name alone: 'v1'" in told
     report = hmlc("score", "scored.h5", "--assigned", "--metrics", "ndcg_at_1", "--format", "json").stdout
     assert json.loads(report)["all"]["ndcg_at_1"] == 1
 

@@ -75,7 +75,7 @@ class Numbers(dict[str, float]):
     def is_code(self, cell: str) -> bool:
         """Whether the cell can stand for a label."""
         try:
-            return is_code(self[cell])
+            return self[cell] in (0, 1, -1, 0.5) or math.isnan(self[cell])
         except ValueError:
             return False
 
@@ -127,11 +127,6 @@ def is_category_value(cell: str) -> bool:
 
 def is_integer(cell: str) -> bool:
     return cell.isascii() and cell.isdigit()
-
-
-def is_code(value: float) -> bool:
-    """Whether a number can stand for a label."""
-    return value in (0, 1, -1, 0.5) or value != value
 
 
 def encode(values: NDArray, place: Place) -> NDArray[np.int8]:

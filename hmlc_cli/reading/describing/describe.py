@@ -2,7 +2,6 @@
 
 from hmlc_cli.reading.describing import bookkeeping, features, layout, values
 from hmlc_cli.reading.describing.description import Body, Description, Layout
-from hmlc_cli.reading.describing.long import is_long
 from hmlc_cli.reading.describing.sample import Sample
 from hmlc_cli.reading.describing.separator import find_separator
 from hmlc_cli.reading.options import ReadOptions, Role
@@ -15,7 +14,7 @@ def describe(body: Body, role: Role, options: ReadOptions, with_inputs: bool = F
     _follow_flags(sample, with_inputs)
     sample.give("split", bookkeeping.find_split(sample))
     sample.give("id", bookkeeping.named_id(sample))
-    form = "long" if is_long(sample) else _row_by_row(sample, with_inputs)
+    form = "long" if layout.is_long(sample) else _row_by_row(sample, with_inputs)
     separator, whole_names = find_separator(sample) if form == "list" else (None, frozenset())
 
     used = {"layout", "id_column", "score_columns" if role == "scores" else "label_columns"}

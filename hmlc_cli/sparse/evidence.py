@@ -70,7 +70,8 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     tree, names = collection.tree, collection.names
     scores: dict[str, csr_array] = {}
     factors: dict[str, tuple[csr_array, csr_array]] = {}
-    of_row, of_class = {}, {}
+    of_row: dict[str, NDArray] = {}
+    of_class: dict[str, NDArray] = {}
     proposals: list[tuple[float, csr_array]] = []
     voters, reads = [], int(effort.depth * READS)
     for number, (packed, queries) in enumerate(zip(collection.views, views, strict=True)):
@@ -140,7 +141,7 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     if lifts:
         # One near neighbour can take all the votes, so the classes' frequencies have a share too.
         prior = (support["votes 0"] + memory.counts[cells.indices] / max(memory.seen.sum(), 1) / 2) / 1.5
-        surprise = context["lift over the likeliest"] = _over_likeliest(sum(lifts), prior, cells)
+        surprise = context["lift over the likeliest"] = _over_likeliest(np.sum(lifts, axis=0), prior, cells)
         support["votes given the table"] = (prior * np.exp(surprise.clip(max=20))).astype(np.float32)
     for number, shares in enumerate(voters if lessons.sources.abstentions else []):
         # A neighbour whose cell is unknown abstains.

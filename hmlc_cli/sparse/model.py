@@ -220,7 +220,7 @@ class Fitter:
             drawn = np.random.default_rng([seed, rows[0]]).random(cells.nnz) < chance
             kept = drawn & (targets.known[rows].at(cells) > 0) & spread(targets.complete[rows], cells)
             unseen = memory.counts[cells.indices] == 0
-            every = Examples(found.table(), found.guesses(), truth, 1 / chance, unseen)
+            every = Examples(found.table(), found.guesses(), truth, np.reciprocal(chance), unseen)
             return every[kept], only_cells(with_values(cells, places), kept)
 
         return list(in_blocks(examples, np.ones(len(held)), 512))

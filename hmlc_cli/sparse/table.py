@@ -4,6 +4,7 @@ Each column is judged alone, by how much likelier a row's value is among a class
 A column that does not predict the labels of left-out rows is dropped, so noise changes nothing.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,7 +68,9 @@ class Profile:
         return np.log((found + self.doubt) / (self.counts[cells.indices] + self.doubt))
 
 
-def telling_columns(features: Features, columns: list[NDArray[np.intp]], labels: csr_array) -> list[Binning]:
+def telling_columns(
+    features: Features, columns: Sequence[NDArray[np.intp]], labels: csr_array
+) -> list[Binning]:
     """The columns that predict the `labels`, best first, each binned as suits it best."""
     step = 1 + labels.shape[0] // MOST_JUDGED_ROWS
     features, labels = features[::step], labels[::step]

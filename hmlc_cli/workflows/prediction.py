@@ -19,7 +19,7 @@ from hmlc_cli.data.rules import own_shares, summed_upward
 from hmlc_cli.data.shards import Shard, make_shard
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import ClassMatch
+from hmlc_cli.hierarchy.matching import ClassMatch, match_classes
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import USUAL_TOP
@@ -70,7 +70,7 @@ def adopt_classes(
         data.set_hierarchy(trained.hierarchy, ~trained.hierarchy.is_leaf, theirs)
     elif vocabulary is None and not data.has("hierarchy") and (len(theirs.edges) or theirs.info):
         attach_hierarchy(data, theirs)
-    if vocabulary is not None and data.has("hierarchy"):  # a new release, which retires what it has dropped
+    if vocabulary is not None and _is_release(vocabulary, data):  # which retires the classes that it drops
         apply_release(data, vocabulary, renames or {})
         vocabulary, renames = data.vocabulary(), None
     if vocabulary is not None:
@@ -78,6 +78,12 @@ def adopt_classes(
     # Lists of labels name only the classes that occur. Without the others, wrong suggestions would vanish.
     if data.attrs("truth").get("listed") or (data.has("labels") and _only_positives(data.label_matrix())):
         add_classes_of(trained, data)
+
+
+def _is_release(vocabulary: Hierarchy, data: DataFile) -> bool:
+    """Whether it has most classes of the file's hierarchy. Any other only adds its own."""
+    own = data.hierarchy().over([data.classes[column] for column in np.flatnonzero(~data.derived())])
+    return data.has("hierarchy") and 2 * len(match_classes(own, vocabulary).extra) < len(own)
 
 
 def _only_positives(labels: LabelMatrix) -> bool:

@@ -96,3 +96,10 @@ def test_rows_that_are_not_embedded_yet_are_refused(hmlc):
         data.put("features", np.r_[data.features()[1:], [[np.nan]]], {"backbone": "any"})
         data.save("b.h5")
     assert "hmlc embed" in hmlc("predict", "b.h5", "--model", "model.h5", "-o", "c.h5", status=1).stderr
+
+
+def test_another_vocabulary_takes_none_of_the_models_classes_away(hmlc):
+    write_obo("other.obo", {"K:1": ("toy", None), "K:2": ("kite", "K:1"), "T:4": ("wireless", "K:1")})
+    Path("new.csv").write_text("size\n0.3\n")
+    hmlc("predict", "new.csv", "--model", "model.h5", "--hierarchy", "other.obo", "-o", "new.h5")
+    assert {"boat", "ship"} <= set(DataFile.open("new.h5").class_names())

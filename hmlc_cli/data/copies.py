@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,8 @@ MOST_SHARE = 0.05  # of all rows; an input that more of them have is a usual cas
 # The rows expected to have some features, if the columns were independent. Columns that follow from one
 # another, such as a town and its county, make large groups look unlikely too, so those need more evidence.
 MOST_BY_CHANCE, MOST_BY_CHANCE_IF_MANY = 0.1, 1e-6
+SAMPLE_BYTES = 1 << 14
+PACKED_ROWS = 64  # are read at a time
 
 
 def copies_in(data: DataFile, image_root: str | None = None) -> Groups:
@@ -72,7 +76,7 @@ def joined(first: NDArray, second: NDArray | None) -> Groups:
     first = _numbered(first)
     if second is None or not has_groups(second := _numbered(second)):
         return first
-    if not has_groups(first):
+    if not has_groups(first) or np.array_equal(first, second):
         return second
     from scipy.sparse.csgraph import connected_components
 
@@ -123,26 +127,26 @@ def _log_chances(features: Any, asked: NDArray[np.bool_]) -> NDArray[np.float64]
 
 
 def _image_digests(data: DataFile, image_root: str | None) -> Digests:
-    """Of the files' bytes, where two have one size. What is no file, such as a tile, goes by its name."""
-    names = data.read_strings("images")
-    read: Callable[[int], Any]
+    """Of the files' bytes. What is no file, such as a tile, goes by its name."""
     if data.has("image_data"):
-        offsets = data.read("image_data/offsets")
-        sizes = np.diff(offsets)
+        return digests(_packed_contents(data))
+    root = image_root or data.attrs("images").get("root", "")
+    paths = [os.path.join(root, name) for name in data.read_strings("images")]
+    keys = [str(os.path.getsize(path)) if os.path.isfile(path) else path for path in paths]
+    for length in (SAMPLE_BYTES, -1):  # only the files that are alike so far are read, and first in part
+        for row in np.flatnonzero(_sizes(digests(keys)) > 1).tolist():
+            with suppress(FileNotFoundError, NotADirectoryError), open(paths[row], "rb") as file:
+                keys[row] += hashlib.sha256(file.read(length)).hexdigest()
+    return digests(keys)
 
-        def read(row: int) -> Any:
-            return data.read("image_data/bytes", slice(offsets[row], offsets[row + 1]))
-    else:
-        paths = [os.path.join(image_root or data.attrs("images").get("root", ""), name) for name in names]
-        sizes = np.array([os.path.getsize(path) if os.path.isfile(path) else 0 for path in paths], dtype=int)
 
-        def read(row: int) -> Any:
-            with open(paths[row], "rb") as file:
-                return file.read()
-
-    for row in np.flatnonzero((_sizes(sizes) > 1) & (sizes > 0)).tolist():
-        names[row] = hashlib.sha256(read(row)).hexdigest()
-    return digests(names)
+def _packed_contents(data: DataFile) -> Iterator[str]:
+    offsets = data.read("image_data/offsets").astype(np.int64)
+    for first in range(0, data.n_rows, PACKED_ROWS):
+        ends = offsets[first : first + PACKED_ROWS + 1]
+        content = data.read("image_data/bytes", slice(ends[0], ends[-1]))
+        for start, end in pairwise((ends - ends[0]).tolist()):
+            yield hashlib.sha256(content[start:end].data).hexdigest()
 
 
 def _sizes(keys: NDArray) -> NDArray[np.intp]:

@@ -23,8 +23,10 @@ class Labels:
     @classmethod
     def given(cls, values: LabelMatrix, hidden: CellMatrix | None = None) -> "Labels":
         """Labels of which nothing was inferred, and perhaps some cells were hidden."""
-        if hidden is None or not hidden.count():  # then the origin takes no room
-            return cls(values, CellMatrix.empty(values.shape, np.uint8(GIVEN)))
+        if hidden is None or not hidden.count():
+            if values.is_thin:
+                return cls(values, CellMatrix.empty(values.shape, np.uint8(GIVEN)))
+            return cls(values, CellMatrix(np.broadcast_to(np.uint8(GIVEN), values.shape)))  # takes no room
         return cls(values, hidden.map(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN))))
 
     def hide(self, cells: CellMatrix) -> None:

@@ -23,8 +23,8 @@ from hmlc_cli.data.rules import Rule
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.matrices import POSITIVE
-from hmlc_cli.matrices.csr import find, rows_of
-from hmlc_cli.matrices.products import only, products_at, spread, values_at, with_values
+from hmlc_cli.matrices.csr import find, only_cells, rows_of
+from hmlc_cli.matrices.products import products_at, spread, values_at, with_values
 from hmlc_cli.workflows.other_scores import Scores
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ def audit(
     with runtime.stages("weighing the evidence"):
         wrong = wrong_tags(evidence, rng)
         if kind != "missing":
-            found["wrong"] = only(wrong.chances, values_at(tags.confirmed, wrong.chances) == 0)
+            found["wrong"] = only_cells(wrong.chances, values_at(tags.confirmed, wrong.chances) == 0)
             log.info("%s", _count(wrong))
         if kind != "wrong":
             replaced = wrong.replaced(by_doubted=kind == "missing" or not with_offers)
@@ -143,11 +143,11 @@ def _one_line_each(cells: csr_array, tags: Tags) -> csr_array:
     A class gives way to a descendant that is at least half as likely, and otherwise stands for it.
     """
     allowed = (cells.data >= LEAST_MISSING) & (products_at(tags.denied, tags.tree.lineage, cells) == 0)
-    cells = only(cells, allowed).sorted_indices()
+    cells = only_cells(cells, allowed).sorted_indices()
     above = tags.tree.lineage[cells.indices]  # a line for each cell
     places = find(cells, spread(rows_of(cells), above), above.indices)
     is_ancestor = (places >= 0) & (places != rows_of(above))
     best_below = np.zeros(cells.nnz)
     np.maximum.at(best_below, places[is_ancestor], spread(cells.data, above)[is_ancestor])
-    cells = only(cells, 2 * best_below < cells.data)
-    return only(cells, products_at(with_values(cells, 1), tags.tree.lineage, cells) == 1)
+    cells = only_cells(cells, 2 * best_below < cells.data)
+    return only_cells(cells, products_at(with_values(cells, 1), tags.tree.lineage, cells) == 1)

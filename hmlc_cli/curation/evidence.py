@@ -15,11 +15,10 @@ from scipy.special import logit
 from hmlc_cli.curation.from_inputs import FromInputs
 from hmlc_cli.curation.tags import Tags, marks
 from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.matrices.csr import rows_of
+from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.matrices.products import (
     largest,
     lengths,
-    only,
     products_at,
     ranks,
     reduce_rows,
@@ -69,7 +68,7 @@ class Evidence:
     def likeliest(self) -> list[csr_array]:
         """Each group's best classes, by each model."""
         best = (scores.top(2 * SHORTLIST).stored for scores in self.inputs.scores)
-        return [only(cells, cells.data > 0) for cells in best]
+        return [only_cells(cells, cells.data > 0) for cells in best]
 
     @cached_property
     def similar(self) -> csr_array:
@@ -100,7 +99,7 @@ class Slots:
     @cached_property
     def company(self) -> csr_array:
         tags = self.evidence.tags.given[self.lines]
-        return only(tags, tags.indices != spread(self.taken, tags))
+        return only_cells(tags, tags.indices != spread(self.taken, tags))
 
     @cached_property
     def implied(self) -> csr_array:
@@ -137,10 +136,12 @@ class Slots:
             shares = with_values(self.company, 1 / np.maximum(tags.counts[self.company.indices], 1))
             seen, own = shares @ evidence.together, shares.multiply(self.counted).sum(axis=1)
             seen = with_values(seen, seen.data - spread(own, seen) * values_at(self.counted, seen))
-            proposals.append(only(seen, seen.data > 1e-6))
+            proposals.append(only_cells(seen, seen.data > 1e-6))
         merged = csr_array(self.company.shape, dtype=np.float32)
         for scores in proposals:
-            scores = only(scores, (values_at(self.implied, scores) == 0) & ~tags.derived[scores.indices])
+            scores = only_cells(
+                scores, (values_at(self.implied, scores) == 0) & ~tags.derived[scores.indices]
+            )
             best = largest(scores, SHORTLIST).sorted_indices()
             merged += with_values(best, 1 / (3 + ranks(best)))
         return largest(merged, SHORTLIST).sorted_indices()

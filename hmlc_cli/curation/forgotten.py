@@ -15,8 +15,8 @@ from hmlc_cli.curation.evidence import Evidence, Slots
 from hmlc_cli.curation.judge import fit_judge
 from hmlc_cli.curation.tails import LONGER, Tails
 from hmlc_cli.matrices import UNKNOWN
-from hmlc_cli.matrices.csr import rows_of
-from hmlc_cli.matrices.products import lengths, only, stack, values_at, with_values
+from hmlc_cli.matrices.csr import only_cells, rows_of
+from hmlc_cli.matrices.products import lengths, stack, values_at, with_values
 
 MOST_ROWS = 10_000  # to learn from
 BEST_TAGS = 0.06  # the share of them in the short tail
@@ -32,11 +32,11 @@ def forgotten_tags(evidence: Evidence, rng: np.random.Generator) -> csr_array:
 
     def given(slots: Slots) -> NDArray:
         own = slots.taken_cells()
-        return slots.table(only(own, values_at(slots.shortlist(), own) > 0))
+        return slots.table(only_cells(own, values_at(slots.shortlist(), own) > 0))
 
     def not_given(slots: Slots) -> NDArray:
         cells = slots.shortlist()
-        return slots.table(only(cells, ~is_open(slots, cells)))
+        return slots.table(only_cells(cells, ~is_open(slots, cells)))
 
     sample, sizes = np.sort(rng.permutation(tags.firsts)[:MOST_ROWS]), lengths(past.tags.given)
     # Where rows with no tag were left out, a row's only tag could not be absent, whatever the evidence.

@@ -18,8 +18,8 @@ from hmlc_cli.learners.baselines.targets import Targets
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.matrices.csr import rows_of
-from hmlc_cli.matrices.products import by_rows, from_rows, largest, only, with_values
+from hmlc_cli.matrices.csr import only_cells, rows_of
+from hmlc_cli.matrices.products import by_rows, from_rows, largest, with_values
 from hmlc_cli.text.vectoriser import Records, Vectoriser
 
 log = logging.getLogger(__name__)
@@ -109,7 +109,7 @@ def _nearest_points(points: Features, seed: int, runtime: Runtime) -> csr_array:
 def _nearest_records(index: RowIndex) -> csr_array:
     def search(block: slice) -> csr_array:
         found = index.nearest(index.rows[block], TEXT_NEIGHBORS)
-        return only(found, found.indices != block.start + rows_of(found))
+        return only_cells(found, found.indices != block.start + rows_of(found))
 
     return by_rows(search, index.rows.shape[0])
 

@@ -10,8 +10,8 @@ from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.rules import Rule, own_shares
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
-from hmlc_cli.matrices.csr import rows_of
-from hmlc_cli.matrices.products import largest, only, reduce_rows, with_values
+from hmlc_cli.matrices.csr import only_cells, rows_of
+from hmlc_cli.matrices.products import largest, reduce_rows, with_values
 from hmlc_cli.workflows.other_scores import Scores
 from hmlc_cli.workflows.scoring.scale import as_probabilities, find_scale
 
@@ -34,11 +34,11 @@ def least_sure(data: DataFile, scores: Scores, rule: Rule, top: int | None) -> F
     best = chances.top(CANDIDATES).stored
     own = best if scores.assigned else own_shares(best, hierarchy)
     can_be_given = own_classes(hierarchy, data.derived())[own.indices]
-    own = only(own, can_be_given & (own.data > 0) & (labels.at(rows_of(own), own.indices) == UNKNOWN))
+    own = only_cells(own, can_be_given & (own.data > 0) & (labels.at(rows_of(own), own.indices) == UNKNOWN))
     asked = with_values(largest(own, 1), 1)
     if not rule.one_path:
         decided = most_specific(rule.decide(chances, hierarchy), hierarchy).positives()
-        decided = only(decided, labels.at(rows_of(decided), decided.indices) == UNKNOWN)
+        decided = only_cells(decided, labels.at(rows_of(decided), decided.indices) == UNKNOWN)
         asked = (asked + decided).sorted_indices()
     lines = rows_of(asked)
     doubts = 1 - chances.at(lines, asked.indices)

@@ -19,8 +19,8 @@ from hmlc_cli.curation.evidence import NOTHING, Evidence, Slots
 from hmlc_cli.curation.judge import Judge, fit_judge
 from hmlc_cli.curation.tags import marks
 from hmlc_cli.curation.tails import LONGER, Tails
-from hmlc_cli.matrices.csr import rows_of
-from hmlc_cli.matrices.products import lengths, only, reduce_rows, spread, stack, values_at, with_values
+from hmlc_cli.matrices.csr import only_cells, rows_of
+from hmlc_cli.matrices.products import lengths, reduce_rows, spread, stack, values_at, with_values
 
 DECOYS = 8  # for each tag that a judge learns from
 MOST_SLOTS = 30_000  # to learn from
@@ -44,7 +44,7 @@ class WrongTags:
         tags, found = self.evidence.tags, []
         for slots in self.evidence.slots(lines, taken):
             cells = slots.shortlist()
-            cells = only(cells, values_at(slots.taken_cells() + tags.denied[slots.lines], cells) == 0)
+            cells = only_cells(cells, values_at(slots.taken_cells() + tags.denied[slots.lines], cells) == 0)
             odds = DECOYS * np.exp(self.judge.log_odds(slots.table(cells)))
             odds *= np.maximum(tags.counts[cells.indices], 0.5) / tags.counts.sum()
             found.append(with_values(cells, odds / spread(reduce_rows(np.add, odds, cells).clip(1), cells)))
@@ -57,12 +57,14 @@ class WrongTags:
         """
         tags, before = self.evidence.tags, self.evidence.tags.before_review
         in_doubt = by_doubted & (self.swapped.data > DOUBTED) & (values_at(tags.confirmed, self.swapped) == 0)
-        doubted = (only(self.swapped, in_doubt) + (before.specific > tags.closed)).sorted_indices()
+        doubted = (only_cells(self.swapped, in_doubt) + (before.specific > tags.closed)).sorted_indices()
         lines = rows_of(doubted)
         chances = doubted.data * REFILLED ** lengths(tags.specific > before.closed)[lines]
         by_row = csr_array((chances, np.arange(len(lines)), doubted.indptr), (len(tags.rows), len(lines)))
         found = by_row @ self.alternatives(lines, doubted.indices)
-        return only(with_values(found, found.data.clip(max=MOST_LIKELY)), values_at(tags.closed, found) == 0)
+        return only_cells(
+            with_values(found, found.data.clip(max=MOST_LIKELY)), values_at(tags.closed, found) == 0
+        )
 
 
 def wrong_tags(evidence: Evidence, rng: np.random.Generator) -> WrongTags:
@@ -112,7 +114,7 @@ def _decoys(slots: Slots, rng: np.random.Generator) -> tuple[NDArray, NDArray, N
     drawn = rng.choice(len(usual), DECOYS * count, p=usual / usual.sum())
     decoys = marks(np.repeat(np.arange(count), DECOYS), drawn, slots.company.shape)
     barred = slots.implied if tags.nested else slots.implied + slots.company @ tags.offspring
-    decoys = only(decoys, values_at(barred, decoys) == 0)
+    decoys = only_cells(decoys, values_at(barred, decoys) == 0)
     weights = decoys.data / spread(np.maximum(1 - with_values(barred, 1) @ usual, 0.1), decoys)
     return slots.table(decoys), weights, decoys.indices
 

@@ -73,13 +73,6 @@ def with_values(matrix: csr_array, values: ArrayLike) -> csr_array:
     return unchecked_csr(data, matrix.indices.copy(), matrix.indptr, matrix.shape[1])
 
 
-def only(matrix: csr_array, kept: NDArray[np.bool_]) -> csr_array:
-    """The cells for which `kept` is true."""
-    cells = kept.nonzero()[0]
-    ends = cells.searchsorted(matrix.indptr)
-    return from_rows(matrix.data[cells], matrix.indices[cells], ends[1:] - ends[:-1], matrix.shape[1])
-
-
 def lengths(matrix: csr_array) -> NDArray[np.integer]:
     """The number of cells in each row."""
     return matrix.indptr[1:] - matrix.indptr[:-1]

@@ -116,6 +116,7 @@ def command(
     given = model | solver | {"search": "all" if auto else search or "none", "metric": metric}
     given |= {"refit": refit or auto} | ({} if ensemble is None else {"ensemble": ensemble})
     learner = MlMg().with_settings(given)
+    learner.check_solver()
     with edit_data(source, output, hierarchy, rename) as data:
         if save_model and not auto and data.has("graph/instances") and not data.has("graph/instances/reach"):
             raise HmlcError(

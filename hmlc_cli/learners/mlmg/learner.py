@@ -69,9 +69,12 @@ class MlMg(MlMgSettings):
     needs = ("features", "text", "graph")
     takes_prior = True
 
-    def choose(self, training: TrainingSet, runtime: Runtime) -> MlMg:
+    def check_solver(self) -> None:
         if self.solver.method != "admm" and self.solver.admm != AdmmSettings():
             raise UsageError("--schedule, --rho and the step options need --method admm")
+
+    def choose(self, training: TrainingSet, runtime: Runtime) -> MlMg:
+        self.check_solver()
         learner, stored = self, training.inputs.graph
         if training.is_large and not self.model.candidates:
             learner = self.with_settings({"candidates": usual_candidates(training)})

@@ -35,9 +35,7 @@ def open_hdf5(stream: BinaryIO, name: str) -> h5py.File:
         stream.close()
     if SIGNATURE.startswith(start):
         raise HmlcError(f"{name} is truncated or damaged HDF5; run the command that wrote it again")
-    raise HmlcError(
-        f"{name} is not an hmlc file (it is not HDF5); convert it with `hmlc import`"
-    )
+    raise HmlcError(f"{name} is not an hmlc file (it is not HDF5); convert it with `hmlc import`")
 
 
 def held_elsewhere(file: h5py.File, path: str) -> str | None:

@@ -31,6 +31,6 @@ def test_onnx_runtime_gives_the_scores_of_predict(hmlc, tmp_path, shapes, model_
 
 def test_onnx_is_for_a_whole_maple_model(hmlc, shapes, model_file):
     assert "a model file" in hmlc("export", shapes, "-o", "a.onnx", status=1).stderr
-    assert "only the model" in hmlc("export", model_file, "--top", 3, "-o", "a.onnx", status=2).stderr
+    assert "does not go with --top" in hmlc("export", model_file, "--top", 3, "-o", "a.onnx", status=2).stderr
     other = REPOSITORY / "tests/compatibility/version-1/mlmg-model.h5"
     assert "train-maple" in hmlc("export", other, "--format", "onnx", "-o", "a.onnx", status=1).stderr

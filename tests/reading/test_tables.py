@@ -191,7 +191,11 @@ def test_headers_and_ids_are_told_from_data(tmp_path, read, text, ids, names):
         (read_scores, "\n \n", "is empty"),
         (read_labels, "id,a,b\nx,1,0\ny,0,2\nz,1,1\n", "line 3, column 'b': 2 is not a label"),
         (read_labels, "id,a,b\nx,x,\ny,,x\n", "marks its labels with 'x'"),
-        (read_labels, "id,a,age\n" + "".join(f"r{i},1,{30 + i}\n" for i in range(9)), "'age': 30 is not a label"),
+        (
+            read_labels,
+            "id,a,age\n" + "".join(f"r{i},1,{30 + i}\n" for i in range(9)),
+            "'age': 30 is not a label",
+        ),
         (read_features, "id,a,b\nx,1,2\ny,1e39,2\n", "row 'y', column 'a' is infinite"),
         (read_dataset, "size,cat,dog\n2.5,1,0\n3.5,0,1\n", r"\('cat', 'dog' could be\)\? Name them"),
     ],

@@ -33,3 +33,10 @@ def test_every_layout(tmp_path, seed):
             except HmlcError:
                 refused += 1
     assert refused < tables / 6
+
+
+def test_a_padded_class_number_and_a_sparsely_tabbed_list_are_read_as_written(tmp_path):
+    (path := tmp_path / "table.txt").write_text("0\t007\t0.5\n1\t007\t0.25\n")
+    assert read_back(path, "scores") == (["0", "1"], [{"007": 0.5}, {"007": 0.25}])
+    path.write_text("id\tlabels\ntype 2\nrow 1\tgrass\tsea\nrow 2\n")
+    assert read_back(path, "labels") == (["type 2", "row 1", "row 2"], [{}, {"grass": 1, "sea": 1}, {}])

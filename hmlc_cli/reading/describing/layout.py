@@ -229,7 +229,7 @@ def _long_by_position(sample: Sample, row_id: Column, rest: list[Column], is_for
     holds_values = value.given and (value.is_label if sample.role == "labels" else value.is_number)
     if more or not holds_values or (sample.body.rest and holds_pairs(sample, rest)):
         return []
-    if namer.is_text:
+    if namer.is_text or all(re.fullmatch(r"0\d+", cell) for cell in namer.cells):  # 007 is a code
         repeats = not row_id.is_unique and not sample.roles["values"]
         return [value, namer] if repeats or not sample.body.header else []
     if row_id.is_unique or not namer.is_whole or namer.is_label or namer.is_class:

@@ -72,9 +72,10 @@ def parse(source: Source, options: ReadOptions) -> Table:
 def find_delimiter(text: str, suffix: str) -> str:
     """The rule of man/formats.md, for the first lines of a file. With no delimiter, a line is one cell."""
     lines = [line for line in _ENCLOSED.sub("x", text).split("\n") if line.strip()]
-    if 2 * sum("\t" in line for line in lines) > len(lines):
-        return "\t"
     marks = [mark for mark in ",;|" if any(mark in line for line in lines)]
+    tabbed = sum("\t" in line for line in lines)
+    if 2 * tabbed > len(lines) or (tabbed and not marks and "\t" in lines[0].strip()):
+        return "\t"
     if suffix not in (".csv", ".tsv") and _are_spaced(lines, bool(marks)):
         return BLANKS
 

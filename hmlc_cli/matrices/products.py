@@ -48,7 +48,7 @@ def stack(blocks: Sequence[csr_array]) -> csr_array:
 
 
 def side_by_side(blocks: Sequence[csr_array]) -> csr_array:
-    counts = np.sum([lengths(block) for block in blocks], axis=0, dtype=np.int64)
+    counts: NDArray = np.stack([lengths(block) for block in blocks]).sum(axis=0, dtype=np.int64)
     total, width = int(counts.sum()), 0
     values, columns, free = np.empty(total, np.float32), np.empty(total, np.int32), counts.cumsum() - counts
     for block in blocks:

@@ -4,7 +4,7 @@
 
 Each reading runs in a fresh process, start-up included; hmlc's times are the least of two.
 The default 100,000 x 500 needs 1.3 GB in $TMPDIR.
-CHECKOUT is another version of hmlc to time on the same files.
+CHECKOUT is another version of hmlc, from 0.2.0 on, to time on the same files.
 """
 
 import os

@@ -24,9 +24,8 @@ def refuse_overwriting(context: Any) -> None:
         for other, path in outputs[:number]:
             if os.path.realpath(path) == os.path.realpath(output):
                 raise UsageError(f"{other} and {flag} both name {output}; give each a file of its own")
-        if any(_is_same(path, output) for path in inputs) and not _has_format(
-            output, _written(context, flag)
-        ):
+        is_input = any(_is_same(path, output) for path in inputs)
+        if is_input and not _replaces_its_own_kind(context, flag, output):
             raise UsageError(f"{flag} {output} would destroy that input; name another file")
 
 
@@ -50,19 +49,17 @@ def _is_same(given: str, output: str) -> bool:
     return False
 
 
-def _written(context: Any, flag: str) -> str | None:
-    """The format of an output, if it is one of hmlc's own."""
+def _replaces_its_own_kind(context: Any, flag: str, output: str) -> bool:
+    """Whether a model is to be written over a model, or a data file over a data file."""
     command = context.info_name
     if flag == "--save-model" or (flag == "--output" and command in WRITE_MODELS):
-        return "hmlc-model"
-    return (
-        "hmlc" if flag == "--output" and command in WRITE_DATA and not context.params.get("shard") else None
-    )
-
-
-def _has_format(path: str, name: str | None) -> bool:
+        written = "hmlc-model"
+    elif flag == "--output" and command in WRITE_DATA and not context.params.get("shard"):
+        written = "hmlc"
+    else:
+        return False
     from hmlc_cli.data.container import Container
 
-    with suppress(HmlcError), Container.open(path) as file:
-        return file.root_attrs["format"] == name
+    with suppress(HmlcError), Container.open(output) as file:
+        return file.root_attrs["format"] == written
     return False

@@ -1,8 +1,11 @@
-"""How long-running library code reports its progress without printing."""
+"""How long work says how far it is. As with logging, nothing is passed down, and nothing shows by default."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from typing import Protocol
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
 
 
 class Progress(Protocol):
@@ -12,13 +15,33 @@ class Progress(Protocol):
 
 
 def silent(done: int, total: int | None, detail: str = "") -> None:
-    """The default `Progress`, which shows nothing."""
+    """The `Progress` that shows nothing."""
 
 
-# For work in several stages: opens the `Progress` of the stage that it is given the name of.
 Stages = Callable[[str], AbstractContextManager[Progress]]
 
 
 def no_stages(name: str) -> AbstractContextManager[Progress]:
-    """The default `Stages`, which shows nothing."""
     return nullcontext(silent)
+
+
+display: Callable[[str], AbstractContextManager[Progress]] | None = None  # the command line sets it
+_showing = threading.Lock()
+
+
+@contextmanager
+def stage(task: str) -> Iterator[Progress]:
+    """The `Progress` of a task. Only the outermost shows, so a fit inside a search is silent."""
+    if display is None or _showing.locked():
+        yield silent
+        return
+    with _showing, display(task) as progress:
+        yield progress
+
+
+def tracked(task: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
+    """The items of a loop that is a `stage`."""
+    with stage(task) as progress:
+        for done, item in enumerate(items):
+            progress(done, len(items) if isinstance(items, Sized) else total)
+            yield item

@@ -16,9 +16,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from hmlc_cli import __version__, commands
 from hmlc_cli.commands.common import catalogue, console, history
+from hmlc_cli.commands.common.checks import check_command_line
 from hmlc_cli.commands.common.groups import call_with_flags, flags_of
 from hmlc_cli.commands.common.options import Quiet, Seed, Threads, Verbose
-from hmlc_cli.commands.common.overwriting import refuse_overwriting
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.reading.opening import encodings
 from hmlc_cli.resources import limit_threads
@@ -76,7 +76,7 @@ def _with_common_options(name: str, function: Callable[..., None]) -> Callable[.
         console.start(f"hmlc {context.info_name}", quiet, verbose)
         limit_threads(values["threads"] or before.get("threads"))
         history.begin(context, [*own, "encoding"])
-        refuse_overwriting(context)
+        check_command_line(context)
         with encodings(values.get("encoding")):
             call_with_flags(function, values)
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli import progress as library
+from hmlc_cli.progress import Progress, stage
 
 SECONDS_BEFORE_BAR = 0.7
 SECONDS_BETWEEN_LINES = 30.0
@@ -56,6 +57,7 @@ def start(program: str, quiet: bool, verbose: bool) -> None:
     log.addHandler(_handler)
     log.propagate = False
     log.setLevel(logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO)
+    library.display = _display if log.isEnabledFor(logging.INFO) else None
 
 
 def stop() -> None:
@@ -63,6 +65,7 @@ def stop() -> None:
     log.removeHandler(_handler)
     log.propagate = True
     log.setLevel(logging.NOTSET)
+    library.display = None
 
 
 def error(message: str, program: str | None = None) -> None:
@@ -81,12 +84,12 @@ def clear_progress() -> None:
         _handler.bar = None
 
 
+progress = stage
+
+
 @contextmanager
-def progress(task: str) -> Iterator[Progress]:
+def _display(task: str) -> Iterator[Progress]:
     """A bar on a terminal and an occasional plain line in a log; nothing for work that ends quickly."""
-    if not log.isEnabledFor(logging.INFO):
-        yield silent
-        return
     terminal = _terminal()
     due = time.monotonic() + (SECONDS_BEFORE_BAR if terminal else SECONDS_BETWEEN_LINES)
 

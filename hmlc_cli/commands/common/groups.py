@@ -7,6 +7,7 @@ from inspect import Parameter, signature
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
+from typer.models import OptionInfo
 
 from hmlc_cli import settings
 from hmlc_cli.commands.common import history
@@ -62,6 +63,13 @@ def flags_of(function: Callable[..., Any]) -> dict[str, Parameter]:
             flags |= group.parameters() if isinstance(group, Flags) else flags_of(group)
         else:
             flags[name] = parameter.replace(kind=Parameter.KEYWORD_ONLY)
+            if isinstance(info := parameter.default, OptionInfo) and not info.param_decls:
+                flag = name.rstrip("_").replace("_", "-")
+                has_off = info.default is not False and bool in (
+                    parameter.annotation,
+                    *get_args(parameter.annotation),
+                )
+                info.param_decls = [f"--{flag}/--no-{flag}" if has_off else f"--{flag}"]
     return flags
 
 

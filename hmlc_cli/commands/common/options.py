@@ -1,18 +1,38 @@
-"""Arguments and options that several commands take, declared once."""
+"""How a flag is declared, and those that several commands take."""
 
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from hmlc_cli.errors import UsageError
 
+
+def option(default: Any, help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    """The default of a parameter that is a flag; `...` if it must be given. `more` goes to typer.
+
+    The flag has the parameter's name, less any trailing underscore. The metavar says if it names a file:
+    see `checks.py`.
+    """
+    return typer.Option(default, *names, help=help, metavar=metavar, **more)
+
+
+def argument(default: Any, help: str, metavar: str) -> Any:
+    return typer.Argument(default, help=help, metavar=metavar, show_default=False)
+
+
 Input = Annotated[
     str, typer.Argument(metavar="INPUT", help="A data file; - or nothing reads stdin.", show_default=False)
 ]
 Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="Where to write; - is stdout.")]
+DataOutput = Annotated[
+    str, typer.Option("--output", "-o", metavar="DATA", help="The file to write; - is stdout.")
+]
+ModelOutput = Annotated[
+    str, typer.Option("--output", "-o", metavar="MODEL", help="The file to write; - is stdout.")
+]
 HierarchyOption = Annotated[
     str | None,
     typer.Option(

@@ -1,7 +1,8 @@
-"""Opening HDF5 on a Python stream, which takes no file locks, and saying why a part cannot be read."""
+"""Reading HDF5 from a Python stream, which takes no file locks, and saying why a part cannot be read."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import h5py
@@ -11,25 +12,30 @@ from hmlc_cli.data import string_heaps
 from hmlc_cli.errors import HmlcError, listing
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
+DAMAGE = (OSError, OverflowError, KeyError, RuntimeError)  # what h5py raises for it
+_CACHE_BYTES = 1 << 18  # of each dataset, since all stay open
 _MOST_LINKED_STEPS = 100  # soft links may form a loop
-_FILTERS = {
-    307: "bzip2",
-    32001: "Blosc",
-    32004: "LZ4",
-    32008: "bitshuffle",
-    32015: "Zstandard",
-    32026: "Blosc2",
-}
+_FILTERS = {307: "bzip2", 32001: "Blosc", 32004: "LZ4", 32008: "bitshuffle", 32015: "Zstandard"}
 
 
-def open_hdf5(stream: BinaryIO, name: str) -> h5py.File:
-    """Open a seekable stream for reading; on failure, close it and say what it is instead."""
+@dataclass
+class Node:
+    """A group, or with a `value` an array: one in memory, or a dataset that is read when it is wanted."""
+
+    value: Any = None
+    attrs: dict[str, Any] = field(default_factory=dict)
+    children: dict[str, Node] = field(default_factory=dict)
+    problem: str | None = None  # why it can only be passed on, and not read
+
+
+def open_hdf5(stream: BinaryIO, name: str) -> tuple[h5py.File, Node]:
+    """The file in a seekable stream, and the tree of all that it holds."""
     try:
-        file = h5py.File(checked := string_heaps.CheckedStream(stream), "r")
-        if string_heaps.ATTRIBUTE in file.attrs:
-            checked.expected = {line[0]: tuple(line) for line in file.attrs[string_heaps.ATTRIBUTE].tolist()}
-        return file
-    except (OSError, OverflowError, KeyError, RuntimeError):
+        file = h5py.File(checked := string_heaps.CheckedStream(stream), "r", rdcc_nbytes=_CACHE_BYTES)
+        heaps = file.attrs[string_heaps.ATTRIBUTE].tolist() if string_heaps.ATTRIBUTE in file.attrs else []
+        checked.expected = {heap[0]: tuple(heap) for heap in heaps}
+        return file, _read_tree(file, "", ())
+    except (*DAMAGE, TypeError, ValueError):
         stream.seek(0)
         start = stream.read(len(SIGNATURE))
         stream.close()
@@ -38,11 +44,32 @@ def open_hdf5(stream: BinaryIO, name: str) -> h5py.File:
     raise HmlcError(f"{name} is not an hmlc file (it is not HDF5); convert it with `hmlc import`")
 
 
+def _read_tree(stored: h5py.HLObject, prefix: str, above: tuple[h5py.Group, ...]) -> Node:
+    """A link within the file counts as a copy, so that a change to one path never changes another."""
+    node = Node(attrs={key: value for key, value in stored.attrs.items() if key != string_heaps.ATTRIBUTE})
+    if not isinstance(stored, h5py.Group):
+        return Node(stored, node.attrs, problem=_stored_elsewhere(stored))
+    for name in stored:
+        link = stored.get(name, getlink=True)
+        is_link = not isinstance(link, h5py.HardLink)
+        if is_link and (problem := _linked_elsewhere(stored.file, prefix + name)):
+            node.children[name] = Node(link, problem=problem)
+        elif is_link and (stored.get(name) is None or stored[name] in (*above, stored)):
+            node.children[name] = Node(link, problem="is a link to nothing, or to a group above it")
+        elif (child := stored[name]) not in (*above, stored):
+            node.children[name] = _read_tree(child, f"{prefix}{name}/", (*above, stored))
+    return node
+
+
 def held_elsewhere(file: h5py.File, path: str) -> str | None:
     """Why `path` cannot be read, if it leads to another file.
 
     On a stream, HDF5 would look for the other file in this one, and give zeros or some other array.
     """
+    return _linked_elsewhere(file, path) or _stored_elsewhere(file.get(path))
+
+
+def _linked_elsewhere(file: h5py.File, path: str) -> str | None:
     node, steps = file, path.split("/")
     for _ in range(len(steps) + _MOST_LINKED_STEPS):
         steps = [step for step in steps if step not in ("", ".")]
@@ -56,14 +83,16 @@ def held_elsewhere(file: h5py.File, path: str) -> str | None:
             node, steps = file if link.path.startswith("/") else node, link.path.split("/") + steps[1:]
         else:
             node, steps = node.get(steps[0]), steps[1:]
+    return None
+
+
+def _stored_elsewhere(node: Any) -> str | None:
     if not isinstance(node, h5py.Dataset):
         return None
     others = [name for name, _, _ in node.external or ()]
-    if node.is_virtual:
-        parts = node.virtual_sources()
-        others = [
-            f"{p.file_name}:{p.dset_name}" for p in parts if p.file_name != "." or p.dset_name not in file
-        ]
+    for part in node.virtual_sources() if node.is_virtual else ():
+        if part.file_name != "." or part.dset_name not in node.file:
+            others.append(f"{part.file_name}:{part.dset_name}")
     if not others:
         return None
     return (
@@ -73,11 +102,9 @@ def held_elsewhere(file: h5py.File, path: str) -> str | None:
     )
 
 
-def missing_filter(node: Any) -> str | None:
+def missing_filter(dataset: h5py.Dataset) -> str | None:
     """Why a dataset cannot be read, if it was compressed by a plugin that is not installed."""
-    if not isinstance(node, h5py.Dataset):
-        return None
-    pipeline = node.id.get_create_plist()
+    pipeline = dataset.id.get_create_plist()
     for number, _, _, name in map(pipeline.get_filter, range(pipeline.get_nfilters())):
         if not h5py.h5z.filter_avail(number):
             title = _FILTERS.get(number) or name.decode(errors="replace")[:40] or "unnamed"
@@ -92,8 +119,8 @@ def plain(value: Any) -> Any:
     """An attribute as Python holds it: str, int, float, bool, a list of strings or a numeric array."""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
-    if isinstance(value, np.generic):
+    if isinstance(value, np.number | np.bool_):
         return value.item()
-    if isinstance(value, np.ndarray) and value.dtype.kind in "OS":
+    if isinstance(value, np.ndarray) and h5py.check_string_dtype(value.dtype):
         return [plain(item) for item in value.ravel()]
     return value

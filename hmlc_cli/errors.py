@@ -1,6 +1,7 @@
 """The error that the library raises for bad input, and help with wording it."""
 
-from collections.abc import Iterable
+import difflib
+from collections.abc import Collection, Iterable
 from typing import SupportsInt, get_args
 
 
@@ -19,6 +20,13 @@ def check_choice(name: str, value: object, choices: object) -> None:
     """Refuse a value that is not one of those of the `Literal` type `choices`."""
     if value not in get_args(choices):
         raise HmlcError(f"{name} must be one of {', '.join(get_args(choices))}, not {value!r}")
+
+
+def unknown(noun: str, word: str, known: Collection[str]) -> str:
+    """The message for a word that is none of the `known`."""
+    close = difflib.get_close_matches(word, known, n=1)
+    remedy = f"did you mean {close[0]!r}?" if close else f"the {noun}s are {', '.join(known)}"
+    return f"unknown {noun} {word!r}; {remedy}"
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:

@@ -6,15 +6,13 @@ A field that is itself a dataclass adds its own keys. Where several parts share 
 from __future__ import annotations
 
 import dataclasses
-import difflib
 import functools
 import math
-import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
-from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.errors import HmlcError, UsageError, unknown
 
 T = TypeVar("T")
 
@@ -31,13 +29,24 @@ class Setting:
     grid: Sequence[Any] = ()  # values to choose among on held-out labels, unless the user gives one
     key: str = ""  # if not the field's name
     flags: Sequence[str] = ()  # if not --key
-    metavar: str = ""
+    metavar: str = ""  # the items of a list are split at commas if this has one
+    parser: Callable[[str], Any] | None = None  # in place of that of its kind
+    # These follow from the field.
     default: Any = None
     kind: Any = str
     optional: bool = False
+    is_list: bool = False
 
-    def parse(self, value: object) -> Any:
+    def parse(self, value: Any) -> Any:
         """A value, or its text, in this setting's type. Raises ValueError with what is allowed."""
+        if not self.is_list:
+            return self._item(value)
+        items = [value] if isinstance(value, str | float) else value or ()
+        return [self._item(item) for item in (split_commas(items) if "," in self.metavar else items)]
+
+    def _item(self, value: object) -> Any:
+        if self.parser and value is not None:
+            return self.parser(as_text(value))
         text = as_text(value).strip()
         if self.optional and text.lower() in UNSET and text.lower() not in get_args(self.kind):
             return None
@@ -84,13 +93,13 @@ def _fields(kind: Any) -> dict[str, Any]:
     found, hints = {}, get_type_hints(kind)
     for field in dataclasses.fields(kind):
         about, hint = field.metadata.get("setting", Setting()), hints[field.name]
-        if about is not None:
-            optional = get_origin(hint) in (types.UnionType, Union)
-            described = {"kind": get_args(hint)[0] if optional else hint, "optional": optional}
-            about = dataclasses.replace(
-                about, key=about.key or field.name, default=field.default, **described
-            )
-            found[field.name] = hint if dataclasses.is_dataclass(hint) else about
+        if about is not None and dataclasses.is_dataclass(hint):
+            found[field.name] = hint
+        elif about is not None:
+            optional, is_list = type(None) in get_args(hint), get_origin(hint) is Sequence
+            about = dataclasses.replace(about, key=about.key or field.name, default=field.default)
+            inner = get_args(hint)[0] if optional or is_list else hint
+            found[field.name] = dataclasses.replace(about, kind=inner, optional=optional, is_list=is_list)
     return found
 
 
@@ -130,15 +139,29 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
-def parse(kind: type, given: Mapping[str, Any], place: str = "{key}={value}") -> dict[str, Any]:
-    """Checked values for some keys. `place` says how the user wrote one; it may also name the {flag}."""
-    found = {}
+def split_commas(values: Iterable[str] | None) -> list[str]:
+    """The items of a repeatable A,B option."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def parse(
+    kind: type, given: Mapping[str, Any], place: str = "{key}={value}", lines: Mapping[str, int] = {}
+) -> dict[str, Any]:
+    """Checked values for some keys. `place` says how the user wrote one, perhaps with its {flag} or {line}."""
+    found, known = {}, declared(kind)
     for key, value in given.items():
+        name = key.strip().lower().replace("-", "_")
         try:
-            name = _key(kind, key)
-            found[name] = declared(kind)[name].parse(value)
+            if name not in known:
+                raise ValueError(unknown("setting", key, known))
+            if name in found:
+                raise ValueError(f"{name} is set twice; keep one")
+            if isinstance(value, list | dict) and not known[name].is_list:
+                raise ValueError("it takes one value")
+            found[name] = known[name].parse(value)
         except ValueError as error:
-            where = place.format(key=key, value=as_text(value), flag=f"--{key.replace('_', '-')}")
+            shown = ",".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+            where = place.format(key=key, value=shown, line=lines.get(key), flag=f"--{key.replace('_', '-')}")
             raise UsageError(f"{where}: {error}") from None
     return found
 
@@ -153,24 +176,8 @@ def read_config(kind: type, path: str | None) -> dict[str, Any]:
         return {}
     if not isinstance(tree, Block):
         raise HmlcError(f"{path}: a config is a YAML mapping of settings, such as 'seed: 1'")
-    found = {}
-    for key, value in tree.items():
-        try:
-            name = _key(kind, key)
-            if name in found:
-                raise ValueError(f"{name} is set twice; keep one")
-            if isinstance(value, list | dict):
-                raise ValueError("it takes one value")
-            found[name] = declared(kind)[name].parse("null" if value is None else value)
-        except ValueError as error:
-            raise HmlcError(f"{path}, line {tree.lines[key]}: {key}: {value}: {error}") from None
-    return found
-
-
-def _key(kind: type, text: str) -> str:
-    key, known = text.strip().lower().replace("-", "_"), list(declared(kind))
-    if key not in known:
-        close = difflib.get_close_matches(key, known, n=1)
-        remedy = f"did you mean {close[0]!r}?" if close else f"the settings are {', '.join(known)}"
-        raise ValueError(f"unknown setting {text!r}; {remedy}")
-    return key
+    given = {key: "null" if value is None else value for key, value in tree.items()}
+    try:
+        return parse(kind, given, "line {line}: {key}: {value}", tree.lines)
+    except UsageError as error:
+        raise HmlcError(f"{path}, {error}") from None

@@ -1,11 +1,10 @@
 """The methods by name. A module is imported only when its method is used."""
 
-import difflib
 import importlib
 from collections.abc import Mapping
 from typing import Any
 
-from hmlc_cli.errors import UsageError
+from hmlc_cli.errors import UsageError, unknown
 from hmlc_cli.learners.contract import Learner
 
 METHODS = {
@@ -38,9 +37,7 @@ METHODS = {
 
 def learner_class(method: str) -> type[Learner]:
     if method not in METHODS:
-        close = difflib.get_close_matches(method, METHODS, n=1)
-        remedy = f"did you mean {close[0]!r}?" if close else f"the methods are {', '.join(METHODS)}"
-        raise UsageError(f"there is no method {method!r}; {remedy}")
+        raise UsageError(unknown("method", method, METHODS))
     module, name = METHODS[method].split(":")
     return getattr(importlib.import_module(module), name)
 

@@ -9,21 +9,29 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from hmlc_cli import __version__, commands
-from hmlc_cli.commands.common import catalogue, console, history
+from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.checks import check_command_line
 from hmlc_cli.commands.common.groups import call_with_flags, flags_of
-from hmlc_cli.commands.common.options import Quiet, Seed, Threads, Verbose
-from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.commands.common.options import Seed, option
+from hmlc_cli.errors import HmlcError, UsageError, unknown
 from hmlc_cli.reading.opening import encodings
 from hmlc_cli.resources import limit_threads
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 110}
+JOBS = {
+    "Core commands": "import split train predict score export info update",
+    "Fill in missing labels over a graph": "knn-graph solve-mlmg complete-labels",
+    "Images and pretrained networks": "embed train-maple fetch check-node",
+    "Review labels and scores": "audit amend decide explain cohere",
+    "Compare methods": "cross-validate baseline mask experiment compare plot",
+}
+READ_NO_TEXT = ("check-node", "embed", "example", "export", "merge")  # so take no --encoding
 
 
 def _show_version(asked: bool) -> None:
@@ -32,23 +40,39 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-Version = Annotated[
-    bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
-]
-Encoding = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="NAME", help="The encoding of the text files that are read, or as FILE=NAME of one of them."
+def root(
+    threads: int | None = option(
+        None,
+        "CPU threads. Default: SLURM_CPUS_PER_TASK, else OMP_NUM_THREADS, else the allowed CPUs (<= 8).",
+        "N",
+        min=1,
     ),
-]
-COMMON_OPTIONS = {
-    "encoding": (Encoding, None),
-    "seed": (Seed, 0),
-    "threads": (Threads, None),
-    "quiet": (Quiet, False),
-    "verbose": (Verbose, False),
-    "version": (Version, False),
-}
+    quiet: bool = option(False, "Show only warnings and errors.", None, "--quiet", "-q"),
+    verbose: bool = option(False, "Show details, and tracebacks.", None, "--verbose", "-v"),
+    version: bool = option(False, "Show the version.", callback=_show_version, is_eager=True),
+) -> None:
+    """Hierarchical multi-label classification with missing labels.
+
+    One HDF5 data file flows through a pipe of commands. Each reads a file or stdin, and writes to -o or
+    stdout. `hmlc COMMAND --help` describes one.
+
+    \b
+    Examples:
+      hmlc example digits | hmlc mask --missing 0.6 | hmlc knn-graph | hmlc solve-mlmg | hmlc score
+    """
+
+
+def _subcommand(
+    context: typer.Context,
+    encoding: list[str] | None = option(
+        None, "The encoding of the text files that are read, or as FILE=NAME of one of them.", "NAME"
+    ),
+    seed: Seed = 0,
+) -> None:
+    """What a subcommand takes besides its own flags and those of `root`."""
+
+
+COMMON_OPTIONS = flags_of(_subcommand) | flags_of(root)
 
 
 def command_modules() -> dict[str, str]:
@@ -62,11 +86,16 @@ def _function(name: str) -> Callable[..., None]:
     return importlib.import_module(f"{commands.__name__}.{command_modules()[name]}").command
 
 
+def _help(name: str) -> str:
+    """A paragraph that starts with \\b keeps its line breaks."""
+    return inspect.cleandoc(_function(name).__doc__ or "").replace("\n\nExamples:\n", "\n\n\b\nExamples:\n")
+
+
 def _with_common_options(name: str, function: Callable[..., None]) -> Callable[..., None]:
     own = flags_of(function)
-    added = {"context": (typer.Context, None)} | COMMON_OPTIONS
-    if name in catalogue.READ_NO_TEXT:
-        del added["encoding"]
+    flags = own | {flag: parameter for flag, parameter in COMMON_OPTIONS.items() if flag not in own}
+    if name in READ_NO_TEXT:
+        del flags["encoding"]
 
     @functools.wraps(function)
     def run(**values: Any) -> None:
@@ -80,13 +109,8 @@ def _with_common_options(name: str, function: Callable[..., None]) -> Callable[.
         with encodings(values.get("encoding")):
             call_with_flags(function, values)
 
-    parameters = list(own.values()) + [
-        inspect.Parameter(flag, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-        for flag, (annotation, default) in added.items()
-        if flag not in own
-    ]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__signature__ = inspect.Signature(list(flags.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {flag: parameter.annotation for flag, parameter in flags.items()}
     return run
 
 
@@ -100,9 +124,9 @@ class Command(TyperCommand):
         for parameter in gathering.params:
             parameter.multiple = parameter.param_type_name == "option"
         given = gathering.make_parser(ctx).parse_args(list(args))[0]
-        for option in single:
-            if len(set(given.get(option.name or "") or ())) > 1:
-                ctx.fail(f"{'/'.join(option.opts + option.secondary_opts)} is given twice; give it once")
+        for flag in single:
+            if len(set(given.get(flag.name or "") or ())) > 1:
+                ctx.fail(f"{'/'.join(flag.opts + flag.secondary_opts)} is given twice; give it once")
         return super().parse_args(ctx, args)
 
 
@@ -115,69 +139,36 @@ class LazyGroup(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in command_modules():
             return None
-        function = _function(cmd_name)
-        # A paragraph that starts with \b keeps its line breaks.
-        text = inspect.cleandoc(function.__doc__ or "").replace("\n\nExamples:\n", "\n\n\b\nExamples:\n")
         single = typer.Typer(add_completion=False, rich_markup_mode=None)
-        single.command(cmd_name, cls=Command, help=text, context_settings=SETTINGS)(
-            _with_common_options(cmd_name, function)
-        )
+        declare = single.command(cmd_name, cls=Command, help=_help(cmd_name), context_settings=SETTINGS)
+        declare(_with_common_options(cmd_name, _function(cmd_name)))
         return typer.main.get_command(single)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] not in command_modules() and not ctx.resilient_parsing:
-            import difflib
-
-            close = difflib.get_close_matches(args[0], command_modules(), n=1)
-            ctx.fail(f"no command {args[0]!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+            ctx.fail(unknown("command", args[0], command_modules()))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for job, names in catalogue.by_job(command_modules()).items():
+        listed = " ".join(JOBS.values()).split()
+        others = " ".join(name for name in command_modules() if name not in listed)
+        for job, names in (JOBS | {"Other commands": others}).items():
             with formatter.section(job):
-                summaries = [(_function(name).__doc__ or "").split("\n")[0] for name in names]
-                formatter.write_dl(
-                    [(f"{name:15}", text) for name, text in zip(names, summaries, strict=True)]
-                )
+                formatter.write_dl([(f"{name:15}", _help(name).split("\n")[0]) for name in names.split()])
 
 
-app = typer.Typer(cls=LazyGroup, rich_markup_mode=None, context_settings=SETTINGS, no_args_is_help=True)
-
-
-@app.callback()
-def root(
-    version: Version = False,
-    threads: Threads = None,
-    quiet: Quiet = False,
-    verbose: Verbose = False,
-) -> None:
-    """Hierarchical multi-label classification with missing labels.
-
-    One HDF5 data file flows through a pipe of commands. Each reads a file or stdin, and writes to -o or
-    stdout. `hmlc COMMAND --help` describes one.
-
-    \b
-    Examples:
-      hmlc example digits | hmlc mask --missing 0.6 | hmlc knn-graph | hmlc solve-mlmg | hmlc score
-    """
+app = typer.Typer(
+    cls=LazyGroup, callback=root, rich_markup_mode=None, context_settings=SETTINGS, no_args_is_help=True
+)
 
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command line and return its exit status."""
     console.start("hmlc", quiet=False, verbose=False)
     try:
-        return _status_of(arguments)
-    finally:
-        console.stop()
-
-
-def _status_of(arguments: Sequence[str]) -> int:
-    try:
-        try:
-            status = typer.main.get_command(app).main(arguments, "hmlc", standalone_mode=False)
-        finally:
-            console.clear_progress()
+        status = typer.main.get_command(app).main(arguments, "hmlc", standalone_mode=False)
         sys.stdout.flush()
+        return status or 0
     except SystemExit as stop:
         closed_pipe = isinstance(stop.__context__, BrokenPipeError)  # typer makes this exit status 1
         return 128 + signal.SIGPIPE if closed_pipe else int(stop.code or 0)
@@ -196,7 +187,8 @@ def _status_of(arguments: Sequence[str]) -> int:
     except Exception as error:
         console.error(_explain(error))
         return 2 if isinstance(error, UsageError) else 1
-    return status or 0
+    finally:
+        console.stop()
 
 
 def _explain(error: Exception) -> str:

@@ -5,15 +5,17 @@ import os
 import re
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from datetime import timedelta
 
 from hmlc_cli import progress as library
 from hmlc_cli.progress import Progress, stage
 
-SECONDS_BEFORE_BAR = 0.7
-SECONDS_BETWEEN_LINES = 30.0
+SECONDS_BETWEEN_BARS, SECONDS_BETWEEN_LINES = 0.5, 30.0
+BAR = 12  # characters
+KINDS = {logging.ERROR: ("error: ", 31), logging.WARNING: ("warning: ", 33)}  # with their colours
 CONTROL_CHARACTERS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 log = logging.getLogger("hmlc_cli")
@@ -26,29 +28,26 @@ def printable(text: str) -> str:
 
 class _Stderr(logging.Handler):
     program = "hmlc"
-    bar: Any = None
 
     def emit(self, record: logging.LogRecord) -> None:
-        kind, colour = {logging.ERROR: ("error: ", 31), logging.WARNING: ("warning: ", 33)}.get(
-            record.levelno, ("", 0)
-        )
-        if kind and _fancy():
+        kind, colour = KINDS.get(record.levelno, ("", 0))
+        if kind and _terminal() and not os.environ.get("NO_COLOR"):
             kind = f"\x1b[{colour}m{kind}\x1b[0m"
         text = "\n  ".join(map(printable, record.getMessage().split("\n")))
-        clear_progress()
-        sys.stderr.write(f"{self.program}: {kind}{text}\n")
-        sys.stderr.flush()
+        _write(f"{self.program}: {kind}{text}\n")
 
 
 _handler = _Stderr()
 
 
+def _write(text: str) -> None:
+    """On a terminal, it takes the place of any progress bar."""
+    sys.stderr.write(f"\r\x1b[K{text}" if _terminal() else text)
+    sys.stderr.flush()
+
+
 def _terminal() -> bool:
     return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-
-
-def _fancy() -> bool:
-    return _terminal() and not os.environ.get("NO_COLOR")
 
 
 def start(program: str, quiet: bool, verbose: bool) -> None:
@@ -71,17 +70,9 @@ def stop() -> None:
 def error(message: str, program: str | None = None) -> None:
     """Report the exception being handled; --verbose adds its traceback."""
     if log.isEnabledFor(logging.DEBUG):
-        import traceback
-
         traceback.print_exc()
     _handler.program = program or _handler.program
     log.error("%s", message)
-
-
-def clear_progress() -> None:
-    if _handler.bar is not None:
-        _handler.bar.stop()
-        _handler.bar = None
 
 
 progress = stage
@@ -90,41 +81,25 @@ progress = stage
 @contextmanager
 def _display(task: str) -> Iterator[Progress]:
     """A bar on a terminal and an occasional plain line in a log; nothing for work that ends quickly."""
-    terminal = _terminal()
-    due = time.monotonic() + (SECONDS_BEFORE_BAR if terminal else SECONDS_BETWEEN_LINES)
+    started = shown = time.monotonic()
+    pause = SECONDS_BETWEEN_BARS if _terminal() else SECONDS_BETWEEN_LINES
 
     def report(done: int, total: int | None, detail: str = "") -> None:
-        nonlocal due
-        if time.monotonic() < due:
+        nonlocal shown
+        if time.monotonic() < shown + pause:
             return
+        shown = time.monotonic()
         count = f"{done:,}" + ("" if total is None else f" of {total:,}") + (f", {detail}" if detail else "")
-        if terminal:
-            _draw(f"{_handler.program}: {task}", done, total, count)
-        else:
-            log.info("%s: %s", task, count)
-            due = time.monotonic() + SECONDS_BETWEEN_LINES
+        line = printable(f"{task}: {count}")
+        if not _terminal():
+            return log.info("%s", line)
+        if total and done:
+            left = timedelta(seconds=round((shown - started) * (total / done - 1)))
+            line += f" [{'#' * (BAR * done // total):{BAR}}] {left} left"
+        _write(f"{_handler.program}: {line}"[: (os.get_terminal_size(2).columns or 80) - 1])
 
     try:
         yield report
     finally:
-        clear_progress()
-
-
-def _draw(task: str, done: int, total: int | None, count: str) -> None:
-    if _handler.bar is None:
-        from rich import progress as bars
-        from rich.console import Console
-
-        _handler.bar = bars.Progress(
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(bar_width=20),
-            bars.TextColumn("{task.fields[count]}", markup=False),
-            bars.TimeRemainingColumn(),
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        )
-        _handler.bar.add_task(task, total=total, count=count)
-        _handler.bar.start()
-    _handler.bar.update(_handler.bar.task_ids[0], description=task, completed=done, total=total, count=count)
+        if shown > started:
+            _write("")

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, is_dataclass
 from inspect import Parameter, signature
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
-import typer
 from typer.models import OptionInfo
 
 from hmlc_cli import settings
 from hmlc_cli.commands.common import history
+from hmlc_cli.commands.common.options import option
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,12 @@ class Flags:
     def parameters(self) -> dict[str, Parameter]:
         found = {}
         for key, about in self.declared.items():
-            typed = about.kind is bool or get_origin(about.kind) is Literal
+            typed = not about.parser and (about.kind is bool or get_origin(about.kind) is Literal)
             metavar = None if typed else about.metavar or ("N" if about.kind is int else "X")
-            default = about.default if self.defaults else None
-            names = about.flags or ([_flag(key, about)] if default is False else [])
-            option = typer.Option(*names, help=about.help, metavar=metavar)
-            kind: Any = Annotated[(about.kind if typed else str) | None, option]
-            found[key] = Parameter(key, Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+            default = about.default if self.defaults and not about.is_list else None
+            kind: Any = list[str] if about.is_list else about.kind if typed else str
+            flag = option(default, about.help, metavar, *about.flags)
+            found[key] = _named(Parameter(key, Parameter.KEYWORD_ONLY, default=flag, annotation=kind | None))
         return found
 
     def given(self, values: Mapping[str, Any]) -> dict[str, Any]:
@@ -46,12 +45,9 @@ class Flags:
         words = []
         for key, about in self.declared.items():
             if values[key] != about.default or key in always:
-                on, _, off = _flag(key, about).partition("/")
-                words += (
-                    [on if values[key] else off]
-                    if about.kind is bool
-                    else [on, settings.as_text(values[key])]
-                )
+                on, _, off = (about.flags or [f"--{key.replace('_', '-')}"])[0].partition("/")
+                switch = on if values[key] else off
+                words += [switch] if about.kind is bool else [on, settings.as_text(values[key])]
         return shlex.join(words)
 
 
@@ -62,14 +58,7 @@ def flags_of(function: Callable[..., Any]) -> dict[str, Parameter]:
         if group := _group(parameter):
             flags |= group.parameters() if isinstance(group, Flags) else flags_of(group)
         else:
-            flags[name] = parameter.replace(kind=Parameter.KEYWORD_ONLY)
-            if isinstance(info := parameter.default, OptionInfo) and not info.param_decls:
-                flag = name.rstrip("_").replace("_", "-")
-                has_off = info.default is not False and bool in (
-                    parameter.annotation,
-                    *get_args(parameter.annotation),
-                )
-                info.param_decls = [f"--{flag}/--no-{flag}" if has_off else f"--{flag}"]
+            flags[name] = _named(parameter.replace(kind=Parameter.KEYWORD_ONLY))
     return flags
 
 
@@ -86,12 +75,17 @@ def call_with_flags(function: Callable[..., Any], values: Mapping[str, Any]) -> 
     return function(**arguments)
 
 
+def _named(parameter: Parameter) -> Parameter:
+    """Name the flag of an `option`. Only a switch that is not off already has a --no- form."""
+    info, flag = parameter.default, parameter.name.rstrip("_").replace("_", "-")
+    if isinstance(info, OptionInfo) and not info.param_decls:
+        has_off = parameter.annotation in (bool, bool | None) and info.default is not False
+        info.param_decls = [f"--{flag}/--no-{flag}" if has_off else f"--{flag}"]
+    return parameter
+
+
 def _group(parameter: Parameter) -> Any:
     kind = parameter.annotation
     if isinstance(kind, type) and is_dataclass(kind):
         return kind
     return next((part for part in get_args(kind) if isinstance(part, Flags)), None)
-
-
-def _flag(key: str, about: settings.Setting) -> str:
-    return about.flags[0] if about.flags else f"--{key.replace('_', '-')}"

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hmlc_cli.errors import UsageError
+from hmlc_cli.settings import split_commas as split_commas
 
 
 def option(default: Any, help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
@@ -56,17 +57,6 @@ ShardOption = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Fixes every random choice.")]
-Threads = Annotated[
-    int | None,
-    typer.Option(
-        "--threads",
-        min=1,
-        metavar="N",
-        help="CPU threads. Default: SLURM_CPUS_PER_TASK, else OMP_NUM_THREADS, else the allowed CPUs (<= 8).",
-    ),
-]
-Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show only warnings and errors.")]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show details, and tracebacks.")]
 
 
 def finite(value: float | None) -> float | None:
@@ -92,13 +82,9 @@ def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
         key, equals, value = item.partition("=")
         if not (key and equals):
             raise UsageError(f"{flag} {item!r} needs a name, = and a value")
-        pairs[key] = value
+        if pairs.setdefault(key, value) != value:
+            raise UsageError(f"{flag} {key} is given twice; give it once")
     return pairs
-
-
-def split_commas(values: Sequence[str] | None) -> list[str]:
-    """The items of a repeatable A,B option."""
-    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
 
 
 def check_inputs(*inputs: str | None) -> None:

@@ -60,6 +60,13 @@ def put_packed(
     survey_images(image_source(data), progress)
 
 
+def pack(data: DataFile, files: Iterable[bytes], count: int) -> None:
+    """Store an encoded file for each of `count` rows inside the data file."""
+    content, offsets = packed(files, count, silent)
+    data.put("image_data/bytes", content)
+    data.put("image_data/offsets", offsets)
+
+
 def stage(source: ImageSource, rows: Sequence[int], file: Path) -> ImageSource:
     """A source that other processes can use for `rows`: packed images are copied out to `file`.
 

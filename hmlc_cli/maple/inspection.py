@@ -14,11 +14,23 @@ from torch import Tensor, nn
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.source import ImageSource
+from hmlc_cli.maple import occlusion
+from hmlc_cli.maple.inference import source_for
 from hmlc_cli.maple.inputs.pixels import load_pixels
+from hmlc_cli.maple.launch.devices import visible_devices
 from hmlc_cli.maple.network.image_encoders import TokenEncoder
 from hmlc_cli.maple.network.model import Maple
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.progress import Progress, silent
+
+
+def with_tokens(file: ModelFile, images: ImageSource) -> tuple[Maple, ImageSource]:
+    """The model, and the images as it reads them."""
+    return restore_with_tokens(file), source_for(file, images)
+
+
+def falls_when_covered(file: ModelFile, images: ImageSource, row: int, grid: int, device: str) -> NDArray:
+    return occlusion.falls_when_covered(file, images, row, grid, visible_devices(device)[0])
 
 
 def restore_with_tokens(file: ModelFile) -> Maple:

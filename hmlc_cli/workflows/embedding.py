@@ -15,9 +15,11 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.shards import Shard, make_shard
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.images.rows import image_source
+from hmlc_cli.learners import contract
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.maple.inference import Predictor, Runtime, embed_with_backbone
+from hmlc_cli.maple.launch.devices import visible_devices
 from hmlc_cli.maple.pretrained.sentences import embed_texts
 from hmlc_cli.maple.pretrained.text_backbone import prefix_of
 from hmlc_cli.maple.settings import SMALL_TEXT_BACKBONE, resolve_settings
@@ -73,6 +75,10 @@ class Embedder:
         how = (runtime.devices[0], runtime.precision, runtime.batch_size, runtime.progress)
         features = embed_texts([texts[row] for row in rows], name, prefix, *how)
         return features, {"text_model": name, "prefix": prefix or None}
+
+
+def default_features(data: DataFile, rows: NDArray, runtime: contract.Runtime) -> NDArray[np.float32]:
+    return Embedder().features(data, rows, Runtime(visible_devices(runtime.device)), runtime.image_root)[0]
 
 
 def embed(

@@ -2,99 +2,60 @@
 
 import logging
 from os.path import basename
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from hmlc_cli.commands.common.options import Output, check_inputs, split_commas
+from hmlc_cli.commands.common.options import Output, argument, option, split_commas
 from hmlc_cli.commands.common.streams import text_output
 from hmlc_cli.errors import UsageError
-from hmlc_cli.files import check_writable
 
 log = logging.getLogger(__name__)
 
 
 def command(
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="INPUT",
-            help="A taxonomy or a shipped name; for wordnet, a class list or a data file. Default: stdin.",
-            show_default=False,
-        ),
-    ] = "-",
+    source: str = argument(
+        "-",
+        "A taxonomy or a shipped name; for wordnet, a class list or a data file. Default: stdin.",
+        "INPUT",
+    ),
     output: Output = "-",
-    form: Annotated[
-        Literal["wordnet", "edges", "paths", "codes", "obo", "skos", "yaml"] | None,
-        typer.Option("--from", help="What INPUT is. Edges, OBO, SKOS and YAML are recognised without it."),
-    ] = None,
-    keep: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE",
-            help="Keep only these labels and their ancestors: a list, a data file, or a table of each label "
-            "and the class to put it under.",
-        ),
-    ] = None,
-    name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="A name to record.")] = None,
-    senses: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE",
-            help="wordnet: senses to use: lines like 'tiger: tiger.n.02' or 'free: none', or a hierarchy.",
-        ),
-    ] = None,
-    add_ancestors: Annotated[
-        bool,
-        typer.Option("--add-ancestors", help="wordnet: add shared ancestors that are not in the vocabulary."),
-    ] = False,
-    shared_by: Annotated[
-        int | None,
-        typer.Option(min=2, metavar="N", help="wordnet: add only ancestors that N or more classes share."),
-    ] = None,
-    phrase_heads: Annotated[
-        bool,
-        typer.Option("--phrase-heads", help="wordnet: place a phrase that WordNet lacks by its last words."),
-    ] = False,
-    wordnet: Annotated[
-        str | None,
-        typer.Option(metavar="DIR", help="wordnet: the database's folder or zip, if it is not found."),
-    ] = None,
-    columns: Annotated[
-        str | None,
-        typer.Option(
-            metavar="A,B",
-            help="Columns by heading or number: parent and child (edges), the levels from the top (paths), "
-            "or code and name (codes).",
-        ),
-    ] = None,
-    header: Annotated[
-        bool | None,
-        typer.Option(
-            "--header/--no-header", help="Whether a table's first row is a header. Default: by its words."
-        ),
-    ] = None,
-    separator: Annotated[
-        str | None,
-        typer.Option(metavar="TEXT", help="paths: what divides the levels. Default: /, >, :: or |."),
-    ] = None,
-    names: Annotated[
-        Literal["short", "full", "merge"] | None,
-        typer.Option(
-            help="paths: name a class by its last name where that is unique (short, the default) or by its "
-            "whole path (full); or make equal names one class (merge)."
-        ),
-    ] = None,
-    language: Annotated[
-        str | None,
-        typer.Option(
-            metavar="TAG", help="skos: the labels that name the classes. Default: en, if most have it."
-        ),
-    ] = None,
-    as_written: Annotated[
-        bool,
-        typer.Option("--as-written", help="Convert a file even if it looks upside down or misspelled."),
-    ] = False,
+    form: Literal["wordnet", "edges", "paths", "codes", "obo", "skos", "yaml"] | None = option(
+        None, "What INPUT is. Edges, OBO, SKOS and YAML are recognised without it.", None, "--from"
+    ),
+    keep: str | None = option(
+        None,
+        "Keep only these labels and their ancestors: a list, a data file, or a table of each label and the "
+        "class to put it under.",
+        "FILE",
+    ),
+    name: str | None = option(None, "A name to record.", "NAME"),
+    senses: str | None = option(
+        None,
+        "wordnet: senses to use: lines like 'tiger: tiger.n.02' or 'free: none', or a hierarchy.",
+        "FILE",
+    ),
+    add_ancestors: bool = option(False, "wordnet: add shared ancestors that are not in the vocabulary."),
+    shared_by: int | None = option(
+        None, "wordnet: add only ancestors that N or more classes share.", "N", min=2
+    ),
+    phrase_heads: bool = option(False, "wordnet: place a phrase that WordNet lacks by its last words."),
+    wordnet: str | None = option(None, "wordnet: the database's folder or zip, if it is not found.", "DIR"),
+    columns: str | None = option(
+        None,
+        "Columns by heading or number: parent and child (edges), the levels from the top (paths), or code "
+        "and name (codes).",
+        "A,B",
+    ),
+    header: bool | None = option(None, "Whether a table's first row is a header. Default: by its words."),
+    separator: str | None = option(None, "paths: what divides the levels. Default: /, >, :: or |.", "TEXT"),
+    names: Literal["short", "full", "merge"] | None = option(
+        None,
+        "paths: name a class by its last name where that is unique (short, the default) or by its whole path "
+        "(full); or make equal names one class (merge).",
+    ),
+    language: str | None = option(
+        None, "skos: the language of the names. Default: en, if most have it.", "TAG"
+    ),
+    as_written: bool = option(False, "Convert a file even if it looks upside down or misspelled."),
 ) -> None:
     """Write a hierarchy as YAML, from WordNet or from a taxonomy that you have.
 
@@ -120,18 +81,14 @@ def command(
         raise UsageError("--columns, --header and --language do not go with --from wordnet")
     if form != "paths" and (separator or names):
         raise UsageError("--separator and --names go with --from paths")
-    check_inputs(source, keep, senses)
-    check_writable(output)
-
     from hmlc_cli.hierarchy.document import dump_hierarchy
     from hmlc_cli.hierarchy.summary import summary_line
     from hmlc_cli.reading.vocabularies.load import open_hierarchy, read_hierarchy
     from hmlc_cli.workflows.building import keep_listed, link_vocabulary
 
     if form == "wordnet":
-        hierarchy = link_vocabulary(
-            source, senses, wordnet, shared_by or (2 if add_ancestors else None), phrase_heads
-        )
+        shared_by = shared_by or (2 if add_ancestors else None)
+        hierarchy = link_vocabulary(source, senses, wordnet, shared_by, phrase_heads)
     else:
         opened, chosen = open_hierarchy(source), split_commas([columns or ""])
         hierarchy = read_hierarchy(

@@ -1,20 +1,14 @@
 """`hmlc complete-labels`."""
 
-from typing import Annotated
-
-import typer
-
 from hmlc_cli.commands.common.console import log
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename
+from hmlc_cli.commands.common.options import DataOutput, HierarchyOption, Input, Rename, option
 from hmlc_cli.commands.common.streams import edit_data
 
 
 def command(
     source: Input = "-",
-    output: Output = "-",
-    negatives: Annotated[
-        bool, typer.Option("--negatives", help="Also make the unknown descendants of a negative negative.")
-    ] = False,
+    output: DataOutput = "-",
+    negatives: bool = option(False, "Also make the unknown descendants of a negative negative."),
     hierarchy: HierarchyOption = None,
     rename: Rename = None,
 ) -> None:
@@ -27,7 +21,7 @@ def command(
     Examples:
       hmlc example digits | hmlc mask --missing 0.5 | hmlc complete-labels -o filled.h5
     """
-    from hmlc_cli.data.complete import complete_labels
+    from hmlc_cli.data.labels import complete_labels
 
     with edit_data(source, output, hierarchy, rename) as data:
         if len(data.hierarchy().edges) == 0:

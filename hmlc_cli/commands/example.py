@@ -1,22 +1,17 @@
 """`hmlc example`."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from hmlc_cli.commands.common.options import Output, Seed
-from hmlc_cli.commands.common.streams import check_binary_output, write_file
+from hmlc_cli.commands.common.options import DataOutput, Seed, argument, option
+from hmlc_cli.commands.common.streams import write_file
 
 
 def command(
-    name: Annotated[Literal["digits"], typer.Argument(metavar="NAME", help="The data set.")] = "digits",
-    output: Output = "-",
-    mistakes: Annotated[
-        float,
-        typer.Option(
-            min=0, max=0.5, metavar="SHARE", help="Make this share of the tags wrong, and leave out as many."
-        ),
-    ] = 0,
+    name: Literal["digits"] = argument("digits", "The data set.", "NAME"),
+    output: DataOutput = "-",
+    mistakes: float = option(
+        0, "Make this share of tags wrong, and leave out as many.", "SHARE", min=0, max=0.5
+    ),
     seed: Seed = 0,
 ) -> None:
     """Write a small real data set that needs no download.
@@ -30,5 +25,4 @@ def command(
     """
     from hmlc_cli.workflows import example
 
-    check_binary_output(output)
     write_file(getattr(example, name)(seed, mistakes), output)

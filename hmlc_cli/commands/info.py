@@ -3,26 +3,21 @@
 import json
 import sys
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
-
-import typer
+from typing import Any, Literal
 
 from hmlc_cli.commands.common.console import printable
-from hmlc_cli.commands.common.options import Output
+from hmlc_cli.commands.common.options import Output, argument, option
 from hmlc_cli.commands.common.streams import text_output
 
 
 def command(
-    source: Annotated[
-        str | None,
-        typer.Argument(metavar="INPUT", help="A data, model or shard file, or a hierarchy; - reads stdin."),
-    ] = None,
+    source: str | None = argument(
+        None, "A data, model or shard file, or a hierarchy; - reads stdin.", "INPUT"
+    ),
     output: Output = "-",
-    style: Annotated[Literal["table", "json"], typer.Option("--format", help="The layout.")] = "table",
-    tree: Annotated[bool, typer.Option("--tree", help="Also draw a data file's hierarchy.")] = False,
-    shipped: Annotated[
-        bool, typer.Option("--shipped", help="List the hierarchies that come with hmlc.")
-    ] = False,
+    style: Literal["table", "json"] = option("table", "The layout.", None, "--format"),
+    tree: bool = option(False, "Also draw a data file's hierarchy."),
+    shipped: bool = option(False, "List the hierarchies that come with hmlc."),
 ) -> None:
     """Summarise an hmlc file or a hierarchy.
 

@@ -1,47 +1,25 @@
 """`hmlc mask`."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, Seed, finite
+from hmlc_cli.commands.common.options import DataOutput, HierarchyOption, Input, Rename, Seed, option
 from hmlc_cli.commands.common.streams import edit_data
 from hmlc_cli.errors import UsageError
 
 
 def command(
     source: Input = "-",
-    output: Output = "-",
-    missing: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, callback=finite, metavar="FRACTION", help="The share to hide."),
-    ] = None,
-    among: Annotated[
-        Literal["leaves", "all"], typer.Option(help="The classes to hide labels of.")
-    ] = "leaves",
-    unit: Annotated[
-        Literal["cells", "rows", "positives"],
-        typer.Option(
-            help="Hide each cell independently, or whole rows, or some positives and every negative."
-        ),
-    ] = "cells",
-    coarsen: Annotated[
-        float | None,
-        typer.Option(
-            min=0,
-            max=1,
-            callback=finite,
-            metavar="FRACTION",
-            help="The share of the training rows that keeps only its classes down to --to-level.",
-        ),
-    ] = None,
-    to_level: Annotated[
-        int | None, typer.Option(min=1, metavar="L", help="With --coarsen. Default: 1, the roots.")
-    ] = None,
-    keep_positives: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="K", help="Each training row keeps K positive leaves, and nothing else."),
-    ] = None,
+    output: DataOutput = "-",
+    missing: float | None = option(None, "The share to hide.", "FRACTION", min=0, max=1),
+    among: Literal["leaves", "all"] = option("leaves", "The classes to hide labels of."),
+    unit: Literal["cells", "rows", "positives"] = option(
+        "cells", "Hide each cell independently, or whole rows, or some positives and every negative."
+    ),
+    coarsen: float | None = option(
+        None, "The share of training rows that keep no class below --to-level.", "FRACTION", min=0, max=1
+    ),
+    to_level: int | None = option(None, "With --coarsen. Default: 1, the roots.", "L", min=1),
+    keep_positives: int | None = option(None, "Each training row keeps only K positive leaves.", "K", min=1),
     hierarchy: HierarchyOption = None,
     rename: Rename = None,
     seed: Seed = 0,
@@ -67,13 +45,12 @@ def command(
         raise UsageError("--to-level goes with --coarsen FRACTION")
     if missing is None and (among, unit) != ("leaves", "cells"):
         raise UsageError("--among and --unit go with --missing FRACTION")
-    from hmlc_cli.data import weaken
-    from hmlc_cli.data.mask import mask_labels
+    from hmlc_cli.data import mask
 
     with edit_data(source, output, hierarchy, rename) as data:
         if keep_positives is not None:
-            weaken.keep_positives(data, keep_positives, seed)
+            mask.keep_positives(data, keep_positives, seed)
         if coarsen is not None:
-            weaken.coarsen_labels(data, coarsen, to_level or 1, seed)
+            mask.coarsen_labels(data, coarsen, to_level or 1, seed)
         if missing is not None:
-            mask_labels(data, missing, among, unit, seed)
+            mask.mask_labels(data, missing, among, unit, seed)

@@ -1,19 +1,12 @@
 """`hmlc merge`."""
 
-from contextlib import ExitStack
-from typing import Annotated
-
-import typer
-
-from hmlc_cli.commands.common.options import Output
-from hmlc_cli.commands.common.streams import check_binary_output, write_file
+from hmlc_cli.commands.common.options import DataOutput, argument
+from hmlc_cli.commands.common.streams import write_file
 
 
 def command(
-    shards: Annotated[
-        list[str], typer.Argument(metavar="SHARDS...", help="Every shard of one run, in any order.")
-    ],
-    output: Output = "-",
+    shards: list[str] = argument(..., "Every shard of one run, in any order.", "SHARDS..."),
+    output: DataOutput = "-",
 ) -> None:
     """Join the shards of a job array into one data file.
 
@@ -25,9 +18,6 @@ def command(
       for i in 0 1 2; do hmlc knn-graph digits.h5 --shard $i/3 -o part$i.h5; done
       hmlc merge part0.h5 part1.h5 part2.h5 -o graph.h5
     """
-    from hmlc_cli.data.shards import ShardFile
     from hmlc_cli.workflows.merge import merge_shards
 
-    check_binary_output(output)
-    with ExitStack() as stack:
-        write_file(merge_shards([stack.enter_context(ShardFile.open(path)) for path in shards]), output)
+    write_file(merge_shards(shards), output)

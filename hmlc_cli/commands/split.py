@@ -1,18 +1,6 @@
 """`hmlc split`."""
 
-from typing import Annotated
-
-import typer
-
-from hmlc_cli.commands.common.options import (
-    HierarchyOption,
-    Input,
-    Output,
-    Rename,
-    Seed,
-    check_inputs,
-    finite,
-)
+from hmlc_cli.commands.common.options import DataOutput, HierarchyOption, Input, Rename, Seed, option
 from hmlc_cli.commands.common.streams import edit_data
 from hmlc_cli.commands.common.training import Groups
 from hmlc_cli.errors import UsageError
@@ -20,19 +8,10 @@ from hmlc_cli.errors import UsageError
 
 def command(
     source: Input = "-",
-    output: Output = "-",
-    test: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, callback=finite, metavar="FRACTION", help="The share of test rows."),
-    ] = None,
-    val: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, callback=finite, metavar="FRACTION", help="The share of validation rows."),
-    ] = None,
-    shots: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="K", help="Keep the labels of K training rows per leaf class."),
-    ] = None,
+    output: DataOutput = "-",
+    test: float | None = option(None, "The share of test rows.", "FRACTION", min=0, max=1),
+    val: float | None = option(None, "The share of validation rows.", "FRACTION", min=0, max=1),
+    shots: int | None = option(None, "Keep the labels of K training rows per leaf class.", "K", min=1),
     groups: Groups = None,
     hierarchy: HierarchyOption = None,
     rename: Rename = None,
@@ -58,7 +37,6 @@ def command(
         raise UsageError("--test and --val leave no training rows; together they must be below 1")
     if groups and test is None and val is None:
         raise UsageError("--groups needs --test or --val")
-    check_inputs(source, hierarchy, groups)
     from hmlc_cli.data.split import keep_shots, split_rows
     from hmlc_cli.reading.links import read_groups
 

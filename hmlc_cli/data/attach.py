@@ -1,7 +1,5 @@
 """Changing a data file's classes: by a hierarchy or a new release of one, by more classes, or by names."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -10,25 +8,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.amendments import Amendments, given_positives
+from hmlc_cli.data.closure import has_implied_ancestors
 from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
-from hmlc_cli.data.descendants import doubt_negatives, settle_descendants
-from hmlc_cli.data.implied import has_implied_ancestors
-from hmlc_cli.data.inference import Completion
+from hmlc_cli.data.descendants import settle_descendants
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary, inheriting
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
-from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
-from hmlc_cli.resources import require_memory
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix
 
 log = logging.getLogger(__name__)
 
 RETIRED = "retired_labels"  # `ids` and `classes`: the labels whose class was retired with no replacement
-INTRODUCED = "hierarchy/introduced"  # `classes`, and how many `rows` the file had when a release brought each
-_CLASS_LISTS = ("amendments/classes", "hierarchy/once_derived", f"{INTRODUCED}/classes")
+# The classes that a release brought, and how many rows the file had then.
+INTRODUCED = ("hierarchy/introduced/classes", "hierarchy/introduced/rows")
+_CLASS_LISTS = ("amendments/classes", "hierarchy/once_derived", INTRODUCED[0])
+
+Given = dict[LabelPath, Labels]
 
 
 def attach_hierarchy(
@@ -68,18 +66,13 @@ def attach_hierarchy(
     positions = np.full(data.n_classes, -1)
     positions[own] = fit.positions(matched)
     derived = np.arange(len(matched)) >= len(used) + len(spare)
-    given = carried_labels(data, positions, np.where(derived, 0, data.n_rows))
+    given = carried_labels(data, positions, derived, data.n_rows)
     if "truth" in given and not (is_settled or data.has("hierarchy") or has_implied_ancestors(data)):
         truth, answers = given["truth"].values, answers[positions[answers.columns] >= 0]
-        answered = _mask(answers.rows, positions[answers.columns], truth.shape)
-        doubt_negatives(given.values(), settle_descendants(truth, matched, whole, None, answered) != truth)
-    lost = retired_labels(data, {int(own[i]): key for i, key in fit.retired.items()})
-    doubt_candidates(given, lost, data.ids, matched)
-    keep_retired(data, lost)
-    completion = completion_of(data)
-    data.set_classes(matched.names)
-    data.set_hierarchy(matched, derived, whole)
-    _store(data, given, completion)
+        answered = CellMatrix.marking(answers.rows, positions[answers.columns], truth.shape)
+        doubt(given, settle_descendants(truth, matched, whole, None, answered) != truth)
+    keep_retired(data, retire(data, {int(own[i]): key for i, key in fit.retired.items()}, given, matched))
+    store_classes(data, matched, derived, whole, given, is_attached=True)
 
 
 def add_classes(
@@ -91,22 +84,16 @@ def add_classes(
     that are older than the class.
     """
     whole = data.vocabulary().joined(vocabulary or Hierarchy([]))
-    hierarchy, derived = with_classes(data, names, whole)
-    if len(hierarchy) == data.n_classes and (derived == data.derived()).all():
-        return
-    older = np.full(len(hierarchy), data.n_rows) if unknown else older_rows(data, hierarchy)
-    given = carried_labels(data, np.arange(data.n_classes), np.where(derived, 0, older))
-    store_classes(data, hierarchy, derived, whole, given, completion_of(data))
+    hierarchy, derived = with_classes(data, list(names), whole)
+    if not np.array_equal(derived, data.derived()):
+        older = data.n_rows if unknown else older_rows(data, hierarchy)
+        given = carried_labels(data, np.arange(data.n_classes), derived, older)
+        store_classes(data, hierarchy, derived, whole, given)
 
 
-def with_classes(
-    data: DataFile, names: Iterable[str], vocabulary: Hierarchy
-) -> tuple[Hierarchy, NDArray[np.bool_]]:
+def with_classes(data: DataFile, names: list[str], vocabulary: Hierarchy) -> tuple[Hierarchy, NDArray]:
     """The file's classes, then these and their ancestors; and which of all those are derived."""
-    names = list(names)
-    vocabulary = vocabulary.over([*vocabulary.names, *names])
-    ancestors = vocabulary.with_ancestors(vocabulary.index[name] for name in names)
-    hierarchy = vocabulary.over([*data.classes, *names, *(vocabulary.names[node] for node in ancestors)])
+    hierarchy = vocabulary.down_to(names, first=data.classes)
     derived = np.pad(data.derived(), (0, len(hierarchy) - data.n_classes), constant_values=True)
     derived[[hierarchy.index[name] for name in names]] = False
     return hierarchy, derived
@@ -115,43 +102,44 @@ def with_classes(
 def note_introduced(data: DataFile, names: Sequence[str]) -> None:
     """Record that nobody could have given these classes to the rows that the file has now."""
     if names:
-        counts = _introduced(data) | dict.fromkeys(names, data.n_rows)
-        data.put(f"{INTRODUCED}/classes", list(counts))
-        data.put(f"{INTRODUCED}/rows", np.array(list(counts.values()), np.int64))
-
-
-def _introduced(data: DataFile) -> dict[str, int]:
-    if not data.has(INTRODUCED):
-        return {}
-    return dict(zip(data.read_strings(f"{INTRODUCED}/classes"), data.read(f"{INTRODUCED}/rows"), strict=True))
+        counts = dict(data.read_pairs(*INTRODUCED)) | dict.fromkeys(names, data.n_rows)
+        data.put(INTRODUCED[0], list(counts))
+        data.put(INTRODUCED[1], np.array(list(counts.values()), np.int64))
 
 
 def older_rows(data: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
     """For each class, how many of the file's rows were labelled before the vocabulary had it."""
-    counts = _introduced(data)
-    return np.array([counts.get(name, 0) for name in hierarchy.names], np.intp)
+    counts = dict(data.read_pairs(*INTRODUCED))
+    return np.array([int(counts.get(name, 0)) for name in hierarchy.names], np.intp)
 
 
 def carried_labels(
-    data: DataFile, positions: NDArray[np.intp], unknown_rows: NDArray[np.integer]
-) -> dict[LabelPath, Labels]:
-    """The file's given labels, with each class at its position among others.
+    data: DataFile, positions: NDArray[np.intp], derived: NDArray[np.bool_], older: NDArray[np.intp] | int
+) -> Given:
+    """The file's given labels, with each class at its position among others, of which some are `derived`.
 
     Where several meet, a positive wins, then a hidden label, then a negative. A class to which none comes is
-    negative, except in as many first rows as `unknown_rows` says, and in rows with unknowns but no negative.
+    negative, except in its count of `older` rows, and in rows with unknowns but no negative.
     """
-    own, carried = ~data.derived(), dict[LabelPath, Labels]()
+    own, carried = ~data.derived(), Given()
     positions = np.where(own, positions, -1)
+    is_new = ~derived & ~np.isin(np.arange(len(derived)), positions)
     for path in stored_matrices(data):
         if carried and _truth_is_labels(data):  # which halves the time and the memory
             carried[path] = replace(carried["labels"])
             continue
         given = read_given(data, path)
-        values = _moved_labels(given.values, own, positions, unknown_rows)
+        values, hidden = given.values, given.origin == HIDDEN
+        is_open = ~(values == NEGATIVE).any_in(own) & ((values == UNKNOWN).any_in(own) | ~own.any())
+        values = move_columns(values, positions, len(derived), None if values.is_thin else UNKNOWN)
+        for count in np.unique(np.where(is_new, older, 0)[is_new]):
+            is_unknown = is_open | (np.arange(data.n_rows) < count)
+            for rows, label in ((is_unknown, UNKNOWN), (~is_unknown, NEGATIVE)):
+                cells = (values != label).within(rows, is_new & (older == count), exact=True)
+                values = values.filled(cells, label)
         carried[path] = Labels.given(values)
-        if (hidden := given.origin == HIDDEN).count():
-            hidden = move_columns(hidden, positions, len(unknown_rows)) & (values != POSITIVE)
-            carried[path] = Labels.given(values.filled(hidden, UNKNOWN), hidden)
+        if hidden.count():
+            carried[path].hide(move_columns(hidden, positions, len(derived)) & (values != POSITIVE))
     return carried
 
 
@@ -160,94 +148,53 @@ def _truth_is_labels(data: DataFile) -> bool:
     return is_equal and completion_of(data) == "none" and not (data.origin_matrix() == HIDDEN).count()
 
 
-def _moved_labels(
-    labels: LabelMatrix,
-    own: NDArray[np.bool_],
-    positions: NDArray[np.intp],
-    unknown_rows: NDArray[np.integer],
-) -> LabelMatrix:
-    is_new, blocks = ~np.isin(np.arange(len(unknown_rows)), positions), []
-    cells = 0
-    for rows, block in labels.blocks():
-        block = block.take_columns(np.flatnonzero(own))
-        is_open = ~(block == NEGATIVE).any_in() & ((block == UNKNOWN).any_in() | ~own.any())
-        moved = move_columns(block, positions[own], len(unknown_rows), None if block.is_thin else NEGATIVE)
-        for count in np.unique(unknown_rows[is_new]):
-            wanted = np.where(is_open | (np.arange(rows.start, rows.stop) < count), UNKNOWN, NEGATIVE)
-            lines = np.flatnonzero(wanted != (block.absent if block.is_thin else NEGATIVE))
-            columns = np.flatnonzero(is_new & (unknown_rows == count))
-            cells += len(lines) * len(columns) * moved.is_thin
-            require_memory(BYTES_PER_LISTED_CELL * cells, f"marking {len(columns):,} new classes as unknown")
-            moved = moved.with_cells(
-                lines.repeat(len(columns)), np.tile(columns, len(lines)), wanted[lines].repeat(len(columns))
-            )
-        blocks.append(moved)
-    return LabelMatrix.stack(blocks or [LabelMatrix.empty((0, len(unknown_rows)), np.int8(UNKNOWN))])
-
-
 def store_classes(
     data: DataFile,
     hierarchy: Hierarchy,
     derived: NDArray[np.bool_],
     vocabulary: Hierarchy,
-    given: Mapping[LabelPath, Labels],
-    completion: Completion,
+    given: Given,
+    is_attached: bool = False,
 ) -> None:
-    """Replace the file's classes and labels. A file with no hierarchy gains one only if there are edges."""
+    """Replace the file's classes and labels. It gains a hierarchy if one `is_attached` or has edges."""
+    completion = completion_of(data)
     data.set_classes(hierarchy.names)
-    if data.has("hierarchy") or len(vocabulary.edges):
+    if is_attached or data.has("hierarchy") or len(vocabulary.edges):
         data.set_hierarchy(hierarchy, derived, vocabulary)
     else:
         data.drop("scores")
         data.put_vocabulary(vocabulary.joined(hierarchy))
-    _store(data, given, completion)
-
-
-def _store(data: DataFile, given: Mapping[LabelPath, Labels], completion: Completion) -> None:
-    own = ~data.derived()
     for path, labels in given.items():
-        hidden = (labels.origin == HIDDEN).within(classes=own)
+        hidden = (labels.origin == HIDDEN).within(classes=~derived)
         store_inferred(data, path, Labels.given(labels.values, hidden), completion)
 
 
-def retired_labels(data: DataFile, keys: Mapping[int, str]) -> list[tuple[str, str]]:
-    """The id and the key of each positive label in the columns `keys`."""
-    columns, cells = np.array(list(keys), np.intp), set[tuple[int, int]]()
-    for path in stored_matrices(data) if keys else ():
-        cells.update(zip(*given_positives(data, path)[:, columns].nonzero(), strict=True))
-    return [(data.ids[row], keys[columns[at]]) for row, at in sorted(cells)]
+def doubt(given: Given, cells: CellMatrix) -> None:
+    """Make the negatives among some cells unknown."""
+    for labels in given.values() if cells.count() else ():
+        labels.values = labels.values.filled(cells & (labels.values == NEGATIVE), UNKNOWN)
 
 
-def doubt_candidates(
-    given: Mapping[LabelPath, Labels],
-    lost: Sequence[tuple[str, str]],
-    ids: Sequence[str],
-    hierarchy: Hierarchy,
-) -> None:
-    """A row that had a retired class is not known to lack the classes that may take its place."""
-    if not lost:
-        return
-    row_of, column_of = ({key: i for i, key in enumerate(keys)} for keys in (ids, hierarchy.keys))
-    cells = {
-        (row_of[row], column_of[other])
-        for row, key in lost
-        for other in hierarchy.retired[key].consider
-        if other in column_of
+def retire(data: DataFile, keys: Mapping[int, str], given: Given, later: Hierarchy) -> list[tuple[str, str]]:
+    """The id and the key of each positive label in the columns `keys`.
+
+    In `given`, such a row is then not known to lack the classes of `later` that may take its place.
+    """
+    if not keys or not given:
+        return []
+    lost = sum(given_positives(data, path)[:, list(keys)] for path in stored_matrices(data))
+    column_of, retired = {key: column for column, key in enumerate(later.keys)}, list(keys.values())
+    cells = [(row, retired[at]) for row, at in sorted(zip(*lost.nonzero(), strict=True))]
+    doubted = {
+        (row, column_of[k]) for row, key in cells for k in later.retired[key].consider if k in column_of
     }
-    rows, columns = np.array(sorted(cells), np.intp).reshape(-1, 2).T
-    doubt_negatives(given.values(), _mask(rows, columns, (len(ids), len(hierarchy))))
-
-
-def _mask(rows: NDArray[np.intp], columns: NDArray[np.intp], shape: tuple[int, int]) -> CellMatrix:
-    return CellMatrix.from_cells(rows, columns, np.ones(len(rows), bool), shape, False)
+    rows, columns = np.array(list(doubted), np.intp).reshape(-1, 2).T
+    doubt(given, CellMatrix.marking(rows, columns, (data.n_rows, len(later))))
+    return [(data.ids[row], key) for row, key in cells]
 
 
 def kept_retired(data: DataFile) -> list[tuple[str, str]]:
-    if not data.has(RETIRED):
-        return []
-    return list(
-        zip(data.read_strings(f"{RETIRED}/ids"), data.read_strings(f"{RETIRED}/classes"), strict=True)
-    )
+    return data.read_pairs(f"{RETIRED}/ids", f"{RETIRED}/classes")
 
 
 def keep_retired(data: DataFile, labels: Sequence[tuple[str, str]]) -> None:

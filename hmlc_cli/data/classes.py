@@ -9,8 +9,8 @@ import numpy as np
 from hmlc_cli.data.container import Container
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.document import dump_json, header_alone, parse_hierarchy
 from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes
-from hmlc_cli.hierarchy.stored import dump_json, load_json
 
 _PATHS = ("classes", "class_keys", "class_names", "hierarchy")
 
@@ -78,27 +78,26 @@ class ClassFile(Container):
     def drop(self, path: str) -> None:
         super().drop(path)
         if path.partition("/")[0] in _PATHS:
-            for cached in ("classes", "_described", "_hierarchy", "_vocabulary"):
+            for cached in ("classes", "_document", "_described", "_hierarchy", "_vocabulary"):
                 vars(self).pop(cached, None)
 
     @cached_property
+    def _document(self) -> str:
+        return self.read_strings("hierarchy/yaml")[0] if self.has("hierarchy/yaml") else ""
+
+    @cached_property
     def _described(self) -> Hierarchy:
-        """The stored document, with the keys and names that are stored beside it."""
-        whole = self._read_document() if self.has("hierarchy/yaml") else Hierarchy([])
-        whole = whole.over([*whole.names, *self.classes])
-        whole = whole.titled(self._paired("class_names/classes", "class_names/names"))
-        keys = self._paired("classes", "class_keys").items()
-        other = {name: key for name, key in keys if key not in (name, whole.about(name).code)}
-        return whole.with_info({name: replace(whole.about(name), code=key) for name, key in other.items()})
+        return self._parsed(self._document)
 
     @cached_property
     def _hierarchy(self) -> Hierarchy:
-        whole = self._described
         if not self.has("hierarchy/edges"):
-            return whole.over(self.classes)
+            return self._described.over(self.classes)
         edges = self.read("hierarchy/edges")
         if edges.size and (edges.ndim != 2 or edges.shape[1] != 2 or (edges != np.round(edges)).any()):
             raise self.error("hierarchy/edges", "must be e x 2 integers: (parent, child) class indices")
+        header = header_alone(self._document)  # which spares reading the edges twice
+        whole = self._parsed(header) if header else self._described
         try:
             return whole.like(self.classes, edges)
         except HmlcError as error:
@@ -109,17 +108,11 @@ class ClassFile(Container):
         """Above the file's own classes, /hierarchy/edges overrules the document."""
         return self._hierarchy.joined(self._described).over(self._described.names)
 
-    def _read_document(self) -> Hierarchy:
-        text = self.read_strings("hierarchy/yaml")[0]
-        if (stored := load_json(text)) is not None:
-            return stored
-        from hmlc_cli.hierarchy.document import parse_hierarchy
-
-        return parse_hierarchy(text, f"{self.name}: /hierarchy/yaml")
-
-    def _paired(self, names: str, values: str) -> dict[str, str]:
-        if not self.has(values):
-            return {}
-        if self.shape(names) != self.shape(values):
-            raise self.error(values, f"must have one entry for each of /{names}")
-        return dict(zip(self.read_strings(names), self.read_strings(values), strict=True))
+    def _parsed(self, document: str) -> Hierarchy:
+        """A document, with the classes, keys and names that are stored beside it."""
+        whole = parse_hierarchy(document, f"{self.name}: /hierarchy/yaml") if document else Hierarchy([])
+        whole = whole.over([*whole.names, *self.classes])
+        whole = whole.titled(dict(self.read_pairs("class_names/classes", "class_names/names")))
+        keys = self.read_pairs("classes", "class_keys")
+        other = {name: key for name, key in keys if key not in (name, whole.about(name).code)}
+        return whole.with_info({name: replace(whole.about(name), code=key) for name, key in other.items()})

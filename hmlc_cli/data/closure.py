@@ -1,11 +1,9 @@
 """From the classes that were assigned to all that they imply, and back."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import NEGATIVE, POSITIVE
+from hmlc_cli.data.codes import IMPLIED, NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
 from hmlc_cli.data.inference import inferred
 from hmlc_cli.data.labels import not_inferred
@@ -64,3 +62,33 @@ def without_derived(given: LabelMatrix, closed: LabelMatrix, derived: NDArray[np
         return np.where(is_own, own, np.minimum(implied, NEGATIVE))
 
     return LabelMatrix.classwise(own_or_denied, ~derived, given, closed)
+
+
+def has_implied_ancestors(data: DataFile) -> bool:
+    """Whether the source named only each row's most specific classes, as a Clus file does.
+
+    `mask` then also hides the ancestors that rested on a hidden cell, so an ancestor is known mostly where it
+    is positive. Learners need the labels `as_named`, in which cells are missing at random.
+    """
+    return IMPLIED.items() <= data.attrs("labels").items()
+
+
+def any_below(cells: NDArray[np.bool_], hierarchy: Hierarchy) -> NDArray[np.bool_]:
+    """For each cell of a mask, whether one of its class's descendants is set in that row."""
+    return hierarchy.propagate_max(cells) @ hierarchy.parent_matrix
+
+
+def as_named(labels: NDArray[np.int8], hierarchy: Hierarchy) -> NDArray[np.int8]:
+    """An ancestor is positive only where its row names it. Labels with nothing hidden stay as they are."""
+    unknown = labels == UNKNOWN
+    unknown &= ~unknown.all(axis=1, keepdims=True)
+    if not unknown.any():
+        return labels
+    followed = any_below(labels == POSITIVE, hierarchy) | (unknown & any_below(unknown, hierarchy))
+    return np.where(followed, np.int8(NEGATIVE), labels)
+
+
+def as_implied(named: NDArray[np.int8], hierarchy: Hierarchy) -> NDArray[np.int8]:
+    """The inverse of `as_named`."""
+    labels = np.where(any_below(named == UNKNOWN, hierarchy), np.int8(UNKNOWN), named)
+    return np.where(hierarchy.propagate_max(named) == POSITIVE, np.int8(POSITIVE), labels)

@@ -135,6 +135,14 @@ class Container:
         except UnicodeDecodeError:
             raise self.error(path, "holds text that is not UTF-8") from None
 
+    def read_pairs(self, names: str, values: str) -> list[tuple[str, str]]:
+        """Two lists of strings side by side, or nothing if the second is absent."""
+        if not self.has(values):
+            return []
+        if self.shape(names) != self.shape(values):
+            raise self.error(values, f"must have one entry for each of /{names}")
+        return list(zip(self.read_strings(names), self.read_strings(values), strict=True))
+
     def read_sparse(self, path: str, rows: slice | None = None) -> csr_array:
         """A CSR matrix, or a range of its rows, checked and in canonical form."""
         if not self.is_sparse(path):

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -19,6 +18,7 @@ from hmlc_cli.data.upgrade import upgrade
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.matrices import CellMatrix, LabelMatrix, ScoreMatrix
 from hmlc_cli.matrices import scores as score_module
 from hmlc_cli.matrices.cell_matrix import BLOCK_CELLS
@@ -97,18 +97,10 @@ class DataFile(ClassFile):
         for path in ("ids", "classes"):
             if len(self.shape(path)) != 1:
                 raise self.error(path, "must be a list of strings")
-            names = self.ids if path == "ids" else self.classes
-            if len(set(names)) != len(names):
-                repeated = [name for name, times in Counter(names).items() if times > 1]
-                raise self.error(path, f"repeats {listing(repeated)}; names must be unique")
-        for path in SHAPES:
-            if self.has(path):
-                self._check_shape(path, self.shape(path))
-        for path in filter(self.is_sparse, ABSENT):
-            if self.shape(f"{path}/absent") != (self.n_rows,):
-                raise self.error(
-                    f"{path}/absent", "must give each row the value of its cells that are not stored"
-                )
+            if len(set(names := getattr(self, path))) != len(names):
+                raise self.error(path, f"repeats {listing(repeats(names))}; names must be unique")
+        for path in filter(self.has, SHAPES):
+            self._check_shape(path, self.shape(path))
         if self.has("feature_names") and self.has("features"):
             columns = self.shape("features")[1]
             if self.shape("feature_names") != (columns,):
@@ -132,7 +124,6 @@ class DataFile(ClassFile):
         return any(map(self.is_sparse, ABSENT))
 
     def label_matrix(self, path: LabelPath = "labels") -> LabelMatrix:
-        self.require(path)
         return self._checked_matrix(path, LabelMatrix)
 
     def visible_labels(self, refit: bool = False) -> LabelMatrix:
@@ -150,7 +141,6 @@ class DataFile(ClassFile):
 
     def score_matrix(self) -> ScoreMatrix:
         """Scores that are too many to hold are read as they are used, so keep the file open until then."""
-        self.require("scores")
         if not self.has("scores/data") or self.shape("scores/data")[0] <= score_module.HELD_CELLS:
             return self._checked_matrix("scores", ScoreMatrix)
         pointers = self.read("scores/indptr")
@@ -181,10 +171,8 @@ class DataFile(ClassFile):
         return self.label_matrix("truth").dense(f"{self.name}: a dense copy of /truth")
 
     def scores(self, rows: slice | None = None) -> NDArray:
-        self.require("scores")
-        return self._checked_matrix("scores", ScoreMatrix, rows).dense(
-            f"{self.name}: a dense copy of /scores"
-        )
+        scores = self._checked_matrix("scores", ScoreMatrix, rows)
+        return scores.dense(f"{self.name}: a dense copy of /scores")
 
     def origin(self) -> NDArray[np.uint8]:
         return self.origin_matrix().dense(f"{self.name}: a dense copy of /origin")
@@ -192,7 +180,7 @@ class DataFile(ClassFile):
     def split(self) -> NDArray[np.uint8]:
         if not self.has("split"):
             return np.zeros(self.n_rows, dtype=np.uint8)
-        return self._checked("split", self.read("split"), lambda row: (row,))
+        return self._checked("split", self.read("split"))
 
     def text(self) -> list[str]:
         self.require("text")
@@ -235,7 +223,6 @@ class DataFile(ClassFile):
                 raise self.error(path, f"cannot hold {given[values != given][0]}")
         self._check_shape(path, values.shape)
         attrs = self.attrs(path) | dict(attrs or {})
-        attrs.pop("shape", None)
         if path == "split":
             unchanged = np.array_equal(values, self.split())
         else:
@@ -297,40 +284,36 @@ class DataFile(ClassFile):
             self._drop_stale(stale)
 
     def _checked_matrix(self, path: str, kind: type[Kind], rows: slice | None = None) -> Kind:
-        first = rows.indices(self.n_rows)[0] if rows else 0
+        self.require(path)
         values, absent = self.read_matrix(path, kind, rows).held()
+        values = self._checked(path, values)
         if absent is None:
-            return kind(self._checked(path, values, lambda row, column: (first + row, column)))
-        if not (np.isin(absent, ABSENT[path]) | (np.isnan(absent) & (path == "scores"))).all():
-            raise self.error(f"{path}/absent", f"must hold only {' and '.join(map(str, ABSENT[path]))}")
-
-        def place(cell: int) -> tuple[int, int]:
-            return first + int(np.searchsorted(values.indptr, cell, "right")) - 1, values.indices[cell]
-
-        values.data = self._checked(path, values.data, place)
+            return kind(values)
+        is_blank = np.isin(absent, ABSENT[path]) | (np.isnan(absent) & (path == "scores"))
+        if self.shape(f"{path}/absent") != (self.n_rows,) or not is_blank.all():
+            raise self.error(f"{path}/absent", f"must give each row {' or '.join(map(str, ABSENT[path]))}")
         return kind(values, absent.astype(values.dtype))
 
-    def _checked(self, path: str, values: NDArray, place: Callable[..., tuple[int, ...]]) -> NDArray:
-        """The values in their usual type. `place` turns a position among them into a row and a class."""
+    def _checked(self, path: str, values: Any) -> Any:
+        """An array or a CSR matrix in its usual type."""
         if path == "scores":
             return values.astype(np.result_type(values.dtype, np.float32), copy=False)
-        is_label = path in ("labels", "truth")
-        lowest, highest = (UNKNOWN, POSITIVE) if is_label else (0, TEST if path == "split" else HIDDEN)
-        in_range = values.size == 0 or (lowest <= values.min() and values.max() <= highest)
-        if not in_range or (values.dtype.kind == "f" and (values != np.round(values)).any()):
+        cells = values if isinstance(values, np.ndarray) else values.data
+        lowest, highest = (
+            (UNKNOWN, POSITIVE) if path in ORIGIN_OF else (0, TEST if path == "split" else HIDDEN)
+        )
+        in_range = cells.size == 0 or (lowest <= cells.min() and cells.max() <= highest)
+        if not in_range or (cells.dtype.kind == "f" and (cells != np.round(cells)).any()):
             allowed = list(range(lowest, highest + 1))
-            wrong = tuple(np.argwhere(~np.isin(values, allowed))[0])
-            row, *column = place(*wrong)
+            wrong = tuple(np.argwhere(~np.isin(cells, allowed))[0])
+            row, *column = wrong if cells is values else [axis[wrong] for axis in values.tocoo().coords]
             where = f"row {self.ids[row]!r}" + "".join(f", class {self.classes[c]!r}" for c in column)
-            raise self.error(path, f"holds {values[wrong]} at {where}; the values must be {allowed}")
-        return values.astype(np.int8 if is_label else np.uint8, copy=False)
+            raise self.error(path, f"holds {cells[wrong]} at {where}; the values must be {allowed}")
+        return values.astype(np.int8 if path in ORIGIN_OF else np.uint8, copy=False)
 
     def _check_shape(self, path: str, shape: tuple[int, ...]) -> None:
         lengths = {"n": self.n_rows, "m": self.n_classes}
         wanted = [lengths.get(axis) for axis in SHAPES[path]]
         if len(shape) != len(wanted) or any(w not in (None, s) for w, s in zip(wanted, shape, strict=True)):
-            raise self.error(
-                path,
-                f"has shape {' x '.join(map(str, shape)) or '()'}, but there are "
-                f"{self.n_rows} rows in /ids and {self.n_classes} classes in /classes",
-            )
+            sizes = f"{self.n_rows} rows in /ids and {self.n_classes} classes in /classes"
+            raise self.error(path, f"has shape {' x '.join(map(str, shape)) or '()'}, but there are {sizes}")

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import Labels
 from hmlc_cli.errors import counted, listing
-from hmlc_cli.hierarchy.cells import with_ancestors
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import Classes, match_classes
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices.csr import moves
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
@@ -44,14 +42,10 @@ def settle_descendants(
     nodes = match_classes(classes, hierarchy, "the data", renames=numbered).positions
     if meaning == "negative" or hierarchy.is_leaf[nodes[nodes >= 0]].all():
         return labels
-    from scipy.sparse import csr_array
-
-    found = np.flatnonzero(nodes >= 0)
-    node_of = csr_array((np.ones(len(found), bool), (found, nodes[found])), (len(nodes), len(hierarchy)))
-    above = with_ancestors(hierarchy.parent_matrix, hierarchy, True)  # each node's ancestors
-    under = csr_array((node_of @ above).T)  # each node's descendants, as columns of the labels
-    positive = labels.positives() @ node_of
-    specific = positive > (positive @ above)
+    node_of = moves(nodes, len(hierarchy))
+    specific = _most_specific(labels.positives() @ node_of, hierarchy)
+    above = hierarchy.parent_matrix @ hierarchy.lineage > 0  # each node's ancestors
+    under = (node_of @ above).T.tocsr()  # each node's descendants, as columns of the labels
     sizes = specific @ np.diff(under.indptr).astype(np.int64)
     if not sizes.any():
         return labels
@@ -76,18 +70,15 @@ def customary_meaning(data: DataFile) -> Meaning | None:
     if not data.has("truth"):
         return None
     truth, hierarchy = data.label_matrix("truth"), data.hierarchy()
-    positive = truth.positives() @ hierarchy.lineage > 0
-    specific = positive > positive @ hierarchy.parent_matrix
+    specific = _most_specific(truth.positives(), hierarchy)
     children = truth.at(*(specific @ hierarchy.parent_matrix.T).nonzero())
     if not len(children):
         return None
     return "unknown" if np.mean(children == UNKNOWN) > 0.5 else "negative"
 
 
-def doubt_negatives(given: Iterable[Labels], cells: CellMatrix) -> None:
-    """Make the negatives among some cells unknown."""
-    for labels in given if cells.count() else ():
-        labels.values = labels.values.filled(cells & (labels.values == NEGATIVE), UNKNOWN)
+def _most_specific(positives: csr_array, hierarchy: Hierarchy) -> csr_array:
+    return positives > (positives @ hierarchy.parent_matrix @ hierarchy.lineage > 0)
 
 
 def _mostly_reach_leaves(specific: csr_array, hierarchy: Hierarchy) -> bool:

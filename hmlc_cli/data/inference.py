@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.container import Kind
 from hmlc_cli.hierarchy.cells import with_ancestors
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
-from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
+from hmlc_cli.matrices.csr import new_csr, only_cells, rows_of, with_data
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
@@ -79,57 +78,45 @@ def _upward(given: LabelMatrix, hierarchy: Hierarchy, derived: NDArray, complete
         unknown = with_ancestors(labels.cells_of(UNKNOWN), hierarchy, True, only=derived)
         negative = labels.cells_of(NEGATIVE)  # stored only in the rows that are otherwise unknown
         step = only_cells(hierarchy.parent_matrix, derived[hierarchy.parent_matrix.indices])
-        while (found := with_all(negative, step) > negative).nnz:
+        while (found := _with_all(negative, step) > negative).nnz:
             negative = negative + found
-        labels = marked(marked(labels, unknown, UNKNOWN), negative, NEGATIVE)
+        labels = _marked(_marked(labels, unknown, UNKNOWN), negative, NEGATIVE)
     positive = given.cells_of(POSITIVE) if complete else positive
-    return marked(labels, with_ancestors(positive, hierarchy, True, None if complete else derived), POSITIVE)
+    return _marked(labels, with_ancestors(positive, hierarchy, True, None if complete else derived), POSITIVE)
 
 
 def _downward(closed: LabelMatrix, hierarchy: Hierarchy) -> LabelMatrix:
     """All under a negative becomes negative. A row that is then mostly negative lists its other cells."""
-    from scipy.sparse import csr_array
-
-    down = csr_array(hierarchy.parent_matrix.T)
-    below = np.ones(len(hierarchy))  # a class with several parents is shared among them
-    for parent, child in hierarchy.edges_upward.tolist():
-        below[parent] += below[child] / len(hierarchy.parents[child])
+    down, under = hierarchy.parent_matrix.T.tocsr(), hierarchy.lineage.T.tocsr().astype(bool)
     negative = closed.cells_of(NEGATIVE)
-    turned = (closed.absent == UNKNOWN) & (2 * ((negative > negative @ down) @ below) > len(hierarchy))
-    newest = only_cells(negative, ~turned[rows_of(negative)])
-    while newest.nnz:
-        require_memory(BYTES_PER_CELL * float((newest @ np.diff(down.indptr)).sum()), "listing the negatives")
-        newest = (newest @ down) > negative
-        negative = negative + newest
-    result = marked(closed, negative, NEGATIVE)
+    sizes = (negative > negative @ down) @ np.diff(under.indptr).astype(np.int64)
+    has_unknown = np.diff(closed.cells_of(UNKNOWN).indptr) > 0
+    mostly = np.where(closed.absent == NEGATIVE, has_unknown, 2 * sizes > len(hierarchy))
+    require_memory(BYTES_PER_CELL * float(sizes[~mostly].sum()), "listing the negatives")
+    result = _marked(closed, only_cells(negative, ~mostly[rows_of(negative)]) @ under, NEGATIVE)
 
-    # The other rows are walked from the roots, through the cells that are not negative.
-    walked = turned | ((closed.absent == NEGATIVE) & (np.diff(closed.cells_of(UNKNOWN).indptr) > 0))
-
+    # Those rows are walked from the roots, through the cells that are not negative.
     def not_negative(cells: csr_array) -> csr_array:
         return only_cells(cells, closed.at(rows_of(cells), cells.indices) != NEGATIVE)
 
     stored = with_data(closed.stored, np.ones(closed.stored.nnz, bool))
-    roots = only_cells(stored, walked[closed.cell_rows] & hierarchy.is_root[stored.indices])
-    kept = not_negative(roots + csr_array(turned[:, None]) @ csr_array(hierarchy.is_root[None]))
-    while True:
-        require_memory(
-            BYTES_PER_CELL * float((kept @ np.diff(down.indptr)).sum()), "listing the unknown cells"
-        )
-        if not (found := not_negative(with_all(kept, down) > kept)).nnz:
-            break
-        kept = kept + found
-    emptied = result.fill_rows(walked, NEGATIVE)
-    return marked(marked(emptied, kept, UNKNOWN), closed.cells_of(POSITIVE), POSITIVE)
+    roots = only_cells(stored, mostly[closed.cell_rows] & hierarchy.is_root[stored.indices])
+    turned = new_csr((mostly & (closed.absent == UNKNOWN))[:, None])
+    kept = found = not_negative(roots + turned @ new_csr(hierarchy.is_root[None]))
+    while found.nnz:
+        require_memory(BYTES_PER_CELL * float((kept @ np.diff(down.indptr)).sum()), "listing unknown cells")
+        kept = kept + (found := not_negative(_with_all(kept, down) > kept))
+    emptied = result.fill_rows(mostly, NEGATIVE)
+    return _marked(_marked(emptied, kept, UNKNOWN), closed.cells_of(POSITIVE), POSITIVE)
 
 
-def with_all(cells: csr_array, step: csr_array) -> csr_array:
+def _with_all(cells: csr_array, step: csr_array) -> csr_array:
     """Where a step along edges leads from some cells, if all edges that lead there start among them."""
     reached = cells @ step.astype(np.int32)
     wanted = np.bincount(step.indices, minlength=step.shape[1])
     return only_cells(with_data(reached, np.ones(reached.nnz, bool)), reached.data == wanted[reached.indices])
 
 
-def marked(labels: Kind, cells: csr_array, value: int) -> Kind:
+def _marked(labels: LabelMatrix, cells: csr_array, value: int) -> LabelMatrix:
     """The labels with a value in the cells that a SciPy matrix marks."""
     return labels.filled(CellMatrix.of(cells, False), value) if cells.nnz else labels

@@ -1,6 +1,10 @@
 """A file's labels as they were given, and as they are stored with all that the hierarchy implies."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +12,12 @@ from numpy.typing import NDArray
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
 from hmlc_cli.data.inference import Completion, inferred
+from hmlc_cli.errors import counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -31,6 +38,11 @@ class Labels:
 
     def hide(self, cells: CellMatrix) -> None:
         self.values, self.origin = self.values.filled(cells, UNKNOWN), self.origin.filled(cells, HIDDEN)
+
+    def mark_lost(self, truth: LabelMatrix, rows: NDArray[np.bool_], classes: NDArray[np.bool_]) -> None:
+        """In some rows and classes, mark as hidden what the truth knows and the labels do not."""
+        lost = (self.values == UNKNOWN) & (truth != UNKNOWN) & (self.origin != HIDDEN)
+        self.origin = self.origin.filled(lost.within(rows, classes), HIDDEN)
 
 
 def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], completion: Completion) -> Labels:
@@ -91,12 +103,6 @@ def read_given(data: DataFile, path: LabelPath) -> Labels:
     return Labels.given(retract(stored, origin, data.hierarchy(), derived), hidden)
 
 
-def mark_lost(given: Labels, truth: LabelMatrix, rows: NDArray[np.bool_], classes: NDArray[np.bool_]) -> None:
-    """In some rows and classes, mark as hidden what the truth knows and the labels do not."""
-    lost = (given.values == UNKNOWN) & (truth != UNKNOWN) & (given.origin != HIDDEN)
-    given.origin = given.origin.filled(lost.within(rows, classes), HIDDEN)
-
-
 def completion_of(data: DataFile) -> Completion:
     """How far the file's labels have been completed."""
     for path in ORIGIN_OF:
@@ -133,7 +139,68 @@ def _marked_only_in(classes: NDArray[np.bool_], origin: NDArray[np.uint8]) -> ND
     return np.where(classes | (origin != OVER_UNKNOWN), origin, np.uint8(GIVEN))
 
 
+def keep_implied(data: DataFile, path: LabelPath, wanted: Any) -> None:
+    """Make the `wanted` cells positive, as inferred ones, where a positive under them implies it.
+
+    A class that was derived from its children, and now has labels of its own, would lose them otherwise.
+    """
+    values, origin = data.label_matrix(path), data.origin_matrix(path)
+    positives = values.positives()
+    rows, columns = (wanted.multiply(positives @ data.hierarchy().lineage > 0) > positives).nonzero()
+    if (shown := origin.at(rows, columns) != HIDDEN).any():
+        rows, columns = rows[shown], columns[shown]
+        over = np.where(values.at(rows, columns) == UNKNOWN, OVER_UNKNOWN, OVER_NEGATIVE)
+        data.set_codes(path, values.with_cells(rows, columns, POSITIVE), {"completion": completion_of(data)})
+        data.set_codes(ORIGIN_OF[path], origin.with_cells(rows, columns, over))
+
+
 def keep_truth(data: DataFile) -> None:
     """Copy /labels to a missing /truth, before anything is hidden."""
     if not data.has("truth"):
         store_inferred(data, "truth", Labels.given(read_given(data, "labels").values), completion_of(data))
+
+
+@contextmanager
+def editing_labels(data: DataFile) -> Iterator[Labels]:
+    """The given /labels, for the block to hide some. All else is then inferred again from what is left."""
+    keep_truth(data)
+    given, completion = read_given(data, "labels"), completion_of(data)
+    yield given
+    store_inferred(data, "labels", given, completion)
+
+
+@dataclass
+class Changes:
+    """What completion did to one matrix, as counts per class."""
+
+    positives: NDArray[np.int64]  # unknown cells that became positive
+    conflicts: NDArray[np.int64]  # negatives that became positive
+    negatives: NDArray[np.int64]  # unknown cells that became negative
+
+
+def complete_labels(data: DataFile, negatives: bool = False) -> dict[LabelPath, Changes]:
+    """Make every ancestor of a positive positive, in /labels and /truth, over an explicit negative too.
+
+    With `negatives`, the unknown descendants of a negative then become negative.
+    """
+    completion: Completion = "both" if negatives or completion_of(data) == "both" else "up"
+    given = {path: read_given(data, path) for path in stored_matrices(data) or ORIGIN_OF}
+    steps, changes = ((UNKNOWN, POSITIVE), (NEGATIVE, POSITIVE), (UNKNOWN, NEGATIVE)), {}
+    for path, labels in given.items():
+        before, after = data.label_matrix(path), store_inferred(data, path, labels, completion).values
+        changes[path] = Changes(*(((before == old) & (after == new)).count(axis=0) for old, new in steps))
+        _report(path, changes[path], data.classes)
+    return changes
+
+
+def _report(matrix: str, changes: Changes, classes: list[str]) -> None:
+    positives, conflicts, negatives = (int(counts.sum()) for counts in vars(changes).values())
+    worst = [classes[column] for column in np.argsort(-changes.conflicts)[:3] if changes.conflicts[column]]
+    log.info(
+        "/%s: added %s and %s; %s",
+        *(matrix, counted(positives + conflicts, "positive"), counted(negatives, "negative")),
+        counted(conflicts, "conflict") + (f" with a negative, most in {listing(worst)}" if worst else ""),
+    )
+    for name, *counts in zip(classes, *vars(changes).values(), strict=True):
+        if any(counts):
+            log.debug("  %s: %d positive over unknown, %d over negative, %d negative", name, *counts)

@@ -151,9 +151,9 @@ class Provenance:
         recorded = [part.rows.ids for part in self._here(uses)]
         return np.isin(digests(ids), np.concatenate(recorded)) if recorded else np.zeros(len(ids), dtype=bool)
 
-    def copied_rows(self, data: DataFile) -> NDArray[np.bool_]:
+    def copied_rows(self, data: DataFile, groups: NDArray | None = None) -> NDArray[np.bool_]:
         """Whether each row of a file is a copy of another, here or elsewhere, whose labels were fitted."""
-        groups, learned = copies_in(data), self.rows(data.ids, FITTED)
+        groups, learned = copies_in(data) if groups is None else groups, self.rows(data.ids, FITTED)
         copied = np.isin(groups, groups[learned])
         if elsewhere := [part.rows for part in self.parts if part.use in FITTED and part.rows.has_inputs]:
             copied |= copies_of(data, elsewhere)

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmlc_cli.data.amendments import keep_for_grading
+from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.codes import HIDDEN, POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.copies import copies_in, joined
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.folds import draw_parts
-from hmlc_cli.data.inference import inferred
-from hmlc_cli.data.labels import completion_of, keep_truth, mark_lost, own_classes, read_given, store_inferred
+from hmlc_cli.data.labels import editing_labels, own_classes, read_given
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.matrices import CellMatrix, LabelMatrix
+from hmlc_cli.matrices import LabelMatrix
 
 log = logging.getLogger(__name__)
 
@@ -29,24 +29,44 @@ def split_rows(
 
     `groups` names a group for each row. A group goes to one part, and so do the copies of a row.
     """
-    keep_truth(data)
-    completion = completion_of(data)
-    split = data.split().copy()
-    given = read_given(data, "labels")
-    truth = read_given(data, "truth").values
-    # A cell that learners could not see before stays hidden, even if its row passes through the test set.
-    hierarchy, derived, was_test = data.hierarchy(), data.derived(), split == TEST
-    own = own_classes(hierarchy, derived)
-    mark_lost(given, truth, ~was_test, own)
-    hidden = given.origin == HIDDEN
-    if was_test.any():
-        restored = truth.filled(hidden, UNKNOWN).fill_rows(~was_test, UNKNOWN)
-        given.values = LabelMatrix.cellwise(np.maximum, restored, given.values.fill_rows(was_test, UNKNOWN))
+    shares = {code: share for code, share in ((VAL, val), (TEST, test)) if share is not None}
+    if wrong := [share for share in shares.values() if not 0 <= share < 1]:
+        raise HmlcError(f"a fraction of the rows must be at least 0 and below 1, not {wrong[0]}")
+    was_test, own = data.split() == TEST, own_classes(data.hierarchy(), data.derived())
+    with editing_labels(data) as given:
+        # A cell that learners could not see before stays hidden, even if its row passes through the test set.
+        truth = read_given(data, "truth").values
+        given.mark_lost(truth, ~was_test, own)
+        hidden = given.origin == HIDDEN
+        if was_test.any():
+            restored = truth.filled(hidden, UNKNOWN).fill_rows(~was_test, UNKNOWN)
+            given.values = LabelMatrix.cellwise(
+                np.maximum, restored, given.values.fill_rows(was_test, UNKNOWN)
+            )
+        labelled = (given.values != UNKNOWN).any_in(own) | hidden.any_in()
+        split = _draw_split(data, given.values, labelled, shares, seed, groups)
+        # Where the test rows were set aside first, `mask` and `--shots` passed them by.
+        if was_test.any() and hidden.count() and not hidden.any_in()[was_test].any():
+            given.hide((given.values != UNKNOWN).within(was_test, own))
+            log.info(
+                "the former test rows' labels stay hidden too; to train on them, split before hiding any"
+            )
+        given.values = given.values.fill_rows(split == TEST, UNKNOWN)
+        data.set_codes("split", split)
+    keep_for_grading(data)
+    log.info("%d training, %d validation and %d test rows", *np.bincount(split, minlength=3))
 
-    labelled = (given.values != UNKNOWN).any_in(own) | hidden.any_in()
-    asked = {code: share for code, share in ((VAL, val), (TEST, test)) if share is not None}
-    split[np.isin(split, list(asked))] = TRAIN
-    together = copies_in(data)
+
+def _draw_split(
+    data: DataFile,
+    labels: LabelMatrix,
+    labelled: NDArray[np.bool_],
+    shares: dict[int, float],
+    seed: int,
+    groups: ArrayLike | None,
+) -> NDArray[np.uint8]:
+    """The file's split, with the parts that have `shares` drawn again from the labelled rows."""
+    split, together = np.where(np.isin(data.split(), list(shares)), TRAIN, data.split()), copies_in(data)
     if copied := np.count_nonzero(np.bincount(together)[together] > 1):
         log.info("%s have a copy, and stay with it", counted(copied, "row"))
     if groups is not None:
@@ -54,29 +74,17 @@ def split_rows(
         together = joined(together, groups)
     free = ~np.isin(together, together[split != TRAIN])  # a copy of a row that stays is not drawn
     pool = np.flatnonzero(free & labelled)
-    sizes = [_size(share, int(labelled.sum())) for share in asked.values()]
+    sizes = [max(round(share * int(labelled.sum())), 1) if share else 0 for share in shares.values()]
     if sum(sizes) >= len(pool):
         raise HmlcError(
             f"{data.name}: setting {counted(sum(sizes), 'row')} aside leaves none of the {len(pool):,} "
             "labelled rows for training; lower --test or --val"
         )
-    positives = inferred(given.values[pool], hierarchy, derived, "up") == POSITIVE
-    parts = draw_parts(
-        positives, [len(pool) - sum(sizes), *sizes], np.random.default_rng(seed), together[pool]
-    )
-    side = np.full(data.n_rows, TRAIN, np.uint8)
-    side[together[pool]] = np.array([TRAIN, *asked])[parts]
-    split = np.where(free, side[together], split)
-
-    # Where the test rows were set aside first, `mask` and `--shots` passed them by.
-    if was_test.any() and hidden.count() and not hidden.any_in()[was_test].any():
-        given.hide((given.values != UNKNOWN).within(was_test, own))
-        log.info("the former test rows' labels stay hidden too; to train on them, split before hiding any")
-    given.values = given.values.fill_rows(split == TEST, UNKNOWN)
-    data.set_codes("split", split)
-    store_inferred(data, "labels", given, completion)
-    keep_for_grading(data)
-    log.info("%d training, %d validation and %d test rows", *np.bincount(split, minlength=3))
+    positives = closed_upward(labels[pool], data.hierarchy(), data.derived()) == POSITIVE
+    random, side = np.random.default_rng(seed), np.full(data.n_rows, TRAIN, np.uint8)
+    parts = draw_parts(positives, [len(pool) - sum(sizes), *sizes], random, together[pool])
+    side[together[pool]] = np.array([TRAIN, *shares])[parts]
+    return np.where(free, side[together], split)
 
 
 def _check_straddling(data: DataFile, groups: NDArray, split: NDArray) -> None:
@@ -94,19 +102,8 @@ def keep_shots(data: DataFile, shots: int, seed: int = 0) -> None:
     """Keep the labels of `shots` positive training rows per leaf class, and hide those of all other rows."""
     if shots < 1:
         raise HmlcError(f"the number of shots must be at least 1, not {shots}")
-    keep_truth(data)
-    completion = completion_of(data)
-    kept = _draw_shots(data, data.visible_labels() == POSITIVE, shots, seed)
-    given = read_given(data, "labels")
-    given.hide((data.label_matrix() != UNKNOWN).within(~kept))
-    store_inferred(data, "labels", given, completion)
-    log.info("kept the labels of %s", counted(int(kept.sum()), "training row"))
-
-
-def _draw_shots(data: DataFile, positives: CellMatrix, shots: int, seed: int) -> NDArray[np.bool_]:
-    random = np.random.default_rng(seed)
-    kept = np.zeros(data.n_rows, dtype=bool)
-    short, by_class = [], positives.as_csr().tocsc()
+    random, kept, short = np.random.default_rng(seed), np.zeros(data.n_rows, dtype=bool), []
+    by_class = data.visible_labels().positives().tocsc()
     for leaf in np.flatnonzero(data.hierarchy().is_leaf):
         # The order does not depend on `shots`, so a larger draw contains a smaller one.
         rows = random.permutation(by_class.indices[by_class.indptr[leaf] : by_class.indptr[leaf + 1]])
@@ -117,10 +114,6 @@ def _draw_shots(data: DataFile, positives: CellMatrix, shots: int, seed: int) ->
         raise HmlcError(f"{data.name}: no training row has a positive leaf label to draw shots from")
     if short:
         log.info("fewer than %s to draw for %s", counted(shots, "positive training row"), listing(short))
-    return kept
-
-
-def _size(share: float, rows: int) -> int:
-    if not 0 <= share < 1:
-        raise HmlcError(f"a fraction of the rows must be at least 0 and below 1, not {share}")
-    return max(round(share * rows), 1) if share else 0
+    with editing_labels(data) as given:
+        given.hide((data.label_matrix() != UNKNOWN).within(~kept))
+    log.info("kept the labels of %s", counted(int(kept.sum()), "training row"))

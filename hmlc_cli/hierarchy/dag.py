@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise, repeat
 from typing import TYPE_CHECKING
 
@@ -104,6 +105,8 @@ class Hierarchy:
     @cached_property
     def keys(self) -> list[str]:
         """Each class's identifier in its vocabulary, or else its name. A shared code identifies nothing."""
+        if not any(about.code for about in self.info.values()):
+            return self.names
         codes = [self.about(name).code or name for name in self.names]
         uses = Counter(codes)
         return [code if uses[code] == 1 else name for name, code in zip(self.names, codes, strict=True)]
@@ -212,6 +215,11 @@ class Hierarchy:
         edges = position[self.edges]
         return self.like(names, edges[(edges >= 0).all(axis=1)])
 
+    def down_to(self, names: Sequence[str], first: Sequence[str] = ()) -> Hierarchy:
+        """The hierarchy `over` the classes `first`, then `names`, and then the ancestors of those names."""
+        ancestors = self.with_ancestors(self.index[name] for name in names if name in self.index)
+        return self.over([*first, *names, *(self.names[node] for node in ancestors)])
+
     def among(self, kept: NDArray[np.intp]) -> Hierarchy:
         """The hierarchy on some of its classes, in class order, with edges that pass over those left out."""
         if len(kept) == len(self):
@@ -281,35 +289,23 @@ class Hierarchy:
         return Hierarchy(names, edges, kept, self.name, self.source, self.retired)
 
     def _find_levels(self) -> NDArray[np.int32]:
-        # Most classes are leaves, which no cycle holds, so only the others take a step of the loop.
-        to_leaf, inner = self.is_leaf[self.edges[:, 1]], np.flatnonzero(~self.is_leaf)
-        among = np.searchsorted(inner, self.edges[~to_leaf])
-        children, depths = _lists(among, len(inner)), [1] * len(inner)
-        waiting = np.bincount(among[:, 1], minlength=len(inner)).tolist()
-        ready = [i for i, count in enumerate(waiting) if count == 0]
-        for parent in ready:  # grows while it is read
-            for child in children[parent]:
-                depths[child] = max(depths[child], depths[parent] + 1)
-                waiting[child] -= 1
-                if waiting[child] == 0:
-                    ready.append(child)
-        if len(ready) < len(inner):
-            cycle = self._show_cycle(set(inner[np.flatnonzero(waiting)].tolist()))
-            raise HmlcError(f"the hierarchy has a cycle: {cycle}; remove one of its edges")
+        # Most classes are leaves, which no cycle holds, so only the others are sorted one by one.
+        to_leaf = self.is_leaf[self.edges[:, 1]]
+        sorter = TopologicalSorter[int](dict.fromkeys(np.flatnonzero(~self.is_leaf).tolist(), ()))
+        for parent, child in self.edges[~to_leaf].tolist():
+            sorter.add(child, parent)
+        try:
+            sorter.prepare()
+        except CycleError as error:
+            cycle = [self.names[node] for node in error.args[1]]
+            shown = " > ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])
+            raise HmlcError(f"the hierarchy has a cycle: {shown}; remove one of its edges") from None
         levels = np.ones(len(self), np.int32)
-        levels[inner] = depths
+        for level, ready in enumerate(iter(sorter.get_ready, ()), 1):
+            levels[list(ready)] = level
+            sorter.done(*ready)
         np.maximum.at(levels, self.edges[to_leaf, 1], levels[self.edges[to_leaf, 0]] + 1)
         return levels
-
-    def _show_cycle(self, waiting: set[int]) -> str:
-        # A class that still waits has a parent that waits, so walking upward must come round.
-        node = min(waiting)
-        position: dict[int, int] = {}
-        while node not in position:
-            position[node] = len(position)
-            node = next(parent for parent in self.parents[node] if parent in waiting)
-        cycle = [self.names[i] for i in reversed([*list(position)[position[node] :], node])]
-        return " > ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])
 
 
 def check_depth(depth: int, source_name: str) -> None:

@@ -29,9 +29,7 @@ class Fit:
 
     def hierarchy(self, more: Sequence[str] = ()) -> Hierarchy:
         """The labels' classes in their order, then `more`, then the ancestors of both."""
-        whole, own = self.vocabulary, [*self.classes, *more]
-        ancestors = whole.with_ancestors(whole.index[name] for name in own)
-        return whole.over([*own, *(whole.names[node] for node in ancestors)])
+        return self.vocabulary.down_to([*self.classes, *more])
 
     def positions(self, hierarchy: Hierarchy) -> NDArray[np.intp]:
         return np.array([-1 if name is None else hierarchy.index[name] for name in self.names], np.intp)

@@ -48,9 +48,8 @@ def prune(hierarchy: Hierarchy, labels: Mapping[str, str | None], source_name: s
 def _rebuild(
     hierarchy: Hierarchy, same: dict[str, int], under: dict[str, int], lacking: list[str]
 ) -> Hierarchy:
-    kept = hierarchy.over(
-        [hierarchy.names[n] for n in hierarchy.with_ancestors([*same.values(), *under.values()])]
-    )
+    nodes = hierarchy.with_ancestors([*same.values(), *under.values()])
+    kept = hierarchy.over([hierarchy.names[node] for node in nodes])
     spelling = {hierarchy.names[node]: label for label, node in same.items()}
     # A label that is placed elsewhere may share its name with one of the ancestors kept.
     clashing = {name: f"{name} (taxonomy)" for name in under if name in kept.index and name not in spelling}

@@ -59,6 +59,11 @@ class CellMatrix:
         return cls.of(new_csr((values, (rows, columns)), shape=shape), absent)
 
     @classmethod
+    def marking(cls, rows: NDArray, columns: NDArray, shape: tuple[int, int]) -> Self:
+        """The mask of some cells."""
+        return cls.from_cells(rows, columns, np.ones(len(rows), bool), shape, False)
+
+    @classmethod
     def empty(cls, shape: tuple[int, int], absent: NDArray | np.generic) -> Self:
         """One value throughout, or throughout each row."""
         return cls.of(new_csr(shape, dtype=absent.dtype), absent)
@@ -310,7 +315,7 @@ class CellMatrix:
             changed = self._values.copy()
             changed[rows, columns] = values
             return self._new(changed)
-        chosen = CellMatrix.from_cells(rows, columns, np.ones(len(rows), bool), self.shape, False)
+        chosen = CellMatrix.marking(rows, columns, self.shape)
         return self.cellwise(np.where, chosen, self.from_cells(rows, columns, values, self.shape, 0), self)
 
     # Masks

@@ -33,6 +33,12 @@ def _blank(rows: int, width: int) -> csr_array:
     return new_csr((rows, width))
 
 
+def moves(positions: NDArray[np.intp], width: int) -> csr_array:
+    """The factor that takes each column of a boolean matrix to its position among `width`, or at -1 away."""
+    kept = np.flatnonzero(positions >= 0)
+    return new_csr((np.ones(len(kept), bool), (kept, positions[kept])), (len(positions), width))
+
+
 def rows_of(matrix: csr_array) -> NDArray[np.intp]:
     """The row of each stored cell."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

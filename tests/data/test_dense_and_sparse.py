@@ -5,13 +5,12 @@ import pytest
 
 from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.codes import HIDDEN, IMPLIED, NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
-from hmlc_cli.data.complete import complete_labels
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.folds import draw_parts
-from hmlc_cli.data.mask import mask_labels
+from hmlc_cli.data.labels import complete_labels
+from hmlc_cli.data.mask import coarsen_labels, keep_positives, mask_labels
 from hmlc_cli.data.split import keep_shots, split_rows
 from hmlc_cli.data.summary import summarize_data
-from hmlc_cli.data.weaken import coarsen_labels, keep_positives
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.matrices import CellMatrix, LabelMatrix, cell_matrix

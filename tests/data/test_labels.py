@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from hmlc_cli.data.attach import attach_hierarchy
-from hmlc_cli.data.complete import complete_labels
 from hmlc_cli.data.folds import draw_parts
+from hmlc_cli.data.labels import complete_labels
 from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.data.split import keep_shots, split_rows
 from hmlc_cli.hierarchy.dag import Hierarchy

@@ -8,68 +8,61 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data import attach
 from hmlc_cli.data.amendments import Amendments
-from hmlc_cli.data.codes import HIDDEN, TEST, TRAIN
-from hmlc_cli.data.datafile import DataFile, LabelPath
-from hmlc_cli.data.descendants import customary_meaning, doubt_negatives, settle_descendants
-from hmlc_cli.data.labels import Labels, completion_of, keep_truth, stored_matrices
+from hmlc_cli.data.attach import Given
+from hmlc_cli.data.codes import HIDDEN, TEST
+from hmlc_cli.data.container import Kind
+from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.descendants import customary_meaning, settle_descendants
+from hmlc_cli.data.labels import Labels, completion_of, keep_implied, keep_truth, stored_matrices
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import follow, match_classes
-from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix
-from hmlc_cli.workflows.updating.changes import Change, of_cells
-from hmlc_cli.workflows.updating.positives import closed, keep_implied, stored_positives
-from hmlc_cli.workflows.updating.rows import append_rows, place_rows
-
-Given = dict[LabelPath, Labels]
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
+from hmlc_cli.workflows.updating.changes import Change, of_cells, of_classes
+from hmlc_cli.workflows.updating.rows import take_rows
 
 
 def add_file(data: DataFile, other: DataFile, renames: Mapping[str, str], deny_new: bool) -> list[Change]:
     """A class that the old rows could not have had is unknown in them, or with `deny_new` negative."""
     known, old_rows = data.vocabulary(), data.n_rows
-    rows, changes = place_rows(data, other)
+    rows, changes = take_rows(data, other)
+    if not stored_matrices(other):
+        return changes
+    if not data.has("labels"):
+        nothing = LabelMatrix.empty((data.n_rows, data.n_classes), np.int8(UNKNOWN))
+        attrs = {"completion": completion_of(data if data.has("truth") else other)}
+        data.set_codes("labels", nothing.held_as(data.holds_sparse or other.holds_sparse), attrs)
+    keep_truth(data)
     vocabulary, names, retired = _widened(data, other, renames)
-    is_own = ~other.derived() & bool(stored_matrices(other))
-    hierarchy, derived = attach.with_classes(data, filter(None, np.array(names, object)[is_own]), vocabulary)
+    given_names = [name for name, is_derived in zip(names, other.derived(), strict=True) if not is_derived]
+    hierarchy, derived = attach.with_classes(data, list(filter(None, given_names)), vocabulary)
     columns = np.array([hierarchy.index.get(name or "", -1) for name in names], np.intp)
-    changes += [
-        Change("new class", "", name, title)
-        for name, title in zip(hierarchy.names, hierarchy.titles, strict=True)
-        if name not in known.index
-    ]
+    changes += of_classes(
+        "new class", hierarchy, np.flatnonzero([c not in known.index for c in hierarchy.names])
+    )
 
-    if data.has("labels"):
-        keep_truth(data)
-    unknown_rows = _unknown_rows(data, hierarchy) * (~derived & (not deny_new))
-    ours = attach.carried_labels(data, np.arange(data.n_classes), unknown_rows)
+    older = 0 if deny_new else _unknown_rows(data, hierarchy)
+    ours = attach.carried_labels(data, np.arange(data.n_classes), derived, older)
     is_open_list = _is_list(other) and not other.has("hierarchy")  # which could have named any class
     theirs = attach.carried_labels(
-        other, columns, _unknown_rows(other, hierarchy) * (~derived & (not is_open_list))
+        other, columns, derived, 0 if is_open_list else _unknown_rows(other, hierarchy)
     )
     if "truth" in theirs and len(vocabulary.edges):
-        doubt_negatives(theirs.values(), _unsaid(data, other, ours, theirs, hierarchy, vocabulary))
-    lost = attach.retired_labels(other, retired)
-    attach.doubt_candidates(theirs, lost, other.ids, hierarchy)
-    stored, completion = stored_positives(data), completion_of(data if ours else other)
-
-    append_rows(data, other, np.flatnonzero(rows >= old_rows))
-    if ours or theirs:
-        ours = _placed(ours, np.arange(old_rows), data, hierarchy)
-        theirs = _placed(theirs, rows, data, hierarchy)
-        merged = _merged(data, ours, theirs, rows, other.split())
-        changes += _label_changes(
-            data, other, hierarchy, ours["truth"].values[:old_rows], theirs["truth"].values[:old_rows]
-        )
-        is_same = data.n_rows == old_rows and np.array_equal(derived, data.derived())
-        if not is_same or any(
-            (merged[path].values != ours[path].values).any_in(~derived).any() for path in merged
-        ):
-            attach.store_classes(data, hierarchy, derived, vocabulary, merged, completion)
-            implied = closed(theirs["truth"].values.positives(), hierarchy)
-            implied = implied.multiply(~np.isin(np.arange(len(hierarchy)), columns[is_own])).tocsr()
-            for path in merged:
-                earlier = stored.get(path, implied[:0])
-                earlier.resize(implied.shape)
-                keep_implied(data, path, implied + earlier)
-    if _is_list(data) and is_own.any() and not _is_list(other):
+        _doubt_unsaid(data, other, ours, theirs, hierarchy, vocabulary)
+    lost = attach.retire(other, retired, theirs, hierarchy)
+    offered = _placed((theirs.get("truth") or theirs["labels"]).values, rows, data, UNKNOWN)
+    changes += _label_changes(data, other, hierarchy, ours["truth"].values[:old_rows], offered[:old_rows])
+    merged = _merged(data, ours, theirs.get("labels"), offered, rows, other.split())
+    if not np.array_equal(derived, data.derived()) or any(
+        (merged[path].values != ours[path].values).any_in(~derived).any() for path in merged
+    ):
+        stored = {path: data.label_matrix(path).positives() for path in merged}
+        attach.store_classes(data, hierarchy, derived, vocabulary, merged)
+        is_unsaid = ~np.isin(np.arange(len(hierarchy)), columns[~other.derived()])
+        implied = (offered.positives() @ hierarchy.lineage > 0).multiply(is_unsaid).tocsr()
+        for path, earlier in stored.items():
+            earlier.resize(implied.shape)
+            keep_implied(data, path, implied + earlier)
+    if _is_list(data) and given_names and not _is_list(other):
         data.set_codes("truth", data.label_matrix("truth"), {"listed": False})
     ids = {name: data.ids[row] for name, row in zip(other.ids, rows.tolist(), strict=True)}
     attach.keep_retired(data, [(ids[name], key) for name, key in [*attach.kept_retired(other), *lost]])
@@ -82,8 +75,6 @@ def _widened(
 ) -> tuple[Hierarchy, list[str | None], dict[int, str]]:
     """The vocabulary with the new classes of `other`, the name in it of each class, and the retired keys."""
     known, theirs = data.vocabulary(), other.hierarchy()
-    if not stored_matrices(other):
-        return known, [None] * len(theirs), {}
     match = match_classes(theirs, known, other.name, data.name, renames)
     if len(known.edges):
         placed = np.array(match.given, object)[~(theirs.is_root & theirs.is_leaf)]
@@ -113,58 +104,46 @@ def _unknown_rows(file: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
     )
 
 
-def _unsaid(
+def _doubt_unsaid(
     data: DataFile, other: DataFile, ours: Given, theirs: Given, hierarchy: Hierarchy, vocabulary: Hierarchy
-) -> CellMatrix:
-    """The breeds in a new row labelled only `dog`, if they are unknown.
+) -> None:
+    """Make the breeds unknown in a new row labelled only `dog`, if that is the custom.
 
     A file with a hierarchy has decided that. Any other, which may have few rows, goes by the old ones.
     """
     meaning = (customary_meaning(other) or "negative") if other.has("hierarchy") else customary_meaning(data)
-    if meaning == "negative":
-        return CellMatrix.empty((other.n_rows, len(hierarchy)), np.False_)
-    old = [ours["truth"].values] if ours and meaning is None else []
-    labels = LabelMatrix.stack([*old, theirs["truth"].values])
-    opened = settle_descendants(labels, hierarchy, vocabulary, meaning) != labels
-    return opened[len(labels) - other.n_rows :]
-
-
-def _placed(given: Given, rows: NDArray[np.intp], data: DataFile, hierarchy: Hierarchy) -> Given:
-    """Labels and truth at some rows of the file. The labels stand in for a truth that is missing."""
-    nothing = LabelMatrix.empty((data.n_rows, len(hierarchy)), np.int8(UNKNOWN))
-    placed: Given = {"labels": Labels.given(nothing)}
-    for path, labels in given.items():
-        values, hidden = labels.values, labels.origin == HIDDEN
-        if data.holds_sparse:
-            values, hidden = values.held_as(sparse=True), hidden.held_as(sparse=True)
-        placed[path] = Labels.given(
-            values.place_rows(rows, data.n_rows, UNKNOWN), hidden.place_rows(rows, data.n_rows, False)
+    if meaning != "negative":
+        labels = LabelMatrix.stack(
+            [given["truth"].values for given in ([theirs] if meaning else [ours, theirs])]
         )
-    placed.setdefault("truth", placed["labels"])
-    return placed
+        opened = settle_descendants(labels, hierarchy, vocabulary, meaning) != labels
+        attach.doubt(theirs, opened[len(labels) - other.n_rows :])
+
+
+def _placed(matrix: Kind, rows: NDArray[np.intp], data: DataFile, fill: float) -> Kind:
+    """A matrix of the other file's rows, as one of this file's."""
+    return (matrix.held_as(sparse=True) if data.holds_sparse else matrix).place_rows(rows, data.n_rows, fill)
 
 
 def _merged(
-    data: DataFile, ours: Given, theirs: Given, rows: NDArray[np.intp], their_split: NDArray
+    data: DataFile,
+    ours: Given,
+    theirs: Labels | None,
+    truth: LabelMatrix,
+    rows: NDArray,
+    their_split: NDArray,
 ) -> Given:
-    """A positive wins, and then a negative. What is hidden or held out for testing stays so.
-
-    A row keeps its split, unless it has had no labels, and so has never been learned from.
-    """
-    split, their_test = data.split().copy(), np.isin(np.arange(data.n_rows), rows[their_split == TEST])
-    is_unused = (split[rows] == TRAIN) & ~ours["truth"].values.labelled()[rows]
-    split[rows[is_unused]] = their_split[is_unused]
-    data.set_codes("split", split)
-    labels, hidden = ours["labels"].values, ours["labels"].origin == HIDDEN
-    if (their_hidden := theirs["labels"].origin == HIDDEN).count():
-        hidden |= their_hidden & (labels == UNKNOWN)
-    for offered in (theirs["labels"].values, theirs["truth"].values.fill_rows(~their_test, UNKNOWN)):
-        labels = LabelMatrix.cellwise(np.maximum, labels, offered)
-    labels = labels.filled(hidden, UNKNOWN).fill_rows(split == TEST, UNKNOWN)
-    truth = LabelMatrix.cellwise(np.maximum, ours["truth"].values, theirs["truth"].values)
+    """A positive wins, and then a negative. What is hidden or held out for testing stays so."""
+    labels, hidden, is_test = ours["labels"].values, ours["labels"].origin == HIDDEN, data.split() == TEST
+    if theirs is not None:
+        if (their_hidden := theirs.origin == HIDDEN).count():
+            hidden |= _placed(their_hidden, rows, data, False) & (labels == UNKNOWN)
+        labels = LabelMatrix.cellwise(np.maximum, labels, _placed(theirs.values, rows, data, UNKNOWN))
+    held_out = truth.fill_rows(~np.isin(np.arange(data.n_rows), rows[their_split == TEST]), UNKNOWN)
+    labels = LabelMatrix.cellwise(np.maximum, labels, held_out).filled(hidden, UNKNOWN)
     return {
-        "labels": Labels.given(labels, hidden.fill_rows(split == TEST, False)),
-        "truth": Labels.given(truth),
+        "labels": Labels.given(labels.fill_rows(is_test, UNKNOWN), hidden.fill_rows(is_test, False)),
+        "truth": Labels.given(LabelMatrix.cellwise(np.maximum, ours["truth"].values, truth)),
     }
 
 
@@ -173,9 +152,13 @@ def _add_answers(data: DataFile, other: DataFile, rows: NDArray[np.intp], column
     ours, theirs = Amendments.of(data), Amendments.of(other)
     rounds = theirs.round + ours.round.max(initial=0)
     theirs = replace(theirs, rows=rows[theirs.rows], columns=columns[theirs.columns], round=rounds)
-    cells, taken = (some.rows * data.n_classes + some.columns for some in (theirs, ours))
-    if len(theirs := theirs[(theirs.columns >= 0) & ~np.isin(cells, taken)]):
+    if len(theirs := besides(theirs[theirs.columns >= 0], ours)):
         theirs.append_to(data)
+
+
+def besides(answers: Amendments, others: Amendments) -> Amendments:
+    """Those whose cells are not among the others'."""
+    return answers[~np.isin(*(some.rows.astype(np.int64) << 32 | some.columns for some in (answers, others)))]
 
 
 def _label_changes(
@@ -186,6 +169,6 @@ def _label_changes(
     changes = of_cells("label added", data.ids, hierarchy, (offered > had).nonzero(), f"by {other.name}")
     if _is_list(other):
         return changes
-    rows, columns = (had > closed(offered, hierarchy)).nonzero()
+    rows, columns = (had > (offered @ hierarchy.lineage > 0)).nonzero()
     denied, detail = theirs.at(rows, columns) == NEGATIVE, f"stays, though {other.name} denies it"
     return changes + of_cells("conflict", data.ids, hierarchy, (rows[denied], columns[denied]), detail)

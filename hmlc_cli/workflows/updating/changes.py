@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, TextIO
+from typing import NamedTuple
 
+from hmlc_cli.files import StrPath, atomic_output
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.writing.delimited import cell
 
@@ -30,6 +31,10 @@ def of_cells(
     ]
 
 
+def of_classes(kind: str, classes: Hierarchy, nodes: Iterable[int]) -> list[Change]:
+    return [Change(kind, "", classes.names[node], classes.titles[node]) for node in nodes]
+
+
 def called(hierarchy: Hierarchy, node: int) -> str:
     name, title = hierarchy.names[node], hierarchy.titles[node]
     return name if title == name else f"{name} ({title})"
@@ -46,7 +51,9 @@ def summary(changes: Sequence[Change]) -> str:
     return "; ".join(lines) or "nothing changed"
 
 
-def write_changes(changes: Sequence[Change], stream: TextIO) -> None:
-    cells = {text: cell(text) for text in {text for line in changes for text in line}}
-    stream.write("\t".join(HEADER) + "\n")
-    stream.writelines("\t".join(map(cells.__getitem__, line)) + "\n" for line in changes)
+def write_changes(changes: Sequence[Change], path: StrPath) -> None:
+    cells = {text: cell(text) for text in {*HEADER, *(text for line in changes for text in line)}}
+    with atomic_output(path) as file:
+        file.writelines(
+            ("\t".join(map(cells.__getitem__, line)) + "\n").encode() for line in (HEADER, *changes)
+        )

@@ -4,40 +4,37 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from hmlc_cli.data.amendments import given_positives
 from hmlc_cli.data.attach import attach_hierarchy, note_introduced
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.labels import keep_implied, stored_matrices
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, Retired
 from hmlc_cli.hierarchy.matching import follow, match_classes
-from hmlc_cli.workflows.updating.changes import Change, called, of_cells
-from hmlc_cli.workflows.updating.positives import closed, keep_implied, stored_positives
+from hmlc_cli.matrices.csr import moves
+from hmlc_cli.workflows.updating.changes import Change, called, of_cells, of_classes
 
 
 def apply_release(data: DataFile, release: Hierarchy, renames: Mapping[str, str]) -> list[Change]:
     """`renames` says what became of classes in a vocabulary that has no identifiers."""
     old, before, is_later = data.vocabulary(), data.hierarchy(), data.has("hierarchy")
-    stored = stored_positives(data)
+    stored = {path: data.label_matrix(path).positives() for path in stored_matrices(data)}
     given = [given_positives(data, path) for path in stored]
     attach_hierarchy(data, with_departures(data, _with_renames(release, renames, old)))
 
     after, changes = data.hierarchy(), _class_changes(old, data.vocabulary()) if is_later else []
     note_introduced(data, [change.name for change in changes if change.kind == "new class"])
     columns = follow(before, after)
-    kept = np.flatnonzero(columns >= 0)
-    step = csr_array((np.ones(len(kept), bool), (kept, columns[kept])), (len(before), len(after)))
-    replaced = {
-        column: f"to {called(after, columns[column])}"
-        for column in kept.tolist()
-        if _is_replaced(before, column, after, columns[column])
-    }
+    step = moves(columns, len(after))
+    moved = [
+        old for old, new in enumerate(columns.tolist()) if new >= 0 and _is_replaced(before, old, after, new)
+    ]
     for path, cells in zip(stored, given, strict=True):
         keep_implied(data, path, stored[path] @ step)
-        was, now = closed(cells, before), closed(cells @ step, after)
-        for column, detail in replaced.items():
-            rows = cells[:, [column]].nonzero()[0]
+        was, now = cells @ before.lineage > 0, cells @ step @ after.lineage > 0
+        for column in moved:
+            rows, detail = cells[:, [column]].nonzero()[0], f"to {called(after, columns[column])}"
             changes += of_cells("label moved", data.ids, before, (rows, [column] * len(rows)), detail)
         changes += of_cells("no longer implied", data.ids, before, (was > cells + now @ step.T).nonzero())
         changes += of_cells("now implied", data.ids, after, (now > was @ step).nonzero())
@@ -110,8 +107,7 @@ def _class_changes(old: Hierarchy, new: Hierarchy) -> list[Change]:
                 changes.append(
                     Change("moved", "", name, title, f"under {parents}" if parents else "to the top")
                 )
-    unclaimed = np.setdiff1d(np.arange(len(new)), successors)
-    return changes + [Change("new class", "", new.names[node], new.titles[node]) for node in unclaimed]
+    return changes + of_classes("new class", new, np.setdiff1d(np.arange(len(new)), successors))
 
 
 def candidates(vocabulary: Hierarchy, key: str) -> str:

@@ -10,25 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hmlc_cli.data.codes import GIVEN
+from hmlc_cli.data.codes import GIVEN, TRAIN
 from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.datafile import MADE_BY, ORIGIN_OF, DataFile
 from hmlc_cli.data.frames import is_numbering
+from hmlc_cli.data.labels import stored_matrices
 from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.data.row_keys import digests, feature_digests
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
-from hmlc_cli.matrices import UNKNOWN, CellMatrix
+from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.workflows.updating.changes import Change
 
 log = logging.getLogger(__name__)
 
 _EMBEDDED_BY = ("backbone", "model", "text_model")
-_RECORD = ("provenance", "fitted_splits", "shape")  # the attributes of /features that are not settings
+_RECORD = ("provenance", "fitted_splits")  # the attributes of /features that are not settings
 
 
-def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[Change]]:
-    """Where each row of `other` is, or will be, in `data`. A row that is there keeps its inputs."""
+def take_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[Change]]:
+    """Append the new rows of `other`, with unknown labels, and say where each of its rows then is.
+
+    An old row keeps its inputs. It keeps its split too, unless it has no labels to have been learned from.
+    """
     rows = match(other.ids, data.ids)
     shared = np.flatnonzero(rows >= 0)
     is_same = _same_inputs(data, other, rows[shared], shared) if len(shared) else None
@@ -50,11 +54,18 @@ def place_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[
     rows[list(near)] = -1
     new = np.flatnonzero(rows < 0)
     rows[new] = data.n_rows + np.arange(len(new))
+    _append_rows(data, other, new)
+    split, is_unused = data.split().copy(), data.split() == TRAIN
+    for path in stored_matrices(data):
+        is_unused &= ~data.label_matrix(path).labelled()
+    split[rows[is_unused[rows]]] = other.split()[is_unused[rows]]
+    data.set_codes("split", split)
+    conflicts, detail = (
+        [other.ids[row] for row in differing if row not in near],
+        f"{other.name} has other inputs",
+    )
     changes = [Change("new row", other.ids[row], detail=near.get(row, "")) for row in new]
-    detail = f"{other.name} has other inputs"
-    return rows, changes + [
-        Change("conflict", other.ids[row], detail=detail) for row in differing if row not in near
-    ]
+    return rows, changes + [Change("conflict", name, detail=detail) for name in conflicts]
 
 
 def _same_inputs(data: DataFile, other: DataFile, ours: NDArray, theirs: NDArray) -> NDArray[np.bool_] | None:
@@ -93,19 +104,11 @@ def add_rows(data: DataFile, ids: Sequence[str]) -> None:
     if data.has("features"):
         shape = (len(ids), data.shape("features")[1])
         blank.set_features(sparse.csr_array(shape) if data.is_sparse("features") else np.full(shape, np.nan))
-    matrices = {
-        path: data.read_matrix(path, CellMatrix)
-        for path in (*ORIGIN_OF, *ORIGIN_OF.values())
-        if data.has(path)
-    }
-    old = np.arange(data.n_rows)
-    append_rows(data, blank, np.arange(len(ids)))
-    for path, matrix in matrices.items():
-        data.set_codes(path, matrix.place_rows(old, data.n_rows, UNKNOWN if path in ORIGIN_OF else GIVEN))
+    _append_rows(data, blank, np.arange(len(ids)))
 
 
-def append_rows(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
-    """Add the ids, split and inputs of the rows `new` of `other`. The caller then stores the labels."""
+def _append_rows(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
+    """Add the ids and inputs of the rows `new` of `other`, as training rows with no labels."""
     if unused := [path for path in ("text", "features", "images") if other.has(path) and not data.has(path)]:
         log.info("%s has no %s, so those of %s are left out", data.name, " or ".join(unused), other.name)
     if not len(new):
@@ -116,7 +119,12 @@ def append_rows(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
                 f"{other.name} has new rows ({listing((other.ids[row] for row in new), 3)}) "
                 f"but no /{path}, which {data.name} has; run {MADE_BY[path]} for them"
             )
-    split = np.concatenate([data.split(), other.split()[new]])
+    old, total = np.arange(data.n_rows), data.n_rows + len(new)
+    split = np.pad(data.split(), (0, len(new)))
+    for path in stored_matrices(data):
+        data.put(path, data.label_matrix(path).place_rows(old, total, UNKNOWN), data.attrs(path))
+        if data.has(ORIGIN_OF[path]):
+            data.put(ORIGIN_OF[path], data.origin_matrix(path).place_rows(old, total, GIVEN))
     if data.has("images"):
         _append_images(data, other, new)
     if data.has("features"):
@@ -175,14 +183,12 @@ def _append_features(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> 
         wider.store(data)
         if record := Provenance.of(other, "features"):
             attrs |= (Provenance.of(data, "features") | record).store(data)
-    attrs.pop("shape", None)
-    is_dense = isinstance(ours, np.ndarray)
-    theirs = theirs.toarray() if is_dense and sparse.issparse(theirs) else theirs
-    data.put(
-        "features",
-        np.vstack([ours, theirs]) if is_dense else sparse.vstack([ours, sparse.csr_array(theirs)], "csr"),
-        attrs,
-    )
+    if sparse.issparse(ours):
+        data.put("features", sparse.vstack([ours, sparse.csr_array(theirs)], "csr"), attrs)
+    else:
+        data.put(
+            "features", np.vstack([ours, theirs.toarray() if sparse.issparse(theirs) else theirs]), attrs
+        )
 
 
 def _append_images(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:

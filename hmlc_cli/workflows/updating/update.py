@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from typing import Literal
@@ -21,7 +20,7 @@ from hmlc_cli.hierarchy.dag import Hierarchy, Retired
 from hmlc_cli.hierarchy.matching import follow
 from hmlc_cli.matrices import POSITIVE
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
-from hmlc_cli.workflows.updating.adding import add_file
+from hmlc_cli.workflows.updating.adding import add_file, besides
 from hmlc_cli.workflows.updating.changes import Change, called, of_cells, summary, write_changes
 from hmlc_cli.workflows.updating.release import apply_release, candidates
 
@@ -42,49 +41,39 @@ def update(
 
     Returns the data, changed in memory only.
     """
-    data = data if isinstance(data, DataFile) else DataFile.open(data)
-    made = updated(data, add, hierarchy, rename or {}, new_classes)
-    if changes is not None:
-        with open(changes, "w", encoding="utf-8", newline="") as stream:
-            write_changes(made, stream)
-    return data
-
-
-def updated(
-    data: DataFile,
-    add: DataFile | StrPath | Iterable[DataFile | StrPath],
-    hierarchy: Hierarchy | StrPath | None,
-    renames: Mapping[str, str],
-    new_classes: NewClasses,
-) -> list[Change]:
     check_choice("new_classes", new_classes, NewClasses)
+    data, renames = data if isinstance(data, DataFile) else DataFile.open(data), rename or {}
     others = [add] if isinstance(add, DataFile | str | PathLike) else list(add)
     if hierarchy is None and not others:
         raise UsageError("nothing to update with; give --add FILE, --hierarchy FILE or both")
-    set_aside, changes = attach.kept_retired(data), []
-    classes, ungraded = data.hierarchy(), _overturned(data, "truth")
-    with ExitStack() as stack:
-        files = [f if isinstance(f, DataFile) else stack.enter_context(DataFile.open(f)) for f in others]
-        renamable = {name for file in files for name in file.classes}
-        renamable.update(() if hierarchy is None else data.vocabulary().names)
-        if absent := [name for name in renames if name not in renamable]:
-            raise HmlcError(f"--rename: no class to update is called {listing(absent)}; check its spelling")
-        if hierarchy is not None:
-            release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
-            changes += apply_release(data, release, renames)
-        for other in files:
-            if other.has("hierarchy") and not data.has("hierarchy"):  # it places the old classes too
-                changes += apply_release(data, other.vocabulary(), {})
-            changes += add_file(data, other, renames, new_classes == "negative")
-    changes += _restore_retired(data)
-    changes += _not_carried(data, set(set_aside))
-    conflicts = _uphold_answers(
-        data, replace(ungraded, columns=follow(classes, data.hierarchy())[ungraded.columns])
+    files = [file if isinstance(file, DataFile) else DataFile.open(file) for file in others]
+    renamable = {name for file in files for name in file.classes}
+    renamable.update(() if hierarchy is None else data.vocabulary().names)
+    if absent := [name for name in renames if name not in renamable]:
+        raise HmlcError(f"--rename: no class to update is called {listing(absent)}; check its spelling")
+
+    set_aside, classes, ungraded = (
+        set(attach.kept_retired(data)),
+        data.hierarchy(),
+        _overturned(data, "truth"),
     )
+    made = []
+    if hierarchy is not None:
+        release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
+        made += apply_release(data, release, renames)
+    for other in files:
+        if other.has("hierarchy") and not data.has("hierarchy"):  # it places the old classes too
+            made += apply_release(data, other.vocabulary(), {})
+        made += add_file(data, other, renames, new_classes == "negative")
+    made += _restore_retired(data) + _not_carried(data, set_aside)
+    ungraded = replace(ungraded, columns=follow(classes, data.hierarchy())[ungraded.columns])
+    conflicts = _uphold_answers(data, ungraded)
     refused = {(change.row, change.name) for change in conflicts}
-    changes = [c for c in changes if c.kind != "label added" or (c.row, c.name) not in refused] + conflicts
-    log.info("%s", summary(changes))
-    return changes
+    made = [c for c in made if c.kind != "label added" or (c.row, c.name) not in refused] + conflicts
+    log.info("%s", summary(made))
+    if changes is not None:
+        write_changes(made, changes)
+    return data
 
 
 def _restore_retired(data: DataFile) -> list[Change]:
@@ -130,19 +119,13 @@ def _uphold_answers(data: DataFile, ungraded: Amendments) -> list[Change]:
     for path in stored_matrices(data):
         answers = _overturned(data, path)
         if path == "truth":
-            cells, exempt = (some.rows * data.n_classes + some.columns for some in (answers, ungraded))
-            answers = answers[~np.isin(cells, exempt[ungraded.columns >= 0])]
+            answers = besides(answers, ungraded)
         if len(answers):
             attach.add_classes(data, [data.classes[c] for c in answers.columns[answers.now == POSITIVE]])
             made = apply_answers(data, path, answers.rows, answers.columns, answers.now)
             made = made[(made.was == POSITIVE) != (made.now == POSITIVE)]
-            changes += of_cells(
-                "conflict",
-                data.ids,
-                data.hierarchy(),
-                (made.rows, made.columns),
-                "a reviewer's answer stands",
-            )
+            cells, detail = (made.rows, made.columns), "a reviewer's answer stands"
+            changes += of_cells("conflict", data.ids, data.hierarchy(), cells, detail)
     return list(dict.fromkeys(changes))
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -18,8 +19,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hmlc_cli.data import frames
 from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.columns import Columns
-from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
+from hmlc_cli.data.rules import Aim
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.files import StrPath
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -32,7 +33,6 @@ from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_frame, read_inputs
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
 from hmlc_cli.settings import declared
-from hmlc_cli.workflows.deciding.learning import Aim
 from hmlc_cli.workflows.scoring.api import auprc, unnamed_classes
 from hmlc_cli.workflows.training import train
 
@@ -94,18 +94,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(inputs.ids, y)
         ids, y = _ids(X, y, len(inputs)), _in_order_of(X, y)
         self.classes_, labels, self._one_of = self._targets(y, hierarchy)
-        data = DataFile.create(ids, [str(name) for name in self.classes_], "the training data")
+        data = replace(inputs, name="the training data", ids=ids, named=True).as_file(self._names)
         data.set_codes("labels", labels)
-        if inputs.text is not None:
-            data.set_text(inputs.text)
-        if inputs.features is not None:
-            data.set_features(inputs.features)
-        inputs.columns.store(data)
         if hierarchy is not None:
             attach_hierarchy(data, hierarchy)
         self._label_type = np.dtype(int) if frames.is_frame(y) or sparse.issparse(y) else np.asarray(y).dtype
         wishes.setdefault("paths", "one" if self._one_of else "auto")
-        self._adopt(train(data, learner, Runtime(), aim=Aim.of(**wishes)))
+        self._adopt(train(data, learner, Runtime(), aim=Aim(**wishes)))
         columns = json.dumps(self.classes_.tolist(), default=str)
         self.trained_.file.put(
             "columns", columns, {"one_of": self._one_of, "follows_rule": self.threshold == "stored"}
@@ -152,8 +147,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return super().score(X, y, sample_weight)
         if sample_weight is not None:
             raise HmlcError("the AUPRC of several labels a row takes no sample_weight")
-        names = [str(name) for name in self.classes_]
-        return auprc(frames.by_name(y, None, names, "Y"), self.predict_proba(X))
+        return auprc(frames.by_name(y, None, self._names, "Y"), self.predict_proba(X))
 
     def save(self, path: StrPath) -> None:
         """Write the model file that `hmlc predict` and `load_model` read."""
@@ -166,9 +160,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return not isinstance(value, str)
         return key in WISHES and key not in declared(learner_class(self.method))
 
+    @property
+    def _names(self) -> list[str]:
+        return [str(name) for name in self.classes_]
+
     def _adopt(self, trained: Trained) -> None:
-        names = [str(name) for name in self.classes_]
-        self.trained_, self._columns = trained, trained.file.match_classes(names, "Y").positions
+        self.trained_, self._columns = trained, trained.file.match_classes(self._names, "Y").positions
 
     def _targets(self, y: Any, hierarchy: Hierarchy | None) -> tuple[NDArray, Any, bool]:
         """The classes, the label matrix, and whether y named one class for each row."""
@@ -255,12 +252,8 @@ def load_model(path: StrPath) -> Classifier:
 
 
 def _as_inputs(features: Any, texts: list[str] | None, columns: Columns) -> Inputs:
-    rows = np.arange(len(texts or ()) if features is None else features.shape[0])
-    if features is None or not features.shape[1]:
-        features = None
-    elif sparse.issparse(features):
-        features = sparse.csr_array(features)
-    return Inputs("X", list(map(str, rows.tolist())), rows, features, columns, texts, named=False)
+    features = sparse.csr_array(features) if sparse.issparse(features) else features
+    return Inputs.of_values("X", None, features, texts, columns)
 
 
 def _has_words_or_dates(frame: Any) -> bool:

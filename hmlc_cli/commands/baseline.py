@@ -1,37 +1,22 @@
 """`hmlc baseline`."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from hmlc_cli.commands.common import console
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Refit, Rename, Seed, finite
+from hmlc_cli.commands.common.options import DataOutput, HierarchyOption, Input, Refit, Rename, Seed, option
 from hmlc_cli.commands.common.streams import edit_data
 from hmlc_cli.errors import UsageError
-
-OF_SAVED_MODELS = ("model", "coherent", "predicted_rows")
 
 
 def command(
     source: Input = "-",
-    output: Output = "-",
-    method: Annotated[
-        Literal["frequency", "linear", "svm", "kernel", "forest"], typer.Option(help="The model.")
-    ] = "kernel",
-    scale: Annotated[
-        Literal["none", "minmax", "standard", "l2", "hellinger"] | None,
-        typer.Option(help="Default: standard for linear, minmax for svm, the best for kernel."),
-    ] = None,
-    c: Annotated[
-        float | None,
-        typer.Option(
-            "-C",
-            min=1e-12,
-            callback=finite,
-            metavar="X",
-            help="Inverse penalty. Default: 1 for svm, chosen on held-out rows for linear.",
-        ),
-    ] = None,
+    output: DataOutput = "-",
+    method: Literal["frequency", "linear", "svm", "kernel", "forest"] = option("kernel", "The model."),
+    scale: Literal["none", "minmax", "standard", "l2", "hellinger"] | None = option(
+        None, "Default: standard for linear, minmax for svm, the best for kernel."
+    ),
+    c: float | None = option(
+        None, "Inverse penalty. Default: 1 for svm, chosen on held-out rows for linear.", "X", "-C", min=1e-12
+    ),
     refit: Refit = False,
     hierarchy: HierarchyOption = None,
     rename: Rename = None,
@@ -54,22 +39,12 @@ def command(
         raise UsageError("-C is for --method linear and svm")
     if scale is not None and method in ("frequency", "forest"):
         raise UsageError(f"--scale has no effect on --method {method}")
-    from hmlc_cli.data.rules import without_rule
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.learners.registry import make_learner
-    from hmlc_cli.workflows.prediction import choose_rows, predict
-    from hmlc_cli.workflows.training import train
+    from hmlc_cli.workflows.training import score_own_rows
 
     given = {"scale": scale, "c": c, "refit": refit, "seed": seed}
     learner = make_learner(method, {key: value for key, value in given.items() if value is not None})
-    runtime = Runtime(stages=console.progress)
     with edit_data(source, output, hierarchy, rename) as data:
         data.require("labels")
-        trained = train(data, learner, runtime, aim=None)
-        predict(trained, data, choose_rows(data, "all"), runtime, coherent=False)
-        kept = {
-            key: value
-            for key, value in without_rule(data.attrs("scores")).items()
-            if key not in OF_SAVED_MODELS
-        }
-        data.update("scores", data.score_matrix(), kept | {"method": f"baseline-{method}"})
+        score_own_rows(data, learner, Runtime())

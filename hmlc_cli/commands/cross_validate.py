@@ -1,23 +1,16 @@
 """`hmlc cross-validate`."""
 
-from dataclasses import replace
-from typing import Annotated
-
-import typer
-
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, check_inputs
+from hmlc_cli.commands.common.options import DataOutput, HierarchyOption, Input, Rename, option
 from hmlc_cli.commands.common.streams import edit_data
 from hmlc_cli.commands.common.training import Assigned, Groups, Launch, Method, Paths, Top, running
 
 
 def command(
     source: Input = "-",
-    output: Output = "-",
+    output: DataOutput = "-",
     *,
     method: Method,
-    folds: Annotated[
-        int, typer.Option(min=2, metavar="N", help="How many parts the rows are dealt into.")
-    ] = 5,
+    folds: int = option(5, "How many parts the rows are dealt into.", "N", min=2),
     groups: Groups = None,
     paths: Paths = "auto",
     top: Top = None,
@@ -36,9 +29,7 @@ def command(
     Examples:
       hmlc example digits | hmlc cross-validate --method kernel | hmlc score --rows train
     """
-    check_inputs(source, hierarchy, method.config, groups)
     from hmlc_cli.reading.links import read_groups
-    from hmlc_cli.workflows.deciding.learning import Aim
     from hmlc_cli.workflows.training import cross_validate
 
     learner = method.learner()
@@ -47,13 +38,4 @@ def command(
         edit_data(source, output, hierarchy, rename) as data,
     ):
         numbers = read_groups(groups, data.ids) if groups else None
-        cross_validate(
-            data,
-            learner,
-            replace(runtime, until_saved=None),
-            folds,
-            numbers,
-            method.grid(),
-            assigned,
-            Aim(paths=paths),
-        )
+        cross_validate(data, learner, runtime, folds, numbers, method.grid(), assigned, paths)

@@ -1,10 +1,9 @@
 """`hmlc decide`."""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Literal
 
-import typer
-
-from hmlc_cli.commands.common.options import Input, Output, Seed, check_inputs
+from hmlc_cli.commands.common.options import DataOutput, Input, Seed, option
 from hmlc_cli.commands.common.streams import edit_data
 from hmlc_cli.commands.common.training import Confidence
 from hmlc_cli.errors import UsageError
@@ -12,24 +11,14 @@ from hmlc_cli.errors import UsageError
 
 def command(
     source: Input = "-",
-    output: Output = "-",
-    precision: Annotated[
-        float | None, typer.Option(metavar="P", help="At least this share of the accepted cells are right.")
-    ] = None,
-    recall: Annotated[
-        float | None, typer.Option(metavar="R", help="At least this share of the true cells are accepted.")
-    ] = None,
+    output: DataOutput = "-",
+    precision: float | None = option(None, "At least this share of the accepted cells are right.", "P"),
+    recall: float | None = option(None, "At least this share of the true cells are accepted.", "R"),
     confidence: Confidence = 0.95,
-    classes: Annotated[
-        Literal["leaves", "all"] | None,
-        typer.Option(
-            help="The classes to decide. Default: the leaves, or with one path the deepest sure one."
-        ),
-    ] = None,
-    scores: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Any model's scores, as for `hmlc score`. They replace /scores."),
-    ] = None,
+    classes: Literal["leaves", "all"] | None = option(
+        None, "The classes to decide. Default: the leaves, or with one path the deepest sure one."
+    ),
+    scores: str | None = option(None, "Any model's scores, as for `hmlc score`, to replace /scores.", "FILE"),
     seed: Seed = 0,
 ) -> None:
     """Choose a threshold that guarantees a precision or a recall.
@@ -45,16 +34,12 @@ def command(
       hmlc predict digits.h5 --model model.h5 --rows all | hmlc decide --precision 0.8 -o decided.h5
       hmlc export decided.h5 --decided --rows test -o accepted.tsv
     """
-    if (precision is None) == (recall is None):
-        raise UsageError("give one of --precision and --recall")
-    check_inputs(source, scores)
-    from hmlc_cli.data.rules import Promise
-    from hmlc_cli.workflows.deciding.decide import decide
+    from hmlc_cli.data.rules import Aim
+    from hmlc_cli.workflows.deciding.promising import decide
     from hmlc_cli.workflows.other_scores import Scores
 
-    measure: Literal["precision", "recall"] = "precision" if recall is None else "recall"
-    promise = Promise(measure, precision or recall or 0, confidence, classes or "leaves")
+    if not (promise := Aim(precision=precision, recall=recall, confidence=confidence).promise):
+        raise UsageError("give --precision or --recall")
     with edit_data(source, output) as data:
-        decide(
-            data, promise, Scores.read(scores, data) if scores else None, seed, by_cell=classes is not None
-        )
+        given = Scores.read(scores, data) if scores else None
+        decide(data, replace(promise, classes=classes or "leaves"), given, seed, by_cell=classes is not None)

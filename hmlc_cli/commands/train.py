@@ -1,44 +1,21 @@
 """`hmlc train`."""
 
 import shlex
-from typing import Annotated
-
-import typer
 
 from hmlc_cli.commands.common import console, history
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, check_inputs
-from hmlc_cli.commands.common.streams import check_binary_output, read_data, text_output, write_file
-from hmlc_cli.commands.common.training import (
-    Answers,
-    ClusterLaunch,
-    Init,
-    Method,
-    Teacher,
-    open_earlier,
-    running,
-)
+from hmlc_cli.commands.common.options import Input, ModelOutput, option
+from hmlc_cli.commands.common.streams import text_output
+from hmlc_cli.commands.common.training import ClusterLaunch, Method, Training, running, write_model
 
 
 def command(
     source: Input = "-",
-    output: Output = "-",
+    output: ModelOutput = "-",
     *,
     method: Method,
-    answers: Answers,
-    list_: Annotated[
-        bool,
-        typer.Option("--list", help="Show each method, or --method, with what it needs and its settings."),
-    ] = False,
-    hold_out_val: Annotated[
-        bool,
-        typer.Option(
-            "--hold-out-val", help="Neither fit nor tune on the validation rows: `hmlc decide` needs that."
-        ),
-    ] = False,
-    teacher: Teacher = None,
-    init: Init = None,
-    hierarchy: HierarchyOption = None,
-    rename: Rename = None,
+    training: Training,
+    list_: bool = option(False, "Show each method, or --method, with what it needs and its settings."),
+    hold_out_val: bool = option(False, "Neither fit nor tune on the validation rows, for `hmlc decide`."),
     launch: ClusterLaunch,
 ) -> None:
     """Train any method, and write a model file.
@@ -59,29 +36,16 @@ def command(
       hmlc predict digits.h5 --model model.h5 | hmlc score
     """
     if list_:
-        from hmlc_cli.learners.listing import describe_methods
+        from hmlc_cli.learners.registry import describe_methods
 
         with text_output(output) as text:
             text.write(describe_methods([method.method] if history.given("method") else None))
         return
-    check_inputs(source, hierarchy, method.config, teacher, init)
-    check_binary_output(output)
-    from hmlc_cli.workflows.prior import read_prior
     from hmlc_cli.workflows.training import train
 
-    learner, aim = method.learner(**answers.arithmetic), answers.wanted()
-    with (
-        running(launch, output) as runtime,
-        read_data(source, hierarchy, rename) as data,
-        open_earlier(init) as earlier,
-    ):
-        scores = read_prior(teacher, data) if teacher else None
-        file = train(data, learner, runtime, method.grid(), scores, earlier, hold_out_val, aim).file
-        file.root_attrs["command"] += answers.flags() + history.flags(
-            "hold_out_val", "teacher", "init", "hierarchy", "rename", "image_root"
-        )
-        console.log.info("the rule: %s", file.rule().describe())
-        console.log.info(
-            "to repeat: %s", f"{file.root_attrs['command']} {shlex.quote(source)}".removesuffix(" -")
-        )
-        write_file(file, output)
+    learner = method.learner(**training.arithmetic)
+    with running(launch, output) as runtime, training.opened(source) as (data, given):
+        file = train(data, learner, runtime, grid=method.grid(), hold_out_val=hold_out_val, **given).file
+        write_model(file, output, "hold_out_val")
+        repeat = f"{file.root_attrs['command']} {shlex.quote(source)}"
+        console.log.info("to repeat: %s", repeat.removesuffix(" -"))

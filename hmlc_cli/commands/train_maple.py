@@ -9,17 +9,8 @@ import typer
 
 from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.groups import Flags
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Rename, check_inputs
-from hmlc_cli.commands.common.streams import check_binary_output, read_data, write_file
-from hmlc_cli.commands.common.training import (
-    Answers,
-    ClusterLaunch,
-    Config,
-    Init,
-    Teacher,
-    open_earlier,
-    running,
-)
+from hmlc_cli.commands.common.options import Input, ModelOutput
+from hmlc_cli.commands.common.training import ClusterLaunch, Config, Training, running, write_model
 from hmlc_cli.interruption import interrupt, on_stop_signals
 from hmlc_cli.maple.settings import Settings
 
@@ -33,15 +24,11 @@ if TYPE_CHECKING:
 
 def command(
     source: Input = "-",
-    output: Output = "-",
+    output: ModelOutput = "-",
     *,
     given: Annotated[dict[str, Any], Flags(Settings, omit=["precision"], defaults=False)],
-    answers: Answers,
+    training: Training,
     config: Config = None,
-    teacher: Teacher = None,
-    init: Init = None,
-    hierarchy: HierarchyOption = None,
-    rename: Rename = None,
     launch: ClusterLaunch,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the data, print the launch, take one step and stop.")
@@ -59,32 +46,23 @@ def command(
       hmlc split aid.h5 --shots 4 | hmlc train-maple --preset fast --cache-dir cache -o few.h5
       hmlc train-maple aid.h5 --preset paper --nproc 4 --dry-run
     """
-    check_inputs(source, hierarchy, config, teacher, init)
-    if not dry_run:
-        check_binary_output(output)
     with running(launch, output) as runtime, on_stop_signals(interrupt):
         from hmlc_cli.learners.maple import MapleLearner
-        from hmlc_cli.workflows.prior import read_prior
         from hmlc_cli.workflows.training import prepare, train
 
-        learner, aim = MapleLearner.configured(given | answers.arithmetic, config), answers.wanted()
-        with read_data(source, hierarchy, rename) as data, open_earlier(init) as earlier:
-            scores = read_prior(teacher, data) if teacher else None
+        learner = MapleLearner.configured(given | training.arithmetic, config)
+        with training.opened(source) as (data, more):
             if dry_run:
-                for each, where in _rehearsals(learner, runtime, earlier is not None):
-                    chosen, training = prepare(data, each, where, prior=scores, earlier=earlier, aim=aim)
+                for each, where in _rehearsals(learner, runtime, training.init is not None):
+                    chosen, rows = prepare(data, each, where, **more)
                     assert isinstance(chosen, MapleLearner)
                     with console.progress("checking") as progress:
-                        _show(*chosen.plan(training, where, progress))
+                        _show(*chosen.plan(rows, where, progress))
                 return
-            file = train(data, learner, runtime, prior=scores, earlier=earlier, aim=aim).file
-            file.root_attrs["command"] += answers.flags() + history.flags(
-                "teacher", "init", "hierarchy", "rename", "image_root"
-            )
+            file = train(data, learner, runtime, **more).file
             chosen_values = json.loads(file.read_strings("settings")[0])
             history.resolve(**{key: value for key, value in chosen_values.items() if key != "precision"})
-            console.log.info("the rule: %s", file.rule().describe())
-            write_file(file, output)
+            write_model(file, output)
 
 
 def _rehearsals(

@@ -1,26 +1,109 @@
 """Putting a reviewer's answers into a data file's labels, with all that follows from them."""
 
 import logging
+import re
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.curation.answers import Answer
-from hmlc_cli.data.amendments import Amendments, apply_answers
+from hmlc_cli.data.amendments import LABELS, Amendments, apply_answers
 from hmlc_cli.data.attach import add_classes
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.labels import stored_matrices
-from hmlc_cli.errors import HmlcError
+from hmlc_cli.errors import HmlcError, counted, listing
+from hmlc_cli.hierarchy.matching import fold, match, match_classes
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
+from hmlc_cli.reading.formats import read_table
+from hmlc_cli.reading.opening import Spec
+from hmlc_cli.reading.table import Table
+from hmlc_cli.writing.content import Lines
 
 log = logging.getLogger(__name__)
 
+COLUMNS = ("id", "class", "label")
+MEANINGS = dict.fromkeys(("1", "yes", "y", "true", "positive"), POSITIVE)
+MEANINGS |= dict.fromkeys(("0", "no", "n", "false", "negative"), NEGATIVE)
+NO_ANSWER = ("", "skip", "?", "na", "n/a", "nan", "none", "null", "unknown")
 
-def amend(data: DataFile, answers: list[Answer], truth: bool = False) -> Amendments:
-    """Change /labels and, with `truth`, /truth. Returns what this adds to /amendments."""
-    is_test = data.split() == TEST
+
+class Answer(NamedTuple):
+    row: int
+    name: str  # of the class, in the file's vocabulary
+    label: int
+    place: str  # where it was said, for messages
+
+
+def read_answers(spec: Spec, data: DataFile) -> list[Answer]:
+    """No cell is there twice. Other columns, and lines with no label, are passed over."""
+    table, lines, skipped = read_table(spec), [], 0
+    for place, id_, name, text in _lines(table):
+        word = re.sub(r"^([01])([.,]0+)?(e\+?0+)?$", r"\1", fold(text))
+        if word in MEANINGS:
+            lines.append((place, id_, name, MEANINGS[word]))
+        elif word in NO_ANSWER:
+            skipped += 1
+        else:
+            raise HmlcError(
+                f"{place}: {text!r} is no answer; write 1 or yes if the row has the class, 0 or no if it has "
+                "not, and nothing to leave the label as it is"
+            )
+    if skipped:
+        log.info("%s: passing over %s with no answer", table.name, counted(skipped, "line"))
+
+    ids = list(dict.fromkeys(id_ for _, id_, _, _ in lines))
+    names = list(dict.fromkeys(name for _, _, name, _ in lines))
+    rows = dict(zip(ids, match(ids, data.ids).tolist(), strict=True))
+    found = match_classes(names, data.vocabulary(), table.name, data.name)
+    classes, unknown = dict(zip(names, found.names, strict=True)), set(found.extra)
+    answers: dict[tuple[int, str], Answer] = {}
+    for place, id_, name, label in lines:
+        if rows[id_] < 0:
+            raise HmlcError(f"{place}: {data.name} has no row {id_!r}; it has {listing(data.ids, 3)}")
+        if name in unknown:
+            raise HmlcError(f"{place}: there is no class {name!r}\n{found.message()}")
+        first = answers.setdefault((rows[id_], classes[name]), Answer(rows[id_], classes[name], label, place))
+        if first.label != label:
+            raise HmlcError(
+                f"{place}: row {id_!r}, class {name!r} has the opposite answer in {first.place}; "
+                "keep one of them"
+            )
+    return list(answers.values())
+
+
+def _lines(table: Table) -> Iterator[tuple[str, ...]]:
+    """Each line's place, id, class and label. Three columns need no header. Titles may stand above one."""
+    rows = table.head()
+    if table.is_named:
+        start, headings = 0, list(map(fold, table.cells.column_names))
+    else:
+        header = next((at for at, cells in enumerate(rows) if {*COLUMNS} <= {*map(fold, cells)}), -1)
+        start, headings = header + 1, list(map(fold, rows[header])) if header >= 0 else []
+        if header < 0 and (not rows or (len(rows[0]) == len(COLUMNS) and fold(rows[0][2]) in MEANINGS)):
+            headings = list(COLUMNS)
+    if any(headings.count(name) != 1 for name in COLUMNS):
+        raise HmlcError(
+            f"{table.name}: the answers need one column each of id, class and label, and this has "
+            f"{listing(headings or rows[0], 8)}\n"
+            "head a column `label`, with 1 where the row has the class and 0 where not"
+        )
+    for at, cells in enumerate(rows[start:], start):
+        if any(cells[len(headings) :]):
+            raise HmlcError(
+                f"{table.place(at)}: there are {len(cells)} cells under {len(headings)} headings; "
+                "quote a name that holds the delimiter"
+            )
+        if list(map(fold, cells)) != headings:  # the header comes again where tables were joined
+            named = dict(zip(headings, cells, strict=False))
+            yield table.place(at), *(named.get(name, "") for name in COLUMNS)
+
+
+def amend(data: DataFile, answers: list[Answer], truth: bool = False) -> None:
+    """Change /labels and, with `truth`, /truth, and add to /amendments."""
+    is_test, had_scores = data.split() == TEST, data.has("scores")
     if tested := next((answer for answer in answers if is_test[answer.row]), None):
         if not truth:
             raise HmlcError(
@@ -50,7 +133,22 @@ def amend(data: DataFile, answers: list[Answer], truth: bool = False) -> Amendme
     made = made[np.lexsort((made.columns, ~made.answered, made.rows))]
     if len(made):
         made.append_to(data)
-    return made
+    changed = made.was != made.now
+    log.info(
+        "%s: %s changed and %s confirmed; %s more changed through the hierarchy%s",
+        counted(made.answered.sum(), "answer"),
+        counted((changed & made.answered).sum(), "label"),
+        *(f"{cells.sum():,}" for cells in (made.answered & ~changed, changed & ~made.answered)),
+        "; dropped /scores" if had_scores and not data.has("scores") else "",
+    )
+
+
+def amendments_table(data: DataFile) -> Lines:
+    record = Amendments.of(data)
+    columns: dict = {"id": data.ids, "class": data.classes, "was": LABELS, "now": LABELS}
+    columns |= {"cause": ["hierarchy", "answer"], "round": record.round.dtype}
+    labels, causes = (record.was % len(LABELS), record.now % len(LABELS)), record.answered.astype(np.intp)
+    return Lines(columns, [(record.rows, record.columns, *labels, causes, record.round)])
 
 
 def _apply(data: DataFile, path: LabelPath, cells: NDArray[np.intp]) -> Amendments:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,10 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.curation.evidence import Evidence
-from hmlc_cli.curation.findings import KINDS, Findings
+from hmlc_cli.curation.findings import KINDS, Findings, as_chances, least_sure
 from hmlc_cli.curation.forgotten import forgotten_tags
 from hmlc_cli.curation.from_inputs import learn_from_inputs, usable_inputs
-from hmlc_cli.curation.predictions import as_chances, least_sure
 from hmlc_cli.curation.tags import Tags
 from hmlc_cli.curation.wrong import WrongTags, wrong_tags
 from hmlc_cli.data.codes import TEST
@@ -57,9 +57,7 @@ def audit(
             f"{data.name} has no positive label outside its test rows, so there is nothing to audit"
         )
 
-    labelled = data.label_matrix().labelled() & is_open
-    scores = scores or _own_scores(data, labelled)
-    rows = np.flatnonzero(labelled if scores is None else _judged_by(scores, data, labelled))
+    rows, scores = _rows_and_scores(data, data.label_matrix().labelled() & is_open, scores)
     tags = Tags.of(data, rows, copies_in(data, runtime.image_root))
     if not tags.given.nnz:
         raise HmlcError(f"{data.name} has no positive label in the rows that have scores; leave out --scores")
@@ -72,26 +70,19 @@ def audit(
     evidence = Evidence(tags, learn_from_inputs(inputs, tags.by_group, chances, seed, runtime))
 
     rng, found = np.random.default_rng(seed), {}
-    with runtime.stages("weighing the evidence"):
-        wrong = wrong_tags(evidence, rng)
-        if kind != "missing":
-            found["wrong"] = only_cells(wrong.chances, values_at(tags.confirmed, wrong.chances) == 0)
-            log.info("%s", _count(wrong))
-        if kind != "wrong":
-            replaced = wrong.replaced(by_doubted=kind == "missing" or not with_offers)
-            found["missing"] = _one_line_each(forgotten_tags(evidence, rng).maximum(replaced), tags)
+    wrong = wrong_tags(evidence, rng)
+    if kind != "missing":
+        found["wrong"] = only_cells(wrong.chances, values_at(tags.confirmed, wrong.chances) == 0)
+        log.info("%s", _count(wrong))
+    if kind != "wrong":
+        replaced = wrong.replaced(by_doubted=kind == "missing" or not with_offers)
+        found["missing"] = _one_line_each(forgotten_tags(evidence, rng).maximum(replaced), tags)
     parts = [(rows_of(c), c.indices, np.full(c.nnz, KINDS.index(name)), c.data) for name, c in found.items()]
     lines, columns, kinds, values = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((columns, lines, -values))[:top]
     lines, columns = lines[order], columns[order]
-    return Findings(
-        rows[lines],
-        columns,
-        kinds[order],
-        values[order],
-        lambda: wrong.alternatives(lines, columns),
-        evidence,
-    )
+    offers = partial(wrong.alternatives, lines, columns)
+    return Findings(rows[lines], columns, kinds[order], values[order], offers, evidence)
 
 
 def _count(wrong: WrongTags) -> str:
@@ -103,38 +94,24 @@ def _count(wrong: WrongTags) -> str:
     return f"wrong: between {least:,} and {most:,} of {counted(total, 'label')}"
 
 
-def _own_scores(data: DataFile, labelled: NDArray[np.bool_]) -> Scores | None:
-    """The file's /scores, unless they have seen its labels or cover only a part of them."""
-    if not data.has("scores"):
-        return None
-    scores = Scores.of(data)
-    if scores.record and scores.record.rows(data.ids, FITTED)[labelled].any():
-        log.info("leaving out /scores, which were fitted on the labels in doubt")
-    elif not scores.values.predicted()[labelled].all():
-        log.info("leaving out /scores, which some labelled rows lack")
-    else:
-        log.info("taking /scores as evidence")
-        return scores
-    return None
-
-
-def _judged_by(scores: Scores, data: DataFile, labelled: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The labelled rows whose scores did not see their labels."""
-    scored = labelled & scores.values.predicted()
-    seen = scored & (scores.record or Provenance()).rows(data.ids, FITTED)
-    if scores.record is None:
-        log.info("%s must not have learned from the rows that it scores; hmlc cannot check that", scores.name)
-    if not (scored & ~seen).any():
-        cause = "was fitted on the labels that it would judge" if seen.any() else "scores no labelled row"
-        raise HmlcError(
-            f"{scores.name} {cause}\nmake scores with `hmlc cross-validate`, or leave out --scores"
-        )
-    for left_out, cause in ((seen, "was fitted on"), (labelled & ~scored, "does not score")):
-        if left_out.any():
-            log.warning(
-                "leaving out %s that %s %s", counted(left_out.sum(), "labelled row"), scores.name, cause
-            )
-    return scored & ~seen
+def _rows_and_scores(
+    data: DataFile, labelled: NDArray[np.bool_], given: Scores | None
+) -> tuple[NDArray[np.intp], Scores | None]:
+    """`given` scores judge the labelled rows that they have not seen. /scores serve only if that is all."""
+    if not (scores := given or (data.has("scores") and Scores.of(data))):
+        return np.flatnonzero(labelled), None
+    judged = labelled & scores.values.predicted() & ~(scores.record or Provenance()).rows(data.ids, FITTED)
+    if left_out := np.count_nonzero(labelled & ~judged):
+        cause = f"{scores.name} does not score {counted(left_out, 'labelled row')}, or was fitted on them"
+        if not given:
+            log.info("leaving out /scores: %s", cause)
+            return np.flatnonzero(labelled), None
+        if not judged.any():
+            raise HmlcError(f"{cause}\nmake scores with `hmlc cross-validate`, or leave out --scores")
+        log.warning("%s; those rows are left out", cause)
+    unchecked = "" if scores.record else "; hmlc cannot check that they have not seen their rows' labels"
+    log.info("taking the scores in %s as evidence%s", scores.name, unchecked)
+    return np.flatnonzero(judged), scores
 
 
 def _one_line_each(cells: csr_array, tags: Tags) -> csr_array:

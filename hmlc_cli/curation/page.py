@@ -22,7 +22,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.images.rows import image_source
-from hmlc_cli.learners.contract import Runtime
+from hmlc_cli.progress import tracked
 from hmlc_cli.resources import thread_count
 from hmlc_cli.writing.delimited import cell as as_cell
 
@@ -35,19 +35,19 @@ ALL_PIXELS = 160_000_000  # which the pictures under review share, so that a lon
 SIDES, NEIGHBOR_SIDE = (192, 512), 112
 
 
-def write_page(stream: TextIO, data: DataFile, findings: Findings, runtime: Runtime) -> None:
+def write_page(stream: TextIO, data: DataFile, findings: Findings, image_root: str | None) -> None:
     folder = resources.files("hmlc_cli.curation") / "review"
     page, style, *scripts = (
         (folder / name).read_text("utf-8") for name in ("page.html", "page.css", *SCRIPTS)
     )
     script = "\n".join(scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    content = json.dumps(_content(data, findings, runtime), separators=(",", ":"), allow_nan=False)
+    content = json.dumps(_content(data, findings, image_root), separators=(",", ":"), allow_nan=False)
     content = content.replace("<", "\\u003c")  # so that nothing in the data can end its element
     stream.write(Template(page).substitute(style=style, script=script, digest=digest, data=content))
 
 
-def _content(data: DataFile, findings: Findings, runtime: Runtime) -> dict[str, Any]:
+def _content(data: DataFile, findings: Findings, image_root: str | None) -> dict[str, Any]:
     """Rows and classes go by their numbers. The file's classes come first, then its vocabulary's others."""
     alternatives, items = findings.alternatives(), []
     for at, (row, column) in enumerate(zip(findings.rows.tolist(), findings.columns.tolist(), strict=True)):
@@ -64,7 +64,7 @@ def _content(data: DataFile, findings: Findings, runtime: Runtime) -> dict[str, 
         for row in near:
             others = _best_first(evidence.similar, tags.groups[np.searchsorted(tags.rows, row)])
             near[row] = tags.rows[tags.firsts[others[:SHOWN_NEIGHBORS]]].tolist()
-    rows = _rows(data, near, runtime)
+    rows = _rows(data, near, image_root)
     classes = list(_classes(data.hierarchy().joined(data.vocabulary())))
     # The browser keeps answers by these numbers, so any other page must have another key.
     cells = [(rows[item["row"]]["id"], rows[item["row"]]["labels"], item["class"]) for item in items]
@@ -86,7 +86,7 @@ def _classes(vocabulary: Hierarchy) -> Iterator[dict[str, Any]]:
         yield {"name": title, "parents": parents} | {key: value for key, value in optional.items() if value}
 
 
-def _rows(data: DataFile, near: dict[int, list[int]], runtime: Runtime) -> dict[int, dict[str, Any]]:
+def _rows(data: DataFile, near: dict[int, list[int]], image_root: str | None) -> dict[int, dict[str, Any]]:
     """The rows under review, and more briefly those that are `near` them."""
     labels = given_positives(data, "labels") if data.has("labels") else csr_array((data.n_rows, 1))
     texts = data.text() if data.has("text") else None
@@ -101,7 +101,7 @@ def _rows(data: DataFile, near: dict[int, list[int]], runtime: Runtime) -> dict[
     if data.has("images"):
         side = int(np.clip((ALL_PIXELS / max(len(near), 1)) ** 0.5, *SIDES))
         sides = {row: side if row in near else NEIGHBOR_SIDE for row in rows}
-        for about, picture in zip(rows.values(), _pictures(data, sides, runtime), strict=True):
+        for about, picture in zip(rows.values(), _pictures(data, sides, image_root), strict=True):
             about["image"] = picture
     return rows
 
@@ -132,9 +132,9 @@ def _best_first(matrix: csr_array, line: int) -> list[int]:
     return matrix.indices[span][np.argsort(-matrix.data[span].astype(float), kind="stable")].tolist()
 
 
-def _pictures(data: DataFile, sides: dict[int, int], runtime: Runtime) -> list[str | None]:
+def _pictures(data: DataFile, sides: dict[int, int], image_root: str | None) -> list[str | None]:
     """Each row's picture as a data URL. Where a few cannot be read, the page says so in their place."""
-    source, faults, pictures = image_source(data, runtime.image_root), [], []
+    source, faults = image_source(data, image_root), []
 
     def picture(row: int) -> str | None:
         try:
@@ -147,10 +147,8 @@ def _pictures(data: DataFile, sides: dict[int, int], runtime: Runtime) -> list[s
         image.save(file, kind, quality=72)
         return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
-    with runtime.stages("drawing the pictures") as progress, ThreadPoolExecutor(thread_count()) as pool:
-        for made in pool.map(picture, sides):
-            pictures.append(made)
-            progress(len(pictures), len(sides))
+    with ThreadPoolExecutor(thread_count()) as pool:
+        pictures = list(tracked("drawing the pictures", pool.map(picture, sides), len(sides)))
     if faults and not any(pictures):
         raise HmlcError(
             f"no picture for the page can be read ({faults[0]}); give --image-root if they have moved"

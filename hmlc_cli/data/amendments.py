@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 PATH = "amendments"
 NUMBERS = ("was", "now", "answered", "round")
+LABELS = ["negative", "positive", "unknown"]  # by their codes
 BLOCK_CELLS = 1 << 22
 CLOSED_SHARE = 0.8  # if this many labels came with their parents, the parents were filled in and not observed
 

@@ -22,16 +22,11 @@ Measure = Literal["precision", "recall"]
 Classes = Literal["leaves", "all"]
 Paths = Literal["one", "many"]
 
-_PROMISE = ("precision", "recall", "confidence", "rows", "exact", "after")
+Goal = Literal["f1_micro", "f1_macro"]
+PathChoice = Literal["auto", "one", "many"]
+
 _CHECK = "thresholds_crc32"  # HDF5 keeps no checksum of a large attribute
-ATTRIBUTES = (
-    "threshold",
-    "thresholds",
-    _CHECK,
-    "paths",
-    "decided",
-    *(f"decided_{part}" for part in _PROMISE),
-)
+_ATTRIBUTES = ("threshold", "paths", "to_leaves", "decided")  # how the names of a rule's attributes start
 
 
 @dataclass(frozen=True)
@@ -45,14 +40,42 @@ class Promise:
     rows: int = 0  # that vouch for it
     exact: bool = True  # False if those rows helped to score one another, or the classes have changed since
 
+
+@dataclass(frozen=True)
+class Aim:
+    """What a rule is to be good at. The fields are the flags of `hmlc train`."""
+
+    aim: Goal | None = None  # as f1_micro
+    paths: PathChoice = "auto"
+    precision: float | None = None
+    recall: float | None = None
+    confidence: float = 0.95
+
     def __post_init__(self) -> None:
-        check_choice("measure", self.measure, Measure)
-        check_choice("classes", self.classes, Classes)
-        for name, value in ((self.measure, self.level), ("confidence", self.confidence)):
-            if not 0 < value < 1:
-                raise UsageError(
-                    f"--{name} must lie between 0 and 1, and no sample can show 1; not {value:g}"
-                )
+        check_choice("aim", self.aim or "f1_micro", Goal)
+        check_choice("paths", self.paths, PathChoice)
+        if (self.precision is not None) + (self.recall is not None) + self.serves_rare > 1:
+            raise UsageError("a rule serves one aim; give one of --aim, --precision and --recall")
+        for name in ("precision", "recall", "confidence"):
+            if (value := getattr(self, name)) is not None and not 0 < value < 1:
+                raise UsageError(f"--{name} must lie between 0 and 1; no sample can show {value:g}")
+
+    @property
+    def serves_rare(self) -> bool:
+        return self.aim == "f1_macro"
+
+    @property
+    def promise(self) -> Promise | None:
+        level = self.precision or self.recall
+        return Promise("recall" if self.recall else "precision", level, self.confidence) if level else None
+
+    def after(self, earlier: Rule) -> Aim:
+        """Where it asks for nothing, the aim of the model that is continued, so that no promise lapses."""
+        if self.aim or self.promise:
+            return self
+        if promise := earlier.promise:
+            return replace(self, confidence=promise.confidence, **{promise.measure: promise.level})  # type: ignore[arg-type]
+        return replace(self, aim=None if earlier.thresholds is None else "f1_macro")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +92,7 @@ class Rule:
     thresholds: NDArray[np.float32] | None = None  # each class's own
     promise: Promise | None = None
     assigned: bool = False  # the scores leave out what a class has from those below it
+    to_leaves: bool = False  # no row ends at a parent, whose own share is then only what --top has cut away
 
     @classmethod
     def of(cls, attrs: Mapping[str, Any]) -> Rule | None:
@@ -87,10 +111,12 @@ class Rule:
                 vouched = int(attrs["decided_rows"]), bool(attrs["decided_exact"])
                 promise = Promise(measure, level, attrs["decided_confidence"], attrs["decided"], *vouched)
         paths: Paths = "one" if attrs.get("paths") == "one" else "many"
-        return cls(threshold, paths, each, promise, bool(attrs.get("assigned")))
+        return cls(threshold, paths, each, promise, bool(attrs.get("assigned")), bool(attrs.get("to_leaves")))
 
     def attrs(self) -> dict[str, Any]:
         attrs: dict[str, Any] = {"threshold": self.threshold, "paths": self.paths}
+        if self.to_leaves:
+            attrs["to_leaves"] = True
         if self.thresholds is not None:
             each = self.thresholds.astype("<f4")
             attrs |= {"thresholds": each, _CHECK: zlib.crc32(each.tobytes())}
@@ -111,18 +137,14 @@ class Rule:
         return replace(self, thresholds=np.where(columns >= 0, self.thresholds[columns], usual))
 
     def describe(self) -> str:
+        least, each = f"that scores at least {self.threshold:.4g}", self.thresholds
         if self.one_path:
-            least = (
-                f"the deepest that scores at least {self.threshold:.4g}"
-                if self.threshold
-                else "the likeliest"
-            )
-            text = f"one class a row: {least}" + ("" if self.thresholds is None else ", favouring rare ones")
-        elif self.thresholds is None:
-            text = f"every class that scores at least {self.threshold:.4g}"
+            text = f"one class a row: the {f'deepest {least}' if self.threshold else 'likeliest'}"
+            text += "" if each is None else ", favouring rare ones"
+        elif each is None:
+            text = f"every class {least}"
         else:
-            low, high = self.thresholds.min(), self.thresholds.max()
-            text = f"a threshold for each class, from {low:.4g} to {high:.4g}"
+            text = f"a threshold for each class, from {each.min():.4g} to {each.max():.4g}"
         return f"{text}, for {self.promise.measure} {self.promise.level:g}" if self.promise else text
 
     def decide(self, scores: ScoreMatrix, hierarchy: Hierarchy) -> LabelMatrix:
@@ -147,19 +169,37 @@ class Rule:
         return only_cells(near, scores.at(rows_of(near), near.indices) >= limits[near.indices])
 
     def _answers(self, scores: ScoreMatrix, hierarchy: Hierarchy) -> csr_array:
-        cells = summed_upward(scores.stored, hierarchy) if self.assigned else scores.stored
-        if self.thresholds is None:
-            chosen = np.zeros(cells.nnz, bool)
-            chosen[np.concatenate(best_path(cells, hierarchy))] = True
-            chosen &= cells.data >= cells.dtype.type(self.threshold)
-        else:
-            merits = own_shares(cells, hierarchy).data / self.thresholds[cells.indices]
-            chosen = np.isin(np.arange(cells.nnz), best_of_each(rows_of(cells), merits))
+        cells, steps = self.descend(scores, hierarchy)
+        chosen = np.zeros(cells.nnz, bool)
+        chosen[np.concatenate(steps)] = True
+        chosen &= cells.data >= cells.dtype.type(self.threshold)
         return only_cells(with_data(cells, chosen), chosen)
+
+    def descend(self, scores: ScoreMatrix, hierarchy: Hierarchy) -> tuple[csr_array, list[NDArray[np.intp]]]:
+        """The scored cells and, for each step down, those that the rows reach: a root, its child, and so on.
+
+        A path ends at a class whose own share is greater than its best child's score.
+        """
+        cells = summed_upward(scores.stored, hierarchy) if self.assigned else scores.stored
+        values, rows, (child, parent) = cells.data, rows_of(cells), _edges(cells, hierarchy)
+        own = values - np.bincount(parent, values[child], cells.nnz)
+        if self.to_leaves:
+            own[~hierarchy.is_leaf[cells.indices]] = 0
+        if self.thresholds is not None:
+            return cells, [best_of_each(rows, own / self.thresholds[cells.indices])]
+        best = best_of_each(parent, values[child])
+        best = best[values[child[best]] >= own[parent[best]]]
+        following = np.full(cells.nnz, -1)
+        following[parent[best]] = child[best]
+        roots = np.flatnonzero(hierarchy.is_root[cells.indices])
+        steps = [roots[best_of_each(rows[roots], values[roots])]]
+        while (reached := following[steps[-1]]).max(initial=-1) >= 0:
+            steps.append(reached[reached >= 0])
+        return cells, steps
 
 
 def without_rule(attrs: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in attrs.items() if key not in ATTRIBUTES}
+    return {key: value for key, value in attrs.items() if not key.startswith(_ATTRIBUTES)}
 
 
 def summed_upward(shares: csr_array, hierarchy: Hierarchy) -> csr_array:
@@ -174,24 +214,6 @@ def own_shares(scores: csr_array, hierarchy: Hierarchy) -> csr_array:
     child, parent = _edges(scores, hierarchy)
     below = np.bincount(parent, scores.data[child], scores.nnz)
     return with_data(scores, np.maximum(scores.data - below, 0).astype(scores.dtype))
-
-
-def best_path(scores: csr_array, hierarchy: Hierarchy) -> list[NDArray[np.intp]]:
-    """For each step down, the stored cells that the rows reach: the best root, its best child, and so on.
-
-    A path ends at a class whose own share is greater than its best child's score.
-    """
-    values, (child, parent) = scores.data, _edges(scores, hierarchy)
-    best = best_of_each(parent, values[child])
-    own = values - np.bincount(parent, values[child], scores.nnz)
-    best = best[values[child[best]] >= own[parent[best]]]
-    following = np.full(scores.nnz, -1)
-    following[parent[best]] = child[best]
-    roots = np.flatnonzero(hierarchy.is_root[scores.indices])
-    steps = [roots[best_of_each(rows_of(scores)[roots], values[roots])]]
-    while (reached := following[steps[-1]]).max(initial=-1) >= 0:
-        steps.append(reached[reached >= 0])
-    return steps
 
 
 def _edges(cells: csr_array, hierarchy: Hierarchy) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

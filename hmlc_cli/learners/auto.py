@@ -29,11 +29,14 @@ class Auto(Learner):
     def configured(cls, given: Mapping[str, Any], config: str | None = None) -> Self:
         return cls(given=given, config=config, seed=Learner.configured({"seed": given.get("seed", 0)}).seed)
 
+    def as_method(self, method: str) -> Learner:
+        return make_learner(method, self.given, self.config)
+
     def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
         training.inputs.require(self.needs, "every method but frequency")
         method, usual, reason = self._pick(training, runtime)
         log.info("chose %s: %s %s", method, training.name, reason)
-        return make_learner(method, self.given, self.config).with_defaults(usual)
+        return self.as_method(method).with_defaults(usual)
 
     def _pick(self, training: TrainingSet, runtime: Runtime) -> tuple[str, dict[str, object], str]:
         kinds, graph = training.inputs.kinds, training.inputs.graph
@@ -67,7 +70,7 @@ class CHmcnn(Auto):
         training.inputs.require(self.needs, "the method c-hmcnn")
         method = f"c-hmcnn-{training.inputs.only(self.needs).kinds[0]}"
         log.info("chose %s", method)
-        return make_learner(method, self.given, self.config)
+        return self.as_method(method)
 
 
 def _has_gpu(runtime: Runtime) -> bool:

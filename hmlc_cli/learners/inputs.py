@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +48,26 @@ class Inputs:
             inputs = replace(inputs, images=image_source(data, image_root))
         text, graph = data.text() if "text" in found else None, Graph.of(data) if "graph" in found else None
         return replace(inputs, text=text, graph=graph, named=not data.attrs("ids").get("numbered"))
+
+    @classmethod
+    def of_values(
+        cls, name: str, ids: list[str] | None, features: Any, text: list[str] | None, columns: Columns
+    ) -> Inputs:
+        """Rows that are in no data file. Without `ids` they are numbered."""
+        rows = np.arange(len(text or ()) if features is None else features.shape[0])
+        features = features if features is not None and features.shape[1] else None
+        return cls(name, ids or list(map(str, rows.tolist())), rows, features, columns, text, named=bool(ids))
+
+    def as_file(self, classes: list[str]) -> DataFile:
+        data = DataFile.create(self.ids, classes, self.name)
+        if not self.named:  # so that no network takes the first row for its node 0
+            data.put("ids", self.ids, {"numbered": True})
+        if self.features is not None:
+            data.set_features(self.features)
+        if self.text is not None:
+            data.set_text(self.text)
+        self.columns.store(data)
+        return data
 
     def __len__(self) -> int:
         return len(self.ids)

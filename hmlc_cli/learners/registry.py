@@ -1,9 +1,11 @@
 """The methods by name. A module is imported only when its method is used."""
 
 import importlib
-from collections.abc import Mapping
-from typing import Any
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, get_args, get_origin
 
+from hmlc_cli import settings
 from hmlc_cli.errors import UsageError, unknown
 from hmlc_cli.learners.contract import Learner
 
@@ -49,3 +51,26 @@ def make_learner(method: str, given: Mapping[str, Any] | None = None, config: st
 def method_of(learner: Learner) -> str:
     path = f"{type(learner).__module__}:{type(learner).__qualname__}"
     return next(method for method, registered in METHODS.items() if registered == path)
+
+
+def describe_methods(methods: Sequence[str] | None = None) -> str:
+    """The methods and their settings, for people to read."""
+    lines = []
+    for method in methods or METHODS:
+        learner = make_learner(method)
+        lines.append(f"{method}: {(learner.__doc__ or '').splitlines()[0]}")
+        lines.append(f"  needs: {' or '.join(learner.needs) or 'only labels'}")
+        lines += [*_describe_settings(learner, omit=settings.declared(Learner)), ""]
+    lines += ["Every method also takes:", *_describe_settings(Learner(), omit={})]
+    return "".join(textwrap.fill(line, 110, subsequent_indent=" " * 34) + "\n" for line in lines)
+
+
+def _describe_settings(learner: Learner, omit: Mapping[str, Any]) -> Iterator[str]:
+    for key, about in settings.declared(type(learner)).items():
+        text = f"  {key}={settings.as_text(settings.values(learner)[key])}".ljust(32) + f"  {about.help}"
+        if get_origin(about.kind) is Literal:
+            text += f" One of {', '.join(get_args(about.kind))}."
+        if about.grid:
+            text += f" Unless given, chosen among {', '.join(map(settings.as_text, about.grid))}."
+        if key not in omit:
+            yield text

@@ -7,9 +7,8 @@ import hashlib
 import json
 import logging
 import shlex
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, get_type_hints
+from typing import get_type_hints
 
 import numpy as np
 
@@ -21,8 +20,8 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.data.records import load_record, store_record
-from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
-from hmlc_cli.data.rules import Rule, own_shares
+from hmlc_cli.data.row_keys import RowKeys
+from hmlc_cli.data.rules import own_shares
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Learner, Model, Runtime
@@ -32,7 +31,7 @@ from hmlc_cli.learners.registry import METHODS, learner_class, method_of
 from hmlc_cli.learners.training_set import USUAL_TOP, TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
-from hmlc_cli.progress import no_stages
+from hmlc_cli.progress import tracked
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -41,14 +40,20 @@ BLOCK_CELLS = 1 << 23
 
 
 class Trained:
-    """Each part is read from the file once, when it is first used."""
+    """A model file, with the parts that are large read when they are first used."""
 
     def __init__(self, file: ModelFile) -> None:
         if file.kind not in METHODS:
-            raise HmlcError(
-                f"{file.name} is a model of kind {file.kind!r}, which this hmlc lacks; upgrade hmlc"
-            )
-        self.file = file
+            raise HmlcError(f"{file.name} is a model of the unknown kind {file.kind!r}; upgrade hmlc")
+        self.file, self.rule, about = file, file.rule(), file.attrs("inputs")
+        self.settings = json.loads(file.read_strings("settings")[0]) if file.has("settings") else {}
+        self.kinds: list[Kind] = list(about.get("kinds", ()))  # the inputs that it reads
+        self.columns, self.feature_count = Columns.load(file), about.get("features")
+        self.usual_top: int = about.get("top", USUAL_TOP)
+        # What makes siblings' scores exclude one another, if the training rows lay on one path.
+        self.distribution: Distribution | None = None
+        if file.has("distribution"):
+            self.distribution = load_record(file, "distribution", Distribution)
 
     @classmethod
     def of(cls, learner: Learner, model: Model, training: TrainingSet) -> Trained:
@@ -60,7 +65,6 @@ class Trained:
         words = [f"{key}={settings.as_text(value)}" for key, value in values.items() if key in learner.fixed]
         command = ["hmlc", "train", "--method", method, *(part for word in words for part in ("--set", word))]
         file.root_attrs |= {"command": shlex.join(command)}
-        file.root_attrs.setdefault("digest", _digest(training, (method, values)))
         count = None if inputs.features is None else inputs.features.shape[1]
         kinds = [kind for kind in inputs.kinds if kind != "graph"]
         file.put("inputs", None, {"kinds": kinds, "features": count, "top": training.usual_top})
@@ -70,6 +74,21 @@ class Trained:
         trained = cls(file)
         trained.model, trained.hierarchy = model, training.hierarchy
         return trained
+
+    def seal(self, data: DataFile, training: TrainingSet, record: Provenance) -> None:
+        """Complete the file with its rule, the `record` of the labels behind it, and what made its `data`."""
+        file, keys = self.file, RowKeys.of(data)
+        file.put_rule(self.rule)
+        if self.distribution is not None:
+            store_record(file, "distribution", self.distribution)
+        file.root_attrs |= record.leaving(keys).store(file)
+        file.put_vocabulary(data.vocabulary())
+        file.put("history", data.history())
+        # Models are told apart by all that went into them.
+        digest = hashlib.sha256(repr((file.root_attrs, self.settings)).encode())
+        for array in (*vars(keys).values(), training.hierarchy.edges, *training.matrix.arrays()):
+            digest.update(b"" if array is None else np.ascontiguousarray(array).ravel().data)
+        file.root_attrs["digest"] = digest.hexdigest()[:32]
 
     def __reduce__(self) -> tuple:
         return from_bytes, (self.file.to_bytes(), self.file.name)
@@ -83,23 +102,6 @@ class Trained:
         kind = get_type_hints(learner_class(self.file.kind).fit)["return"]
         return kind.from_file(self.file, self.hierarchy)
 
-    @cached_property
-    def rule(self) -> Rule:
-        return self.file.rule()
-
-    @cached_property
-    def distribution(self) -> Distribution | None:
-        """What makes siblings' scores exclude one another, if the training rows lay on one path."""
-        return load_record(self.file, "distribution", Distribution) if self.file.has("distribution") else None
-
-    def keep(self, rule: Rule, distribution: Distribution | None) -> None:
-        self.rule, self.distribution = rule, distribution
-        self.file.put_rule(rule)
-        decided = f"{self.file.root_attrs['digest']} {rule.describe()} {distribution is None}"
-        self.file.root_attrs["digest"] = hashlib.sha256(decided.encode()).hexdigest()[:32]
-        if distribution is not None:
-            store_record(self.file, "distribution", distribution)
-
     def extended(self, hierarchy: Hierarchy) -> Trained:
         """For a hierarchy that starts with its own classes. The others it must tell by their names."""
         wider, columns = copy.copy(self), np.arange(len(hierarchy))
@@ -109,32 +111,11 @@ class Trained:
         return wider
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return json.loads(self.file.read_strings("settings")[0]) if self.file.has("settings") else {}
-
-    @property
     def method(self) -> str:
         """What its scores are said to come from."""
         if self.file.kind != "maple":
             return self.file.kind
         return self.settings.get("rival") or ("maple-flat" if self.settings.get("flat") else "maple")
-
-    @cached_property
-    def kinds(self) -> list[Kind]:
-        """The inputs that it reads."""
-        return list(self.file.attrs("inputs").get("kinds", ()))
-
-    @property
-    def usual_top(self) -> int:
-        return self.file.attrs("inputs").get("top", USUAL_TOP)
-
-    @cached_property
-    def columns(self) -> Columns:
-        return Columns.load(self.file)
-
-    @cached_property
-    def feature_count(self) -> int | None:
-        return self.file.attrs("inputs").get("features")
 
     def inputs(self, data: DataFile, image_root: str | None = None) -> Inputs:
         return self.matched(Inputs.of(data, self.kinds, image_root))
@@ -152,18 +133,14 @@ class Trained:
         inputs, count, blocks = self.matched(inputs), len(self.hierarchy), []
         summed = self.distribution is not None and coherent and not assigned
         step = self.model.block_rows or max(BLOCK_CELLS // max(count, 1), 1)
-        with (runtime.stages if len(inputs) > step else no_stages)("predicting") as progress:
-            runtime = replace(runtime, stages=no_stages) if len(inputs) > step else runtime
-            for start in range(0, len(inputs), step):
-                progress(start, len(inputs))
-                rows = inputs[np.arange(start, min(start + step, len(inputs)))]
-                blocks.append(self.best(self._block(rows, runtime, coherent, assigned), runtime.top, summed))
-                if not start and len(inputs) > step:
-                    size = 8.0 * len(inputs) * blocks[0].row_cells
-                    require_memory(size, f"without --top, scoring {len(inputs):,} rows")
-        return ScoreMatrix.stack(
-            blocks or [self.best(ScoreMatrix(np.empty((0, count), np.float32)), runtime.top)]
-        )
+        starts = range(0, len(inputs), step)
+        for start in tracked("predicting", starts) if len(starts) > 1 else starts:
+            rows = inputs[np.arange(start, min(start + step, len(inputs)))]
+            blocks.append(self.best(self._block(rows, runtime, coherent, assigned), runtime.top, summed))
+            if not start and len(starts) > 1:
+                size = 8.0 * len(inputs) * blocks[0].row_cells
+                require_memory(size, f"without --top, scoring {len(inputs):,} rows")
+        return ScoreMatrix.stack(blocks or [ScoreMatrix.empty((0, count), np.float32(-np.inf))])
 
     def _block(self, inputs: Inputs, runtime: Runtime, coherent: bool, assigned: bool) -> ScoreMatrix:
         if assigned and self.distribution is None:
@@ -187,10 +164,6 @@ class Trained:
             return raised(scores, self.hierarchy)
         return scores.by_blocks(lambda block: distribution.apply(block, self.hierarchy, assigned))
 
-    def remember(self, record: Provenance, keys: RowKeys) -> None:
-        """Keep the record of the labels behind it, which it learned from the rows `keys`."""
-        self.file.root_attrs |= record.leaving(keys).store(self.file)
-
     def record_in(self, data: DataFile, inputs: Inputs) -> Provenance:
         """The labels behind whatever it computes from the inputs of a file."""
         record = Provenance.of_model(self.file, data, inputs.features)
@@ -204,15 +177,3 @@ class Trained:
 
 def from_bytes(content: bytes, name: str) -> Trained:
     return Trained(ModelFile.from_bytes(content, name))
-
-
-def _digest(training: TrainingSet, about: object) -> str:
-    """Tells models apart by all that went into them."""
-    inputs = training.inputs
-    arrays = [digests(inputs.ids + (inputs.text or [])), training.split, training.hierarchy.edges]
-    arrays += [] if inputs.features is None else [feature_digests(inputs.features)]
-    arrays += training.matrix.arrays() + (training.prior.values.arrays() if training.prior else [])
-    digest = hashlib.sha256(repr(about).encode())
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).ravel().data)  # type: ignore[arg-type]
-    return digest.hexdigest()[:32]

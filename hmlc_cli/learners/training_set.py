@@ -19,6 +19,7 @@ from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, infer, retract
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance
+from hmlc_cli.data.rules import Aim
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.distribution import lie_on_one_path
@@ -53,6 +54,7 @@ class TrainingSet:
     groups: Callable[[], Groups]  # the rows that must stay on one side of any fold, such as copies
     completion: Completion = "none"
     implied: bool = False  # the source named only each row's most specific classes
+    aim: Aim = Aim()  # noqa: RUF009 (it is frozen)
     one_path: bool = False  # each row lies on one path of the hierarchy, so siblings exclude one another
     prior: Prior | None = None
     earlier: ModelFile | None = None  # the model to continue from

@@ -20,7 +20,7 @@ from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning_folds import Fold, make_folds
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics import ranking
-from hmlc_cli.progress import no_stages
+from hmlc_cli.progress import stage
 
 log = logging.getLogger(__name__)
 
@@ -112,15 +112,15 @@ def tune(
             raise HmlcError(f"cannot tune: {obstacle}\nchoose the values yourself, with --set")
         log.info("nothing was searched: %s", obstacle)
         return learner
-    shown, quiet = [training.showing(fold.given) for fold in folds], replace(runtime, stages=no_stages)
+    shown = [training.showing(fold.given) for fold in folds]
 
     def scorer(candidate: Learner, number: int) -> Scores:
-        model = candidate.choose(shown[number], quiet).fit(shown[number], quiet)
-        return model.predict(training.inputs[folds[number].rows], quiet)
+        model = candidate.choose(shown[number], runtime).fit(shown[number], runtime)
+        return model.predict(training.inputs[folds[number].rows], runtime)
 
     judge, best = Judge(folds, learner.metric, scorer), learner
     together = np.prod([len(options) for options in grid.values()]) <= MOST_COMBINATIONS
-    with runtime.stages("trying settings") as progress:
+    with stage("trying settings") as progress:
         for keys in [list(grid)] if together else [[key] for key in grid]:
             trials = []
             for combination in itertools.product(*(grid[key] for key in keys)):

@@ -1,7 +1,5 @@
 """Applying a model of any kind to a data file, in the terms of that file's classes."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,16 +11,17 @@ from scipy.sparse import csr_array
 from hmlc_cli.data.attach import add_classes, attach_hierarchy
 from hmlc_cli.data.closure import raised
 from hmlc_cli.data.codes import SPLIT_NAMES, TEST
+from hmlc_cli.data.columns import Columns
 from hmlc_cli.data.container import Container
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.rules import own_shares, summed_upward
+from hmlc_cli.data.rules import Rule, own_shares, summed_upward
 from hmlc_cli.data.shards import Shard, make_shard
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import ClassMatch, match_classes
 from hmlc_cli.learners.contract import Runtime
+from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.stored import Trained
-from hmlc_cli.learners.training_set import USUAL_TOP
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix, ScoreMatrix
 from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
 from hmlc_cli.reading.opening import Spec, open_source
@@ -42,19 +41,11 @@ def open_rows(spec: Spec, trained: Trained, options: ReadOptions) -> DataFile:
         raise HmlcError(
             f"{trained.file.name} does not say which columns hold its text; name them with --text"
         )
-    rows = read_inputs(
-        source, replace(trained.columns, text=()) if options.text else trained.columns, options
-    )
-    data = DataFile.create(rows.ids or list(map(str, range(rows.shape[0]))), [], source.name)
-    if not rows.ids:  # so that no network takes the first row for its node 0
-        data.put("ids", data.ids, {"numbered": True})
-    if "features" in trained.kinds:
-        data.set_features(rows.values, rows.names)
-    if rows.text is not None:
-        data.set_text(rows.text)
-    if rows.columns is not None:
-        rows.columns.store(data)
-    return data
+    wanted = replace(trained.columns, text=()) if options.text else trained.columns
+    rows = read_inputs(source, wanted, options)
+    features = rows.values if "features" in trained.kinds else None
+    columns = rows.columns or Columns.named(rows.names or ())
+    return Inputs.of_values(source.name, rows.ids, features, rows.text, columns).as_file([])
 
 
 def adopt_classes(
@@ -122,48 +113,44 @@ def predict(
 ) -> Container:
     """`data` with /scores for `rows` and NaN elsewhere, or with `shard` its part of that."""
     trained, match = with_classes_of(trained, data)
-    theirs, ours, inputs = trained.hierarchy, match.known, trained.inputs(data, runtime.image_root)
-    is_same, rule = _is_same(match, theirs), trained.rule.over(match.columns)
-    if (promise := rule.promise) and (not is_same or (runtime.top and promise.measure == "recall")):
-        checked = "with no --top" if is_same else "on the model's own classes"
-        log.warning("--%s %g was checked %s, so is approximate here", promise.measure, promise.level, checked)
-        rule = replace(rule, promise=replace(promise, exact=False))
+    inputs, is_same = trained.inputs(data, runtime.image_root), _is_same(match, trained.hierarchy)
+    is_distribution = trained.distribution is not None and (coherent or assigned)
+    attrs = trained.record_in(data, inputs).store(data)
+    if is_distribution or trained.distribution is None:  # else the scores are not those that the rule is for
+        attrs |= _carried(trained.rule.over(match.columns), is_same, runtime.top).attrs()
     runtime = with_top(runtime, data, data.n_rows, trained.usual_top)
-    attrs = {"method": trained.method, "model": trained.file.root_attrs.get("digest"), "top": runtime.top}
-    attrs |= {
-        "coherent": coherent and not assigned,
-        "assigned": assigned or None,
-        "predicted_rows": len(rows),
-    }
-    attrs |= trained.record_in(data, inputs).store(data)
+    attrs |= {"method": trained.method, "coherent": coherent and not assigned, "predicted_rows": len(rows)}
+    optional = {"model": trained.file.root_attrs.get("digest"), "top": runtime.top, "assigned": assigned}
+    attrs |= {key: value for key, value in optional.items() if value}
+
     rows = rows if shard is None else rows[shard.part(len(rows))]
     scores = trained.scores(inputs[rows], runtime, coherent, assigned)
-    is_distribution = trained.distribution is not None and (coherent or assigned)
     if is_distribution and not is_same:
-        scores = _moved_shares(scores, match, theirs, assigned).held_like(scores)
+        scores = _moved_shares(scores, match, trained.hierarchy, assigned).held_like(scores)
     elif is_same or assigned:
         scores = match.take(scores, -np.inf)
     else:
-        scores = raised(match.take(scores, -np.inf), ours, None if coherent else match.columns < 0).held_like(
-            scores
-        )
-    if is_distribution or trained.distribution is None:  # else the scores are not those that it is for
-        attrs |= rule.attrs()
-    attrs = {key: value for key, value in attrs.items() if value is not None}
+        parents = None if coherent else match.columns < 0
+        scores = raised(match.take(scores, -np.inf), match.known, parents).held_like(scores)
     if shard is not None:
         return make_shard(data, shard, "scores", rows, {"scores": scores}, attrs)
     data.update("scores", scores.place_rows(rows, data.n_rows, np.nan), attrs)
     return data
 
 
-def usual_top(data: DataFile, rows: int, top: int = USUAL_TOP) -> int | None:
-    is_large = (data.holds_sparse or data.has("text")) and rows * data.n_classes > MOST_DENSE_CELLS
-    return top if is_large and 2 * top <= data.n_classes else None
+def _carried(rule: Rule, same_classes: bool, top: int | None) -> Rule:
+    """A model's rule, less what other classes or a cut to the `top` may have made untrue."""
+    if (promise := rule.promise) and (not same_classes or (top and promise.measure == "recall")):
+        checked = "with no --top" if same_classes else "on the model's own classes"
+        log.warning("--%s %g was checked %s, so is approximate here", promise.measure, promise.level, checked)
+        rule = replace(rule, promise=replace(promise, exact=False))
+    return replace(rule, to_leaves=rule.to_leaves and same_classes)
 
 
 def with_top(runtime: Runtime, data: DataFile, rows: int, top: int) -> Runtime:
     """Too many scores are cut to each row's `top` best, unless --top says how many."""
-    if runtime.top or not usual_top(data, rows, top):
+    is_large = (data.holds_sparse or data.has("text")) and rows * data.n_classes > MOST_DENSE_CELLS
+    if runtime.top or not is_large or 2 * top > data.n_classes:
         return runtime
     log.info("keeping each row's %d best classes at most, and their ancestors; --top changes that", top)
     return replace(runtime, top=top)

@@ -49,7 +49,7 @@ def test_copies_stay_together_in_cross_validation_and_in_tuning():
 
 def test_tuning_that_was_asked_for_is_not_skipped():
     with pytest.raises(HmlcError, match="cannot tune"):
-        train(noise(0, rows=5), make_learner("svm"), Runtime(), {"c": ["1", "2"]})
+        train(noise(0, rows=5), make_learner("svm"), Runtime(), grid={"c": ["1", "2"]})
 
 
 def test_a_stack_fits_a_costly_member_once_and_learns_which_member_to_trust(monkeypatch):

@@ -3,41 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from hmlc_cli.commands.common import console, history
-from hmlc_cli.commands.common.images import CacheDir, Device
-from hmlc_cli.commands.common.options import ImageRoot, Seed, parse_pairs
+from hmlc_cli.commands.common.images import CacheDir, Device, open_data_or_images
+from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Rename, Seed, option, parse_pairs
+from hmlc_cli.commands.common.streams import read_data, write_file
 from hmlc_cli.errors import UsageError
 from hmlc_cli.interruption import Interrupted
 
 if TYPE_CHECKING:
+    from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.learners.contract import Learner, Runtime
-    from hmlc_cli.workflows.deciding.learning import Aim
+    from hmlc_cli.learners.stored import Trained
 
 INTERRUPTED = 75  # EX_TEMPFAIL
+REPEATED = "aim paths precision recall confidence teacher init hierarchy rename image_root"
 
-
-def _option(metavar: str, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text, **more)
-
-
-Config = Annotated[str | None, _option("YAML", "A mapping of settings. The command line wins over it.")]
-Teacher = Annotated[
-    str | None, _option("FILE", "Another model's scores, as MAPLE's soft targets for unknown training cells.")
+Config = Annotated[
+    str | None, typer.Option(metavar="YAML", help="A mapping of settings. The command line wins over it.")
 ]
-Init = Annotated[
-    str | None, _option("MODEL", "Continue from this model, of sparse or maple. The classes may differ.")
+Groups = Annotated[
+    str | None, typer.Option(metavar="FILE", help="An `id, group` table. A group stays on one side.")
 ]
-RunDir = Annotated[str | None, _option("DIR", "Keep MAPLE's settings, metrics and checkpoint here.")]
-Groups = Annotated[str | None, _option("FILE", "An `id, group` table. A group stays on one side.")]
-Top = Annotated[int | None, _option("K", "Keep each row's K best classes and their ancestors.", min=1)]
-Confidence = Annotated[float, _option("C", "The chance that the promise holds.")]
+Top = Annotated[
+    int | None, typer.Option(min=1, metavar="K", help="Keep each row's K best classes and their ancestors.")
+]
+Confidence = Annotated[float, typer.Option(metavar="C", help="The chance that the promise holds.")]
 Paths = Annotated[
     Literal["auto", "one", "many"],
     typer.Option(help="one: siblings exclude one another. auto: as nearly all the labelled rows show."),
@@ -55,26 +52,20 @@ Assigned = Annotated[
 class Method:
     """Which learner, with which settings."""
 
-    method: Annotated[str, _option("NAME", "One of those that `hmlc train --list` shows.")] = "auto"
-    set_: Annotated[list[str] | None, _option("KEY=VALUE", "Give one setting. Repeatable.", "--set")] = None
+    method: str = option("auto", "One of those that `hmlc train --list` shows.", "NAME")
+    set_: list[str] | None = option(None, "Give one setting. Repeatable.", "KEY=VALUE")
     config: Config = None
-    tune: Annotated[
-        list[str] | None, _option("KEY=A,B", "Choose a setting among these on held-out labels. Repeatable.")
-    ] = None
-    refit: Annotated[
-        bool | None, typer.Option(help="Fit the validation rows too. Default: only with auto.")
-    ] = None
+    tune: list[str] | None = option(None, "Choose a setting among these on held-out labels.", "KEY=A,B")
+    refit: bool | None = option(None, "Fit the validation rows too. Default: only with auto.")
     seed: Seed = 0
 
     def learner(self, **more: str) -> Learner:
         from hmlc_cli.learners.registry import make_learner
 
-        pairs = [pair for item in self.set_ or () for pair in parse_pairs([item], "--set").items()]
-        pairs += [(name, str(getattr(self, name)).lower()) for name in history.given("seed", "refit")]
-        given = dict(more)
-        for key, value in pairs:
-            if given.setdefault(key.replace("-", "_"), value) != value or key in self.grid():
-                raise UsageError(f"the setting {key} is given twice; give it once")
+        more |= {name: str(getattr(self, name)).lower() for name in history.given("seed", "refit")}
+        given = parse_pairs([*(self.set_ or ()), *map("=".join, more.items())], "--set")
+        if both := given.keys() & self.grid():
+            raise UsageError(f"{min(both)} is given twice; either set it or tune it")
         if not history.given("seed"):
             history.resolve(seed=None)
         return make_learner(self.method, given, self.config)
@@ -84,44 +75,79 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Answers:
-    """What the model's decision rule is to be good at."""
+class Training:
+    """What a model of any method is to be good at, and what it learns from besides the data file."""
 
-    aim: Annotated[
-        Literal["f1_micro", "f1_macro"] | None,
-        typer.Option(
-            help="Default: f1_micro, or as --init. f1_macro counts rare classes as much as common ones."
-        ),
-    ] = None
+    aim: Literal["f1_micro", "f1_macro"] | None = option(
+        None, "Default: f1_micro, or as --init. f1_macro counts rare classes as much as common ones."
+    )
     paths: Paths = "auto"
-    precision: Annotated[
-        str | None,
-        _option(
-            "P",
-            "Promise that this share of the answers is right. A word such as bf16 sets MAPLE's arithmetic.",
-        ),
-    ] = None
-    recall: Annotated[float | None, _option("R", "Promise to find this share of the true classes.")] = None
+    precision: str | None = option(
+        None,
+        "Promise that this share of the answers is right. A word like bf16 sets MAPLE's arithmetic.",
+        "P",
+    )
+    recall: float | None = option(None, "Promise to find this share of the true classes.", "R")
     confidence: Confidence = 0.95
+    teacher: str | None = option(None, "Another model's scores, as MAPLE's targets in unknown cells.", "FILE")
+    init: str | None = option(None, "Continue from this sparse or maple model. Classes may differ.", "MODEL")
+    hierarchy: HierarchyOption = None
+    rename: Rename = None
 
     @property
     def arithmetic(self) -> dict[str, str]:
         """MAPLE's setting of the same name, if --precision names a format of numbers."""
         return {"precision": self.precision} if self.precision in ("auto", "fp32", "bf16", "fp16") else {}
 
-    def wanted(self) -> Aim:
-        from hmlc_cli.workflows.deciding.learning import Aim
+    @contextmanager
+    def opened(self, source: str) -> Iterator[tuple[DataFile, dict[str, Any]]]:
+        """The data, and the keywords for `train` or `prepare`."""
+        from hmlc_cli.data.modelfile import ModelFile
+        from hmlc_cli.data.rules import Aim
+        from hmlc_cli.workflows.prior import read_prior
 
         try:
             level = None if self.precision is None or self.arithmetic else float(self.precision)
         except ValueError:
             raise UsageError(f"--precision {self.precision}: give a share, such as 0.95") from None
-        return Aim.of(self.aim, self.paths, level, self.recall, self.confidence)
+        aim = Aim(self.aim, self.paths, level, self.recall, self.confidence)
+        with (
+            read_data(source, self.hierarchy, self.rename) as data,
+            ModelFile.open(self.init) if self.init else nullcontext() as earlier,
+        ):
+            yield (
+                data,
+                {"aim": aim, "earlier": earlier, "prior": self.teacher and read_prior(self.teacher, data)},
+            )
 
-    @staticmethod
-    def flags() -> str:
-        """Those that were given, as they would follow a command."""
-        return history.flags(*history.given("aim", "paths", "precision", "recall", "confidence"))
+
+def write_model(file: ModelFile, output: str, *flags: str) -> None:
+    """With the flags of `Training` and any others that were given, in the command that makes it again."""
+    file.root_attrs["command"] += history.flags(*history.given(*REPEATED.split(), *flags))
+    console.log.info("the rule: %s", file.rule().describe())
+    write_file(file, output)
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """What a table of new rows may leave open. For anything more, `hmlc import` it first."""
+
+    text: list[str] | None = option(None, "A table's text, if its columns have other names.", "COLUMNS")
+    id_column: str | None = option(None, "A table's column of ids.", "COLUMN")
+    decimal: Literal["point", "comma"] | None = option(None, "A table's decimal mark.")
+
+    def open(self, sources: list[str], trained: Trained) -> DataFile:
+        """A data file, or the table or images that a model is to read as one."""
+        from hmlc_cli.images.rows import names_images
+        from hmlc_cli.reading.read import options_from_flags
+        from hmlc_cli.workflows.prediction import open_rows
+
+        reads_table = "text" in trained.kinds or (
+            "features" in trained.kinds and not names_images(sources[0])
+        )
+        if reads_table and len(sources) == 1:
+            return open_rows(sources[0], trained, options_from_flags(vars(self)))
+        return open_data_or_images(sources, trained.file.attrs("preprocessing").get("bands"))
 
 
 @dataclass(frozen=True)
@@ -131,25 +157,15 @@ class Launch:
     image_root: ImageRoot = None
     cache_dir: CacheDir = None
     device: Device = "auto"
-    nproc: Annotated[
-        int | None, _option("N", "Processes on each node. Default: one per GPU, or 1.", min=1)
-    ] = None
+    nproc: int | None = option(None, "Processes on each node. Default: one per GPU, or 1.", "N", min=1)
 
 
 @dataclass(frozen=True)
 class ClusterLaunch(Launch):
-    run_dir: RunDir = None
-    nodes: Annotated[int | None, _option("N", "Default: SLURM's, or 1.", min=1)] = None
-    node_rank: Annotated[int | None, _option("I", "This node, from 0. Default: SLURM_NODEID.", min=0)] = None
-    rendezvous: Annotated[str | None, _option("HOST:PORT", "Node 0's address. Not needed under SLURM.")] = (
-        None
-    )
-
-
-def open_earlier(path: str | None) -> AbstractContextManager[ModelFile | None]:
-    from hmlc_cli.data.modelfile import ModelFile
-
-    return nullcontext() if path is None else ModelFile.open(path)
+    run_dir: str | None = option(None, "Keep MAPLE's settings, metrics and checkpoint here.", "DIR")
+    nodes: int | None = option(None, "Default: SLURM's, or 1.", "N", min=1)
+    node_rank: int | None = option(None, "This node, from 0. Default: SLURM_NODEID.", "I", min=0)
+    rendezvous: str | None = option(None, "Node 0's address. Not needed under SLURM.", "HOST:PORT")
 
 
 @contextmanager
@@ -159,7 +175,7 @@ def running(launch: Launch, output: str, **more: Any) -> Iterator[Runtime]:
 
     try:
         with ExitStack() as stack:
-            yield Runtime(**vars(launch), output=output, stages=console.progress, until_saved=stack, **more)
+            yield Runtime(**vars(launch), output=output, until_saved=stack, **more)
     except NotLeading:
         pass
     except Interrupted:

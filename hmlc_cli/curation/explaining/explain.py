@@ -1,7 +1,5 @@
 """Explaining one score of a solved file or of any model."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,7 +39,7 @@ def explain(
     """The score that `predict` gives. An ML-MG model needs no `data` for the rows that it solved."""
     if data is not None:
         trained, classes = prediction.with_classes_of(trained, data)
-        runtime = replace(runtime, top=runtime.top or prediction.usual_top(data, data.n_rows))
+        runtime = prediction.with_top(runtime, data, data.n_rows, trained.usual_top)
         # The file may be of a later release, and call the class something else.
         (theirs,) = data.match_classes([class_], "--class").positions
         if theirs >= 0 and classes.columns[theirs] >= 0:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from hmlc_cli.curation.explaining.reasons import Reason
-from hmlc_cli.curation.tables import LABELS
+from hmlc_cli.data.amendments import LABELS
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record

@@ -13,8 +13,8 @@ from hmlc_cli.learners.distribution import lie_on_one_path
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.workflows.deciding.guarantee import certify
 from hmlc_cli.workflows.deciding.promising import sample_of_answers
-from hmlc_cli.workflows.deciding.thresholds import best_thresholds
-from tests.curation.files import collection, features_of, true_tags
+from hmlc_cli.workflows.deciding.learning import best_thresholds
+from tests.curation.files import collection, features_of, table, true_tags
 from tests.data.samples import data_with
 
 BREEDS = ["beagle", "pug", "siamese", "tabby"]
@@ -86,7 +86,7 @@ def test_the_promise_of_answers_is_kept_as_often_as_it_says():
     truth, reached = PETS.propagate_max(np.pad(labels, ((0, 0), (0, 2)))), {}
     thresholds = []
     for rows in np.arange(20_000).reshape(50, -1):
-        sample = sample_of_answers(scores[rows], LabelMatrix(truth[rows]), PETS, False)
+        sample = sample_of_answers(Rule(paths="one"), scores[rows], LabelMatrix(truth[rows]), PETS)
         thresholds.append(certify(sample, "precision", 0.85, 0.9))
     for threshold in np.quantile(thresholds, [0.15, 0.5]):
         decided = Rule(threshold, "one").decide(scores, PETS).dense()
@@ -187,3 +187,13 @@ def test_top_makes_a_promise_of_recall_approximate(hmlc):
     assert scores_of(hmlc, "--method", "kernel", "--recall", 0.8)[0].attrs("scores")["decided_exact"]
     hmlc("predict", "a.h5", "--model", "model.h5", "--top", 1, "-o", "cut.h5")
     assert not DataFile.open("cut.h5").attrs("scores")["decided_exact"]
+
+
+@pytest.mark.parametrize("aim", ["f1_micro", "f1_macro"])
+def test_what_top_cuts_away_is_not_taken_for_a_parents_own_share(hmlc, aim):
+    random, breeds = np.random.default_rng(0), list("abcdef")
+    labels = np.eye(6, dtype=np.int8)[random.integers(6, size=120)]
+    collection("a.h5", labels, breeds, [("dog", each) for each in breeds], features=random.random((120, 2)))
+    hmlc("train", "a.h5", "--method", "kernel", "--aim", aim, "-o", "model.h5")
+    hmlc("predict", "a.h5", "--model", "model.h5", "--top", 1, "-o", "cut.h5")
+    assert {line["class"] for line in table(hmlc("export", "cut.h5", "--decided").stdout)} <= set(breeds)

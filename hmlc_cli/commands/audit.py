@@ -63,13 +63,14 @@ def command(
 
     runtime = Runtime(device, image_root=image_root)
     top = top or (USUAL_PAGE_ITEMS if form == "html" else None)
-    with read_data(source) as data, text_output(output) as text:
+    with read_data(source) as data:
         given = Scores.read(scores, data) if scores else None
         findings = audit(data, kind, top, given, seed, runtime, with_offers=form == "html")
-        escape = console.printable if text.isatty() else None
-        if form == "html":
-            write_page(text, data, findings, image_root)
-        elif form == "jsonl":
-            jsonl.write(findings.table(data), text, escape)
-        else:
-            delimited.write(findings.table(data), text, escape, "," if form == "csv" else "\t")
+        with text_output(output) as text:
+            escape = console.printable if text.isatty() else None
+            if form == "html":
+                write_page(text, data, findings, image_root)
+            elif form == "jsonl":
+                jsonl.write(findings.table(data), text, escape)
+            else:
+                delimited.write(findings.table(data), text, escape, "," if form == "csv" else "\t")

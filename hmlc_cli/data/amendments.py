@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import not_completed
-from hmlc_cli.data.codes import HIDDEN, OVER_NEGATIVE, OVER_UNKNOWN, TEST
-from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
-from hmlc_cli.data.inference import Completion
-from hmlc_cli.data.labels import Labels, completion_of, infer, own_classes, retract
+from hmlc_cli.data.codes import GIVEN, TEST
+from hmlc_cli.data.datafile import DataFile, LabelPath
+from hmlc_cli.data.labels import Labels, completion_of, keep_implied, own_classes, read_given, store_inferred
 from hmlc_cli.data.row_keys import digests, positions
-from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -24,7 +22,6 @@ if TYPE_CHECKING:
 PATH = "amendments"
 NUMBERS = ("was", "now", "answered", "round")
 LABELS = ["negative", "positive", "unknown"]  # by their codes
-BLOCK_CELLS = 1 << 22
 CLOSED_SHARE = 0.8  # if this many labels came with their parents, the parents were filled in and not observed
 
 
@@ -94,54 +91,30 @@ def apply_answers(
     ancestors follow. So a no above a yes only takes away the general label that the row had. A derived class
     just follows its children, whatever the answer.
     """
-    hierarchy, completion = data.hierarchy(), completion_of(data)
-    values, origin = data.label_matrix(path), data.origin_matrix(path)
-    own, with_ancestors = own_classes(hierarchy, data.derived()), comes_with_ancestors(data, path)
-    # Where the derived classes' origin is not kept, it stays so.
-    tracked = own | (path == "labels" and data.has("origin"))
-    touched, record, origins = np.unique(rows), [], []
-    for block in np.array_split(touched, 1 + len(touched) * len(hierarchy) // BLOCK_CELLS):
-        old, old_origin, here = values[block].dense(), origin[block].dense(), np.isin(rows, block)
-        said = np.full(old.shape, UNKNOWN, np.int8)
-        said[np.searchsorted(block, rows[here]), columns[here]] = labels[here]
-        affirmed = hierarchy.propagate_max(said == POSITIVE) if with_ancestors else said == POSITIVE
-        new, new_origin = _answered(old, old_origin, affirmed, said == NEGATIVE, hierarchy, own, completion)
-        lines, classes = cells = np.nonzero((new != old) | (said != UNKNOWN))
-        answered, no_round = said[cells] == new[cells], np.zeros(len(lines), np.int32)
-        record.append(Amendments(block[lines], classes, old[cells], new[cells], answered, no_round))
-        lines, classes = cells = np.nonzero((new_origin != old_origin) & tracked)
-        origins.append((block[lines], classes, new_origin[cells]))
-    changes = Amendments.joined(record)
-    data.set_codes(
-        path, values.with_cells(changes.rows, changes.columns, changes.now), {"completion": completion}
+    hierarchy, old, given = data.hierarchy(), data.label_matrix(path), read_given(data, path)
+    own = own_classes(hierarchy, data.derived())
+    yes, no = (
+        CellMatrix.marking(rows[labels == label], columns[labels == label], old.shape).as_csr()
+        for label in (POSITIVE, NEGATIVE)
     )
-    if any(len(part[0]) for part in origins):
-        data.set_codes(ORIGIN_OF[path], origin.with_cells(*map(np.concatenate, zip(*origins, strict=True))))
-    return changes
-
-
-def _answered(
-    old: NDArray[np.int8],
-    origin: NDArray[np.uint8],
-    affirmed: NDArray[np.bool_],
-    denied: NDArray[np.bool_],
-    hierarchy: Hierarchy,
-    own: NDArray[np.bool_],
-    completion: Completion,
-) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
-    """The new labels of some rows, and their origin."""
-    settled = (affirmed | (denied @ hierarchy.lineage.T > 0)) & own
-    given = retract(LabelMatrix(old), CellMatrix(origin), hierarchy, ~own).dense()
-    given, hidden = np.where(settled, affirmed, given), (origin == HIDDEN) & ~settled
-    inferred = infer(Labels.given(LabelMatrix(given), CellMatrix(hidden)), hierarchy, ~own, completion)
-    new, origin = inferred.values.dense().copy(), inferred.origin.dense().copy()
-    # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
-    added = hierarchy.propagate_max((given == POSITIVE) & (old != POSITIVE))
-    kept = hierarchy.propagate_max(given == POSITIVE) & (old == POSITIVE)
-    follows = (added | kept) & (new != POSITIVE)
-    origin[follows] = np.where(new[follows] == UNKNOWN, OVER_UNKNOWN, OVER_NEGATIVE)
-    new[follows] = POSITIVE
-    return new, origin
+    affirmed = yes @ hierarchy.lineage > 0 if comes_with_ancestors(data, path) else yes
+    values, origin = given.values, given.origin
+    for cells, label in ((no @ hierarchy.lineage.T, NEGATIVE), (affirmed, POSITIVE)):
+        places = cells.multiply(own).nonzero()
+        values, origin = values.with_cells(*places, label), origin.with_cells(*places, GIVEN)
+    if (values != given.values).count():
+        # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
+        brought = (values.positives() > old.positives()) @ hierarchy.lineage
+        origin = origin.with_cells(*brought.nonzero(), GIVEN)
+        store_inferred(data, path, Labels(values, origin), completion_of(data))
+        keep_implied(data, path, brought + old.positives() > 0)
+    new = data.label_matrix(path)
+    places = ((new != old).as_csr() + yes + no).nonzero()
+    was, now = old.at(*places), new.at(*places)
+    answered = (now != UNKNOWN) & np.where(
+        now == POSITIVE, CellMatrix.of(yes).at(*places), CellMatrix.of(no).at(*places)
+    )
+    return Amendments(*places, was, now, answered, np.zeros(len(now), np.int32))
 
 
 def keep_for_grading(data: DataFile) -> None:

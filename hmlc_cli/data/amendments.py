@@ -14,7 +14,7 @@ from hmlc_cli.data.codes import GIVEN, TEST
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.labels import Labels, completion_of, keep_implied, own_classes, read_given, store_inferred
 from hmlc_cli.data.row_keys import digests, positions
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, CellMatrix
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -104,16 +104,15 @@ def apply_answers(
         values, origin = values.with_cells(*places, label), origin.with_cells(*places, GIVEN)
     if (values != given.values).count():
         # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
-        brought = (values.positives() > old.positives()) @ hierarchy.lineage
-        origin = origin.with_cells(*brought.nonzero(), GIVEN)
+        wanted = (values.positives() > old.positives()) @ hierarchy.lineage + old.positives() > 0
+        origin = origin.filled(CellMatrix.of(wanted), GIVEN)  # even if they were hidden
         store_inferred(data, path, Labels(values, origin), completion_of(data))
-        keep_implied(data, path, brought + old.positives() > 0)
+        keep_implied(data, path, wanted)
     new = data.label_matrix(path)
     places = ((new != old).as_csr() + yes + no).nonzero()
     was, now = old.at(*places), new.at(*places)
-    answered = (now != UNKNOWN) & np.where(
-        now == POSITIVE, CellMatrix.of(yes).at(*places), CellMatrix.of(no).at(*places)
-    )
+    is_yes, is_no = (CellMatrix.of(cells).at(*places) for cells in (yes, no))
+    answered = np.where(now == POSITIVE, is_yes, is_no & (now == NEGATIVE))
     return Amendments(*places, was, now, answered, np.zeros(len(now), np.int32))
 
 

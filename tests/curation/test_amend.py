@@ -218,3 +218,12 @@ def test_answers_as_people_save_them(hmlc, tmp_path, text):
     (tmp_path / "answers.txt").write_text(text, newline="")
     hmlc("amend", "a.h5", "--answers", "answers.txt", "-o", "b.h5")
     assert positives("b.h5", 0) == {"car"}
+
+
+def test_a_parent_that_becomes_unknown_is_not_recorded_as_an_answer(amend):
+    collection("a.h5", [[1] + [-1] * (len(LEAVES) - 1)])
+    lines = table(amend("r0,tiger,0", flags=["--changes", "-"]).stdout)
+    causes = {line["class"]: (line["now"], line["cause"]) for line in lines}
+    assert causes == {"tiger": ("negative", "answer")} | dict.fromkeys(
+        ["cat", "animal"], ("unknown", "hierarchy")
+    )

@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -29,16 +29,24 @@ class Setting:
     grid: Sequence[Any] = ()  # values to choose among on held-out labels, unless the user gives one
     key: str = ""  # if not the field's name
     flags: Sequence[str] = ()  # if not --key
-    metavar: str = ""
+    metavar: str = ""  # the items of a list are split at commas if this has one
+    parser: Callable[[str], Any] | None = None  # in place of that of its kind
     # These follow from the field.
     default: Any = None
     kind: Any = str
     optional: bool = False
+    is_list: bool = False
 
-    def parse(self, value: object) -> Any:
+    def parse(self, value: Any) -> Any:
         """A value, or its text, in this setting's type. Raises ValueError with what is allowed."""
-        if isinstance(value, list | dict):
-            raise ValueError("it takes one value")
+        if not self.is_list:
+            return self._item(value)
+        items = [value] if isinstance(value, str | float) else value or ()
+        return [self._item(item) for item in (split_commas(items) if "," in self.metavar else items)]
+
+    def _item(self, value: object) -> Any:
+        if self.parser and value is not None:
+            return self.parser(as_text(value))
         text = as_text(value).strip()
         if self.optional and text.lower() in UNSET and text.lower() not in get_args(self.kind):
             return None
@@ -88,10 +96,10 @@ def _fields(kind: Any) -> dict[str, Any]:
         if about is not None and dataclasses.is_dataclass(hint):
             found[field.name] = hint
         elif about is not None:
-            about = dataclasses.replace(about, key=about.key or field.name, default=field.default, kind=hint)
-            if type(None) in get_args(hint):
-                about = dataclasses.replace(about, kind=get_args(hint)[0], optional=True)
-            found[field.name] = about
+            optional, is_list = type(None) in get_args(hint), get_origin(hint) is Sequence
+            about = dataclasses.replace(about, key=about.key or field.name, default=field.default)
+            inner = get_args(hint)[0] if optional or is_list else hint
+            found[field.name] = dataclasses.replace(about, kind=inner, optional=optional, is_list=is_list)
     return found
 
 
@@ -131,6 +139,11 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def split_commas(values: Iterable[str] | None) -> list[str]:
+    """The items of a repeatable A,B option."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
 def parse(
     kind: type, given: Mapping[str, Any], place: str = "{key}={value}", lines: Mapping[str, int] = {}
 ) -> dict[str, Any]:
@@ -143,11 +156,12 @@ def parse(
                 raise ValueError(unknown("setting", key, known))
             if name in found:
                 raise ValueError(f"{name} is set twice; keep one")
+            if isinstance(value, list | dict) and not known[name].is_list:
+                raise ValueError("it takes one value")
             found[name] = known[name].parse(value)
         except ValueError as error:
-            where = place.format(
-                key=key, value=as_text(value), line=lines.get(key), flag=f"--{key.replace('_', '-')}"
-            )
+            shown = ",".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+            where = place.format(key=key, value=shown, line=lines.get(key), flag=f"--{key.replace('_', '-')}")
             raise UsageError(f"{where}: {error}") from None
     return found
 

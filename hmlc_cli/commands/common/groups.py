@@ -28,10 +28,11 @@ class Flags:
     def parameters(self) -> dict[str, Parameter]:
         found = {}
         for key, about in self.declared.items():
-            typed = about.kind is bool or get_origin(about.kind) is Literal
+            typed = not about.parser and (about.kind is bool or get_origin(about.kind) is Literal)
             metavar = None if typed else about.metavar or ("N" if about.kind is int else "X")
-            kind: Any = about.kind if typed else str
-            flag = option(about.default if self.defaults else None, about.help, metavar, *about.flags)
+            default = about.default if self.defaults and not about.is_list else None
+            kind: Any = list[str] if about.is_list else about.kind if typed else str
+            flag = option(default, about.help, metavar, *about.flags)
             found[key] = _named(Parameter(key, Parameter.KEYWORD_ONLY, default=flag, annotation=kind | None))
         return found
 

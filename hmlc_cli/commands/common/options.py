@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from hmlc_cli.errors import UsageError
+from hmlc_cli.settings import split_commas as split_commas
 
 
 def option(default: Any, help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
@@ -84,11 +85,6 @@ def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
         if pairs.setdefault(key, value) != value:
             raise UsageError(f"{flag} {key} is given twice; give it once")
     return pairs
-
-
-def split_commas(values: Sequence[str] | None) -> list[str]:
-    """The items of a repeatable A,B option."""
-    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
 
 
 def check_inputs(*inputs: str | None) -> None:

@@ -16,6 +16,7 @@ StrPath = str | os.PathLike[str]
 SPOOL_IN_MEMORY = 64 << 20
 COPY_BLOCK = 1 << 20
 NO_INPUT = "no input: name a file, or pipe one in"
+NO_SPOOL = "cannot spool: {}; set TMPDIR to a folder with more room, or use files in place of the pipe"
 
 
 def input_name(path: StrPath) -> str:
@@ -55,10 +56,10 @@ def open_seekable(path: StrPath, named: bool = False) -> BinaryIO:
 
 def spooled(stream: IO[bytes], name: str, named: bool = False) -> BinaryIO:
     """A seekable copy of a stream, gone once closed. It is in $TMPDIR if `named` or large, else in memory."""
-    with _blaming_spool(name):
+    with blaming(name, NO_SPOOL):
         copy = cast(BinaryIO, tempfile.NamedTemporaryFile(prefix="hmlc-")) if named else _spool()  # noqa: SIM115
     while block := stream.read(COPY_BLOCK):
-        with _blaming_spool(name):
+        with blaming(name, NO_SPOOL):
             copy.write(block)
             copy.flush()
     return copy
@@ -91,52 +92,42 @@ def atomic_output(path: StrPath) -> Iterator[BinaryIO]:
     A regular target is replaced by a rename, so that readers and earlier content are safe. ``-`` (stdout),
     pipes and devices receive the content at the end, from a spool.
     """
+    name = "stdout" if path == "-" else os.fspath(path)
     if path == "-" or _is_stream(path):
-        name = "stdout" if path == "-" else os.fspath(path)
-        spool = _spool()
-        try:
-            with _blaming_spool(name):
-                yield spool
-                spool.seek(0)
-            _send(spool, path, name)
-        finally:
-            with suppress(OSError):
-                spool.close()
+        with blaming(name, NO_SPOOL), _spool() as spool:
+            yield spool
+            spool.seek(0)
+            with blaming(name), open_stdout() if path == "-" else open(path, "ab") as stream:
+                shutil.copyfileobj(spool, stream, COPY_BLOCK)
         return
     check_writable(path)
     target = os.path.realpath(path)
     folder, base = os.path.split(target)
     temporary = os.path.join(folder, f".{base[:50]}.{os.urandom(6).hex()}.tmp")
     try:
-        with open(temporary, "x+b") as file:
-            with suppress(OSError):
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, target)
-    except OSError as error:
-        raise HmlcError(f"{path}: cannot write: {error.strerror or error}; nothing was changed") from error
+        with blaming(name, "cannot write: {}; nothing was changed"):
+            with open(temporary, "x+b") as file:
+                with suppress(OSError):
+                    shutil.copymode(target, temporary)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(temporary, target)
     finally:
         with suppress(OSError):
             os.unlink(temporary)
     _sync_folder(folder)
 
 
-def _send(content: BinaryIO, path: StrPath, name: str) -> None:
-    with blaming(name), open_stdout() if path == "-" else open(path, "ab") as stream:
-        shutil.copyfileobj(content, stream, COPY_BLOCK)
-
-
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def blaming(name: str, message: str = "cannot write: {}") -> Iterator[None]:
     """Name the output in an error from writing to it. A closed pipe is no error."""
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise HmlcError(f"{name}: cannot write: {error.strerror or error}") from error
+        raise HmlcError(f"{name}: {message.format(error.strerror or error)}") from error
 
 
 def _is_stream(path: StrPath) -> bool:
@@ -150,17 +141,6 @@ def _is_stream(path: StrPath) -> bool:
 
 def _spool() -> BinaryIO:
     return cast(BinaryIO, tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY))
-
-
-@contextmanager
-def _blaming_spool(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise HmlcError(
-            f"{name}: cannot spool to {tempfile.gettempdir()}: {error.strerror or error}; "
-            "set TMPDIR to a folder with more room, or use files in place of the pipe"
-        ) from error
 
 
 def _sync_folder(folder: str) -> None:

@@ -11,7 +11,7 @@ from hmlc_cli.data.amendments import Amendments, given_positives
 from hmlc_cli.data.closure import has_implied_ancestors
 from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
-from hmlc_cli.data.descendants import settle_descendants
+from hmlc_cli.data.descendants import Meaning, unsaid_cells
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
@@ -34,13 +34,15 @@ def attach_hierarchy(
     hierarchy: Hierarchy,
     renames: Mapping[str, str] | None = None,
     all_leaves: bool = False,
-    is_settled: bool = False,
+    descendants: Meaning | None = None,
+    written: CellMatrix | None = None,
 ) -> None:
     """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels.
 
     Classes are found by key, so this also applies a new release. With `all_leaves`, or if the file has no
-    classes, the leaves that it lacks are added with unknown labels. A file's first hierarchy also decides, as
-    `import` does, what lies under a row's most specific labels, unless that `is_settled`.
+    classes, the leaves that it lacks are added with unknown labels. What lies under a row's most specific
+    labels is as `descendants` says, or else as a file's first hierarchy suggests. The `written` cells, and
+    reviewers' answers, stay as they are.
     """
     check_depth(int(hierarchy.levels.max(initial=0)), "the hierarchy")
     old, own = data.vocabulary(), np.flatnonzero(~data.derived())
@@ -67,10 +69,15 @@ def attach_hierarchy(
     positions[own] = fit.positions(matched)
     derived = np.arange(len(matched)) >= len(used) + len(spare)
     given = carried_labels(data, positions, derived, data.n_rows)
-    if "truth" in given and not (is_settled or data.has("hierarchy") or has_implied_ancestors(data)):
-        truth, answers = given["truth"].values, answers[positions[answers.columns] >= 0]
-        answered = CellMatrix.marking(answers.rows, positions[answers.columns], truth.shape)
-        doubt(given, settle_descendants(truth, matched, whole, None, answered) != truth)
+    is_first = not (data.has("hierarchy") or has_implied_ancestors(data))
+    if "truth" in given and (descendants or is_first):
+        unsaid = unsaid_cells(given["truth"].values, matched, whole, descendants)
+        if unsaid is not None:
+            said = CellMatrix.marking(answers.rows, answers.columns, (data.n_rows, data.n_classes))
+            doubt(
+                given,
+                unsaid & ~move_columns(said if written is None else written, positions, len(matched), False),
+            )
     keep_retired(data, retire(data, {int(own[i]): key for i, key in fit.retired.items()}, given, matched))
     store_classes(data, matched, derived, whole, given, is_attached=True)
 

@@ -27,7 +27,7 @@ from hmlc_cli.data.copies import copies_in, copies_of
 from hmlc_cli.data.datafile import PROVENANCE, DataFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, positions
-from hmlc_cli.data.upgrade import fitted
+from hmlc_cli.data.upgrade import fitted_rows
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
 # fitted: learned from. tuned: used to choose settings, an epoch or a threshold. presumed: may have been
@@ -77,9 +77,8 @@ class Provenance:
         rows = np.flatnonzero(labels.labelled())
         known = labels[rows] != UNKNOWN
         cells = known if known.is_thin else CellMatrix(np.packbits(known.dense(), axis=1))
-        return cls._of(
-            [Seen(use, RowKeys(digests(data.ids[row] for row in rows.tolist())), data.classes, cells)]
-        )
+        keys = RowKeys(digests(data.ids[row] for row in rows.tolist()))
+        return cls._of([Seen(use, keys, data.classes, cells)])
 
     @classmethod
     def _of(cls, parts: Iterable[Seen]) -> Provenance:
@@ -197,33 +196,28 @@ class Provenance:
             return cls()
         # A change of labels or split drops scores but not features, and a model may come from elsewhere.
         rows = np.isin(data.split(), splits) | (path == "features")
-        record = cls._of_rows(data, rows, fitted.has_same_labels(data, attrs) if "model" in attrs else None)
+        if "model" in attrs or not data.has("labels"):
+            return cls._presumed(data, rows)
+        labels, split = data.label_matrix(), data.split()
+        record = cls.of_labels(data, labels.fill_rows(~rows, UNKNOWN)) | cls._presumed(
+            data, rows & (split == TEST)
+        )
         if path == "scores" and data.has("solver/search"):  # which may have asked the validation rows
-            record |= cls.of_labels(
-                data, data.label_matrix().fill_rows(data.split() != VAL, UNKNOWN), "tuned"
-            )
+            record |= cls.of_labels(data, labels.fill_rows(split != VAL, UNKNOWN), "tuned")
         return record
 
     @classmethod
     def of_model(cls, model: Container, data: DataFile, features: Any = None) -> Provenance:
         """What is behind a model's results on a file. It may have read other `features` than those."""
-        if PROVENANCE in model.root_attrs:
-            return cls.load(model, model.root_attrs).arriving(RowKeys.of(data, features))
-        rows = fitted.rows_of(model, data)
-        return cls._of_rows(data, rows, bool(fitted.has_same_labels(data, model.attrs("fitted"))))
+        if PROVENANCE not in model.root_attrs:
+            return cls._presumed(data, fitted_rows(model, data))
+        return cls.load(model, model.root_attrs).arriving(RowKeys.of(data, features))
 
     @classmethod
-    def _of_rows(cls, data: DataFile, rows: NDArray[np.bool_], same_labels: bool | None) -> Provenance:
-        """From a result that names only its fitted rows, and may know if /labels are the ones that it saw.
-
-        Where /labels cannot say what was fitted, every cell of those rows counts.
-        """
-        unsure, record = rows, cls()
-        if data.has("labels") and same_labels is not False:
-            record = cls.of_labels(data, data.label_matrix().fill_rows(~rows, UNKNOWN))
-            unsure = rows & (data.split() == TEST) & (same_labels is None)
-        whole = LabelMatrix.empty((data.n_rows, data.n_classes), np.where(unsure, NEGATIVE, UNKNOWN))
-        return record | cls.of_labels(data, whole, "presumed")
+    def _presumed(cls, data: DataFile, rows: NDArray[np.bool_]) -> Provenance:
+        """Every cell of some rows, where /labels cannot say which of them were fitted."""
+        whole = LabelMatrix.empty((data.n_rows, data.n_classes), np.where(rows, NEGATIVE, UNKNOWN))
+        return cls.of_labels(data, whole, "presumed")
 
 
 def note_training_rows(data: DataFile) -> str:

@@ -148,31 +148,6 @@ def _take_large(totals: NDArray, count: int, room: NDArray, places: NDArray, sum
 
 
 @kernel
-def times(left: Csr, right: Csr, totals: NDArray, counts: NDArray, columns: NDArray, values: NDArray) -> int:
-    """The rows of `left @ right`, end to end, and how many entries that makes.
-
-    A row's come in SciPy's order, the last one met first, which decides between equal entries later.
-    """
-    end, met = 0, np.empty(64, np.uint32)
-    for i in range(len(counts)):
-        count, start = 0, end
-        for p in range(left.starts[i], left.starts[i + 1]):
-            first, last = right.starts[left.columns[p]], right.starts[left.columns[p] + 1]
-            if len(met) <= count + np.int64(last - first):
-                met = np.concatenate((met, np.empty(len(met) + np.int64(last - first), np.uint32)))
-            for q in range(first, last):
-                j = met[count] = right.columns[q]
-                count += totals[j] == 0
-                totals[j] += left.values[p] * right.values[q]
-        for k in range(count - 1, -1, -1):
-            j = columns[end] = met[k]
-            values[end], totals[j] = totals[j], 0
-            end += values[end] != 0
-        counts[i] = end - start
-    return end
-
-
-@kernel
 def _dot(matrix: Csr, row: int, dense: NDArray) -> np.float32:
     total = ZERO
     for p in range(matrix.starts[row], matrix.starts[row + 1]):

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from hmlc_cli.matrices import kernels
 from hmlc_cli.matrices.csr import rows_of, unchecked_csr
@@ -48,14 +48,7 @@ def stack(blocks: Sequence[csr_array]) -> csr_array:
 
 
 def side_by_side(blocks: Sequence[csr_array]) -> csr_array:
-    counts: NDArray = np.stack([lengths(block) for block in blocks]).sum(axis=0, dtype=np.int64)
-    total, width = int(counts.sum()), 0
-    values, columns, free = np.empty(total, np.float32), np.empty(total, np.int32), counts.cumsum() - counts
-    for block in blocks:
-        places = np.arange(len(block.data)) + spread(free - block.indptr[:-1], block)
-        values[places], columns[places] = block.data, block.indices + width
-        free, width = free + lengths(block), width + block.shape[1]
-    return from_rows(values, columns, counts, width)
+    return hstack(blocks, "csr", np.float32)
 
 
 def from_rows(values: ArrayLike, columns: ArrayLike, lengths: NDArray, width: int) -> csr_array:
@@ -159,15 +152,8 @@ def top_products(left: csr_array, lists: csr_array, count: int, budget: int) -> 
 
 
 def times(left: csr_array, right: csr_array) -> csr_array:
-    """`left @ right`, in a time that does not grow with their widths."""
-    most = min(
-        int((right.indptr[left.indices + 1] - right.indptr[left.indices]).sum()),
-        left.shape[0] * right.shape[1],
-    )
-    values, columns = np.empty(most + 1, np.float32), np.empty(most + 1, np.uint32)
-    counts, totals = np.empty(left.shape[0], np.int64), zeros(right.shape[1])
-    end = kernels.times(view(left), view(right), totals, counts, columns, values)
-    return from_rows(values[:end], columns[:end], counts, right.shape[1])
+    """`left @ right` in float32."""
+    return left.astype(np.float32, copy=False) @ right.astype(np.float32, copy=False)
 
 
 def products_at(left: csr_array, right: csr_array, cells: csr_array) -> NDArray[np.float32]:

@@ -66,9 +66,7 @@ def _laid_over(matrix: NamedMatrix, data: DataFile) -> Scores:
     classes = data.match_classes(matrix.classes if matrix.names else unnamed, matrix.source)
     if not matrix.listed or (classes.positions < 0).all():
         classes.require(hierarchy.is_leaf)
-    elif len(classes.lacking(hierarchy.is_leaf)) <= len(
-        classes.extra
-    ):  # a list's silence hides a misspelling
+    elif len(classes.lacking(hierarchy.is_leaf)) <= len(classes.extra):  # silence hides a misspelling
         classes.refuse_misspellings(remedy="spell them alike, or remove those lines")
     if classes.extra:
         log.info("%s; their scores are not used", classes.message())

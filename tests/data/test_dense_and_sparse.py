@@ -10,10 +10,10 @@ from hmlc_cli.data.folds import draw_parts
 from hmlc_cli.data.labels import complete_labels
 from hmlc_cli.data.mask import coarsen_labels, keep_positives, mask_labels
 from hmlc_cli.data.split import keep_shots, split_rows
-from hmlc_cli.data.summary import summarize_data
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.matrices import CellMatrix, LabelMatrix, cell_matrix
+from hmlc_cli.workflows.describe import summarize_data
 
 
 def random_hierarchy(random, names, aliases=()):

@@ -12,7 +12,7 @@ from hmlc_cli.data.attach import Given
 from hmlc_cli.data.codes import HIDDEN, TEST
 from hmlc_cli.data.container import Kind
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.descendants import customary_meaning, settle_descendants
+from hmlc_cli.data.descendants import customary_meaning, unsaid_cells
 from hmlc_cli.data.labels import Labels, completion_of, keep_implied, keep_truth, stored_matrices
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import follow, match_classes
@@ -112,12 +112,9 @@ def _doubt_unsaid(
     A file with a hierarchy has decided that. Any other, which may have few rows, goes by the old ones.
     """
     meaning = (customary_meaning(other) or "negative") if other.has("hierarchy") else customary_meaning(data)
-    if meaning != "negative":
-        labels = LabelMatrix.stack(
-            [given["truth"].values for given in ([theirs] if meaning else [ours, theirs])]
-        )
-        opened = settle_descendants(labels, hierarchy, vocabulary, meaning) != labels
-        attach.doubt(theirs, opened[len(labels) - other.n_rows :])
+    labels = LabelMatrix.stack([given["truth"].values for given in ([theirs] if meaning else [ours, theirs])])
+    if (unsaid := unsaid_cells(labels, hierarchy, vocabulary, meaning)) is not None:
+        attach.doubt(theirs, unsaid[len(labels) - other.n_rows :])
 
 
 def _placed(matrix: Kind, rows: NDArray[np.intp], data: DataFile, fill: float) -> Kind:

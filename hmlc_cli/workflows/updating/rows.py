@@ -192,9 +192,7 @@ def _append_features(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> 
 
 
 def _append_images(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:
-    from hmlc_cli.images.rows import image_source
-    from hmlc_cli.images.source import packed
-    from hmlc_cli.progress import silent
+    from hmlc_cli.images.rows import image_source, pack
 
     ours, theirs = image_source(data), image_source(other)
     if ours.bands != theirs.bands:
@@ -204,9 +202,7 @@ def _append_images(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> No
     paths = [theirs.paths[row] for row in new]
     if ours.packed or theirs.packed:
         files = chain(map(ours.read, range(data.n_rows)), map(theirs.read, new.tolist()))
-        content, offsets = packed(files, data.n_rows + len(new), silent)
-        data.put("image_data/bytes", content)
-        data.put("image_data/offsets", offsets)
+        pack(data, files, data.n_rows + len(new))
     elif ours.root != theirs.root:
         paths = [os.path.relpath(theirs.root / path, ours.root) for path in paths]
     data.put("images", [*ours.paths, *paths], data.attrs("images"))

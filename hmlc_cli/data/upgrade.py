@@ -1,11 +1,20 @@
-"""Models that read text, or are of the sparse method. They now keep less, and make the rest when used."""
+"""Bringing a file of an earlier release up to the newest version, in memory, as it is opened.
 
+No other module knows of versions. What they added:
+
+2. Text, sparse labels and scores, and /provenance, for which `fitted_rows` stands in.
+3. Class keys, the meaning of columns, decision rules and checksums.
+"""
+
+import hashlib
+import os
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hmlc_cli.data.container import Container
+from hmlc_cli.data.container import VERSION, Container
 from hmlc_cli.data.records import store_record
 from hmlc_cli.matrices.csr import new_csr
 
@@ -13,7 +22,46 @@ REMADE = {"lists", "centroids", "centroid_lists", "companions", "children", "cou
 AS_WRITTEN = {"variants": ""}  # their terms were made without folding any letter's forms
 
 
-def upgrade_sparse(file: Container) -> None:
+def upgrade(file: Container) -> None:
+    """Each step takes a data file, a model or a shard, and leaves alone what is not its concern."""
+    if file.root_attrs["format_version"] < VERSION:
+        for step in (_classes, _inputs, _sparse_models):
+            step(file)
+
+
+def fitted_rows(model: Container, data: Container) -> NDArray[np.bool_]:
+    """Whether a model of version 1 was fitted on each row of a data file."""
+    if not model.has("fitted"):
+        raise model.error("provenance", "is missing; make the model again")
+    ids = data.read_strings("ids")
+    if model.root_attrs["kind"] == "mlmg":
+        return np.isin(ids, np.array(model.read_strings("ids"))[model.read("fitted").astype(bool)])
+    images = map(os.path.basename, data.read_strings("images"))
+    keys = [hashlib.sha256(repr(row).encode()).hexdigest()[:16] for row in zip(ids, images, strict=True)]
+    return np.isin(keys, model.read_strings("fitted"))
+
+
+def _classes(file: Container) -> None:
+    """Version 2 has the hierarchy twice, cut and whole, and a model has its class names as a bare list."""
+    if file.has("hierarchy/whole"):
+        file.put("hierarchy/yaml", file.read_strings("hierarchy/whole")[0])
+        file.drop("hierarchy/whole")
+    if file.has("class_names") and not file.is_group("class_names"):
+        names = file.read_strings("class_names")
+        file.drop("class_names")
+        file.put("class_names/classes", file.read_strings("classes"))
+        file.put("class_names/names", names)
+
+
+def _inputs(file: Container) -> None:
+    """Version 1 had two kinds of model, and did not list what each reads."""
+    if file.root_attrs["format"] == "hmlc-model" and not file.has("inputs"):
+        kind = "images" if file.root_attrs.get("kind") == "maple" else "features"
+        file.put("inputs", None, {"kinds": [kind]})
+
+
+def _sparse_models(file: Container) -> None:
+    """Models that read text, or are of the sparse method, now keep less, and make the rest when used."""
     if file.has(path := "graph/vectoriser"):
         store_record(file, path, _read(file, path) | AS_WRITTEN)
     for path in filter(file.has, ["model/indexer", "sparse/indexer"]):
@@ -54,12 +102,8 @@ def _indexer(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _packed(rows: Any) -> dict[str, Any]:
-    return {
-        "values": rows.data,
-        "columns": rows.indices,
-        "lengths": np.diff(rows.indptr),
-        "width": rows.shape[1],
-    }
+    lengths = np.diff(rows.indptr)
+    return {"values": rows.data, "columns": rows.indices, "lengths": lengths, "width": rows.shape[1]}
 
 
 def _read(file: Container, path: str, left_out: Collection[str] = ()) -> Any:

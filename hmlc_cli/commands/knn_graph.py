@@ -2,32 +2,25 @@
 
 from typing import Annotated, Any, Literal
 
-import typer
-
 from hmlc_cli import settings
-from hmlc_cli.commands.common import console, history
+from hmlc_cli.commands.common import history
 from hmlc_cli.commands.common.groups import Flags
-from hmlc_cli.commands.common.options import Input, Output, ShardOption, check_inputs
-from hmlc_cli.commands.common.streams import check_binary_output, read_data, write_file
+from hmlc_cli.commands.common.options import DataOutput, Input, ShardOption, option
+from hmlc_cli.commands.common.streams import read_data, write_file
 from hmlc_cli.errors import UsageError
 from hmlc_cli.graph.settings import GraphSettings
 
 
 def command(
     source: Input = "-",
-    output: Output = "-",
+    output: DataOutput = "-",
     *,
     given: Annotated[dict[str, Any], Flags(GraphSettings, omit=["impute"])],
-    impute: Annotated[
-        Literal["mean"] | None, typer.Option(help="Fill missing values with their column's mean.")
-    ] = None,
-    edges: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="FILE", help="A network, as `id, id[, weight]`, in place of a search. Repeatable."
-        ),
-    ] = None,
-    device: Annotated[Literal["cpu", "cuda"], typer.Option(help="Where exact search runs.")] = "cpu",
+    impute: Literal["mean"] | None = option(None, "Fill missing values with their column's mean."),
+    edges: list[str] | None = option(
+        None, "A network, as `id, id[, weight]`, in place of a search. Repeatable.", "FILE"
+    ),
+    device: Literal["cpu", "cuda"] = option("cpu", "Where exact search runs."),
     shard: ShardOption = None,
 ) -> None:
     """Join each row to its nearest neighbours by features or by text.
@@ -56,22 +49,19 @@ def command(
     chosen = settings.changed(GraphSettings(impute=impute is not None), given)
     if device == "cuda" and chosen.method == "approx":
         raise UsageError("--device cuda searches exactly; leave out --method approx")
-    if edges and (
-        shard or device != "cpu" or chosen != GraphSettings(seed=chosen.seed, balance=chosen.balance)
-    ):
+    plain = GraphSettings(seed=chosen.seed, balance=chosen.balance)
+    if edges and (shard or device != "cpu" or chosen != plain):
         raise UsageError("--edges replaces the search, so of the graph's options only --balance goes with it")
-    check_inputs(source, *edges or ())
-    check_binary_output(output)
     from hmlc_cli.data.shards import Shard
     from hmlc_cli.graph.instances import build_graph, build_shard
 
     part, accelerator = Shard.parse(shard) if shard else None, None if device == "cpu" else device
-    with read_data(source) as data, console.progress("searching") as progress:
+    with read_data(source) as data:
         if edges:
             from hmlc_cli.workflows.networks import attach_networks
 
             attach_networks(data, edges, chosen.balance)
         elif not part:
-            built = build_graph(data, chosen, accelerator, progress).settings or chosen
+            built = build_graph(data, chosen, accelerator).settings or chosen
             history.resolve(neighbor_search=built.method)
-        write_file(build_shard(data, chosen, part, accelerator, progress) if part else data, output)
+        write_file(build_shard(data, chosen, part, accelerator) if part else data, output)

@@ -1,6 +1,5 @@
 """`hmlc solve-mlmg`."""
 
-import os
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -8,8 +7,8 @@ import typer
 from hmlc_cli import settings
 from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.groups import Flags
-from hmlc_cli.commands.common.options import HierarchyOption, Input, Output, Refit, Rename, check_inputs
-from hmlc_cli.commands.common.streams import check_binary_output, edit_data, write_file
+from hmlc_cli.commands.common.options import DataOutput, HierarchyOption, Input, Refit, Rename, option
+from hmlc_cli.commands.common.streams import edit_data, write_file
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
@@ -28,42 +27,25 @@ NOTHING_TO_FILL = (
 
 def command(
     source: Input = "-",
-    output: Output = "-",
+    output: DataOutput = "-",
     *,
     model: Annotated[dict[str, Any], MODEL],
     refit: Refit = False,
-    prior: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Pull towards these scores: any file that score reads.")
-    ] = None,
-    ensemble: Annotated[
-        bool | None,
-        typer.Option(
-            "--ensemble/--no-ensemble",
-            help="Pull towards a prior learned from the inputs, averaged with any --prior. "
-            "Default: only on the networks of knn-graph --edges.",
-        ),
-    ] = None,
-    auto: Annotated[
-        bool,
-        typer.Option(
-            "--auto", help="Build the graph, learn a prior and choose the settings. Implies --refit."
-        ),
-    ] = False,
-    search: Annotated[
-        Literal["paper"] | None, typer.Option(help="Choose beta and gamma from the paper's grid.")
-    ] = None,
-    tune: Annotated[bool, typer.Option("--tune", hidden=True)] = False,
-    metric: Annotated[
-        str,
-        typer.Option(
-            metavar="A,B",
-            help="What --auto and --search maximise: the mean of some of ap, auprc, auprc_macro, roc_auc.",
-        ),
-    ] = METRICS,
-    save_model: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Also write a model, with which predict labels new rows."),
-    ] = None,
+    prior: str | None = option(None, "Pull towards these scores: any file that score reads.", "FILE"),
+    ensemble: bool | None = option(
+        None,
+        "Pull towards a prior learned from the inputs, averaged with any --prior. "
+        "Default: only on the networks of knn-graph --edges.",
+    ),
+    auto: bool = option(False, "Build the graph, learn a prior and choose the settings. Implies --refit."),
+    search: Literal["paper"] | None = option(None, "Choose beta and gamma from the paper's grid."),
+    tune: bool = option(False, "", hidden=True),
+    metric: str = option(
+        METRICS,
+        "What --auto and --search maximise: the mean of some of ap, auprc, auprc_macro, roc_auc.",
+        "A,B",
+    ),
+    save_model: str | None = option(None, "Also write a model, with which predict labels new rows.", "MODEL"),
     solver: Annotated[dict[str, Any], SOLVER],
     hierarchy: HierarchyOption = None,
     rename: Rename = None,
@@ -90,25 +72,19 @@ def command(
       hmlc example digits | hmlc solve-mlmg --auto --save-model model.h5 | hmlc score
     """
     # A default value is never at fault, so that a line of /history can be run again.
-    has_prior, model_path = prior or ensemble or auto, save_model and os.path.realpath(save_model)
+    weighs_nothing = model.get("prior_weight", 1) != 1 and not (prior or ensemble or auto)
     for found, message in [
-        (
-            model.get("prior_weight", 1) != 1 and not has_prior,
-            "--prior-weight needs --prior, --ensemble or --auto",
-        ),
+        (weighs_nothing, "--prior-weight needs --prior, --ensemble or --auto"),
         (tune, "the paper's grid is --search paper; --tune belongs to `hmlc train`"),
         (auto and search, "--auto includes --search; give one of them"),
         (metric != METRICS and not (auto or search), "--metric needs --auto or --search"),
-        (model_path and prior, "a saved model cannot compute --prior for new rows; use --ensemble"),
-        (model_path == os.path.realpath(output), "--save-model and the output must be different files"),
+        (save_model and prior, "a saved model cannot compute --prior for new rows; use --ensemble"),
     ]:
         if found:
             raise UsageError(message)
-    check_inputs(source, prior, hierarchy)
-    if save_model:
-        check_binary_output(save_model)
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.learners.mlmg.learner import MlMg
+    from hmlc_cli.matrices import UNKNOWN
     from hmlc_cli.workflows.prior import read_prior
     from hmlc_cli.workflows.solving import solve_with
     from hmlc_cli.workflows.training import finish
@@ -122,22 +98,19 @@ def command(
             raise HmlcError(
                 f"{data.name}: --save-model needs a graph made from /features or /text; run `hmlc knn-graph`"
             )
-        scores = read_prior(prior, data) if prior else None
-        runtime = Runtime(stages=console.progress)
-        outcome, training = solve_with(data, learner, runtime, scores)
+        outcome, training = solve_with(data, learner, read_prior(prior, data) if prior else None)
         learner = outcome.learner
         if auto or search:
             history.resolve(**vars(learner.model), refit=learner.refit, ensemble=learner.ensemble)
-            repeat = _repeat(learner, bool(outcome.graph.networks)) + history.flags(
-                "prior", "hierarchy", "rename"
-            )
+            repeat = _repeat(learner, bool(outcome.graph.networks))
+            repeat += history.flags("prior", "hierarchy", "rename")
             learner.trials.store(data, "solver/search", repeat)
             console.log.info("to repeat without the search: %s", repeat)
         if save_model:
-            trained = finish(learner, outcome.model(training), data, training, runtime)
+            trained = finish(learner, outcome.model(training), data, training, Runtime())
             trained.file.root_attrs["command"] += " --paths many" + history.flags("hierarchy", "rename")
             write_file(trained.file, save_model)
-        elif not outcome.has_unknown:
+        elif not (outcome.problem.labels == UNKNOWN).count():
             console.log.warning(NOTHING_TO_FILL)
     if not outcome.solution.converged:
         raise typer.Exit(STOPPED_SHORT)
@@ -150,6 +123,5 @@ def _repeat(learner: "MlMg", on_networks: bool) -> str:
     words += [f"--{key}" for key in ("ensemble", "refit") if values[key]]
     words += ["--no-ensemble"] * (learner.keep_graph and not learner.ensemble and on_networks)
     graph = Flags(GraphSettings, omit=["impute"]).words(values, always=("k", "scale"))
-    return f"hmlc knn-graph {graph} --impute mean | " * (not learner.keep_graph) + " ".join(
-        filter(None, words)
-    )
+    first = "" if learner.keep_graph else f"hmlc knn-graph {graph} --impute mean | "
+    return first + " ".join(filter(None, words))

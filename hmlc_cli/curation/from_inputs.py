@@ -79,7 +79,7 @@ def learn_from_inputs(
                 if given_scores is None:
                     scores.append(ScoreMatrix.of(fit_kernel(features, targets, choice, seed)[1]))
             scaling = choice.scaling
-        neighbors.append(_nearest_points(scaling.apply(features), seed, runtime))
+        neighbors.append(_nearest_points(scaling.apply(features), seed))
     elif features is not None:
         records.append(Records(features=inputs.checked_features("none", impute=False)))
     for part in records:
@@ -97,11 +97,9 @@ def learn_from_inputs(
     return FromInputs(neighbors, scores if given_scores is None else [given_scores])
 
 
-def _nearest_points(points: Features, seed: int, runtime: Runtime) -> csr_array:
+def _nearest_points(points: Features, seed: int) -> csr_array:
     n = points.shape[0]
-    with runtime.stages("finding similar rows") as progress:
-        settings = GraphSettings(k=NEIGHBORS, seed=seed)
-        found = find_neighbors(points, settings, progress=progress).neighbors.indices
+    found = find_neighbors(points, GraphSettings(k=NEIGHBORS, seed=seed)).indices
     places = np.tile(np.arange(1, found.shape[1] + 1), n)
     return from_rows(places, found.ravel(), np.full(n, found.shape[1]), n).sorted_indices()
 

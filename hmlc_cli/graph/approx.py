@@ -1,95 +1,117 @@
-"""Approximate nearest neighbours: an index proposes candidates, which are then measured exactly."""
+"""Approximate nearest neighbours: an index proposes points, and only those are measured."""
 
 import logging
+import math
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from hmlc_cli.graph.exact import ExactSearch, Neighbors, search_in_blocks
-from hmlc_cli.graph.quantised import QuantisedIndex
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.graph.exact import ExactSearch, Neighbors, Pairs, pairs_in
+from hmlc_cli.graph.index import QuantisedIndex, RowIndex
+from hmlc_cli.graph.scaling import Features
+from hmlc_cli.matrices.products import from_rows, products_at, reduce_rows, unit_rows
 
 log = logging.getLogger(__name__)
 
 BLOCK_ROWS = 2048
+READS_PER_PROBE = 2500
+ROUNDING = 2e-6  # of a squared distance between sparse rows, relative to their squared norms
 
 
-class ApproximateSearch:
-    """An index, whose effort is raised until a sample reaches `target` recall.
+class IndexedSearch(ExactSearch):
+    """It makes so many `probes` of its index, for `spare` x k candidates. With no probes it is exact."""
 
-    It works on fixed blocks of rows, so neither threads nor shards change the result.
-    """
-
-    sample_rows = 1000
-    rounding = 0.0  # of the distances that it reports
+    probes, spare = 14, 1.5
     most_probes: int
+    most_spare = math.inf
+    sample_rows = 1000
 
-    def __init__(self, exact: ExactSearch, k: int, target: float, seed: int = 0) -> None:
-        self.exact, self.k, self.n = exact, k, exact.points.shape[0]
-        self.most_candidates = self.n
-        random = np.random.default_rng(seed)
-        order = random.permutation(self.n)
-        self._build(random)
-        self.probes, self.candidates = self._tune(order[: self.sample_rows], target)
-        # Measured on other rows than it was tuned on, if there are enough.
-        fresh = order[-self.sample_rows :]
-        self.recall = self._recall(
-            self._search(fresh, self.probes, self.candidates), exact.of_points(k, fresh)
+    def tuned_neighbors(self, k: int, rows: slice, target: float, random: np.random.Generator) -> Neighbors:
+        """The nearest others of a range of points, with the effort that gives a sample that recall."""
+        n = self.points.shape[0]
+        order = random.permutation(n)
+        # The recall is measured on other rows than it is tuned on, if there are enough.
+        samples = order[: self.sample_rows], order[-self.sample_rows :]
+        self.probes = 0
+        reach = [self.of_points(k, sample).distances[:, -1:] for sample in samples]
+        self.tile_rows = BLOCK_ROWS
+
+        def recall(effort: tuple[int, float], sample: int = 0) -> float:
+            """The share of found neighbours that are no farther than the true k-th, so that ties count."""
+            self.probes, self.spare = effort
+            return float((self.of_points(k, samples[sample]).distances <= reach[sample]).mean())
+
+        options, most_spare = {(min(4, self.most_probes), 2.0)}, min(self.most_spare, max(n / k, 2))
+        while options:  # raise whichever of the probes and the candidates gains more
+            reached, (probes, spare) = max((recall(effort), effort) for effort in options)
+            log.debug("%d probes and %.1f x k candidates: recall %.3f", probes, spare, reached)
+            more = {
+                (min(probes * 3 // 2 + 1, self.most_probes), spare),
+                (probes, min(spare * 1.5, most_spare)),
+            }
+            options = more - {(probes, spare)} if reached < target else set()
+        measured = recall((probes, spare), 1)
+        # Whole blocks are searched, so that shards do not change the result.
+        first, last = rows.start - rows.start % BLOCK_ROWS, min(rows.stop + -rows.stop % BLOCK_ROWS, n)
+        found, wanted = (
+            self.of_points(k, np.arange(first, last)),
+            slice(rows.start - first, rows.stop - first),
         )
+        return Neighbors(found.indices[wanted], found.distances[wanted], "approx", measured)
 
-    def of_points(self, rows: slice, progress: Progress = silent) -> Neighbors:
-        """The nearest other points of a range of points."""
-        first, last = rows.start - rows.start % BLOCK_ROWS, rows.stop + -rows.stop % BLOCK_ROWS
-        whole = np.arange(first, min(last, self.n))
-
-        def search(part: slice) -> Neighbors:
-            found = self._search(whole[part], self.probes, self.candidates)
-            short = np.flatnonzero(found.indices[:, -1] < 0)  # their cells held fewer than k points
-            if len(short):
-                found[short] = self.exact.of_points(self.k, whole[part][short])
-            return found
-
-        found = search_in_blocks(search, len(whole), self.k, BLOCK_ROWS, progress)
-        wanted = slice(rows.start - first, rows.stop - first)
-        return Neighbors(found.indices[wanted], found.distances[wanted])
-
-    def _build(self, random: np.random.Generator) -> None:
-        """Make the index."""
+    def _proposed(self, queries: Features, k: int) -> Pairs:
         raise NotImplementedError
 
-    def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:
-        raise NotImplementedError
-
-    def _tune(self, rows: NDArray, target: float) -> tuple[int, int]:
-        """Raise whichever of the probes and the candidates measured gains more."""
-        truth = self.exact.of_points(self.k, rows)
-        options = [(min(4, self.most_probes), min(2 * self.k, self.n))]
-        while True:
-            recall, (probes, candidates) = max(
-                (self._recall(self._search(rows, *o), truth), o) for o in options
-            )
-            log.debug(
-                "%d of %d probes and %d candidates: recall %.3f", probes, self.most_probes, candidates, recall
-            )
-            more_probes, more_candidates = (
-                min(probes * 3 // 2 + 1, self.most_probes),
-                min(max(candidates * 3 // 2, 2), self.most_candidates),
-            )
-            options = list({(more_probes, candidates), (probes, more_candidates)} - {(probes, candidates)})
-            if recall >= target or not options:
-                return probes, candidates
-
-    def _recall(self, found: Neighbors, truth: Neighbors) -> float:
-        """The share of found neighbours that are no farther than the true k-th, so that ties count."""
-        return float((found.distances <= truth.distances[:, -1:] * (1 + self.rounding)).mean())
+    def _search_block(self, queries: Features, own: NDArray[np.integer], k: int) -> Neighbors:
+        if not self.probes:
+            return super()._search_block(queries, own, k)
+        found = self.rank(queries, own, self._proposed(queries, k), k)
+        if len(short := np.flatnonzero(found.indices[:, -1] < 0)):  # fewer than k were proposed
+            found[short] = super()._search_block(queries[short], own[short], k)
+        return found
 
 
-class QuantisedSearch(ApproximateSearch):
+class CellSearch(IndexedSearch):
     """For dense rows. A probe is one of the index's cells."""
 
-    def _build(self, random: np.random.Generator) -> None:
-        self.index = QuantisedIndex(np.asarray(self.exact.centred), random)
+    def __init__(self, points: Features, random: np.random.Generator) -> None:
+        super().__init__(points)
+        self.index = QuantisedIndex(np.asarray(self.centred), random)
         self.most_probes = self.index.cells
 
-    def _search(self, rows: NDArray, probes: int, candidates: int) -> Neighbors:
-        return self.exact.rank(rows, self.index.search(self.exact.centred[rows], probes, candidates), self.k)
+    def _proposed(self, queries: Features, k: int) -> Pairs:
+        return pairs_in(self.index.search(self._centred(queries)[0], self.probes, math.ceil(self.spare * k)))
+
+
+class ListSearch(IndexedSearch):
+    """For sparse rows. Those with the largest cosines are proposed, and the shortest, which may be near."""
+
+    most_probes, most_spare = 32, 8  # so that the time for a row does not grow with the number of rows
+    sample_rows = 200
+
+    def __init__(self, points: Features) -> None:
+        super().__init__(points)
+        self.index = RowIndex(unit_rows(csr_array(self.points)), READS_PER_PROBE * self.most_probes)
+        self.squares = _squares(self.points)
+        self.shortest = np.argsort(self.squares, kind="stable")
+
+    def _proposed(self, queries: Features, k: int) -> Pairs:
+        count, short = queries.shape[0], np.sort(self.shortest[: k + 1])
+        found = self.index.candidates(queries, math.ceil(self.spare * k), READS_PER_PROBE * self.probes)
+        always = from_rows(
+            np.ones(count * len(short)), np.tile(short, count), np.full(count, len(short)), found.shape[1]
+        )
+        return (found + always).nonzero()
+
+    def _measure(self, queries: Features, query: NDArray, point: NDArray) -> NDArray[np.float32]:
+        """From products, which take a tenth of the time of differences."""
+        counts = np.bincount(query, minlength=queries.shape[0])
+        pairs = from_rows(np.ones(len(point)), point, counts, len(self.squares))
+        squares = _squares(queries)[query] + self.squares[point]
+        squared = squares - 2 * products_at(queries, self.points, pairs)
+        return np.where(squared < ROUNDING * squares, 0, squared).astype(np.float32)
+
+
+def _squares(rows: csr_array) -> NDArray[np.float64]:
+    return reduce_rows(np.add, np.square(rows.data, dtype=float), rows)

@@ -4,16 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.graph.exact import ExactSearch, Neighbors
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.graph.exact import ExactSearch, Neighbors, pairs_in
+from hmlc_cli.progress import tracked
 
 SPARE_CANDIDATES = 16
 TILE_CELLS = 1 << 28
 
 
-def search_on_device(
-    exact: ExactSearch, k: int, rows: NDArray[np.integer], device: str, progress: Progress = silent
-) -> Neighbors:
+def search_on_device(exact: ExactSearch, k: int, rows: NDArray[np.integer], device: str) -> Neighbors:
     """The same result as `exact.of_points`.
 
     The device ranks by the lower bound on each distance. A row whose last candidate's bound does not rule out
@@ -34,23 +32,17 @@ def search_on_device(
     step = max(min(TILE_CELLS // n, 8192), 1)
     torch.set_float32_matmul_precision("highest")  # the bound does not allow for TF32
     try:
-        points, norms = (
-            torch.as_tensor(exact.centred, device=device),
-            torch.as_tensor(exact.norms, device=device),
-        )
-        for start in range(0, len(rows), step):
+        points, norms = (torch.as_tensor(part, device=device) for part in (exact.centred, exact.norms))
+        for start in tracked("searching", range(0, len(rows), step)):
             part = slice(start, start + step)
             own = torch.as_tensor(rows[part], device=device)
             tile = torch.addmm(norms, points[own], points.T, alpha=-2)
             tile[torch.arange(len(own), device=device), own] = torch.inf
             bounds, candidates = (item.cpu().numpy() for item in tile.topk(count, largest=False))
-            found = result[part] = exact.rank(rows[part], candidates, k)
+            found = result[part] = exact.rank(exact.points[rows[part]], rows[part], pairs_in(candidates), k)
             worst = (found.distances[:, -1] / exact.unit) ** 2
             unsure[part] = bounds[:, -1] + exact.norms[rows[part]] <= worst * (1 + exact.rounding)
-            progress(start + len(own), len(rows))
     except torch.OutOfMemoryError:
-        raise HmlcError(
-            "the features do not fit in the GPU's memory; use --method approx on the CPU"
-        ) from None
+        raise HmlcError("the features do not fit on the GPU; use --method approx on the CPU") from None
     result[unsure] = exact.of_points(k, rows[unsure])
     return result

@@ -7,7 +7,6 @@ any number of threads. Ties go to the earlier row.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -17,12 +16,15 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.graph.scaling import Features, stored_values
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.graph.settings import SearchMethod
+from hmlc_cli.progress import stage
 from hmlc_cli.resources import thread_count
 
 TILE_ROWS = 512
 TILE_COLUMNS = 8192
 MEASURED_CELLS = 1 << 16  # of differences at a time, to stay in cache
+
+Pairs = tuple[NDArray[np.integer], NDArray[np.integer]]  # queries, in order, and a point for each
 
 
 @dataclass
@@ -31,6 +33,8 @@ class Neighbors:
 
     indices: NDArray[np.int32]
     distances: NDArray[np.float64]
+    method: SearchMethod = "exact"
+    recall: float = 1.0  # measured on a sample, if it is "approx"
 
     @classmethod
     def empty(cls, count: int, k: int) -> Neighbors:
@@ -39,25 +43,14 @@ class Neighbors:
     def __setitem__(self, rows: slice | NDArray, found: Neighbors) -> None:
         self.indices[rows], self.distances[rows] = found.indices, found.distances
 
-    def nearest(self, k: int) -> Neighbors:
-        return type(self)(self.indices[:, :k], self.distances[:, :k])
-
 
 class CosineNeighbors(Neighbors):
     """Neighbours whose distances give their weights as they are, with every bandwidth 1."""
 
 
-def search_in_blocks(
-    search: Callable[[slice], Neighbors], count: int, k: int, step: int, progress: Progress = silent
-) -> Neighbors:
-    """The neighbours of `count` rows, for which threads search `step` rows at a time."""
-    result = Neighbors.empty(count, k)
-    blocks = [slice(start, min(start + step, count)) for start in range(0, count if k else 0, step)]
-    with threadpool_limits(1), ThreadPoolExecutor(thread_count()) as pool:
-        for rows, found in zip(blocks, pool.map(search, blocks), strict=True):
-            result[rows] = found
-            progress(rows.stop, count)
-    return result
+def pairs_in(candidates: NDArray[np.integer]) -> Pairs:
+    """From a line of points for each query, in which -1 is none."""
+    return np.nonzero(candidates >= 0)[0], candidates[candidates >= 0]
 
 
 class ExactSearch:
@@ -76,37 +69,40 @@ class ExactSearch:
         self.rounding = 2 * (int(terms) + 16) * float(np.finfo(np.float32).eps) / 2
         self.centred, self.norms = self._centred(self.points)
 
-    def of_points(
-        self, k: int, rows: NDArray[np.integer] | None = None, progress: Progress = silent
-    ) -> Neighbors:
+    def of_points(self, k: int, rows: NDArray[np.integer] | None = None) -> Neighbors:
         """The k nearest other points of each point, or of those in `rows`."""
-        return self._search(
-            self.points, np.arange(self.points.shape[0]) if rows is None else rows, k, progress
-        )
+        rows = np.arange(self.points.shape[0]) if rows is None else rows
+        return self._search(self.points, rows, rows, k)
 
-    def of_queries(self, queries: Features, k: int, progress: Progress = silent) -> Neighbors:
+    def of_queries(self, queries: Features, k: int) -> Neighbors:
         """The k nearest points of each of some new rows."""
         if sparse.issparse(self.points):
             queries = sparse.csr_array(queries)
         elif isinstance(queries, sparse.csr_array):
             queries = queries.toarray()
-        return self._search(self._in_units(queries).copy(), np.arange(queries.shape[0]), k, progress)
+        rows = np.arange(queries.shape[0])
+        return self._search(self._in_units(queries), rows, np.full(len(rows), -1), k)
 
-    def rank(self, rows: NDArray[np.integer], candidates: NDArray[np.integer], k: int) -> Neighbors:
-        """The k nearest among given candidates, for each point in `rows`; -1 is no candidate."""
-        query, slot = np.nonzero((candidates >= 0) & (candidates != rows[:, None]))
-        point = candidates[query, slot]
-        found = _Best(len(rows), k)
-        found.offer(query, point, self._measure(self.points[rows], query, point))
+    def rank(self, queries: Features, own: NDArray[np.integer], pairs: Pairs, k: int) -> Neighbors:
+        """The k nearest among some pairs. A query is not paired with the point that is its `own`."""
+        query, point = (side[pairs[1] != own[pairs[0]]] for side in pairs)
+        found = _Best(len(own), k)
+        found.offer(query, point, self._measure(queries, query, point))
         return found.result(self.unit)
 
-    def _search(self, queries: Features, rows: NDArray[np.integer], k: int, progress: Progress) -> Neighbors:
+    def _search(self, queries: Features, rows: NDArray, own: NDArray, k: int) -> Neighbors:
         def search(part: slice) -> Neighbors:
-            return self._search_block(queries[rows[part]], rows[part] if queries is self.points else None, k)
+            return self._search_block(queries[rows[part]], own[part], k)
 
-        return search_in_blocks(search, len(rows), k, self.tile_rows, progress)
+        result, step = Neighbors.empty(len(rows), k), self.tile_rows
+        parts = [slice(start, start + step) for start in range(0, len(rows) if k else 0, step)]
+        with threadpool_limits(1), ThreadPoolExecutor(thread_count()) as pool, stage("searching") as progress:
+            for part, found in zip(parts, pool.map(search, parts), strict=True):
+                result[part] = found
+                progress(part.start, len(rows))
+        return result
 
-    def _search_block(self, queries: Features, own: NDArray[np.integer] | None, k: int) -> Neighbors:
+    def _search_block(self, queries: Features, own: NDArray[np.integer], k: int) -> Neighbors:
         count = queries.shape[0]
         centred, norms = self._centred(queries)
         best = _Best(count, k)
@@ -116,9 +112,8 @@ class ExactSearch:
             tile = (centred * -2) @ self.centred[start : start + width].T
             tile = tile.toarray() if isinstance(tile, sparse.sparray) else tile
             tile += self.norms[start : start + width]
-            if own is not None:
-                inside = np.flatnonzero((own >= start) & (own < start + width))
-                tile[inside, own[inside] - start] = np.inf
+            inside = np.flatnonzero((own >= start) & (own < start + width))
+            tile[inside, own[inside] - start] = np.inf
             if start == 0:
                 query = np.repeat(np.arange(count), k)
                 point = np.argpartition(tile, k - 1, axis=1)[:, :k].ravel()
@@ -167,14 +162,15 @@ class _Best:
             offered[query, slot] = squared.view(np.uint32).astype(np.uint64) << 32 | point.astype(np.uint64)
             self.keys = np.sort(np.hstack([self.keys, offered]), axis=1)[:, : self.keys.shape[1]]
 
-    def squared(self) -> NDArray[np.float64]:
-        return (self.keys >> 32).astype(np.uint32).view(np.float32).astype(np.float64)
-
     def worst(self) -> NDArray[np.float64]:
-        return self.squared()[:, -1]
+        return _squared_in(self.keys[:, -1])
 
     def result(self, unit: float) -> Neighbors:
-        return Neighbors(self.keys.astype(np.uint32).view(np.int32), np.sqrt(self.squared()) * unit)
+        return Neighbors(self.keys.astype(np.uint32).view(np.int32), np.sqrt(_squared_in(self.keys)) * unit)
+
+
+def _squared_in(keys: NDArray[np.uint64]) -> NDArray[np.float64]:
+    return (keys >> 32).astype(np.uint32).view(np.float32).astype(np.float64)
 
 
 def _squared_norms(rows: Features) -> NDArray[np.float32]:

@@ -1,15 +1,15 @@
-"""The nearest of many rows by cosine, at a cost for each query that hardly grows with their number."""
+"""Indexes, which find a query's nearest rows at a cost that hardly grows with their number."""
 
+import math
 import threading
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.graph.quantised import QuantisedIndex
 from hmlc_cli.matrices import kernels
 from hmlc_cli.matrices.csr import only_cells
 from hmlc_cli.matrices.products import (
@@ -25,11 +25,33 @@ from hmlc_cli.matrices.products import (
 )
 
 READS_PER_NEIGHBOR = 1000
-DENSE_BLOCK_CELLS = 1 << 22
 MOST_COMPARED_ROWS = 10_000  # more dense rows than these are searched in the nearest cells alone
 PROBES = 24
+TRAINING_ROWS_PER_CELL = 40
+ADDED_ROWS = 1 << 16  # at a time
 
 _making = threading.Lock()  # or each thread of the first search would make an index of its own
+
+
+class QuantisedIndex:
+    """Dense rows in faiss's inverted file of 4-bit product codes. A search probes its nearest cells."""
+
+    def __init__(self, points: NDArray[np.float32], random: np.random.Generator) -> None:
+        faiss, count, width = _faiss(), len(points), _padded(points[:0]).shape[1]
+        self.cells = max(min(round(2 * math.sqrt(count)), count // TRAINING_ROWS_PER_CELL), 1)
+        self.index = faiss.IndexIVFPQFastScan(faiss.IndexFlatL2(width), width, self.cells, width // 2, 4)
+        self.index.by_residual = False  # residual codes need a new look-up table for every cell probed
+        for clustering in (self.index.cp, self.index.pq.cp):
+            clustering.seed, clustering.min_points_per_centroid = int(random.integers(2**31)), 1
+        self.index.train(_padded(points[random.permutation(count)[: self.cells * TRAINING_ROWS_PER_CELL]]))
+        for start in range(0, count, ADDED_ROWS):
+            self.index.add(_padded(points[start : start + ADDED_ROWS]))
+
+    def search(self, queries: NDArray[np.float32], probes: int, count: int) -> NDArray[np.int64]:
+        """About each query's `count` nearest rows, and -1 where the probed cells hold fewer."""
+        return self.index.search(_padded(queries), count, params=_faiss().SearchParametersIVF(nprobe=probes))[
+            1
+        ]
 
 
 @dataclass(frozen=True)
@@ -41,8 +63,7 @@ class RowIndex:
     """
 
     rows: csr_array
-
-    longest_list: ClassVar[int] = 2000
+    longest_list: int = 2000
 
     @cached_property
     def is_dense(self) -> bool:
@@ -93,16 +114,24 @@ class RowIndex:
 
     def _dense_candidates(self, queries: csr_array, count: int, depth: float) -> csr_array:
         rows = self.rows.data.reshape(self.rows.shape)
-        count, step = min(count, len(rows)), max(16, DENSE_BLOCK_CELLS // len(rows))
         if len(rows) > MOST_COMPARED_ROWS:
             with _making:
                 cells = self._cells
             found = cells.search(queries.toarray(), round(depth * PROBES), count)
         else:
-            found = np.empty((queries.shape[0], count), np.int64)
-            for start in range(0, len(found), step):
-                cosines = queries[start : start + step].toarray() @ rows.T
-                found[start : start + step] = np.argpartition(cosines, -count)[:, -count:]
+            found = _faiss().knn(queries.toarray(), rows, count, _faiss().METRIC_INNER_PRODUCT)[1]
         found.sort()
         real = found >= 0
         return from_rows(np.ones(real.sum()), found[real], real.sum(axis=1), len(rows))
+
+
+def _faiss() -> Any:
+    import faiss
+
+    faiss.omp_set_num_threads(1)  # each thread has its own setting
+    return faiss
+
+
+def _padded(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each code covers two columns."""
+    return np.pad(points, ((0, 0), (0, points.shape[1] % 2)))

@@ -14,13 +14,10 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.shards import Joined, Shard, make_shard
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.graph.approx import ApproximateSearch, QuantisedSearch
 from hmlc_cli.graph.exact import TILE_COLUMNS, TILE_ROWS, CosineNeighbors, ExactSearch, Neighbors
-from hmlc_cli.graph.growing import grown_neighbors
 from hmlc_cli.graph.scaling import Features, Scaling, check_features, stored_values
 from hmlc_cli.graph.settings import GraphSettings
-from hmlc_cli.graph.weights import balancing_factors, bandwidths, instance_weights, rescaled
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.graph.weights import by_cosine, weigh
 from hmlc_cli.resources import require_memory, thread_count
 
 if TYPE_CHECKING:
@@ -35,15 +32,7 @@ MOST_EXACT_PRODUCTS = 5e9  # of sparse features: about as long
 MOST_QUANTISED_COLUMNS = 2048
 FEWEST_APPROX_ROWS = 64
 RECALL_SLACK = 0.02  # about the error of its measurement
-
-
-@dataclass
-class Found:
-    """Neighbours of some rows, and how they were found."""
-
-    neighbors: Neighbors
-    settings: GraphSettings  # with `method` resolved
-    recall: float  # 1 if exact, else measured on a sample
+ALL = slice(None)
 
 
 @dataclass
@@ -57,30 +46,17 @@ class Points:
     @classmethod
     def of(cls, inputs: Features | list[str], settings: GraphSettings) -> "Points":
         if isinstance(inputs, list):
-            from hmlc_cli.graph.text import TextVectoriser, text_points
+            from hmlc_cli.text.vectoriser import TextVectoriser
 
-            return cls(text_points(vectoriser := TextVectoriser.fit(inputs), inputs), None, vectoriser)
+            vectoriser = TextVectoriser.fit(inputs)
+            return cls(vectoriser.points(inputs), None, vectoriser)
         scaling = Scaling.fit(inputs, settings.scale, settings.impute)
         return cls(scaling.apply(inputs), scaling)
 
-    def neighbors(
-        self,
-        settings: GraphSettings,
-        rows: slice | None = None,
-        device: str | None = None,
-        progress: Progress = silent,
-    ) -> Found:
+    def neighbors(self, settings: GraphSettings, rows: slice = ALL, device: str | None = None) -> Neighbors:
         _check_size(self.values, settings)
-        return self.weighable(find_neighbors(self.values, settings, rows, device, progress), rows)
-
-    def weighable(self, found: Found, rows: slice | None = None) -> Found:
-        """Texts are weighed by their cosine."""
-        if self.vectoriser is None:
-            return found
-        from hmlc_cli.graph.text import by_cosine
-
-        neighbors = by_cosine(found.neighbors, self.values[rows or slice(None)])  # type: ignore[arg-type]
-        return Found(neighbors, replace(found.settings, scale="none", impute=False), found.recall)
+        found = find_neighbors(self.values, settings, rows, device)
+        return by_cosine(found, self.values[rows]) if self.vectoriser else found
 
 
 @dataclass
@@ -113,12 +89,14 @@ class Graph:
         )
 
     @classmethod
-    def joining(cls, found: Found, scaling: Scaling | None) -> "Graph":
-        weights, per_row = weigh(found.neighbors, found.settings)
+    def joining(cls, neighbors: Neighbors, settings: GraphSettings, scaling: Scaling | None) -> "Graph":
+        """Of features that were scaled so, or else of texts."""
+        weights, per_row = weigh(neighbors, settings)
         if isolated := np.count_nonzero(np.diff(weights.indptr) == 0):
             hint = "another --scale may help" if scaling else "they share no word with another"
             log.info("no neighbour is near enough to %s; %s", counted(isolated, "row"), hint)
-        return cls(weights, found.settings, scaling, per_row, found.recall)
+        settings = settings if scaling else replace(settings, scale="none", impute=False)
+        return cls(weights, replace(settings, method=neighbors.method), scaling, per_row, neighbors.recall)
 
     def store(self, data: DataFile) -> None:
         """In place of the file's graph, and of the scores that came from that."""
@@ -151,16 +129,11 @@ def make_room(data: DataFile) -> None:
 
 
 def find_neighbors(
-    points: Features,
-    settings: GraphSettings,
-    rows: slice | None = None,
-    device: str | None = None,
-    progress: Progress = silent,
-) -> Found:
+    points: Features, settings: GraphSettings, rows: slice = ALL, device: str | None = None
+) -> Neighbors:
     """Enough neighbours of each row for the graph and for its bandwidths."""
     n, d = points.shape
-    rows = rows or slice(0, n)
-    count = min(max(settings.k, settings.bandwidth_neighbor), n - 1)
+    rows, count = slice(*rows.indices(n)), min(max(settings.k, settings.bandwidth_neighbor), n - 1)
     asked = settings.method == "approx"
     approx = n >= FEWEST_APPROX_ROWS and (
         asked or (settings.method == "auto" and not device and is_slow(points))
@@ -169,24 +142,19 @@ def find_neighbors(
     if isinstance(points, sparse.csr_array) and (device or points.nnz > 0.1 * n * d or is_quantised):
         require_memory(8.0 * n * d, f"a dense copy of {n:,} x {d:,} sparse features")
         points = points.toarray()
-    exact = ExactSearch(points)
     if approx:
-        kind: type[ApproximateSearch] = QuantisedSearch
-        if sparse.issparse(points):
-            from hmlc_cli.graph.inverted import InvertedSearch
+        from hmlc_cli.graph.approx import CellSearch, ListSearch
 
-            kind = InvertedSearch
-        search = kind(exact, count, settings.target_recall, settings.seed)
-        log.info("approximate search: measured recall %.3f", search.recall)
-        return Found(search.of_points(rows, progress), replace(settings, method="approx"), search.recall)
-    wanted = np.arange(rows.start, rows.stop)
+        random = np.random.default_rng(settings.seed)
+        search = ListSearch(points) if sparse.issparse(points) else CellSearch(points, random)
+        found = search.tuned_neighbors(count, rows, settings.target_recall, random)
+        log.info("approximate search: measured recall %.3f", found.recall)
+        return found
     if device and count:
         from hmlc_cli.graph.device import search_on_device
 
-        neighbors = search_on_device(exact, count, wanted, device, progress)
-    else:
-        neighbors = exact.of_points(count, wanted, progress)
-    return Found(neighbors, replace(settings, method="exact"), 1.0)
+        return search_on_device(ExactSearch(points), count, np.arange(n)[rows], device)
+    return ExactSearch(points).of_points(count, np.arange(n)[rows])
 
 
 def is_slow(points: Features) -> bool:
@@ -197,40 +165,27 @@ def is_slow(points: Features) -> bool:
     return np.square(np.bincount(points.indices), dtype=float).sum() + n * n > MOST_EXACT_PRODUCTS
 
 
-def make_graph(
-    inputs: Features | list[str],
-    settings: GraphSettings,
-    progress: Progress = silent,
-    device: str | None = None,
-) -> Graph:
+def make_graph(inputs: Features | list[str], settings: GraphSettings, device: str | None = None) -> Graph:
     points = Points.of(inputs, settings)
-    return replace(
-        Graph.joining(points.neighbors(settings, None, device, progress), points.scaling), points=points
-    )
+    graph = Graph.joining(points.neighbors(settings, ALL, device), settings, points.scaling)
+    return replace(graph, points=points)
 
 
-def build_graph(
-    data: DataFile, settings: GraphSettings, device: str | None = None, progress: Progress = silent
-) -> Graph:
+def build_graph(data: DataFile, settings: GraphSettings, device: str | None = None) -> Graph:
     """Write W_X from /features, or else from /text, to /graph/instances."""
     inputs = _inputs(data, settings, device)
-    grown = (
-        _grown(load_record(data, EARLIER, Graph), inputs, settings, progress) if data.has(EARLIER) else None
-    )
-    graph = grown or make_graph(inputs, settings, progress, device)
+    grown = _grown(load_record(data, EARLIER, Graph), inputs, settings) if data.has(EARLIER) else None
+    graph = grown or make_graph(inputs, settings, device)
     graph.store(data)
     return graph
 
 
-def _grown(
-    earlier: Graph, inputs: Features | list[str], settings: GraphSettings, progress: Progress
-) -> Graph | None:
+def _grown(earlier: Graph, inputs: Features | list[str], settings: GraphSettings) -> Graph | None:
     """The graph from an earlier one with the same settings, whose scaling it keeps; or None."""
-    old, scaling = earlier.weights.shape[0], earlier.scaling
-    if earlier.settings is None or settings not in (
-        earlier.settings,
-        replace(earlier.settings, method="auto"),
-    ):
+    from hmlc_cli.graph.growing import grown_neighbors
+
+    old, scaling, before = earlier.weights.shape[0], earlier.scaling, earlier.settings
+    if before is None or settings not in (before, replace(before, method="auto")):
         return None
     if not settings.bandwidth_neighbor <= settings.k < old:
         return None
@@ -240,36 +195,33 @@ def _grown(
         points, reach = Points(scaling.apply(inputs), scaling), earlier.per_row["reach"]
     else:
         return None
-    neighbors, recall = grown_neighbors(points.values, earlier.weights, reach, settings.k, progress)
-    if neighbors is None or recall < min(earlier.recall, settings.target_recall) - RECALL_SLACK:
+    found = grown_neighbors(points.values, earlier.weights, reach, settings.k)
+    if found is None or found.recall < min(earlier.recall, settings.target_recall) - RECALL_SLACK:
         return None
-    log.info("extended the graph of the first %s: measured recall %.3f", counted(old, "row"), recall)
-    settings = earlier.settings if recall == 1 else replace(settings, method="approx")
-    return Graph.joining(points.weighable(Found(neighbors, settings, recall)), points.scaling)
+    log.info("extended the graph of the first %s: measured recall %.3f", counted(old, "row"), found.recall)
+    found.method = before.method if found.recall == 1 else "approx"
+    found = by_cosine(found, points.values) if points.vectoriser else found
+    return Graph.joining(found, settings, points.scaling)
 
 
 def build_shard(
-    data: DataFile,
-    settings: GraphSettings,
-    shard: Shard,
-    device: str | None = None,
-    progress: Progress = silent,
+    data: DataFile, settings: GraphSettings, shard: Shard, device: str | None = None
 ) -> Container:
     """The neighbours of one share of the rows, for `finish_shards`."""
     rows, points = shard.part(data.n_rows), Points.of(_inputs(data, settings, device), settings)
-    found = points.neighbors(settings, rows, device, progress)
+    found = points.neighbors(settings, rows, device)
     digest = hashlib.sha256(np.ascontiguousarray(stored_values(points.values)).data).hexdigest()
-    attrs = asdict(found.settings) | {"recall": found.recall, "features": digest}
-    return make_shard(data, shard, PATH, np.arange(rows.start, rows.stop), vars(found.neighbors), attrs)
+    attrs = asdict(settings) | {"method": found.method, "recall": found.recall, "features": digest}
+    arrays = {"indices": found.indices, "distances": found.distances}
+    return make_shard(data, shard, PATH, np.arange(rows.start, rows.stop), arrays, attrs)
 
 
 def finish_shards(joined: Joined) -> None:
-    settings = GraphSettings.from_attrs(joined.attrs)
-    scaling, neighbors = None, CosineNeighbors(**joined.arrays)
-    if joined.data.has("features"):
-        scaling = Scaling.fit(joined.data.features(), settings.scale, settings.impute)
-    found = Found(Neighbors(**joined.arrays) if scaling else neighbors, settings, joined.attrs["recall"])
-    Graph.joining(found, scaling).store(joined.data)
+    data, settings = joined.data, GraphSettings.from_attrs(joined.attrs)
+    scaling = Scaling.fit(data.features(), settings.scale, settings.impute) if data.has("features") else None
+    kind = Neighbors if scaling else CosineNeighbors
+    found = kind(**joined.arrays, method=settings.method, recall=joined.attrs["recall"])
+    Graph.joining(found, settings, scaling).store(data)
 
 
 def _inputs(data: DataFile, settings: GraphSettings, device: str | None) -> Features | list[str]:
@@ -282,17 +234,6 @@ def _inputs(data: DataFile, settings: GraphSettings, device: str | None) -> Feat
             "apply; leave them out, or run `hmlc embed` first"
         )
     return data.text()
-
-
-def weigh(neighbors: Neighbors, settings: GraphSettings) -> tuple[sparse.csr_array, dict[str, NDArray]]:
-    """W_X, and what joining a new row to it takes."""
-    widths, nearest = bandwidths(neighbors, settings.bandwidth_neighbor), neighbors.nearest(settings.k)
-    weights = instance_weights(nearest, widths)
-    per_row = {"bandwidths": widths, "reach": nearest.distances.max(axis=1, initial=0)}
-    if settings.balance:
-        per_row["factors"] = balancing_factors(weights)
-        weights = rescaled(weights, per_row["factors"])
-    return weights, per_row
 
 
 def read_graph(data: DataFile) -> sparse.csr_array:

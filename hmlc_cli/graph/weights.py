@@ -5,9 +5,21 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.graph.exact import CosineNeighbors, Neighbors
+from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.matrices import LabelMatrix
 
 BALANCING_ROUNDS = 30
+POWER = 2  # of a cosine. Distances between texts are too nearly equal for a bandwidth to tell them apart
+
+
+def by_cosine(found: Neighbors, queries: sparse.csr_array) -> CosineNeighbors:
+    """The neighbours of some texts, at the distances d for which exp(-d^2) is the cosine's power."""
+    cosines = np.minimum(1 - found.distances**2 / 2, 1)
+    cosines[(cosines < 1e-5) | (queries[:, [-1]].toarray() > 0)] = 0
+    with np.errstate(divide="ignore"):
+        return CosineNeighbors(
+            found.indices, np.sqrt(POWER * np.log(1 / cosines)), found.method, found.recall
+        )
 
 
 def bandwidths(neighbors: Neighbors, bandwidth_neighbor: int) -> NDArray[np.float64]:
@@ -25,9 +37,8 @@ def bandwidths(neighbors: Neighbors, bandwidth_neighbor: int) -> NDArray[np.floa
 def kernel_weights(neighbors: Neighbors, own: NDArray, others: NDArray) -> sparse.csr_array:
     """exp(-distance^2 / (own bandwidth x neighbour's bandwidth)) from each query to its neighbours."""
     n, k = neighbors.indices.shape
-    weights = np.exp(-(neighbors.distances**2) / (own[:, None] * others[neighbors.indices])).astype(
-        np.float32
-    )
+    weights = np.exp(-(neighbors.distances**2) / (own[:, None] * others[neighbors.indices]))
+    weights = weights.astype(np.float32)
     weights[weights < np.finfo(np.float32).tiny] = 0
     pointers = np.arange(n + 1, dtype=np.int32 if n * k < 2**31 else np.int64) * k
     matrix = sparse.csr_array(
@@ -38,10 +49,17 @@ def kernel_weights(neighbors: Neighbors, own: NDArray, others: NDArray) -> spars
     return matrix
 
 
-def instance_weights(neighbors: Neighbors, widths: NDArray[np.float64]) -> sparse.csr_array:
-    """W_X: two points are joined where either is among the other's neighbours."""
-    directed = kernel_weights(neighbors, widths, widths)
-    return directed.maximum(directed.T).tocsr()
+def weigh(neighbors: Neighbors, settings: GraphSettings) -> tuple[sparse.csr_array, dict[str, NDArray]]:
+    """W_X, which joins two points if either is near the other; and what joining a new row takes."""
+    widths = bandwidths(neighbors, settings.bandwidth_neighbor)
+    nearest = Neighbors(neighbors.indices[:, : settings.k], neighbors.distances[:, : settings.k])
+    directed = kernel_weights(nearest, widths, widths)
+    weights = directed.maximum(directed.T).tocsr()
+    per_row = {"bandwidths": widths, "reach": nearest.distances.max(axis=1, initial=0)}
+    if settings.balance:
+        per_row["factors"] = balancing_factors(weights)
+        weights = rescaled(weights, per_row["factors"])
+    return weights, per_row
 
 
 def balancing_factors(weights: sparse.csr_array) -> NDArray[np.float64]:
@@ -82,20 +100,16 @@ def class_weights(labels: LabelMatrix | NDArray[np.int8], neighbors: int = 10) -
 
 
 def degrees(weights: sparse.csr_array) -> NDArray[np.float64]:
-    return weights.astype(np.float64).sum(axis=1)
+    return weights.astype(np.float64, copy=False).sum(axis=1)
 
 
 def normalized(weights: sparse.csr_array) -> sparse.csr_array:
     """D^-1/2 W D^-1/2 in float64."""
-    result = sparse.csr_array(weights, dtype=np.float64, copy=True)
-    result.eliminate_zeros()
-    degree = result.sum(axis=1)
-    scale = 1 / np.sqrt(np.where(degree > 0, degree, 1))
-    result.data *= np.repeat(scale, np.diff(result.indptr))
-    result.data *= scale[result.indices]
-    return result
+    degree = degrees(precise := sparse.csr_array(weights, dtype=np.float64))
+    return rescaled(precise, 1 / np.sqrt(np.where(degree > 0, degree, 1)))
 
 
-def laplacian(affinity: sparse.csr_array) -> sparse.csr_array:
-    """I minus a `normalized` graph, but zero in the rows that have no edge."""
-    return sparse.diags_array((np.diff(affinity.indptr) > 0).astype(float), format="csr") - affinity
+def laplacian(affinity: sparse.csr_array, weight: float, added: NDArray | float = 0) -> sparse.csr_array:
+    """`weight` x (I minus a `normalized` graph), but zero in the rows that have no edge; plus a diagonal."""
+    diagonal = float(weight) * (np.diff(affinity.indptr) > 0) + added
+    return sparse.diags_array(diagonal, format="csr") - weight * affinity

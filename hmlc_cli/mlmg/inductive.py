@@ -12,20 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from hmlc_cli.graph.approx import ListSearch
 from hmlc_cli.graph.exact import ExactSearch, Neighbors
 from hmlc_cli.graph.instances import Graph, Points, is_slow
-from hmlc_cli.graph.inverted import InvertedIndex
 from hmlc_cli.graph.scaling import Features, Scaling
-from hmlc_cli.graph.text import by_cosine
-from hmlc_cli.graph.weights import degrees, kernel_weights
+from hmlc_cli.graph.weights import by_cosine, degrees, kernel_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import UNKNOWN, LabelMatrix, ScoreMatrix
-from hmlc_cli.mlmg.calibration import Calibration, calibrate
-from hmlc_cli.mlmg.candidates import CandidateProblem, listed_prior
-from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem, summable
-from hmlc_cli.mlmg.settings import ModelSettings
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.mlmg.settings import Calibration, ModelSettings, SolverSettings
+from hmlc_cli.mlmg.solve import calibrate, solve
 from hmlc_cli.text.vectoriser import TextVectoriser
 
 SEARCHED_PER_NEIGHBOR = 8  # how far to look for solved rows that would count the new row among their own k
@@ -84,7 +80,7 @@ class SolvedGraph:
             class_graph=problem.class_graph,
             beta=problem.beta,
             gamma=problem.gamma,
-            prior_weight=problem.pull,
+            prior_weight=problem.prior_weight,
             use_hierarchy=settings.use_hierarchy,
             calibration=settings.calibration,
             factors=graph.per_row.get("factors"),
@@ -92,64 +88,15 @@ class SolvedGraph:
             vectoriser=points.vectoriser,
         )
 
-    def neighbors(self, features: Features, progress: Progress = silent) -> Neighbors:
+    def affinity(self, points: Features) -> sparse.csr_array:
+        """The normalised weights from some new points to the solved rows."""
         count = min(max(SEARCHED_PER_NEIGHBOR * self.k, self.bandwidth_neighbor), len(self.z))
-        queries = self.scaling.apply(features)
-        if isinstance(self._search, InvertedIndex):
-            found = self._search.of_queries(sparse.csr_array(queries), count)
+        found = self._search.of_queries(points, count)
+        if self.vectoriser:
+            found, widths = by_cosine(found, points), np.ones(points.shape[0])
         else:
-            found = self._search.of_queries(queries, count, progress)
-        return by_cosine(found, queries) if self.vectoriser else found
-
-    @cached_property
-    def _search(self) -> ExactSearch | InvertedIndex:
-        is_indexed = isinstance(self.points, sparse.csr_array) and is_slow(self.points)
-        return InvertedIndex(self.points) if is_indexed else ExactSearch(self.points)
-
-    @cached_property
-    def _summable(self) -> Any:
-        return summable(self.z)
-
-    def predict(
-        self, found: Neighbors, hierarchy: Hierarchy, prior: ScoreMatrix | None = None
-    ) -> ScoreMatrix:
-        return self.joined(self.affinity(found), hierarchy, prior)
-
-    def joined(
-        self, affinity: sparse.csr_array, hierarchy: Hierarchy, prior: ScoreMatrix | None
-    ) -> ScoreMatrix:
-        """The scores of rows that have these normalised weights to the solved ones."""
-        count, pull = affinity.shape[0], self.beta + self.prior_weight
-        target = np.float32(self.beta / pull if pull else 0) * (affinity.astype(np.float32) @ self._summable)
-        if prior is not None:
-            target = target + np.float32(self.prior_weight / pull if pull else 0) * summable(
-                ScoreMatrix.of(prior)
-            )
-        labels, wanted = LabelMatrix.empty(target.shape, np.int8(UNKNOWN)), ScoreMatrix.of(target, 0)
-        order = hierarchy if self.use_hierarchy else Hierarchy(hierarchy.names)
-        graphs = sparse.csr_array((count, count)), self.class_graph, order
-        weights: dict = {"beta": 0, "gamma": self.gamma, "prior_weight": pull}
-        if self.candidates:
-            weights["candidates"] = self.candidates
-            problem: Problem = CandidateProblem(labels, *graphs, prior=listed_prior(wanted), **weights)
-        else:
-            problem = Problem(labels.dense(), *graphs, prior=wanted.dense(), **weights)
-        # Stopping on the gap of all the rows would make each one's result depend on the others.
-        sweeps = round(ROW_SWEEPS * (1 + self.gamma / (pull or 1)) ** 0.5)
-        z = solve_fast(problem, tol=-1, max_iter=sweeps, check_every=sweeps).scores
-        return self._calibrated(z, affinity.sum(axis=1))
-
-    def solved_scores(self, rows: NDArray) -> ScoreMatrix:
-        return self._calibrated(self.z[rows], self.inflow[rows])
-
-    def _calibrated(self, z: ScoreMatrix, inflow: NDArray) -> ScoreMatrix:
-        return calibrate(z, self.calibration, inflow, self.beta, self.prior_weight)
-
-    def affinity(self, found: Neighbors) -> sparse.csr_array:
-        """Each new row's normalised weights to the solved rows."""
-        widths = np.maximum(found.distances[:, : self.bandwidth_neighbor][:, -1], self.bandwidths.min())
-        widths = np.ones(len(widths)) if self.vectoriser else widths
-        joined = (np.arange(found.indices.shape[1]) < self.k) | (found.distances < self.reach[found.indices])
+            widths = np.maximum(found.distances[:, : self.bandwidth_neighbor][:, -1], self.bandwidths.min())
+        joined = (np.arange(count) < self.k) | (found.distances < self.reach[found.indices])
         linked = Neighbors(found.indices, np.where(joined, found.distances, np.inf))
         weights = kernel_weights(linked, widths, self.bandwidths).astype(np.float64)
         if self.factors is not None:
@@ -160,3 +107,44 @@ class SolvedGraph:
         else:  # balanced, the new row's weights sum to 1, and its neighbours' degrees stay as they are
             weights.data /= own * np.sqrt(np.maximum(self.degrees[weights.indices], 1))
         return weights
+
+    def problem(self, affinity: sparse.csr_array, hierarchy: Hierarchy, prior: ScoreMatrix | None) -> Problem:
+        """That of new rows with such weights. Its prior blends their neighbours and their own prior."""
+        count, pull = affinity.shape[0], self.beta + self.prior_weight
+        target = np.float32(self.beta / (pull or 1)) * (affinity.astype(np.float32) @ self._summable)
+        if prior is not None:
+            target = target + np.float32(self.prior_weight / (pull or 1)) * summable(prior)
+        return Problem(
+            LabelMatrix.empty(target.shape, np.int8(UNKNOWN)),
+            sparse.csr_array((count, count)),
+            self.class_graph,
+            hierarchy if self.use_hierarchy else Hierarchy(hierarchy.names),
+            beta=0,
+            gamma=self.gamma,
+            prior=ScoreMatrix.of(target, 0 if sparse.issparse(target) else None),
+            prior_weight=pull,
+            candidates=self.candidates,
+        )
+
+    def joined(
+        self, affinity: sparse.csr_array, hierarchy: Hierarchy, prior: ScoreMatrix | None
+    ) -> ScoreMatrix:
+        """The scores of new rows with such weights."""
+        problem = self.problem(affinity, hierarchy, prior)
+        # Stopping on the gap of all the rows would make each one's result depend on the others.
+        sweeps = round(ROW_SWEEPS * (1 + self.gamma / (problem.prior_weight or 1)) ** 0.5)
+        z = solve(problem, SolverSettings(tol=-1, max_iter=sweeps, check_every=sweeps)).scores
+        return calibrate(z, self.calibration, affinity.sum(axis=1), self.beta, self.prior_weight)
+
+    def solved_scores(self, rows: NDArray) -> ScoreMatrix:
+        return calibrate(self.z[rows], self.calibration, self.inflow[rows], self.beta, self.prior_weight)
+
+    @cached_property
+    def _search(self) -> ExactSearch:
+        return (ListSearch if sparse.issparse(self.points) and is_slow(self.points) else ExactSearch)(
+            self.points
+        )
+
+    @cached_property
+    def _summable(self) -> Any:
+        return summable(self.z)

@@ -1,11 +1,11 @@
 """The compiled inner loops of the solver and of its certificate.
 
-Work goes by tiles of `LANES` rows that share no graph edge. A tile is transposed into scratch space, class by
-lane, so that the class graph and the hierarchy, whose structure is the same for every row, run on vector
-instructions. A tile's unused lanes have row -1.
+Work goes by tiles: rows that share no graph edge and have the same classes. A tile is transposed into scratch
+space, class by lane, so that the class graph and the hierarchy run on vector instructions. On candidates each
+row has classes of its own, so a tile has one lane.
 """
 
-from functools import cache
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,124 +13,166 @@ from numpy.typing import NDArray
 
 from hmlc_cli.compiled import kernel
 
-LANES = 32
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 NEGLIGIBLE = np.float32(1e-25)  # flushed to 0, since subnormal numbers are slow
+PROJECTION_PASSES = 30
+SETTLED = np.float32(1e-7)
+
+# Threads would contend for the count of references to each array, at every row. These can allocate nothing.
+uncounted = partial(kernel, _nrt=False)
+
+
+class Rows(NamedTuple):
+    """A CSR matrix. Unsigned indices spare each access the test for a negative one."""
+
+    starts: NDArray[np.uint64]
+    columns: NDArray[np.uint32]
+    values: NDArray[np.float64]
 
 
 class Arrays(NamedTuple):
-    """A `Problem` as kernels take it."""
+    """A `Problem` and the solver's state. An array of cells holds the rows end to end."""
 
-    tiles: NDArray[np.int32]
+    lanes: tuple[int, ...]  # 0, 1, ... A tuple's length is in its type, so each number compiles by itself
+    tiles: NDArray[np.int32]  # tiles x lanes: their rows, then -1
+    starts: NDArray[np.uint64]  # of each row's cells
+    classes: NDArray[np.uint32]  # of the cells, or if dense of any one row's
+    edge_starts: NDArray[np.uint64]  # of each row's edges, unless dense
+    edges: NDArray[np.uint32]  # (parent, child) places in a row, deepest child first
+    of_rows: Rows  # the curvatures
+    of_classes: Rows  # unless dense, only one of each two mirrored entries, and half of the diagonal
     labels: NDArray[np.int8]
-    row_pointers: NDArray[np.int64]
-    row_neighbors: NDArray[np.int32]
-    row_weights: NDArray[np.float64]
-    class_pointers: NDArray[np.int64]
-    class_neighbors: NDArray[np.int32]
-    class_weights: NDArray[np.float64]
-    edges: NDArray[np.int32]  # deepest child first
     prior: NDArray[np.float32]  # read only in rows with a pull
     pulls: NDArray[np.float64]
-    beta: float
-    gamma: float
     positive_weight: float
     negative_weight: float
+    widest: int  # the most cells of a row
+    step: float
+    z: NDArray[np.float32]
+    previous: NDArray[np.float32]
+    multipliers: NDArray[np.float32]  # each tile's edges x lanes, times the step
+    sums: NDArray[np.float64]  # two results for each tile
 
 
 @kernel
-def colour_greedily(pointers: NDArray, neighbors: NDArray) -> NDArray[np.int32]:
+def colour_greedily(graph: Rows) -> NDArray[np.int32]:
     """A colour for each node that none of its neighbours has."""
-    n = len(pointers) - 1
-    colours = np.empty(n, np.int32)
-    taken_by = np.empty(n + 1, np.int32)
-    for i in range(n + 1):
-        taken_by[i] = -1
+    n = len(graph.starts) - 1
+    colours, taken_by = np.zeros(n, np.int32), np.full(n + 1, -1, np.int32)
     for i in range(n):
-        for k in range(pointers[i], pointers[i + 1]):
-            if neighbors[k] < i:
-                taken_by[colours[neighbors[k]]] = i
-        colour = 0
-        while taken_by[colour] == i:
-            colour += 1
-        colours[i] = colour
+        for other in graph.columns[graph.starts[i] : graph.starts[i + 1]]:
+            if other < i:
+                taken_by[colours[other]] = i
+        while taken_by[colours[i]] == i:
+            colours[i] += 1
     return colours
 
 
 @kernel
-def _add_rows(
-    total: NDArray, scale: float, matrix: NDArray, first: int, last: int, rows: NDArray, weights: NDArray
-) -> None:
-    """total += scale * sum of weights[k] * matrix[rows[k]], four rows a pass to save stores."""
-    real = total.dtype.type
-    k = first
+def _structure(p: Arrays, tile: int) -> tuple[NDArray, NDArray, NDArray]:
+    """A tile's classes, the edges among them, and the multipliers of those."""
+    if len(p.lanes) > 1:
+        return p.classes, p.edges, p.multipliers[tile * len(p.edges) : (tile + 1) * len(p.edges)]
+    i = p.tiles[tile, 0]
+    first, last = p.edge_starts[i], p.edge_starts[i + 1]
+    return p.classes[p.starts[i] : p.starts[i + 1]], p.edges[first:last], p.multipliers[first:last]
+
+
+@kernel
+def _linear_term(p: Arrays, i: int, row: NDArray) -> None:
+    """Fill `row` with the gradient at Z = 0."""
+    real, cells = row.dtype.type, slice(p.starts[i], p.starts[i + 1])
+    labels, positive, negative = p.labels[cells], real(p.positive_weight), real(p.negative_weight)
+    for a in range(len(labels)):
+        row[a] = -positive if labels[a] > 0 else negative if labels[a] == 0 else real(0)
+    if p.pulls[i] > 0:
+        prior, pull = p.prior[cells], real(2 * p.pulls[i])
+        for a in range(len(prior)):
+            row[a] -= pull * prior[a]
+
+
+@kernel
+def _add_product(total: NDArray, left: Rows, i: int, right: NDArray) -> None:
+    """total += left[i] @ right, four rows of `right` a pass to save stores."""
+    real, k, last = total.dtype.type, np.int64(left.starts[i]), np.int64(left.starts[i + 1])
+    rows, weights = left.columns, left.values
     while k + 4 <= last:
         r0, r1, r2, r3 = rows[k], rows[k + 1], rows[k + 2], rows[k + 3]
-        w0, w1 = real(scale * weights[k]), real(scale * weights[k + 1])
-        w2, w3 = real(scale * weights[k + 2]), real(scale * weights[k + 3])
-        for c in range(len(total)):
-            total[c] += w0 * matrix[r0, c] + w1 * matrix[r1, c] + w2 * matrix[r2, c] + w3 * matrix[r3, c]
+        w0, w1, w2, w3 = real(weights[k]), real(weights[k + 1]), real(weights[k + 2]), real(weights[k + 3])
+        for c in range(right.shape[1]):
+            total[c] += w0 * right[r0, c] + w1 * right[r1, c] + w2 * right[r2, c] + w3 * right[r3, c]
         k += 4
-    while k < last:
-        r0, w0 = rows[k], real(scale * weights[k])
-        for c in range(len(total)):
-            total[c] += w0 * matrix[r0, c]
-        k += 1
+    for rest in range(k, last):
+        r0, w0 = rows[rest], real(weights[rest])
+        for c in range(right.shape[1]):
+            total[c] += w0 * right[r0, c]
 
 
 @kernel
-def _gradient(p: Arrays, z: NDArray, tile: int, rows: NDArray, values: NDArray, gradient: NDArray) -> None:
-    """Fill `values` with a tile's Z, and `gradient` with the objective's gradient in its own precision.
+def _add_products_on_candidates(total: NDArray, p: Arrays, i: int, places: NDArray) -> None:
+    """total += row i of R Z + Z C. `places` sends any other class to the spare end of `total`."""
+    real, z, links = total.dtype.type, p.z, p.of_classes
+    classes, own = p.classes[p.starts[i] : p.starts[i + 1]], z[p.starts[i] : p.starts[i + 1]]
+    for a in range(len(classes)):
+        places[classes[a]] = a
+    for k in range(p.of_rows.starts[i], p.of_rows.starts[i + 1]):
+        j, weight = p.of_rows.columns[k], real(p.of_rows.values[k])
+        for cell in range(p.starts[j], p.starts[j + 1]):
+            total[places[p.classes[cell]]] += weight * z[cell]
+    for a in range(len(classes)):
+        for k in range(links.starts[classes[a]], links.starts[classes[a] + 1]):
+            b = places[links.columns[k]]
+            if b != p.widest:
+                total[a] += links.values[k] * own[b]
+                total[b] += links.values[k] * own[a]
+    for a in range(len(classes)):
+        places[classes[a]] = p.widest
 
-    `rows` is scratch space for both before they are transposed.
-    """
-    real = gradient.dtype.type
-    m = z.shape[1]
-    labels, prior = p.labels, p.prior
-    positive, negative = real(p.positive_weight), real(p.negative_weight)
-    for lane in range(LANES):
-        i, row = p.tiles[tile, lane], rows[lane]
+
+def scratch_space(p: Arrays, real: type) -> tuple[NDArray, NDArray, NDArray]:
+    """For one thread: room for a tile's rows and for their transpose, and the place of each class."""
+    lanes, places = len(p.lanes), np.full(len(p.of_classes.starts), p.widest, np.uint32)
+    return np.zeros((2, lanes, p.widest + 1), real), np.empty((2, p.widest, lanes), real), places
+
+
+@kernel
+def _gradient(p: Arrays, tile: int, width: int, scratch: tuple) -> tuple[NDArray, NDArray]:
+    """A tile's Z and the objective's gradient, class by lane, in the precision of the scratch space."""
+    rows, transposed, places = scratch
+    values, gradient = transposed[0, :width], transposed[1, :width]
+    for lane in range(len(p.lanes)):
+        i = p.tiles[tile, lane]
         if i < 0:
-            for c in range(m):
-                row[c] = rows[LANES + lane, c] = 0
+            for a in range(width):
+                rows[0, lane, a] = rows[1, lane, a] = 0
             continue
-        first, last = p.row_pointers[i], p.row_pointers[i + 1]
-        own = real(2 * p.beta if last > first else 0)
-        for c in range(m):
-            label = labels[i, c]
-            row[c] = own * z[i, c] + (-positive if label > 0 else negative if label == 0 else real(0))
-        pull = real(2 * p.pulls[i])
-        if pull > 0:
-            for c in range(m):
-                row[c] += pull * (real(z[i, c]) - prior[i, c])
-        _add_rows(row, -2 * p.beta, z, first, last, p.row_neighbors, p.row_weights)
-        for c in range(m):
-            rows[LANES + lane, c] = z[i, c]
-    for c in range(m):
-        for lane in range(LANES):
-            gradient[c, lane] = rows[lane, c]
-        for lane in range(LANES):
-            values[c, lane] = rows[LANES + lane, c]
-    if p.gamma > 0:
-        own = real(2 * p.gamma)
-        for c in range(m):
-            first, last = p.class_pointers[c], p.class_pointers[c + 1]
-            if last > first:
-                for lane in range(values.shape[1]):
-                    gradient[c, lane] += own * values[c, lane]
-                _add_rows(gradient[c], -2 * p.gamma, values, first, last, p.class_neighbors, p.class_weights)
+        own = p.z[p.starts[i] : p.starts[i + 1]]
+        for a in range(width):
+            rows[0, lane, a] = own[a]
+        _linear_term(p, i, rows[1, lane])
+        if len(p.lanes) > 1:
+            _add_product(rows[1, lane], p.of_rows, i, p.z.reshape(-1, width))
+        else:
+            _add_products_on_candidates(rows[1, lane], p, i, places)
+    for a in range(width):
+        for lane in range(len(p.lanes)):
+            values[a, lane] = rows[0, lane, a]
+        for lane in range(len(p.lanes)):
+            gradient[a, lane] = rows[1, lane, a]
+    for a in range(width if len(p.lanes) > 1 else 0):
+        _add_product(gradient[a], p.of_classes, a, values)
+    return values, gradient
 
 
 @kernel
-def _project(v: NDArray, edges: NDArray, multipliers: NDArray, passes: int, settled: float) -> None:
+def _project(v: NDArray, edges: NDArray, multipliers: NDArray, lanes: int) -> None:
     """Project each lane of `v` onto the constraints: isotonic regression by dual ascent, then clipping."""
-    lanes = v.shape[1]
     for e in range(len(edges)):
         parent, child = edges[e, 0], edges[e, 1]
         for lane in range(lanes):
             v[parent, lane] += multipliers[e, lane]
             v[child, lane] -= multipliers[e, lane]
-    for _ in range(passes if len(edges) else 0):
+    for _ in range(PROJECTION_PASSES):
         moving = np.int32(0)
         for e in range(len(edges)):
             parent, child = edges[e, 0], edges[e, 1]
@@ -141,128 +183,84 @@ def _project(v: NDArray, edges: NDArray, multipliers: NDArray, passes: int, sett
                 v[parent, lane] = upper + move
                 v[child, lane] = lower - move
                 # A move between two values beyond the same bound changes nothing after clipping.
-                matters = (abs(move) > settled) & (max(upper, lower) > ZERO) & (min(upper, lower) < ONE)
+                matters = (abs(move) > SETTLED) & (max(upper, lower) > ZERO) & (min(upper, lower) < ONE)
                 moving = np.int32(moving | np.int32(matters))
         if not moving:
             break
-    cells = v.reshape(-1)
-    for cell in range(len(cells)):
-        cells[cell] = min(cells[cell], ONE) if cells[cell] > NEGLIGIBLE else ZERO
+    for a in range(len(v)):
+        for lane in range(lanes):
+            v[a, lane] = min(v[a, lane], ONE) if v[a, lane] > NEGLIGIBLE else ZERO
     for e in range(len(edges)):  # the ascent is inexact; this makes the result feasible exactly
         parent, child = edges[e, 0], edges[e, 1]
         for lane in range(lanes):
             v[parent, lane] = max(v[parent, lane], v[child, lane])
 
 
-@kernel
-def sweep(
-    first: int,
-    last: int,
-    p: Arrays,
-    z: NDArray,
-    previous: NDArray,
-    multipliers: NDArray,
-    step: float,
-    passes: int,
-    settled: float,
-    sums: NDArray,
-) -> None:
+@uncounted
+def sweep(first: int, last: int, p: Arrays, scratch: tuple) -> None:
     """Take one projected gradient step on each row of some tiles, in place.
 
     A tile's `sums` are how far it moved, and that move's product with its whole change since `previous`.
     """
-    m = z.shape[1]
-    rows = np.empty((2 * LANES, m), np.float32)
-    values, v = np.empty((m, LANES), np.float32), np.empty((m, LANES), np.float32)
-    old, new = values.reshape(-1), v.reshape(-1)
+    step = np.float32(p.step)
     for tile in range(first, last):
-        _gradient(p, z, tile, rows, values, v)
-        for cell in range(len(new)):
-            new[cell] = old[cell] - np.float32(step) * new[cell]
-        _project(v, p.edges, multipliers[tile], passes, np.float32(settled))
-        distance, alignment = 0.0, 0.0
-        for lane in range(LANES):
+        classes, edges, multipliers = _structure(p, tile)
+        values, v = _gradient(p, tile, len(classes), scratch)
+        lanes = v.shape[1] if len(p.lanes) > 1 else 1  # a constant 32 would be unrolled, and not vectorised
+        for a in range(len(v)):
+            for lane in range(lanes):
+                v[a, lane] = values[a, lane] - step * v[a, lane]
+        _project(v, edges, multipliers, lanes)
+        p.sums[tile, 0] = p.sums[tile, 1] = 0
+        for lane in range(len(p.lanes)):
             i = p.tiles[tile, lane]
             if i < 0:
                 break
-            row = rows[lane]
-            for c in range(m):
-                row[c] = v[c, lane]
-            moved, aligned = ZERO, ZERO
-            for c in range(m):
-                move = row[c] - z[i, c]
-                moved += abs(move)
-                aligned += move * (row[c] - previous[i, c])
-                z[i, c] = row[c]
-            distance += float(moved)
-            alignment += float(aligned)
-        sums[tile, 0], sums[tile, 1] = distance, alignment
+            z, previous = p.z[p.starts[i] : p.starts[i + 1]], p.previous[p.starts[i] : p.starts[i + 1]]
+            before, moved, aligned = scratch[0][0, lane], ZERO, ZERO
+            for a in range(len(z)):
+                z[a] = v[a, lane]
+            for a in range(len(z)):
+                moved += abs(z[a] - before[a])
+                aligned += (z[a] - before[a]) * (z[a] - previous[a])
+            p.sums[tile, 0] += moved
+            p.sums[tile, 1] += aligned
 
 
 @kernel
 def extrapolate(first: int, last: int, z: NDArray, previous: NDArray, momentum: float) -> None:
-    """Remember some rows of Z in `previous`, and carry them on along their last change."""
-    for i in range(first, last):
-        for c in range(z.shape[1]):
-            value = z[i, c]
-            z[i, c] = value + np.float32(momentum) * (value - previous[i, c])
-            previous[i, c] = value
+    """Remember some cells of Z in `previous`, and carry them on along their last change."""
+    for cell in range(np.uint64(first), np.uint64(last)):
+        z[cell], previous[cell] = z[cell] + np.float32(momentum) * (z[cell] - previous[cell]), z[cell]
 
 
-@kernel
-def certify(
-    first: int, last: int, p: Arrays, z: NDArray, multipliers: NDArray, scale: float, sums: NDArray
-) -> None:
-    """Put each tile's share of the objective and of the duality gap in `sums`, in float64.
+@uncounted
+def certify(first: int, last: int, p: Arrays, scratch: tuple) -> None:
+    """Put each tile's share of the objective, less its constant, and of the duality gap in `sums`.
 
-    Z must be feasible. Lambda is `scale` times `multipliers`. The gap, <G, Z> - sum(min(0, G - Lambda Phi')),
-    is summed in the equal form whose terms are all non-negative, so that nothing cancels.
+    Z must be feasible. The gap, <G, Z> - sum(min(0, G - Lambda Phi')), is summed in float64, in the equal
+    form whose terms are all non-negative, so that nothing cancels.
     """
-    m = z.shape[1]
-    labels, prior = p.labels, p.prior
-    rows = np.empty((2 * LANES, m), np.float64)
-    values, g = np.empty((m, LANES), np.float32), np.empty((m, LANES), np.float64)
+    linear = scratch[0][1, 0]
     for tile in range(first, last):
-        _gradient(p, z, tile, rows, values, g)
+        classes, edges, multipliers = _structure(p, tile)
+        values, g = _gradient(p, tile, len(classes), scratch)
         twice_objective, gap = 0.0, 0.0
-        for lane in range(LANES):
+        for lane in range(len(p.lanes)):
             i = p.tiles[tile, lane]
             if i < 0:
                 break
-            for c in range(m):
-                label = labels[i, c]
-                weight = p.positive_weight if label > 0 else -p.negative_weight if label == 0 else 0.0
-                twice_objective -= weight * z[i, c]
-            pull = p.pulls[i]
-            if pull > 0:
-                for c in range(m):
-                    twice_objective += 2 * pull * prior[i, c] * (np.float64(prior[i, c]) - z[i, c])
-        for c in range(m):
+            _linear_term(p, i, linear)
+            for a in range(len(classes)):
+                twice_objective += (g[a, lane] + linear[a]) * values[a, lane]
+        for e in range(len(edges)):
+            parent, child = edges[e, 0], edges[e, 1]
             for lane in range(g.shape[1]):
-                twice_objective += g[c, lane] * values[c, lane]
-        for e in range(len(p.edges)):
-            parent, child = p.edges[e, 0], p.edges[e, 1]
-            for lane in range(g.shape[1]):
-                multiplier = scale * multipliers[tile, e, lane]
+                multiplier = multipliers[e, lane] / p.step
                 g[parent, lane] -= multiplier
                 g[child, lane] += multiplier
-                gap += multiplier * (np.float64(values[parent, lane]) - values[child, lane])
-        for c in range(m):
+                gap += multiplier * (values[parent, lane] - values[child, lane])
+        for a in range(len(classes)):
             for lane in range(g.shape[1]):
-                gap += g[c, lane] * (np.float64(values[c, lane]) - (1.0 if g[c, lane] < 0 else 0.0))
-        sums[tile, 0], sums[tile, 1] = twice_objective / 2, gap
-
-
-@cache
-def load() -> None:
-    """Compile the kernels, or read them from the cache, so that a solver's clock need not count it."""
-    z, multipliers, sums = np.empty((0, 0), np.float32), np.empty((0, 0, 0), np.float32), np.empty((0, 0))
-    graph = (np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))
-    table = np.empty((0, 0), np.int32)
-    arrays = Arrays(
-        table, np.empty((0, 0), np.int8), *graph, *graph, table, z, np.empty(0), 0.0, 0.0, 0.0, 0.0
-    )
-    colour_greedily(*graph[:2])
-    sweep(0, 0, arrays, z, z, multipliers, 0.0, 0, 0.0, sums)
-    extrapolate(0, 0, z, z, 0.0)
-    certify(0, 0, arrays, z, multipliers, 0.0, sums)
+                gap += g[a, lane] * (values[a, lane] - (1.0 if g[a, lane] < 0 else 0.0))
+        p.sums[tile, 0], p.sums[tile, 1] = twice_objective / 2, gap

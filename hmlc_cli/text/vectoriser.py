@@ -13,6 +13,7 @@ from hmlc_cli.matrices.products import (
     from_rows,
     in_blocks,
     largest,
+    lengths,
     side_by_side,
     stack,
     unit_rows,
@@ -158,6 +159,11 @@ class TextVectoriser:
         starts = range(0, max(len(texts), 1), JOINED_TEXTS)
         parts = [self._views(texts[start : start + JOINED_TEXTS]) for start in starts]
         return [stack(view) for view in zip(*parts, strict=True)]
+
+    def points(self, texts: Sequence[str]) -> csr_array:
+        """The whole texts, with a last column that puts those with no known word far from all others."""
+        rows = self.transform(texts)[0]
+        return stack([side_by_side([rows, csr_array(np.float32(2) * (lengths(rows) == 0)[:, None])])])
 
     def _views(self, texts: Sequence[str]) -> list[csr_array]:
         body = _weigh(texts, self.body, BODY, self.variants)

@@ -14,10 +14,9 @@ from sklearn.neighbors import NearestNeighbors
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.graph.instances import GraphSettings, Points, find_neighbors, read_graph
-from hmlc_cli.graph.weights import bandwidths, class_weights, instance_weights
+from hmlc_cli.graph.weights import class_weights, weigh
 from hmlc_cli.metrics.ranking import ap
-from hmlc_cli.mlmg.fast import solve_fast
-from hmlc_cli.mlmg.solve import ModelSettings, pose
+from hmlc_cli.mlmg.solve import ModelSettings, pose, solve
 from tests.mlmg.reference import laplacian, objective, quadratic_program
 from tests.support import REPOSITORY, import_corel5k, shell
 
@@ -43,7 +42,7 @@ def fastest(function, repeats=5):
 
 def algorithm_1(problem, rounds=20, steps=5):
     """Algorithm 1 in float32 NumPy, with a sparse L_X, BLAS for the class terms and few temporaries."""
-    labels = problem.labels
+    labels = problem.labels.dense()
     ybar = np.where(labels == 1, 100, np.where(labels == 0, -1, 0)).astype(np.float32)
     b = (2 * problem.beta * laplacian(problem.instance_graph)).tocsr().astype(np.float32)
     class_term = (2 * problem.gamma * laplacian(problem.class_graph)).toarray().astype(np.float32)
@@ -110,7 +109,7 @@ def main(folder):
         return fastest(lambda: shell(line, folder), repeats)[0]
 
     problem = pose(labels, graph, hierarchy, ModelSettings())
-    ours, solution = fastest(lambda: solve_fast(pose(labels, graph, hierarchy, ModelSettings())))
+    ours, solution = fastest(lambda: solve(pose(labels, graph, hierarchy, ModelSettings())))
     peer, z = fastest(lambda: algorithm_1(problem), 3)
     report("certified solve", ours, peer, "Algorithm 1, NumPy", "20x")
     report(
@@ -125,14 +124,14 @@ def main(folder):
     )
 
     rows = np.linspace(0, len(labels) - 1, SLICE_ROWS).astype(int)
-    neighbors = find_neighbors(points[rows], GraphSettings()).neighbors
+    neighbors = find_neighbors(points[rows], GraphSettings())
     small = replace(
         problem,
         labels=problem.labels[rows],
-        instance_graph=instance_weights(neighbors, bandwidths(neighbors, 7)),
+        instance_graph=weigh(neighbors, GraphSettings())[0],
         class_graph=class_weights(labels[rows]),
     )
-    ours, solution = fastest(lambda: solve_fast(replace(small)))
+    ours, solution = fastest(lambda: solve(replace(small)))
     peer, z = with_osqp(small)
     report(f"certified solve, {SLICE_ROWS} rows", ours, peer, "OSQP", "100x")
     print(f"  objective {solution.objective:.3f}; OSQP's is {objective(small, z):.3f}")

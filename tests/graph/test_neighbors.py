@@ -67,17 +67,17 @@ def test_approximate_search_reports_its_true_recall_and_ignores_threads_and_shar
     settings = GraphSettings(k=10, method="approx")
     whole = find_neighbors(points, settings)
     truth = brute_force(points, 10)[0]
-    recall = (whole.neighbors.indices[:, :, None] == truth[:, None, :]).any(axis=2).mean()
+    recall = (whole.indices[:, :, None] == truth[:, None, :]).any(axis=2).mean()
     assert recall >= 0.95
     assert whole.recall == pytest.approx(recall, abs=0.01)
     monkeypatch.setattr(resources, "_chosen_threads", 1)
     part = find_neighbors(points, settings, slice(2100, 4400))
-    np.testing.assert_array_equal(part.neighbors.indices, whole.neighbors.indices[2100:4400])
+    np.testing.assert_array_equal(part.indices, whole.indices[2100:4400])
 
 
 def test_approximate_search_finds_k_neighbours_among_duplicates():
     points = np.repeat(np.eye(4, dtype=np.float32), 30, axis=0)
-    found = find_neighbors(points, GraphSettings(k=40, method="approx")).neighbors
+    found = find_neighbors(points, GraphSettings(k=40, method="approx"))
     np.testing.assert_allclose(found.distances, brute_force(points, 40)[1], rtol=1e-6)
 
 
@@ -86,5 +86,5 @@ def test_the_torch_search_equals_the_numpy_one(kind):
     torch = pytest.importorskip("torch")
     points = AWKWARD[kind](np.random.default_rng(4)).astype(np.float32)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    found = find_neighbors(points, GraphSettings(k=8), device=device).neighbors
+    found = find_neighbors(points, GraphSettings(k=8), device=device)
     np.testing.assert_array_equal(found.indices, brute_force(points, 8)[0])

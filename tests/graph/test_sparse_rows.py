@@ -4,8 +4,8 @@ from scipy import sparse
 from sklearn.metrics import pairwise_distances
 
 from hmlc_cli.graph import instances
+from hmlc_cli.graph.approx import ListSearch
 from hmlc_cli.graph.instances import find_neighbors, make_graph
-from hmlc_cli.graph.inverted import InvertedIndex
 from hmlc_cli.graph.settings import GraphSettings
 from tests.sparse.made_up import records
 
@@ -24,14 +24,14 @@ def test_wide_sparse_rows_are_searched_by_their_shared_features(points, monkeypa
     distances = pairwise_distances(points.astype(float))
     monkeypatch.setattr(instances, "MOST_EXACT_PRODUCTS", 0)
     found = find_neighbors(points, GraphSettings(k=10))
-    indices, near = found.neighbors.indices, found.neighbors.distances
-    assert found.settings.method == "approx" and (indices != np.arange(600)[:, None]).all()
+    indices, near = found.indices, found.distances
+    assert found.method == "approx" and (indices != np.arange(600)[:, None]).all()
     np.testing.assert_allclose(near, np.take_along_axis(distances, indices, 1), rtol=1e-4, atol=1e-5)
     recall = (near <= np.sort(distances)[:, [10]] * 1.0001).mean()
     assert recall > 0.95 and found.recall == pytest.approx(recall, abs=0.02)
     part = find_neighbors(points, GraphSettings(k=10), slice(100, 300))
-    np.testing.assert_array_equal(part.neighbors.indices, indices[100:300])
-    assert (InvertedIndex(points).of_queries(points, 5).distances[:, 0] == 0).all()
+    np.testing.assert_array_equal(part.indices, indices[100:300])
+    assert (ListSearch(points).of_queries(points, 5).distances[:, 0] == 0).all()
 
 
 @pytest.mark.parametrize("method", ["exact", "approx"])

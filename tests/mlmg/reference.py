@@ -4,9 +4,20 @@ import numpy as np
 from scipy import sparse
 
 from hmlc_cli.graph.exact import ExactSearch
-from hmlc_cli.graph.weights import bandwidths, class_weights, instance_weights
+from hmlc_cli.graph.settings import GraphSettings
+from hmlc_cli.graph.weights import class_weights, weigh
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.mlmg.problem import Problem
+from hmlc_cli.mlmg.settings import SolverSettings
+from hmlc_cli.mlmg.solve import solve
+
+
+def solve_fast(problem, **settings):
+    return solve(problem, SolverSettings(**settings))
+
+
+def solve_admm(problem, **settings):
+    return solve(problem, SolverSettings(method="admm", **settings))
 
 
 def random_problem(seed, dag=False, n=40, m=10, missing=0.5, **settings):
@@ -21,8 +32,7 @@ def random_problem(seed, dag=False, n=40, m=10, missing=0.5, **settings):
     labels = (features @ random.normal(size=(3, m)) + random.normal(size=(n, m)) > 1.5).astype(np.int8)
     labels[random.random((n, m)) < missing] = -1
     labels[-n // 4 :] = -1
-    neighbors = ExactSearch(features).of_points(5)
-    graph = instance_weights(neighbors, bandwidths(neighbors, 3))
+    graph = weigh(ExactSearch(features).of_points(5), GraphSettings(k=5, bandwidth_neighbor=3))[0]
     hierarchy = Hierarchy([f"c{i}" for i in range(m)], edges)
     return Problem(labels, graph, class_weights(labels, 3), hierarchy, **settings)
 
@@ -39,11 +49,11 @@ def quadratic_program(problem):
     n, m = problem.labels.shape
     p = 2 * problem.beta * sparse.kron(laplacian(problem.instance_graph), sparse.eye_array(m))
     p = p + 2 * problem.gamma * sparse.kron(sparse.eye_array(n), laplacian(problem.class_graph))
-    labels = problem.labels.ravel()
+    labels = problem.labels.dense().ravel()
     q = problem.negative_weight * (labels == 0) - problem.positive_weight * (labels == 1).astype(float)
     c = 0.0
-    if problem.prior is not None:
-        prior = problem.prior.astype(float).ravel()
+    if problem.prior_weight:
+        prior = problem.prior.dense().astype(float).ravel()
         p = p + 2 * problem.prior_weight * sparse.eye_array(n * m)
         q = q - 2 * problem.prior_weight * prior
         c = problem.prior_weight * prior @ prior

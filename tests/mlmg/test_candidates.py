@@ -1,24 +1,17 @@
-from dataclasses import fields
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from hmlc_cli import resources
-from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg import tiling
-from hmlc_cli.mlmg.calibration import calibrate
-from hmlc_cli.mlmg.candidates import CandidateProblem, listed_prior
-from hmlc_cli.mlmg.fast import solve_fast
-from hmlc_cli.mlmg.problem import Problem
-from tests.mlmg.reference import clarabel_optimum, objective, random_problem
+from hmlc_cli.mlmg.solve import calibrate
+from tests.mlmg.reference import clarabel_optimum, objective, random_problem, solve_fast
 
 
 def restricted(problem, candidates):
-    parts = {field.name: getattr(problem, field.name) for field in fields(Problem)}
-    parts["labels"] = LabelMatrix(problem.labels)
-    if problem.prior is not None:
-        parts["prior"] = listed_prior(ScoreMatrix(problem.prior))
-    return CandidateProblem(**parts, candidates=candidates)
+    return replace(problem, candidates=candidates)
 
 
 def prior_of(seed, shape):
@@ -37,16 +30,15 @@ def scores(solution):
 def test_it_reaches_clarabels_optimum_over_the_candidates(seed, missing, dag, beta, gamma, pull):
     prior = {"prior": prior_of(seed, (40, 20)), "prior_weight": pull} if pull else {}
     whole = random_problem(seed, dag, m=20, missing=missing, beta=beta, gamma=gamma, **prior)
-    problem = restricted(whole, 3)
-    free = ScoreMatrix.of(problem.cells).dense() >= 0
-    assert free.mean() < 0.9 and free[whole.labels == 1].all()
+    solution = solve_fast(restricted(whole, 3), check_every=1)
+    free = ScoreMatrix.of(solution.cells).dense() >= 0
+    assert free.mean() < 0.9 and free[whole.labels.dense() == 1].all()
     np.testing.assert_array_equal(whole.hierarchy.propagate_max(free), free)
-    solution = solve_fast(problem, check_every=1)
     z, optimum = scores(solution), objective(whole, clarabel_optimum(whole, free))
     assert solution.converged and not z[~free].any() and z.max() <= 1
     np.testing.assert_array_equal(whole.hierarchy.propagate_max(z), z)
     assert solution.objective == pytest.approx(objective(whole, z), abs=1e-7)
-    assert (np.array(solution.trace.objective) - optimum <= solution.trace.gap).all()
+    assert (solution.trace["objective"] - optimum <= solution.trace["gap"]).all()
     assert solution.gap <= 1e-6 * (beta + gamma + pull) * free.sum()
 
 
@@ -59,15 +51,16 @@ def test_with_every_class_a_candidate_it_is_the_dense_solver(with_prior):
     assert found.objective == pytest.approx(expected.objective, abs=found.gap + expected.gap)
     np.testing.assert_allclose(scores(found), expected.z, atol=1e-4)
     for kind in ("degree", "max"):
-        rest = (kind, whole.instance_affinity.sum(axis=1), whole.beta, whole.row_pulls)
+        rest = (kind, whole.instance_affinity.sum(axis=1), whole.beta, whole.pulls)
         np.testing.assert_array_equal(
-            calibrate(found.z, *rest).dense().clip(0), calibrate(ScoreMatrix(scores(found)), *rest).dense()
+            calibrate(found.scores, *rest).dense().clip(0),
+            calibrate(ScoreMatrix(scores(found)), *rest).dense(),
         )
 
 
 def test_the_candidates_hold_each_rows_best_classes_even_far_from_a_label():
     whole = random_problem(4, n=300, m=40, missing=0)
-    whole.labels[15:] = -1
+    whole.labels.dense()[15:] = -1
     exact, problem = solve_fast(whole).z, restricted(whole, 20)
     found = scores(solve_fast(problem))
     kept = np.take_along_axis(found, np.argsort(-exact, axis=1)[:, :5], axis=1) > 0

@@ -8,11 +8,9 @@ from hmlc_cli import resources
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.mlmg.admm import solve_admm
-from hmlc_cli.mlmg.fast import solve_fast
 from hmlc_cli.mlmg.problem import Problem
 from hmlc_cli.mlmg.settings import AdmmSettings
-from tests.mlmg.reference import clarabel_optimum, objective, random_problem
+from tests.mlmg.reference import clarabel_optimum, objective, random_problem, solve_admm, solve_fast
 
 GRID = [(1, 0.1), (0.1, 0), (0.1, 10), (50, 0), (50, 10)]
 SOLVERS = pytest.mark.parametrize("solver", [solve_fast, solve_admm])
@@ -29,7 +27,11 @@ def assert_certified(problem, solution, optimum):
     assert_feasible(problem, solution.z)
     assert solution.converged
     assert solution.objective == pytest.approx(objective(problem, solution.z), abs=1e-7)
-    assert objective(problem, solution.z) - optimum <= solution.gap <= problem.allowed_gap(1e-6)
+    assert (
+        objective(problem, solution.z) - optimum
+        <= solution.gap
+        <= 1e-6 * problem.smoothness * solution.z.size
+    )
 
 
 @pytest.mark.parametrize("beta, gamma", GRID)
@@ -47,9 +49,9 @@ def test_both_solvers_reach_clarabels_optimum(seed, missing, dag, beta, gamma):
 def test_the_gap_bounds_the_excess_at_every_iteration(solver, beta, gamma):
     problem = random_problem(3, dag=True, beta=beta, gamma=gamma)
     optimum = objective(problem, clarabel_optimum(problem))
-    trace = solver(problem, problem.start("random"), max_iter=40, check_every=1).trace
-    assert (np.array(trace.objective) - optimum <= trace.gap).all()
-    assert trace.objective[0] - optimum > 1e-3
+    trace = solver(problem, start="random", max_iter=40, check_every=1).trace
+    assert (trace["objective"] - optimum <= trace["gap"]).all()
+    assert trace["objective"][0] - optimum > 1e-3
 
 
 @SOLVERS
@@ -87,8 +89,8 @@ def test_stopping_early_is_reported_and_still_feasible(solver):
 @pytest.mark.parametrize("reuse", [1, 5])
 def test_the_printed_schedule_stops_short_where_the_balanced_one_converges(reuse):
     problem = random_problem(0, dag=True)
-    printed = solve_admm(problem, settings=AdmmSettings("printed", step_reuse=reuse))
-    balanced = solve_admm(problem, settings=AdmmSettings(step_reuse=reuse), check_every=10)
+    printed = solve_admm(problem, admm=AdmmSettings("printed", step_reuse=reuse))
+    balanced = solve_admm(problem, admm=AdmmSettings(step_reuse=reuse), check_every=10)
     assert_feasible(problem, printed.z)
     assert printed.iterations == 20 and not printed.converged
     assert balanced.converged and balanced.objective < printed.objective - 0.01
@@ -107,7 +109,7 @@ def test_permuting_rows_and_classes_permutes_the_scores():
     problem = random_problem(8, dag=True)
     rows, classes = (np.random.default_rng(0).permutation(size) for size in problem.labels.shape)
     permuted = Problem(
-        problem.labels[rows][:, classes],
+        problem.labels.dense()[rows][:, classes],
         problem.instance_graph[rows][:, rows],
         problem.class_graph[classes][:, classes],
         problem.hierarchy.over([problem.hierarchy.names[c] for c in classes]),
@@ -122,7 +124,7 @@ def test_what_no_positive_reaches_stays_zero_under_a_random_start(solver):
     labels = np.full((5, 2), -1, dtype=np.int8)
     labels[0, 0] = 1
     problem = Problem(labels, graph, class_weights(labels), Hierarchy(["a", "b"]))
-    z = solver(problem, problem.start("random")).z
+    z = solver(problem, start="random").z
     np.testing.assert_allclose(z[:2, 0], 1, atol=1e-4)
     assert not z[2:].any() and not z[:, 1].any()
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.curation.explaining import of_mlmg, of_sparse, removal
-from hmlc_cli.curation.explaining.reasons import Explanation, Reason
+from hmlc_cli.curation.explaining.reasons import Explanation, Reason, line_of
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, UsageError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -16,7 +16,6 @@ from hmlc_cli.learners.mlmg.model import MlMgModel
 from hmlc_cli.learners.sparse import SparseModel
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.mlmg.parts import line_of
 from hmlc_cli.workflows import prediction
 
 

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from hmlc_cli.curation.explaining.reasons import Reason
+from hmlc_cli.curation.explaining.reasons import Reason, line_of
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.sparse import SparseModel
-from hmlc_cli.mlmg.parts import line_of
 from hmlc_cli.sparse.memory import vote_shares
 
 

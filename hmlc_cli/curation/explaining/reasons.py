@@ -3,7 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import ScoreMatrix
 
 PartKind = Literal[
     "label", "neighbor", "class", "prior", "model", "hierarchy", "limit", "calibration", "remainder"
@@ -31,3 +35,8 @@ class Explanation:
 
     def title_of(self, name: str) -> str:
         return self.hierarchy.about(name).title or name
+
+
+def line_of(scores: ScoreMatrix, row: int) -> NDArray[np.float64]:
+    """One row as an array, in which a cell with no score is 0."""
+    return np.fmax(ScoreMatrix.of(scores)[row : row + 1].dense()[0], 0, dtype=np.float64)

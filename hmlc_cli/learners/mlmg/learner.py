@@ -10,13 +10,13 @@ import numpy as np
 from hmlc_cli.errors import UsageError, counted
 from hmlc_cli.graph.instances import Graph, make_graph
 from hmlc_cli.learners.contract import HeldOut, Model, Runtime
-from hmlc_cli.learners.mlmg.model import MlMgModel, graph_inputs
-from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, usual_candidates
+from hmlc_cli.learners.mlmg.model import MlMgModel, Posed
+from hmlc_cli.learners.mlmg.prior import has_network, learn_prior, usual_candidates, with_given
+from hmlc_cli.learners.mlmg.search import search
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.matrices import UNKNOWN, ScoreMatrix
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.inductive import SolvedGraph
-from hmlc_cli.mlmg.parts import Posed
 from hmlc_cli.mlmg.problem import Problem, Solution
 from hmlc_cli.mlmg.settings import AdmmSettings
 from hmlc_cli.mlmg.solve import calibrated, check_labels, check_memory, pose, solve
@@ -34,32 +34,15 @@ class Outcome:
     solution: Solution
     ensemble: Model | None
 
-    @property
-    def has_unknown(self) -> bool:
-        return bool((self.problem.label_matrix == UNKNOWN).count())
-
     def model(self, training: TrainingSet) -> MlMgModel:
         inputs, settings, problem, z = training.inputs, self.learner.model, self.problem, self.solution.scores
         solved = SolvedGraph.of(self.graph, inputs.features, inputs.text, problem, z, settings)
-        scores = None if solved else calibrated(problem, z, settings)
-        prior = None if problem.prior is None else ScoreMatrix.of(problem.prior)
-        posed = Posed(settings, problem.label_matrix, problem.instance_graph, prior, None if solved else z)
+        scores = None if solved else calibrated(problem, z, settings.calibration)
+        prior = problem.prior if problem.prior_weight else None
+        posed = Posed(settings, problem.labels, problem.instance_graph, prior, None if solved else z)
         model = MlMgModel(inputs.ids, solved, scores, self.ensemble, training.hierarchy, posed)
         model.held_out = _held_out(solved, problem, training, self.ensemble) if solved else None
         return model
-
-    def report(self) -> None:
-        solution, allowed = self.solution, self.problem.allowed_gap(self.learner.solver.tol)
-        summary = (
-            f"{counted(solution.iterations, 'iteration')}, {solution.seconds:.2f} s, gap {solution.gap:.2g}"
-        )
-        if self.learner.model.candidates:
-            cells = " x ".join(f"{length:,}" for length in self.problem.labels.shape)
-            summary += f" over {self.problem.size:,} candidates among {cells} cells; the rest are held at 0"
-        if solution.converged:
-            log.info("solved: %s", summary)
-        else:
-            log.warning("stopped short of gap %.2g: %s; raise --max-iter or --tol", allowed, summary)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,37 +71,41 @@ class MlMg(MlMgSettings):
         elif stored.networks and training.prior is None and self.search == "none":
             learner = learner.with_defaults({"ensemble": True})
             learner = learner.with_defaults(ON_NETWORKS if learner.ensemble else {})
-        if self.search == "none":
-            return learner
-        from hmlc_cli.learners.mlmg.search import search
-
-        return search(learner, training, runtime).with_settings({"search": "none"})
+        return (
+            learner if self.search == "none" else search(learner, training).with_settings({"search": "none"})
+        )
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> MlMgModel:
         if training.prior is not None:
             raise UsageError(
                 "a saved ML-MG model cannot compute another model's scores for new rows; use ensemble"
             )
-        return self.solve(training, runtime).model(training)
+        return self.solve(training).model(training)
 
-    def solve(self, training: TrainingSet, runtime: Runtime) -> Outcome:
-        inputs, graph = training.inputs, training.inputs.graph
+    def solve(self, training: TrainingSet) -> Outcome:
+        graph = training.inputs.graph
         if graph is None or not self.keep_graph:
-            with runtime.stages("building the graph") as progress:
-                graph = make_graph(graph_inputs(inputs, self.graph), self.graph, progress)
+            graph = make_graph(self.graph_inputs(training.inputs), self.graph)
         if not self.model.candidates:
             with_prior = self.ensemble or training.prior is not None
             check_memory(training.shape, training.hierarchy, graph.weights.nnz, self.solver, with_prior)
-        ensemble = learned = None
-        if self.ensemble:
-            ensemble, learned = learn_prior(training, self.seed, runtime, "learning the prior")
-        prior = joined_prior(learned, training.prior)
+        ensemble, learned = learn_prior(training, self.seed) if self.ensemble else (None, None)
+        prior = with_given(learned, training)
         problem = pose(training.matrix, graph.weights, training.hierarchy, self.model, prior)
-        check_labels(problem, training.hierarchy, inputs.ids)
-        with runtime.stages("solving") as progress:
-            outcome = Outcome(self, graph, problem, solve(problem, self.solver, progress), ensemble)
-        outcome.report()
-        return outcome
+        check_labels(problem, training.hierarchy, training.inputs.ids)
+        _report(solution := solve(problem, self.solver))
+        return Outcome(self, graph, problem, solution, ensemble)
+
+
+def _report(solution: Solution) -> None:
+    summary = f"{counted(solution.iterations, 'iteration')}, {solution.seconds:.2f} s, gap {solution.gap:.2g}"
+    if solution.cells is not None:
+        cells = " x ".join(f"{length:,}" for length in solution.cells.shape)
+        summary += f" over {solution.cells.nnz:,} candidates among {cells} cells; the rest are held at 0"
+    if solution.converged:
+        log.info("solved: %s", summary)
+    else:
+        log.warning("stopped short of gap %.2g: %s; raise --max-iter or --tol", solution.allowed_gap, summary)
 
 
 def _held_out(
@@ -138,7 +125,5 @@ def _held_out(
     if 2 * np.count_nonzero(training.uncopied) < training.shape[0] or not len(rows):
         return None
     some = slice(None, None, 1 + len(rows) // HELD_OUT_ROWS)
-    affinity = problem.instance_affinity[rows[some]]
-    return HeldOut(
-        rows[some], solved.joined(affinity, training.hierarchy, None if prior is None else prior[some])
-    )
+    rows, prior = rows[some], None if prior is None else prior[some]
+    return HeldOut(rows, solved.joined(problem.instance_affinity[rows], training.hierarchy, prior))

@@ -4,31 +4,39 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, feature_digests
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.graph.scaling import Features
-from hmlc_cli.graph.settings import GraphSettings
-from hmlc_cli.graph.text import text_points
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.mlmg.prior import best_scores
 from hmlc_cli.learners.sparse import SparseModel
-from hmlc_cli.matrices import ScoreMatrix
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.mlmg.inductive import SolvedGraph
-from hmlc_cli.mlmg.parts import Posed
 from hmlc_cli.mlmg.problem import summable
-from hmlc_cli.mlmg.settings import FEWEST_CANDIDATES
+from hmlc_cli.mlmg.settings import FEWEST_CANDIDATES, ModelSettings
 
 THIN_BLOCK_ROWS = 4096
+
+
+@dataclass
+class Posed:
+    """What `explain` needs in order to pose the problem again."""
+
+    settings: ModelSettings
+    labels: LabelMatrix
+    instance_graph: csr_array
+    prior: ScoreMatrix | None
+    z: ScoreMatrix | None  # unless the model has it elsewhere
 
 
 @dataclass
@@ -40,7 +48,7 @@ class MlMgModel(Model):
     scores: ScoreMatrix | None  # where there is no such graph
     ensemble: Model | None  # an `Ensemble` or a `SparseModel`
     hierarchy: Hierarchy
-    posed: Posed | None = None  # for `explain`
+    posed: Posed | None = None
 
     @property
     def block_rows(self) -> int | None:  # type: ignore[override]
@@ -48,26 +56,32 @@ class MlMgModel(Model):
         return THIN_BLOCK_ROWS if z is not None and z.is_thin else None
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix:
-        graph = self.graph
-        if graph is None:
-            same = self.own_rows(inputs)
-            new = inputs[np.flatnonzero(same < 0)]
-            if len(new) or self.scores is None:
+        points = self.points_of(inputs)
+        same = inputs.places_among(self._keys, points)
+        old, fresh = np.flatnonzero(same >= 0), np.flatnonzero(same < 0)
+        if self.graph is None:
+            if len(fresh) or self.scores is None:
                 raise HmlcError(
                     f"this model's graph was not made from features or text, so it cannot join "
-                    f"{counted(len(new), 'row')} of {inputs.name}: {listing(new.ids)}\n"
+                    f"{counted(len(fresh), 'row')} of {inputs.name}: {listing(inputs[fresh].ids)}\n"
                     "train again with those rows in the graph"
                 )
             return self.scores[same]
-        features = features_for(graph, inputs)
-        same = inputs.places_among(self._keys, graph.scaling.apply(features))
-        old, fresh = np.flatnonzero(same >= 0), np.flatnonzero(same < 0)
-        parts = [graph.solved_scores(same[old])]
+        parts = [self.graph.solved_scores(same[old])]
         if len(fresh):
             prior = self.prior_for(inputs[fresh], runtime)
-            with runtime.stages("predicting") as progress:
-                parts.append(graph.predict(graph.neighbors(features[fresh], progress), self.hierarchy, prior))
+            parts.append(self.graph.joined(self.graph.affinity(points[fresh]), self.hierarchy, prior))
         return ScoreMatrix.stack(parts)[np.argsort(np.r_[old, fresh])]
+
+    def points_of(self, inputs: Inputs) -> Any:
+        """The rows as the graph holds its own, or None without one."""
+        if self.graph is None:
+            return None
+        if self.graph.vectoriser is not None:
+            inputs.require(["text"], "this model")
+            return self.graph.vectoriser.points(inputs.text or [])
+        scaling = self.graph.scaling
+        return scaling.apply(inputs.checked_features(scaling.method, scaling.fill is not None))
 
     def prior_for(self, inputs: Inputs, runtime: Runtime) -> ScoreMatrix | None:
         if self.graph and isinstance(self.ensemble, SparseModel):
@@ -84,8 +98,7 @@ class MlMgModel(Model):
 
     def own_rows(self, inputs: Inputs) -> NDArray[np.intp]:
         """For each row, the solved row with the same id and the same features or words, or -1."""
-        points = self.graph.scaling.apply(features_for(self.graph, inputs)) if self.graph else None
-        return inputs.places_among(self._keys, points)
+        return inputs.places_among(self._keys, self.points_of(inputs))
 
     @cached_property
     def _keys(self) -> RowKeys:
@@ -106,17 +119,3 @@ class MlMgModel(Model):
         for name, kind in (("ensemble", Ensemble), ("sparse", SparseModel)):
             ensemble = load_record(file, name, kind, hierarchy) if file.has(name) else ensemble
         return cls(file.read_strings("ids"), graph, scores, ensemble, hierarchy)
-
-
-def graph_inputs(inputs: Inputs, settings: GraphSettings) -> Features | list[str]:
-    """The features, or else the texts."""
-    if inputs.features is None and inputs.text is not None:
-        return inputs.text
-    return inputs.checked_features(settings.scale, settings.impute)
-
-
-def features_for(graph: SolvedGraph, inputs: Inputs) -> Features:
-    if graph.vectoriser is None:
-        return inputs.checked_features(graph.scaling.method, graph.scaling.fill is not None)
-    inputs.require(["text"], "this model")
-    return text_points(graph.vectoriser, inputs.text or [])

@@ -1,9 +1,5 @@
 """ML-MG's prior: one learned from the inputs, another model's scores, or their mean."""
 
-from __future__ import annotations
-
-from dataclasses import replace
-
 import numpy as np
 
 from hmlc_cli.learners.contract import Model, Runtime
@@ -11,10 +7,9 @@ from hmlc_cli.learners.ensemble.learner import fit_ensemble
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.network import Network
 from hmlc_cli.learners.sparse import Sparse
-from hmlc_cli.learners.training_set import Prior, TrainingSet
+from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import UNKNOWN, ScoreMatrix
 from hmlc_cli.mlmg.settings import FEWEST_CANDIDATES
-from hmlc_cli.progress import no_stages
 
 
 def usual_candidates(training: TrainingSet) -> int:
@@ -33,34 +28,31 @@ def learns_sparsely(training: TrainingSet) -> bool:
     return training.is_large or training.inputs.features is None
 
 
-def learn_prior(
-    training: TrainingSet, seed: int, runtime: Runtime, stage: str
-) -> tuple[Model | None, ScoreMatrix]:
+def learn_prior(training: TrainingSet, seed: int) -> tuple[Model | None, ScoreMatrix]:
     """The fitted model, if it can score new rows, and its probabilities for the rows."""
     if not has_network(training):
-        return _from_inputs(training, seed, runtime, stage)
-    model, inputs = Network(seed=seed).fit(training, runtime), training.inputs
+        return _from_inputs(training, seed)
+    model, inputs = Network(seed=seed).fit(training, Runtime()), training.inputs
     prior = best_scores(model, inputs, usual_candidates(training) if training.is_large else None)
-    if inputs.kinds == ["graph"]:
-        return None, prior
-    return None, _mean(prior, _from_inputs(training, seed, runtime, stage)[1])
+    return None, prior if inputs.kinds == ["graph"] else mean_of(prior, _from_inputs(training, seed)[1])
 
 
-def _from_inputs(training: TrainingSet, seed: int, runtime: Runtime, stage: str) -> tuple[Model, ScoreMatrix]:
+def _from_inputs(training: TrainingSet, seed: int) -> tuple[Model, ScoreMatrix]:
     if not learns_sparsely(training):
-        with runtime.stages(stage) as progress:
-            ensemble, prior = fit_ensemble(training, seed, progress)
+        ensemble, prior = fit_ensemble(training, seed)
         return ensemble, ScoreMatrix.of(prior)
     training.inputs.require(Sparse.needs, "a learned prior")
-    model = Sparse(seed=seed).fit(training, replace(runtime, stages=lambda _: runtime.stages(stage)))
-    rows = np.flatnonzero((training.matrix == UNKNOWN).row_max())
+    model, rows = (
+        Sparse(seed=seed).fit(training, Runtime()),
+        np.flatnonzero((training.matrix == UNKNOWN).row_max()),
+    )
     best = best_scores(model, training.inputs[rows], usual_candidates(training))
     return model, best.place_rows(rows, training.shape[0], np.nan)
 
 
 def best_scores(model: Model, inputs: Inputs, top: int | None) -> ScoreMatrix:
     """A model's scores, with 0 for all but each row's `top` best."""
-    runtime, step = Runtime(top=top, stages=no_stages), model.block_rows or len(inputs)
+    runtime, step = Runtime(top=top), model.block_rows or len(inputs)
     blocks = np.split(np.arange(len(inputs)), range(step, len(inputs), step))
     parts = (ScoreMatrix.of(model.predict(inputs[rows], runtime)) for rows in blocks)
     if top is None:
@@ -68,14 +60,15 @@ def best_scores(model: Model, inputs: Inputs, top: int | None) -> ScoreMatrix:
     return ScoreMatrix.of(ScoreMatrix.stack([part.top(top) for part in parts]).stored, 0)
 
 
-def joined_prior(learned: ScoreMatrix | None, given: Prior | None) -> ScoreMatrix | None:
-    """Either, or their mean in the rows that both have."""
-    if given is None or learned is None:
-        return learned if given is None else ScoreMatrix.of(given.values)
-    return _mean(learned, ScoreMatrix.of(given.values))
-
-
-def _mean(first: ScoreMatrix, second: ScoreMatrix) -> ScoreMatrix:
+def mean_of(first: ScoreMatrix, second: ScoreMatrix) -> ScoreMatrix:
+    """In a row that only one has, that one."""
     return ScoreMatrix.cellwise(
         lambda a, b: np.where(np.isnan(b), a, np.where(np.isnan(a), b, (a + b) / 2)), first, second
     )
+
+
+def with_given(learned: ScoreMatrix | None, training: TrainingSet) -> ScoreMatrix | None:
+    """The prior, from a learned one and any that the user gave."""
+    if training.prior is None:
+        return learned
+    return training.prior.values if learned is None else mean_of(learned, training.prior.values)

@@ -1,7 +1,7 @@
 """ML-MG's two searches: the paper's grid of beta and gamma, and one setting at a time for all the rest."""
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import TypeVar
@@ -14,21 +14,20 @@ from hmlc_cli import settings
 from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.graph.exact import Neighbors
-from hmlc_cli.graph.instances import Points, weigh
+from hmlc_cli.graph.instances import Points
 from hmlc_cli.graph.settings import GraphSettings
+from hmlc_cli.graph.weights import weigh
 from hmlc_cli.learners.baselines.ridge import scalings_for
-from hmlc_cli.learners.contract import Model, Runtime
 from hmlc_cli.learners.ensemble.learner import Ensemble
-from hmlc_cli.learners.mlmg.model import graph_inputs
-from hmlc_cli.learners.mlmg.prior import has_network, joined_prior, learn_prior, learns_sparsely
+from hmlc_cli.learners.mlmg.prior import has_network, learn_prior, learns_sparsely, with_given
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH, ON_NETWORKS, MlMgSettings
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import Choice, Judge, Trial, check_metrics
 from hmlc_cli.learners.tuning_folds import Fold, make_folds
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
-from hmlc_cli.mlmg.fast import solve_fast
-from hmlc_cli.mlmg.solve import calibrated, pose
-from hmlc_cli.progress import Progress
+from hmlc_cli.mlmg.settings import SolverSettings
+from hmlc_cli.mlmg.solve import calibrated, pose, solve
+from hmlc_cli.progress import Progress, stage, tracked
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -39,77 +38,66 @@ PRIOR_GRID = {"beta": (0.01, 0.1, 0.3, 1.0, 3.0), "gamma": (0.0, 0.01, 0.1)}
 PLAIN_START = {"beta": 1.0, "gamma": 0.1, "k": 20, "fill": True, "calibration": "degree"}
 NEIGHBORS = (5, 10, 20, 40)
 SEARCHED = ("ensemble", "scale", "k", "balance", "beta", "gamma", "fill", "calibration")
-TOLERANCE = 1e-5
-MOST_SWEEPS = 150
+ROUGHLY = SolverSettings(tol=1e-5, max_iter=150)
 
 MlMg = TypeVar("MlMg", bound=MlMgSettings)
 
 
-def search(learner: MlMg, training: TrainingSet, runtime: Runtime) -> MlMg:
+def search(learner: MlMg, training: TrainingSet) -> MlMg:
     """The settings that best find held-out labels. Those that were given stay as they are."""
-    fixed, everything, has_prior = learner.fixed, learner.search == "all", training.prior is not None
+    everything = learner.search == "all"
     start = learner.with_defaults(_start(training) if everything else {})
-    folds, obstacle = make_folds(training, learner.seed, with_prior=start.ensemble or has_prior)
+    folds, obstacle = make_folds(
+        training, learner.seed, with_prior=start.ensemble or training.prior is not None
+    )
     if not folds:
         if not everything:
             raise HmlcError(f"{obstacle}\nset --beta and --gamma yourself")
         log.warning("nothing was searched: %s", obstacle)
         return replace(start, trials=Choice(check_metrics(learner.metric), {}, []))
-    inputs, cells = training.inputs, training.shape[0] * training.shape[1]
+    cells = training.shape[0] * training.shape[1]
     if not learner.model.candidates:
         require_memory(cells * (15.0 * len(folds) + 20), f"a search over {counted(cells, 'cell')}")
     elif training.is_large:  # the scores are closed upward, and so must the answers be
         closed = [closed_upward(LabelMatrix.of(fold.answers), training.hierarchy) for fold in folds]
         folds = [replace(fold, answers=answers) for fold, answers in zip(folds, closed, strict=True)]
-    solver = FoldSolver(training, folds, learner.seed, runtime)
-    models = [solver.learned(number)[0] for number in range(len(folds)) if start.ensemble]
-    scales = [model.kernels[0].scaling.method for model in models if isinstance(model, Ensemble)]
-    if everything and scales and "scale" not in fixed:
-        start = start.with_settings({"scale": max(scales, key=scales.count)})
+    solver = FoldSolver(training, folds, start)
     judge = Judge(folds, learner.metric, solver.scores)
-    with runtime.stages("trying settings") as progress:
-        if not everything:
-            return judge.conclude(_grid_search(judge, start, progress), list(PAPER_GRID))
-        fixed |= OF_GRAPH if start.keep_graph else set()
-        is_scaled = not (start.keep_graph or learns_sparsely(training))
-        scalings = scalings_for(inputs.checked_features()) if is_scaled else ()
-        return judge.conclude(
-            _coordinate_search(judge, start, has_prior, scalings, fixed, progress), SEARCHED
-        )
+    if not everything:
+        return judge.conclude(_grid_search(judge, start), list(PAPER_GRID))
+    scales = [model.kernels[0].scaling.method for model, _ in solver.learned if isinstance(model, Ensemble)]
+    if scales and "scale" not in learner.fixed:
+        start = start.with_settings({"scale": max(scales, key=scales.count)})
+    fixed = learner.fixed | OF_GRAPH if start.keep_graph else learner.fixed
+    with stage("trying settings") as progress:
+        return judge.conclude(_coordinate_search(judge, start, training, fixed, progress), SEARCHED)
 
 
 class FoldSolver:
     """Rough solves on the folds that reuse graphs and priors, each starting from the last."""
 
-    def __init__(self, training: TrainingSet, folds: list[Fold], seed: int, runtime: Runtime) -> None:
-        self.training, self.folds, self.seed, self.runtime = training, folds, seed, runtime
+    def __init__(self, training: TrainingSet, folds: list[Fold], start: MlMgSettings) -> None:
+        self.training, self.folds, self.start = training, folds, start
         self.shown = [training.showing(fold.given) for fold in folds]
-        self.starts: dict[tuple[int, bool], NDArray[np.float32]] = {}
-        self.learned, self.neighbors = cache(self._learned), cache(self._neighbors)
-        self.weights = lru_cache(1)(self._weights)
+        self.learned = [learn_prior(shown, start.seed) for shown in self.shown if start.ensemble]
+        self.latest: dict[tuple[int, bool], NDArray[np.float32]] = {}
+        self.neighbors, self.weights = cache(self._neighbors), lru_cache(1)(self._weights)
 
     def scores(self, learner: MlMgSettings, number: int) -> ScoreMatrix:
-        learned = self.learned(number)[1] if learner.ensemble else None
-        prior = joined_prior(learned, self.training.prior)
+        prior = with_given(self.learned[number][1] if learner.ensemble else None, self.training)
         stored = self.training.inputs.graph
         weights = stored.weights if stored and learner.keep_graph else self.weights(learner.graph)
         problem = pose(self.shown[number].matrix, weights, self.training.hierarchy, learner.model, prior)
-        key = (number, prior is None)
-        solution = solve_fast(problem, self.starts.get(key), TOLERANCE, MOST_SWEEPS)
+        solution = solve(problem, ROUGHLY, self.latest.get(key := (number, prior is None)))
         if not learner.model.candidates:  # which differ between trials
-            self.starts[key] = solution.z
-        return calibrated(problem, solution.scores, learner.model, self.folds[number].rows)
-
-    def _learned(self, number: int) -> tuple[Model | None, ScoreMatrix]:
-        return learn_prior(
-            self.shown[number], self.seed, self.runtime, f"learning the prior of fold {number + 1}"
-        )
+            self.latest[key] = solution.z
+        return calibrated(problem, solution.scores, learner.model.calibration, self.folds[number].rows)
 
     def _weights(self, graph: GraphSettings) -> sparse.csr_array:
         return weigh(self.neighbors(replace(graph, k=max(*NEIGHBORS, graph.k), balance=False)), graph)[0]
 
     def _neighbors(self, graph: GraphSettings) -> Neighbors:
-        return Points.of(graph_inputs(self.training.inputs, graph), graph).neighbors(graph).neighbors
+        return Points.of(self.start.graph_inputs(self.training.inputs), graph).neighbors(graph)
 
 
 def _start(training: TrainingSet) -> dict[str, object]:
@@ -123,30 +111,25 @@ def _start(training: TrainingSet) -> dict[str, object]:
     return {"ensemble": True, "beta": beta, "gamma": 0.01, "fill": True, "calibration": "degree", **graph}
 
 
-def _grid_search(judge: Judge, start: MlMg, progress: Progress) -> MlMg:
+def _grid_search(judge: Judge, start: MlMg) -> MlMg:
     """The best of the paper's grid, walked back and forth so that each solve starts near its answer."""
     betas, gammas = (
         (settings.values(start)[key],) if key in start.fixed else grid for key, grid in PAPER_GRID.items()
     )
     pairs = [(beta, gamma) for i, gamma in enumerate(gammas) for beta in betas[:: -1 if i % 2 else 1]]
     pairs = [pair for pair in pairs if any(pair)] or pairs  # both at 0 leave nothing to solve
-    trials: list[Trial] = []
-    for beta, gamma in pairs:
-        progress(len(trials), len(pairs))
-        trials.append(judge.trial(start.with_settings({"beta": beta, "gamma": gamma})))
+    learners = [start.with_settings({"beta": beta, "gamma": gamma}) for beta, gamma in pairs]
+    trials = [judge.trial(learner) for learner in tracked("trying settings", learners)]
     return max(trials, key=lambda trial: trial.value).learner
 
 
 def _coordinate_search(
-    judge: Judge,
-    start: MlMg,
-    has_prior: bool,
-    scalings: Sequence[str],
-    fixed: Collection[str],
-    progress: Progress,
+    judge: Judge, start: MlMg, training: TrainingSet, fixed: frozenset[str], progress: Progress
 ) -> MlMg:
     """From `start`, which has the ensemble, change one setting at a time wherever that is clearly better."""
-    best = judge.trial(start)
+    best, has_prior = judge.trial(start), training.prior is not None
+    is_scaled = not (start.keep_graph or learns_sparsely(training))
+    scalings = scalings_for(training.inputs.checked_features()) if is_scaled else ()
 
     def consider(*changes: Mapping[str, object]) -> Trial:
         trials = []
@@ -155,9 +138,8 @@ def _coordinate_search(
             learner = best.learner.with_settings({key: change[key] for key in change if key not in fixed})
             if learner.model.beta or learner.model.gamma or learner.ensemble or has_prior:
                 trials.append(judge.trial(learner))
-        return max(
-            (trial for trial in trials if trial.clearly_beats(best)), key=lambda t: t.value, default=best
-        )
+        better = [trial for trial in trials if trial.clearly_beats(best)]
+        return max(better, key=lambda trial: trial.value, default=best)
 
     if "ensemble" not in fixed:
         best = consider({"ensemble": False, **({} if has_prior else PLAIN_START)})

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hmlc_cli import settings
+from hmlc_cli.graph.scaling import Features
 from hmlc_cli.graph.settings import GraphSettings
 from hmlc_cli.learners.contract import Learner
+from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
 from hmlc_cli.settings import setting
 
@@ -26,3 +28,9 @@ class MlMgSettings(Learner):
     )
     graph: GraphSettings = field(default_factory=lambda: GraphSettings(scale="minmax", impute=True))
     solver: SolverSettings = field(default_factory=SolverSettings)
+
+    def graph_inputs(self, inputs: Inputs) -> Features | list[str]:
+        """The features, or else the texts."""
+        if inputs.features is None and inputs.text is not None:
+            return inputs.text
+        return inputs.checked_features(self.graph.scale, self.graph.impute)

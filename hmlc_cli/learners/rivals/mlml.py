@@ -22,7 +22,7 @@ from hmlc_cli.data.codes import NEGATIVE, POSITIVE
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.graph.instances import make_graph
 from hmlc_cli.graph.settings import GraphSettings
-from hmlc_cli.graph.weights import class_weights, laplacian
+from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.mlmg.settings import OF_GRAPH
@@ -48,8 +48,8 @@ class MlmlModel(TransductiveModel):
                 f"this model's graph was not made from features, so it cannot join "
                 f"{counted(len(inputs), 'row')} of {inputs.name}: {listing(inputs.ids)}"
             )
-        found = self.graph.neighbors(inputs.checked_features(self.graph.scaling.method))
-        return _unit(self.graph.affinity(found).astype(np.float32) @ self.graph.z.dense())
+        points = self.graph.scaling.apply(inputs.checked_features(self.graph.scaling.method))
+        return _unit(self.graph.affinity(points).astype(np.float32) @ self.graph.z.dense())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +71,7 @@ class MlmlExact(Learner):
             graph = make_graph(inputs.checked_features(self.graph.scale, self.graph.impute), self.graph)
         together = class_weights(training.labels, self.class_neighbors)
         problem = Problem(training.labels, graph.weights, together, training.hierarchy, self.beta, self.gamma)
-        over_rows = self.beta * laplacian(problem.instance_affinity).astype(np.float32)
-        over_classes = self.gamma * laplacian(problem.class_affinity).astype(np.float32)
+        over_rows, over_classes = (each.astype(np.float32) / 2 for each in problem.curvatures())
         z = smooth(training.labels, over_rows, over_classes, self.exact)
         alone = (1 + self.beta) * np.eye(m, dtype=np.float32) + self.exact * over_classes.toarray()
         shares, plain = ScoreMatrix(self.beta * z @ np.linalg.inv(alone)), ModelSettings(use_hierarchy=False)

@@ -12,8 +12,8 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.distribution import lie_on_one_path
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 from hmlc_cli.workflows.deciding.guarantee import certify
-from hmlc_cli.workflows.deciding.promising import sample_of_answers
 from hmlc_cli.workflows.deciding.learning import best_thresholds
+from hmlc_cli.workflows.deciding.promising import sample_of_answers
 from tests.curation.files import collection, features_of, table, true_tags
 from tests.data.samples import data_with
 

@@ -104,6 +104,10 @@ class Columns:
         """Those that a model needs, which reads "features", "text" or both."""
         return Columns(self.features if "features" in kinds else (), self.text if "text" in kinds else ())
 
+    @property
+    def names(self) -> list[str]:
+        return [*self.text, *(column.name for column in self.features)]
+
     @cached_property
     def feature_names(self) -> list[str]:
         return [name for column in self.features for name in column.feature_names]

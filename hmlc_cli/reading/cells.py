@@ -1,4 +1,4 @@
-"""The cells that a file lists, and the matrix that they make once the flags say what the others mean."""
+"""An array of numbers, or the cells that a file lists, as labels, scores or features."""
 
 import logging
 from collections import defaultdict
@@ -14,7 +14,7 @@ from hmlc_cli.hierarchy.matching import bare, fold, repeats, words
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.options import ReadOptions, Role
-from hmlc_cli.reading.values import encode, is_integer, settle
+from hmlc_cli.reading.values import Place, as_labels, is_integer, refuse_stray_nan
 from hmlc_cli.reading.words import Words
 from hmlc_cli.resources import require_memory
 
@@ -37,6 +37,25 @@ class Listed:
     unknown_rows: Sequence[int] | NDArray = ()  # where every other label is unknown
     titles: Mapping[str, str] = field(default_factory=dict)  # a name for each class that is an identifier
     declared: Sequence[str] = ()  # every class in order, where the file says, also those that no row has
+
+
+def typed(matrix: NamedMatrix, role: Role, options: ReadOptions, place: Place | None = None) -> NamedMatrix:
+    """An array of numbers, checked and of the type that its role has. Scores keep their precision."""
+    values, place = matrix.values, place or matrix.place
+    if role == "labels":
+        return replace(matrix, values=LabelMatrix.of(as_labels(values, place, matrix.source, options)))
+    dtype = float_type(values.dtype, role)
+    require_memory(values.size * dtype.itemsize, f"{matrix.source} ({len(values):,} rows)")
+    with np.errstate(over="ignore"):  # features that overflow are refused with the infinite ones
+        values = np.ascontiguousarray(values, dtype)
+    return replace(
+        matrix, values=ScoreMatrix.of(refuse_stray_nan(values, place)) if role == "scores" else values
+    )
+
+
+def float_type(given: np.dtype, role: Role) -> np.dtype:
+    is_narrow = role == "features" or given.itemsize <= (4 if given.kind == "f" else 2)
+    return np.dtype(np.float32 if is_narrow else np.float64)
 
 
 def to_matrix(cells: Listed, role: Role, options: ReadOptions) -> NamedMatrix:
@@ -71,8 +90,7 @@ def to_matrix(cells: Listed, role: Role, options: ReadOptions) -> NamedMatrix:
 def _values(cells: Listed, role: Role, options: ReadOptions) -> NDArray:
     values = np.ones(len(cells.rows), np.int8) if cells.values is None else cells.values
     if role == "labels":
-        codes = encode(values[:, None], lambda cell, _: cells.place(cell))
-        return settle(codes[:, 0], cells.source, options)
+        return as_labels(values[:, None], lambda cell, _: cells.place(cell), cells.source, options)[:, 0]
     if role == "scores" and (missing := np.isnan(values)).any():
         has_score = np.bincount(cells.rows[~missing], minlength=cells.count) > 0
         if (stray := missing & has_score[cells.rows]).any():

@@ -52,7 +52,10 @@ SPLIT_WORD = re.compile(
 REMARK_WORD = re.compile(
     r"(.* )?(text|title|abstract|description|caption|comments?|notes?|remarks?|url|date|annotator|author)"
 )
-SAVED_INDEX = re.compile(r"|Unnamed: 0(\.\d+)?|__index_level_\d__|\.\.\.1")  # of the name: pandas's, readr's
+OF_CLASSES = re.compile(
+    "|".join(word.pattern for word in (CLASS_WORD, TRUTH_WORD, DECISION_WORD, SCORE_WORD))
+)
+SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d__|\.\.\.1")  # of the name: pandas's, readr's
 
 
 @lru_cache(maxsize=256)

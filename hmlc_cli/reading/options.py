@@ -77,9 +77,7 @@ class ReadOptions:
     def named_columns(self) -> frozenset[str]:
         """The names that flags, or the training rows, give to columns."""
         names = [name for flag in (*COLUMN_FLAGS, "text") for name in (getattr(self, flag) or "").split(",")]
-        names += (
-            [*self.columns.text, *(column.name for column in self.columns.features)] if self.columns else []
-        )
+        names += self.columns.names if self.columns else []
         return frozenset(name for name in names if name.strip("-0123456789") and name != "none")
 
     @property

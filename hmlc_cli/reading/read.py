@@ -96,7 +96,7 @@ def read_names(spec: Spec, what: Literal["classes", "ids"] = "classes") -> list[
     if (names := formats.read_names(source, what)) is None:
         from hmlc_cli.reading.names import read_name_list
 
-        return read_name_list(source, what)
+        names = read_name_list(source, what)
     if repeated := repeats(names):
         raise HmlcError(f"{source.name} repeats {listing(repeated)}; keep one of each")
     return names
@@ -107,9 +107,10 @@ def _read(source: Source, role: Role, options: ReadOptions, with_inputs: bool = 
     try:
         parsed = formats.parse(source, options, role, with_inputs)
         if isinstance(parsed, Table):
-            from hmlc_cli.reading import tables
+            from hmlc_cli.reading.describing.describe import describe
+            from hmlc_cli.reading.layouts.shape import shape
 
-            parsed = tables.read(parsed, role, options, with_inputs)
+            parsed = shape(describe(parsed, role, options, with_inputs or role == "features"))
     except HmlcError as error:
         error.args = (options.with_advice(str(error)),)
         raise

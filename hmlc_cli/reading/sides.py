@@ -45,7 +45,7 @@ def _refuse_two_sides(scores: NamedMatrix) -> None:
 
 
 def _may_predict(name: str) -> bool:
-    is_bookkeeping = name == "1" or SAVED_INDEX.fullmatch(name) or names_id(name)
+    is_bookkeeping = name == "1" or not name or SAVED_INDEX.fullmatch(name) or names_id(name)
     return not (is_bookkeeping or REMARK_WORD.fullmatch(words(name)) or SPLIT_WORD.fullmatch(words(name)))
 
 

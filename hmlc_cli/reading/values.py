@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.matrices import UNKNOWN
+from hmlc_cli.matrices import NEGATIVE, UNKNOWN
 from hmlc_cli.reading.options import ReadOptions
 
 Place = Callable[[int, int], str]  # names a row and a column for a message
@@ -19,6 +19,8 @@ MISSING = frozenset(
     {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "missing", "-", "."}
 )
 WHOLE = re.compile(r"[0-9]+(\.0)?")  # pandas makes floats of a column in which a cell is missing
+PADDED = re.compile(r"0\d")  # 007 and 01.10 are codes
+PROBABILITY = re.compile(r"0?[.,]\d+|0|1([.,]0+)?|[\d.]+e-\d+")
 _WORDS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "ja", "vrai", "oui", "verdadero", "present"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "nein", "faux", "non", "falso", "absent"), 0.0),
@@ -32,7 +34,6 @@ _WITH_MARK = re.compile(r"[+\-\u2212]?[\d.,]*([.,])\d+([eE][+-]?\d+)?\s?%?")
 _PLAIN_NUMBERS = re.compile(r"(?:-?[0-9]++(?:\.[0-9]++)?(?:\0|$))++")
 _CELLS_JUDGED = 40
 _REMEMBERED = 1 << 14
-_MINUS_ONE = -2  # until `settle` knows what it means
 _BLOCK_CELLS = 1 << 20
 
 
@@ -129,42 +130,29 @@ def is_integer(cell: str) -> bool:
     return cell.isascii() and cell.isdigit()
 
 
-def encode(values: NDArray, place: Place) -> NDArray[np.int8]:
-    """Check and pack label values, for `settle` to finish. NaN and 0.5 are unknown."""
-    codes = np.empty(values.shape, np.int8)
-    step = max(1, _BLOCK_CELLS // max(1, values.shape[1]))
+def as_labels(values: NDArray, place: Place, source: str, options: ReadOptions) -> NDArray[np.int8]:
+    """Label values, checked, with 0 and -1 as the options say. NaN and 0.5 are unknown."""
+    codes, step = np.empty(values.shape, np.int8), max(1, _BLOCK_CELLS // max(1, values.shape[1]))
     for start in range(0, len(values), step):
         block, out = values[start : start + step], codes[start : start + step]
-        positive = block == 1
-        out[:] = positive
-        if np.count_nonzero(positive) + np.count_nonzero(block == 0) == block.size:
+        is_one, is_zero = block == 1, block == 0
+        out[:] = is_one if options.zeros == "negative" else np.where(is_zero, UNKNOWN, is_one)
+        if (is_plain := is_one | is_zero).all():
             continue
-        out[(block == 0.5) | (block != block)] = UNKNOWN
-        out[block == -1] = _MINUS_ONE
-        if (wrong := (out == 0) & (block != 0)).any():
+        is_minus, is_unknown = block == -1, (block == 0.5) | (block != block)
+        if (wrong := ~(is_plain | is_minus | is_unknown)).any():
             row, column = np.argwhere(wrong)[0]
             raise HmlcError(
                 f"{place(start + row, column)}: {block[row, column]:g} is not a label; "
-                "write 1 or 0, and leave an unknown one empty or as ?, NA or 0.5"
-                ". If the column holds no labels, pass --ignore-columns or --label-columns"
+                "write 1 or 0, and leave an unknown one empty or as ?, NA or 0.5. "
+                "If the column holds no labels, pass --ignore-columns or --label-columns"
             )
-    return codes
-
-
-def settle(codes: NDArray[np.int8], source: str, options: ReadOptions) -> NDArray[np.int8]:
-    """Give -1 and 0 their meanings, in place."""
-    minus = codes == _MINUS_ONE if codes.min(initial=0) == _MINUS_ONE else None
-    if minus is not None and options.minus_one is None:
-        both = (codes == 0).any()
-        remedy = "--minus-one negative" + (" (with --zeros unknown, if 0 is the unknown)" if both else "")
-        raise HmlcError(
-            f"{source} has labels of -1, which some files use for negative and others for unknown; "
-            f"say which with --minus-one unknown or {remedy}"
-        )
-    if options.zeros == "unknown":
-        codes[codes == 0] = UNKNOWN
-    if minus is not None:
-        codes[minus] = 0 if options.minus_one == "negative" else UNKNOWN
+        if options.minus_one is None and is_minus.any():
+            raise HmlcError(
+                f"{source} has labels of -1, which some files use for negative and others for unknown; "
+                "say which with --minus-one unknown or negative (and --zeros unknown, if 0 is the unknown)"
+            )
+        out[is_unknown], out[is_minus] = UNKNOWN, NEGATIVE if options.minus_one == "negative" else UNKNOWN
     return codes
 
 

@@ -166,6 +166,8 @@ def is_another_table_too(case, layout):
         return all(name.isdigit() or name in ("1.2", "no") for name in case.ids) and (
             len(case.ids) == 2 or {*case.ids} & {"1.2", "no"}
         )
+    if layout is long:  # a wide table, whose first class no row has
+        return all(name == "no" for row in case.cells for name in row)
     top = [case.ids[0], *case.cells[0]]
     below = {name for row in case.cells[1:] for name in row}
     heads_codes = all(

@@ -53,6 +53,6 @@ def test_id_lists(tmp_path, text):
     assert read_names(save(tmp_path, text, "ids.txt"), "ids") == ["007", "12"]
 
 
-def test_a_repeated_class_names_both_lines(tmp_path):
-    with pytest.raises(HmlcError, match="line 3 repeats the class 'a' of line 1"):
+def test_a_repeated_class_is_named(tmp_path):
+    with pytest.raises(HmlcError, match="repeats 'a'"):
         read_names(save(tmp_path, "a\nb\na\n"))

@@ -1,19 +1,18 @@
-"""What step 3 returns: a table's rows of data, its layout, and each column's role."""
+"""What step 3 returns: a table's layout, and each column's role."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import zip_longest
+from collections.abc import Iterable
 from typing import Literal
 
 from hmlc_cli.data.columns import Columns
-from hmlc_cli.errors import counted
-from hmlc_cli.reading.table import Table
-from hmlc_cli.reading.words import JOINT, Words, texts
+from hmlc_cli.errors import HmlcError, counted
+from hmlc_cli.reading.describing.body import Body
+from hmlc_cli.reading.describing.columns import Column
+from hmlc_cli.reading.headings import unfitness
+from hmlc_cli.reading.options import ReadOptions, Role
+from hmlc_cli.reading.selection import present_columns, select_columns
 
 Layout = Literal["wide", "long", "list", "levels", "pairs", "vectors"]
 
-ROLES = ("id", "classes", "values", "features", "text", "images", "split", "ignored", "dropped")
 _LAYOUTS = {
     "wide": "a wide table",
     "long": "a long table",
@@ -21,87 +20,78 @@ _LAYOUTS = {
     "levels": "a column for each level",
     "pairs": "class:value pairs for each row",
     "vectors": "a value for every class in one cell",
+    None: "a table",
 }
 
 
-@dataclass(frozen=True)
-class Body:
-    """A table without its titles and its header."""
-
-    table: Table
-    header: list[str] | None
-    first_line: int = 1  # where a list without ids has its first row, which may be blank
-    decimal: str | None = None
-    _words: dict[int, Words] = field(default_factory=dict, repr=False)
-
-    def __len__(self) -> int:
-        return self.table.cells.num_rows
-
-    @cached_property
-    def width(self) -> int:
-        return len(self.header) if self.header else self.table.cells.num_columns
-
-    @cached_property
-    def rest(self) -> list[str] | None:
-        """The cells of each row that run on past the last column, as one text; None if no row has any."""
-        columns = self.table.cells.columns[self.width :]
-        columns += [] if self.table.overflow is None else [self.table.overflow]
-        rows = zip(*(texts(column, "") for column in columns), strict=True)
-        rest = [JOINT.join(filter(None, cells)) for cells in rows]
-        return rest if any(rest) else None
-
-    def words(self, column: int) -> Words:
-        if column not in self._words:
-            self._words[column] = Words.of_column(self.table.cells[column])
-        return self._words[column]
-
-    def joined(self, columns: Sequence[int], rows: slice = slice(None)) -> Words:
-        """Some cells of each row as one text, with any that run on from them."""
-        rest = self.rest if self.rest and self.width - 1 in columns else []
-        if len(columns) == 1 and not rest and rows == slice(None):
-            return self.words(columns[0])
-        cells = zip_longest(*(texts(self.table.cells[column][rows]) for column in columns), rest[rows])
-        return Words.of(JOINT.join(filter(None, row)) for row in cells)
-
-    def name(self, column: int) -> str:
-        return (self.header and self.header[column]) or str(column + 1)
-
-    def place(self, row: int, column: int) -> str:
-        """The start of a message about one cell."""
-        name = repr(self.header[column]) if self.header and self.header[column] else column + 1
-        return f"{self.table.place(row)}, column {name}"
-
-
-@dataclass(frozen=True)
 class Description:
-    """The layout, how to read the cells, and the columns that have each of the `ROLES`, by position."""
+    """The rules `take` the `free` columns for one role after another."""
 
-    body: Body
-    layout: Layout | None  # of the labels or scores, if there are any
-    columns: Columns  # what the features and the text mean
-    separator: str | None  # between the classes in one cell
-    whole_names: frozenset[str]  # cells that are one class, whatever they look like
-    used: Set[str]  # the flags that applied
-    id: Sequence[int]
-    split: Sequence[int]
-    classes: Sequence[int]  # what the values are of; then those classes' names
-    values: Sequence[int]  # the labels or scores
-    features: Sequence[int]
-    text: Sequence[int]
-    images: Sequence[int]
-    ignored: Sequence[int]  # by the rules
-    dropped: Sequence[int]  # by a flag or the format
+    def __init__(self, body: Body, role: Role, options: ReadOptions, with_inputs: bool) -> None:
+        self.body, self.table, self.role, self.options = body, body.table, role, options
+        self.known, self.with_inputs = options.known_folded, with_inputs
+        self.columns = [Column(body, position, self.known) for position in range(body.table.width)]
+        self.names = [column.name for column in self.columns]
+        self.free = [column for column in self.columns if column.name or any(column.sample)]
 
-    def told(self, role: str) -> str:
-        """The description in words."""
-        said = {"id": "ids", "split": "the split", "values": role}
-        roles = {said.get(name, name): columns for name in ROLES[:-2] if (columns := getattr(self, name))}
-        header = "with a header" if self.body.header else "with no header"
-        whole = self.body.table.title or f"{_LAYOUTS.get(self.layout or '', 'a table')} {header}"
-        return f"{whole}: {'; '.join(f'{what} in {self._shown(columns)}' for what, columns in roles.items())}"
+        self.id: list[Column] = []
+        self.split: list[Column] = []
+        self.classes: list[Column] = []  # what the values are of; then those classes' names
+        self.values: list[Column] = []  # the labels or scores
+        self.features: list[Column] = []
+        self.text: list[Column] = []
+        self.images: list[Column] = []
+        self.ignored: list[Column] = []  # by the rules, and not by a flag or the format
+        self.layout: Layout | None = None  # of the values
+        self.separator: str | None = None  # between the classes in one cell
+        self.meanings = Columns()  # of the features and the text
 
-    def _shown(self, columns: Sequence[int]) -> str:
-        names = [repr(self.body.name(c)) if self.body.header else f"column {c + 1}" for c in columns]
+    def take(self, columns: Iterable[Column]) -> list[Column]:
+        """Those of some columns that were free, and are no longer."""
+        free = dict.fromkeys(self.free, True)
+        taken = [column for column in columns if free.pop(column, False)]
+        self.free = list(free)
+        return taken
+
+    def flagged(self, flag: str) -> list[Column]:
+        """The columns that one of the options picks, all of which must be there."""
+        spec, what = getattr(self.options, flag), f"{self.table.name}: --{flag.replace('_', '-')}"
+        return [self.columns[at] for at in select_columns(self.names, spec, what)] if spec else []
+
+    def present(self, spec: str | None) -> list[Column]:
+        """Those that are there, of the columns that a flag for several files picks."""
+        return [self.columns[at] for found in present_columns(self.names, spec).values() for at in found]
+
+    def named(self, *names: str | None) -> list[Column]:
+        return [self.columns[self.names.index(name)] for name in names if name in self.names]
+
+    def unfitness(self, column: Column) -> int:
+        return unfitness(column.name, self.role)
+
+    def ask(self, question: str) -> HmlcError:
+        return HmlcError(f"{self.table.name}: {question}")
+
+    @property
+    def used(self) -> set[str]:
+        """The flags that applied, and "column NAME" for each one ignored."""
+        flags = {"layout", "id_column", "score_columns" if self.role == "scores" else "label_columns"}
+        applies = {"feature_columns": self.with_inputs, "separator": self.layout == "list"}
+        applies |= dict.fromkeys(("header", "decimal"), not self.table.is_named)
+        ignored = (f"column {item}" for item in present_columns(self.names, self.options.ignore_columns))
+        return flags.union(filter(applies.get, applies), ignored, self.table.used)
+
+    def __str__(self) -> str:
+        roles = [("ids", self.id), ("classes", self.classes), (self.role, self.values)]
+        roles += [("features", self.features), ("text", self.text), ("images", self.images)]
+        parts = [
+            f"{what} in {self._shown(some)}" for what, some in [*roles, ("the split", self.split)] if some
+        ]
+        whole = self.table.title or f"{_LAYOUTS[self.layout]} with {'a' if self.body.header else 'no'} header"
+        return f"{whole}: {'; '.join(parts)}"
+
+    def _shown(self, columns: list[Column]) -> str:
+        names = [repr(column.name) if column.name else f"column {column}" for column in columns]
         if len(columns) > 3:
             return f"{counted(len(columns), 'column')} ({names[0]} to {names[-1]})"
-        return ", ".join(names) + " onward" * bool(self.body.rest and self.body.width - 1 in columns)
+        runs_on = self.columns[-1] in columns and self.table.runs_on.any()
+        return ", ".join(names) + (" onward" if runs_on else "")

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
-from hmlc_cli.reading.cells import Listed, to_matrix
-from hmlc_cli.reading.named import Matrices, NamedMatrix
+from hmlc_cli.reading.cells import Listed, float_type, to_matrix, typed
+from hmlc_cli.reading.named import Matrices, NamedMatrix, orient
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.options import ReadOptions, Role
-from hmlc_cli.reading.values import encode, refuse_stray_nan, settle
+from hmlc_cli.reading.values import as_labels
 from hmlc_cli.reading.words import Words, as_text
 from hmlc_cli.resources import require_memory
 
@@ -81,27 +81,16 @@ def interpret(matrix: NamedMatrix, role: Role, options: ReadOptions) -> NamedMat
     if values.ndim not in (1, 2):
         raise HmlcError(f"{source} has the shape {values.shape}, but {role} are a matrix of two dimensions")
     matrix = replace(matrix, values=values.reshape(values.shape[0], -1), reading=f"an array of {role}")
-    if options.orientation and not matrix.oriented:
-        matrix = matrix.transposed() if options.orientation == "columns" else replace(matrix, oriented=True)
-    typed = _typed_array if isinstance(matrix.values, np.ndarray) else _typed_cells
+    matrix = orient(matrix, None, None, options.orientation) if options.orientation else matrix
+    if isinstance(matrix.values, np.ndarray):
+        return typed(matrix, role, options)
     with np.errstate(over="ignore"):  # features that overflow are refused with the infinite ones
-        return replace(matrix, values=typed(matrix, role, options))
+        cells = matrix.values.tocsr().astype(float_type(values.dtype, role), copy=False)
+    return replace(matrix, values=cells if role == "features" else _stored(cells, matrix, role, options))
 
 
-def _typed_array(matrix: NamedMatrix, role: Role, options: ReadOptions) -> Any:
-    if role == "labels":
-        return LabelMatrix.of(settle(encode(matrix.values, matrix.place), matrix.source, options))
-    dtype = _float_type(matrix.values.dtype, role)
-    check_array(matrix.shape, dtype, matrix.source)
-    values = np.ascontiguousarray(matrix.values, dtype)
-    return values if role == "features" else ScoreMatrix.of(refuse_stray_nan(values, matrix.place))
-
-
-def _typed_cells(matrix: NamedMatrix, role: Role, options: ReadOptions) -> Any:
+def _stored(cells: Any, matrix: NamedMatrix, role: Role, options: ReadOptions) -> LabelMatrix | ScoreMatrix:
     """A score that a SciPy matrix does not store ranks last, which is not the same as a score of 0."""
-    cells = matrix.values.tocsr().astype(_float_type(matrix.values.dtype, role), copy=False)
-    if role == "features":
-        return cells
     given = ScoreMatrix.of(cells)
     values, rows = given.stored.data, given.cell_rows
 
@@ -109,19 +98,12 @@ def _typed_cells(matrix: NamedMatrix, role: Role, options: ReadOptions) -> Any:
         return matrix.place(rows[cell], given.stored.indices[cell])
 
     if role == "labels":
-        zero = np.zeros(int(given.absent_counts.any()), np.int8)  # shows `settle` that the file has zeros
-        codes = settle(np.append(encode(values[:, None], place), zero), matrix.source, options)
-        return LabelMatrix.of(given.with_values(codes[: len(values)], options.absent_label))
+        codes = as_labels(values[:, None], place, matrix.source, options)[:, 0]
+        return LabelMatrix.of(given.with_values(codes, options.absent_label))
     unpredicted = np.bincount(rows, np.isnan(values), len(given)) == given.shape[1]
     if (stray := np.isnan(values) & ~unpredicted[rows]).any():
         raise HmlcError(f"{place(stray.argmax())}: the score is NaN; give one, or do not store that cell")
     return given.with_values(values, np.where(unpredicted, np.nan, -np.inf))
-
-
-def _float_type(given: np.dtype, role: Role) -> np.dtype:
-    """Scores keep their precision."""
-    is_narrow = role == "features" or given.itemsize <= (4 if given.kind == "f" else 2)
-    return np.dtype(np.float32 if is_narrow else np.float64)
 
 
 def _names_one_class_a_row(values: Any, role: Role) -> bool:

@@ -5,6 +5,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import TextIO
 
@@ -19,6 +20,7 @@ from hmlc_cli.limits import LINE_BYTES
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.table import GUARDED, INVISIBLE, Table, columns_of, numbered, tidy
+from hmlc_cli.reading.words import JOINT
 from hmlc_cli.resources import require_memory, thread_count
 
 log = logging.getLogger(__name__)
@@ -35,9 +37,8 @@ _CAFA = r"(AUTHOR|MODEL|KEYWORDS|ACCURACY)(\s|$)|END$"
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;]*\n')
 _ENCLOSED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"(?![^\s,;|])|^\[[^\[\]\n]*\]$', re.M)
 
-_CELLS = pa.list_(pa.string())
 _Row = tuple[int, list[str]]  # its line, and its cells
-_Block = tuple[pa.Table, NDArray]  # the last column is the overflow; and each row's line
+_Block = tuple[pa.Table, NDArray]  # the cells, and each row's line
 
 csv.field_size_limit(LINE_BYTES)
 
@@ -53,20 +54,11 @@ def parse(source: Source, options: ReadOptions) -> Table:
         for block in reader.blocks():
             blocks.append(block)
             require_memory(_PEAK * pa.total_allocated_bytes(), f"{source.name} (over {reader.line:,} lines)")
-    cells = pa.concat_tables(cells for cells, _ in blocks)
-    overflow = cells[reader.width]
     if skipped := [" ".join(words).strip()[:40] for words in reader.comments.values()]:
         log.info("%s: skipped %s: %s", source.name, counted(len(skipped), "comment"), listing(skipped))
-    return Table(
-        source.name,
-        cells.remove_column(reader.width),
-        np.concatenate([lines for _, lines in blocks]),
-        is_named=False,
-        delimiter=reader.delimiter,
-        overflow=overflow if overflow.null_count < len(overflow) else None,
-        comments=reader.comments,
-        used={"delimiter"},
-    )
+    cells, lines = zip(*blocks, strict=True)
+    table = Table(source.name, pa.concat_tables(cells), np.concatenate(lines), used={"delimiter"})
+    return replace(table, delimiter=reader.delimiter, comments=reader.comments)
 
 
 def find_delimiter(text: str, suffix: str) -> str:
@@ -134,7 +126,7 @@ class _Reader:
             last = text[text.rfind("\n", 0, -1) + 1 :]
             if self.delimiter == BLANKS or ' "' in text or last.count('"') % 2:
                 return None
-        if "'" in text and GUARDED.search(text):
+        if JOINT in text or ("'" in text and GUARDED.search(text)):
             return None
         if self.delimiter == BLANKS:
             text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
@@ -156,8 +148,7 @@ class _Reader:
         may_comment = self.is_cafa or any(mark in text for mark in "#/`")
         if len(columns[0]) != count or (may_comment and self._has_comment(columns[0])):
             return None
-        cells = numbered([*columns, pa.nulls(count, _CELLS)])
-        lines = np.arange(self.line, self.line + count)
+        cells, lines = numbered(columns), np.arange(self.line, self.line + count)
         self.line += count
         if pc.min(pc.binary_length(columns[0])).as_py():
             return cells, lines
@@ -203,17 +194,14 @@ class _Reader:
         return [cells]
 
     def _block(self, rows: Iterable[_Row]) -> _Block:
-        lines, kept, rests = [], [], []
+        kept = {}
         for line, cells in rows:
             if self._is_comment(cells):
                 self._skip(line, cells)
-                continue
-            lines.append(line)
-            kept.append(cells[: self.width])
-            rests.append(cells[self.width :] if any(cells[self.width :]) else None)
+            else:
+                kept[line] = cells
         require_memory(16 * len(kept) * self.width, f"{self.name} ({self.width:,} columns)")
-        overflow = pa.array(rests, _CELLS) if any(rests) else pa.nulls(len(kept), _CELLS)
-        return numbered([*columns_of(kept, self.width), overflow]), np.array(lines, np.int64)
+        return numbered(columns_of([*kept.values()], self.width)), np.array([*kept], np.int64)
 
     def _is_comment(self, cells: list[str]) -> bool:
         """A row that has all its cells is data, whatever it starts with."""

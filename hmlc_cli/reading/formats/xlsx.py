@@ -27,9 +27,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
     width = max(map(len, rows.values()))
     require_memory(64 * len(rows) * width, source.name)
     cells = numbered(columns_of([*rows.values()], width, ""))
-    return Table(
-        source.name, cells, np.array([*rows]), "row", is_named=False, delimiter="\t", comments=comments
-    )
+    return Table(source.name, cells, np.array([*rows]), "row", delimiter="\t", comments=comments)
 
 
 def _sheet_rows(source: Source) -> list[list[str]]:

@@ -29,8 +29,6 @@ def read_codes(
     if len(columns) > 2:
         raise UsageError("--columns takes the column of codes and, after a comma, that of names")
     sheet = (None if columns else _spaced(source, header)) or read_sheet(source, _is_header, header, columns)
-    if not sheet.rows:
-        raise HmlcError(f"{source.name}: holds no codes; list them one a line, like '1.1 Urban fabric'")
     code, name = [*sheet.chosen, None][:2] if sheet.chosen else _find_columns(sheet)
     about = None if sheet.column(_DESCRIPTIONS) == name else sheet.column(_DESCRIPTIONS)
     sheet.note_unused(code, name, about)

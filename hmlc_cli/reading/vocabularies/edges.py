@@ -49,8 +49,6 @@ def read_edges(
     if len(columns) not in (0, 2):
         raise UsageError("--columns takes two columns for edges: the parent's, then the child's")
     sheet = read_sheet(source, _is_header, header, columns)
-    if not sheet.rows:
-        raise HmlcError(f"{sheet.name}: holds a header but no classes; add a row for each parent and child")
     if not columns and sheet.column(_PARENTS) is None and (flat := annif_vocabulary(sheet)):
         return flat
     parent, child = sheet.chosen or _headed_columns(sheet.header) or _first_columns(sheet, header)

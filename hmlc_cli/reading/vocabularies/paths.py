@@ -32,8 +32,6 @@ def read_paths(
     sheet = (None if columns else _lines(source, header, separator)) or read_sheet(
         source, _is_header, header, columns
     )
-    if not sheet.rows:
-        raise HmlcError(f"{source.name}: holds no paths; list them one a line, like animal/dog/beagle")
     levels = sheet.chosen or (_level_columns(sheet.header) if sheet.header else range(sheet.width))
     sheet.note_unused(*levels)
     paths = [[row.cell(column) for column in levels] for row in sheet.rows]

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.yaml_tree import too_large
 from hmlc_cli.limits import HIERARCHY_BYTES
+from hmlc_cli.reading.describing.body import find_body
 from hmlc_cli.reading.formats import read_table
 from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source, open_text
@@ -21,7 +22,6 @@ log = logging.getLogger(__name__)
 
 NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
 MISSING = frozenset(["", "-", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
-_MOST_TITLES = 8
 
 
 class Row(NamedTuple):
@@ -71,35 +71,26 @@ def read_sheet(
     """The header is the first row, below any titles, that has the headings in `columns` or `is_header`."""
     if source.kind == "text":
         bounded_text(source)
-    table = read_table(source, ReadOptions(delimiter=delimiter))
-    rows = [
-        Row(line, _trimmed(cells)) for line, cells in zip(table.lines.tolist(), table.head(), strict=True)
-    ]
-    by_number = all(map(str.isdecimal, columns))
-    wanted = {words(name) for name in columns}
-    widest = max((len(row.cells) for row in rows), default=0)
-    heading: list[str] = table.cells.column_names if table.is_named else []
-    for at, row in enumerate([] if heading or header is False else rows[: _MOST_TITLES + 1]):
-        if is_header(row.cells) if by_number else wanted <= set(map(words, row.cells)):
-            if at:
-                log.info("%s: skipped %s above the header", table.name, counted(at, "line"))
-            heading, rows = row.cells, [below for below in rows[at + 1 :] if below.cells != row.cells]
-            break
-        is_apart = at + 1 < len(rows) and rows[at + 1].line > row.line + 1
-        if len(row.cells) == widest and not is_apart:
-            break
-    if header and not heading and rows:
-        heading, rows = rows[0].cells, rows[1:]
+    by_number, wanted = all(map(str.isdecimal, columns)), set(map(words, columns))
+
+    def has_headings(cells: list[str], below: object) -> bool:
+        return is_header(_trimmed(cells)) if by_number else wanted <= set(map(words, cells))
+
+    options = ReadOptions(delimiter=delimiter, header=header)
+    body = find_body(read_table(source, options), options=options, is_header=has_headings)
+    table, heading = body.table, body.header or []
+    rows = list(map(Row, table.lines.tolist(), map(_trimmed, table.head())))
+    if not rows:
+        raise HmlcError(f"{table.name} has no rows")
     chosen = [int(name) - 1 if by_number else find_column(heading, [words(name)]) for name in columns]
-    if not all(column is not None and 0 <= column < max(widest, len(heading)) for column in chosen):
-        first = heading or (rows[0].cells if rows else [])
+    found = [column for column in chosen if column is not None]
+    sheet = Sheet(table.name, heading, rows, found, table.delimiter)
+    if len(found) < len(chosen) or not all(0 <= column < sheet.width for column in found):
         raise HmlcError(
-            f"{table.name}: --columns {','.join(columns)} does not fit the first row, {listing(first, 12)}; "
-            "give its headings, or column numbers from 1"
+            f"{table.name}: --columns {','.join(columns)} does not fit the first row, "
+            f"{listing(heading or rows[0].cells, 12)}; give its headings, or column numbers from 1"
         )
-    return Sheet(
-        table.name, heading, rows, [column for column in chosen if column is not None], table.delimiter
-    )
+    return sheet
 
 
 def _trimmed(cells: list[str]) -> list[str]:

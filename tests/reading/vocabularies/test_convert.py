@@ -104,8 +104,8 @@ def test_codes(convert, text, expected):
         ("x,y\na,b\n", "paths", {"columns": ["x", "z"]}, "does not fit the first row"),
         ("1.1,first\n1.1,tenth\n", "codes", {}, "line 2: the code '1.1' is already 'first'"),
         ("cat\ndog\n", "codes", {}, "line 1: 'cat' is not a code"),
-        ("code,name\n", "codes", {}, "holds no codes"),
-        ("path\n", "paths", {}, "holds no paths"),
+        ("code,name\n", "codes", {}, "a header but no rows"),
+        ("path\n", "paths", {}, "a header but no rows"),
         ("a.b\na.c\n", "paths", {}, "no path has a second level"),
     ],
 )

@@ -203,7 +203,7 @@ def test_obo(load):
     [
         ("parent,child\na,b\nb,c\nc,a\n", "cycle: a > b > c > a"),
         ("parent,child\na,b\nb,b\n", "line 3: 'b' is its own parent"),
-        ("parent,child\n", "a header but no classes"),
+        ("parent,child\n", "a header but no rows"),
         ("breed,species\npug,dog\n", "expected the columns parent and child"),
         ("label,description\nDR,retinopathy\n", "expected the columns parent and child"),
         ("a,b,c\na,b,d\n", "--from paths"),

@@ -13,7 +13,7 @@ from hmlc_cli.data.codes import IMPLIED
 from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import match_classes, repeats
-from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
+from hmlc_cli.reading.cells import typed
 from hmlc_cli.reading.formats.arff.clus import read_clus_labels
 from hmlc_cli.reading.formats.arff.syntax import Arff, Attribute, parse_arff
 from hmlc_cli.reading.formats.mulan import find_label_xml, read_label_xml
@@ -22,7 +22,7 @@ from hmlc_cli.reading.named import Matrices, NamedMatrix
 from hmlc_cli.reading.opening import Source, Spec
 from hmlc_cli.reading.options import ReadOptions, Role
 from hmlc_cli.reading.selection import present_columns, select_columns
-from hmlc_cli.reading.values import Numbers, encode, refuse_stray_nan, settle
+from hmlc_cli.reading.values import Numbers
 from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
@@ -123,11 +123,8 @@ def _labels(arff: Arff, chosen: list[int], options: ReadOptions, role: Role) -> 
     def place(row: int, column: int) -> str:
         return f"{arff.name}, line {arff.lines[row]}, {names[column]!r}"
 
-    matrix = NamedMatrix(None, arff.name, None, names, oriented=True, hierarchy=hierarchy)
-    if role == "scores":
-        return replace(matrix, values=ScoreMatrix.of(refuse_stray_nan(cells, place)))
-    labels = LabelMatrix.of(settle(encode(cells, place), arff.name, options))
-    return replace(matrix, values=labels, inference=IMPLIED if hierarchy else None)
+    matrix = NamedMatrix(cells, arff.name, None, names, oriented=True, hierarchy=hierarchy)
+    return typed(replace(matrix, inference=IMPLIED if hierarchy else None), role, options, place)
 
 
 def _ids(

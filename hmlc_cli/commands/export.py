@@ -5,28 +5,23 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal, TextIO, get_args
-
-import typer
+from typing import Literal, TextIO, get_args
 
 from hmlc_cli.commands.common.console import printable
-from hmlc_cli.commands.common.options import Input, Output, finite
+from hmlc_cli.commands.common.options import Input, Output, option
 from hmlc_cli.commands.common.streams import check_binary_output, read_data, text_output
 from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.files import atomic_output
 
-if TYPE_CHECKING:
-    from hmlc_cli.writing.content import Escape
-    from hmlc_cli.writing.export import Export
-
 Format = Literal["tsv", "csv", "jsonl", "npy", "npz", "parquet", "cafa", "onnx"]
+What = Literal["scores", "labels", "truth", "features", "ids", "classes", "hierarchy"]
 
 _RANKING = ("--top", "--threshold", "--new", "--decided")  # choose among scores
 _OF_CLASSES = (*_RANKING, "--leaves", "--assigned", "--names")
 _NO_MATRIX = ("--what ids", "--what classes", "--what hierarchy")
-_NO_CLASSES = (*_NO_MATRIX, "--what features")
 _CLASHES = {
     **dict.fromkeys(("--what labels", "--what truth"), _RANKING),
     **dict.fromkeys(("--what features", "--what ids", "--what hierarchy"), _OF_CLASSES),
@@ -34,12 +29,10 @@ _CLASHES = {
     "--what classes": (*_RANKING, "--assigned"),
     "--decided": ("--threshold",),
     "--format parquet": (".gz", "--what hierarchy"),
-    "--format cafa": ("--names", *_NO_CLASSES),
+    "--format cafa": ("--names", "--what features", *_NO_MATRIX),
     "--format onnx": (
         *_OF_CLASSES,
-        *_NO_CLASSES,
-        "--what scores",
-        "--what labels",
+        *(f"--what {what}" for what in get_args(What)),
         "--long",
         "--rows",
         ".gz",
@@ -47,38 +40,28 @@ _CLASHES = {
 }
 
 
+@dataclass(frozen=True)
+class Choice:
+    """Which cells to write. Each field is one of `Export`."""
+
+    rows: RowChoice = option("all", "The rows to write.")
+    long: bool = option(False, "One line for each row and class.")
+    top: int | None = option(None, "Each row's K best classes, one a line.", "K", min=1)
+    threshold: float | None = option(None, "Labels: 1 where the score is at least T.", "T")
+    new: bool = option(False, "Only predicted labels that /labels lacks, the surest first.")
+    leaves: bool = option(False, "Only the classes that have no child.")
+    assigned: bool = option(False, "Only the most specific classes, and no ancestor that they imply.")
+    decided: bool = option(False, "Each row's answers, by the rule stored with the scores.")
+    names: bool = option(False, "Add each class's name beside its code.")
+
+
 def command(
     source: Input = "-",
     output: Output = "-",
-    what: Annotated[
-        Literal["scores", "labels", "truth", "features", "ids", "classes", "hierarchy"] | None,
-        typer.Option(help="Default: scores if there are any, else labels."),
-    ] = None,
-    format_: Annotated[
-        Format | None,
-        typer.Option("--format", help="Default: from the output's extension, else tsv."),
-    ] = None,
-    rows: Annotated[RowChoice, typer.Option(help="The rows to write.")] = "all",
-    long: Annotated[bool, typer.Option("--long", help="One line for each row and class.")] = False,
-    top: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="Each row's K best classes, one a line.")
-    ] = None,
-    threshold: Annotated[
-        float | None,
-        typer.Option(metavar="T", callback=finite, help="Labels: 1 where the score is at least T."),
-    ] = None,
-    new: Annotated[
-        bool, typer.Option("--new", help="Only predicted labels that /labels lacks, the surest first.")
-    ] = False,
-    leaves: Annotated[bool, typer.Option("--leaves", help="Only the classes that have no child.")] = False,
-    assigned: Annotated[
-        bool,
-        typer.Option("--assigned", help="Only the most specific classes, and no ancestor that they imply."),
-    ] = False,
-    decided: Annotated[
-        bool, typer.Option("--decided", help="Each row's answers, by the rule stored with the scores.")
-    ] = False,
-    names: Annotated[bool, typer.Option("--names", help="Add each class's name beside its code.")] = False,
+    what: What | None = option(None, "Default: scores if there are any, else labels."),
+    format_: Format | None = option(None, "Default: from the output's extension, else tsv."),
+    *,
+    choice: Choice,
 ) -> None:
     """Write scores, labels or features as TSV, CSV, JSON Lines, Parquet, NumPy arrays or for CAFA.
 
@@ -102,10 +85,12 @@ def command(
     form = format_ or (suffix if suffix in get_args(Format) else "tsv")
     if format_ is None and suffix in ("xlsx", "h5", "mat", "json", "bz2", "xz", "zip"):
         raise UsageError(f"export does not write .{suffix}; use .tsv, .csv, .jsonl, .parquet or .npy")
-    flags = {"--long": long, "--top": top, "--threshold": threshold is not None, "--new": new}
-    flags |= {"--leaves": leaves, "--assigned": assigned, "--decided": decided, "--names": names}
-    flags |= {f"--what {what}": bool(what), f"--format {form}": True, ".gz": output.lower().endswith(".gz")}
-    given = {flag for flag, value in flags.items() if value} | ({"--rows"} if rows != "all" else set())
+    given = {
+        f"--{name}"
+        for name, value in asdict(choice).items()
+        if value is not False and value not in (None, "all")
+    }
+    given |= {f"--what {what}", f"--format {form}", PurePath(output.lower()).suffix}
     for flag in sorted(given & _CLASHES.keys()):
         if clash := [other for other in _CLASHES[flag] if other in given]:
             raise UsageError(f"{flag} does not go with {clash[0]}; drop one of them")
@@ -120,39 +105,28 @@ def command(
             stream.write("\n".join(map(escape, text.split("\n"))) if escape else text)
         return
 
+    from hmlc_cli.writing import arrays, cafa, delimited, jsonl
     from hmlc_cli.writing.export import Export
 
     with read_data(source) as data:
         chosen = what or ("scores" if given.intersection(_RANKING) or data.has("scores") else "labels")
-        export = Export(data, chosen, rows, long, top, threshold, new, leaves, assigned, decided, names)
-        if is_binary:
+        export = Export(data, chosen, **asdict(choice))
+        if form == "parquet":
+            from hmlc_cli.writing import parquet
+
             with atomic_output(output) as file:
-                _write_binary(export, form, file)
+                parquet.write(export.table(), file)
+        elif is_binary:
+            with atomic_output(output) as file:
+                (arrays.write_npy if form == "npy" else arrays.write_npz)(export.wide(), file)
         else:
             with _text_stream(output) as stream:
-                _write_text(export, form, stream, escape)
-
-
-def _write_binary(export: "Export", form: str, file: BinaryIO) -> None:
-    from hmlc_cli.writing import arrays
-
-    if form == "parquet":
-        from hmlc_cli.writing import parquet
-
-        parquet.write(export.table(), file)
-    else:
-        (arrays.write_npy if form == "npy" else arrays.write_npz)(export.wide(), file)
-
-
-def _write_text(export: "Export", form: str, stream: TextIO, escape: "Escape") -> None:
-    from hmlc_cli.writing import cafa, delimited, jsonl
-
-    if form == "cafa":
-        cafa.write(export.lines(predictions=True), stream, escape)
-    elif form == "jsonl":
-        jsonl.write(export.table(), stream, escape)
-    else:
-        delimited.write(export.table(), stream, escape, "," if form == "csv" else "\t")
+                if form == "cafa":
+                    cafa.write(export.lines(predictions=True), stream, escape)
+                elif form == "jsonl":
+                    jsonl.write(export.table(), stream, escape)
+                else:
+                    delimited.write(export.table(), stream, escape, "," if form == "csv" else "\t")
 
 
 @contextmanager

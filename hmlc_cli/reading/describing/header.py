@@ -37,6 +37,8 @@ class HeaderRule:
         first, known = first[:_COLUMNS_JUDGED], self.options.known_folded
         if any(cell in self.options.named_columns and fold(cell) not in known for cell in first):
             return True
+        if first[0] == "id" and first[1:] and all(map(self.is_heading, first[1:])):  # as `export` writes
+            return True
         has_heading, has_code = any(map(self.is_heading, first)), any(map(_CODE.search, first))
         if not below:
             return has_heading and not has_code

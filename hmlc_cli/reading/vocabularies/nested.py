@@ -8,9 +8,8 @@ from typing import TypeGuard
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.document import assemble, from_classes, from_document
+from hmlc_cli.hierarchy.document import CLASS_FIELDS, assemble, from_classes, from_document
 from hmlc_cli.hierarchy.matching import repeats
-from hmlc_cli.hierarchy.stored import CLASS_FIELDS
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
 from hmlc_cli.reading.vocabularies.doubts import check_direction, check_spellings
 

@@ -11,7 +11,6 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.images.bands import Bands, names_files, stored_bands
 from hmlc_cli.matrices import UNKNOWN, LabelMatrix
-from hmlc_cli.progress import Progress
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.workflows.importing.parts import Part
@@ -32,23 +31,22 @@ def folder_labels(
     return replace(labels, hierarchy=Hierarchy.from_pairs(pairs, classes)) if pairs else labels
 
 
-def add_images(data: DataFile, root: Path, bands: Bands | None, pack: bool, progress: Progress) -> None:
+def add_images(data: DataFile, root: Path, bands: Bands | None, is_packed: bool) -> None:
     from hmlc_cli.images.find import find_images
-    from hmlc_cli.images.source import ImageSource, pack_images
+    from hmlc_cli.images.rows import pack
+    from hmlc_cli.images.source import ImageSource
     from hmlc_cli.images.survey import survey_images
 
     root = root.resolve()
     paths = find_images(root, data.ids)
     source = ImageSource(root, paths, bands)
-    survey_images(source, progress)
+    survey_images(source)
     data.update("images", paths, {"root": str(root), "bands": stored_bands(bands)})
-    if pack:
-        content, offsets = pack_images(source, progress=progress)
-        data.put("image_data/bytes", content)
-        data.put("image_data/offsets", offsets)
+    if is_packed:
+        pack(data, map(source.read, range(data.n_rows)), data.n_rows)
 
 
-def add_table_images(data: DataFile, parts: Sequence[Part], progress: Progress) -> None:
+def add_table_images(data: DataFile, parts: Sequence[Part]) -> None:
     """Pack the images that the tables hold as bytes, if they do."""
     columns = [part.features.images if part.features else None for part in parts]
     if all(column is None for column in columns):
@@ -58,4 +56,4 @@ def add_table_images(data: DataFile, parts: Sequence[Part], progress: Progress) 
     for part, column in zip(parts, columns, strict=True):
         if column is None or column.null_count:
             raise HmlcError(f"{part.matrices[-1].source} has rows with no image; give each one, or remove it")
-    put_packed(data, data.ids, (cell.as_py() for column in columns for cell in column or ()), progress)
+    put_packed(data, data.ids, (cell.as_py() for column in columns for cell in column or ()))

@@ -12,7 +12,6 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import UsageError, check_choice
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.images.bands import parse_bands
-from hmlc_cli.progress import Progress, silent
 from hmlc_cli.reading.opening import encodings
 from hmlc_cli.reading.options import Meaning
 from hmlc_cli.reading.read import options_from_flags, read_scores
@@ -52,7 +51,6 @@ def read(
     test_zeros: Meaning | None = None,
     descendants: Meaning | None = None,
     encoding: str | Sequence[str] | None = None,
-    progress: Progress = silent,
     **flags: Any,
 ) -> DataFile:
     """Read files into a data file in memory. The keywords are the flags of `hmlc import`.
@@ -120,9 +118,9 @@ def read(
     if names:
         name_classes(data, names, renames)
     if images is None:
-        add_table_images(data, parts, progress)
+        add_table_images(data, parts)
     else:
-        add_images(data, Path(images), chosen, pack, progress)
+        add_images(data, Path(images), chosen, pack)
     if predicted is not None:
         add_scores(data, predicted, renames, build.stays_sparse([predicted], data, 8, options))
     build.summarise(data)

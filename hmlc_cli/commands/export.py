@@ -22,6 +22,7 @@ What = Literal["scores", "labels", "truth", "features", "ids", "classes", "hiera
 _RANKING = ("--top", "--threshold", "--new", "--decided")  # choose among scores
 _OF_CLASSES = (*_RANKING, "--leaves", "--assigned", "--names")
 _NO_MATRIX = ("--what ids", "--what classes", "--what hierarchy")
+_ANY_PART = [f"--what {what}" for what in get_args(What)]
 _CLASHES = {
     **dict.fromkeys(("--what labels", "--what truth"), _RANKING),
     **dict.fromkeys(("--what features", "--what ids", "--what hierarchy"), _OF_CLASSES),
@@ -30,13 +31,7 @@ _CLASHES = {
     "--decided": ("--threshold",),
     "--format parquet": (".gz", "--what hierarchy"),
     "--format cafa": ("--names", "--what features", *_NO_MATRIX),
-    "--format onnx": (
-        *_OF_CLASSES,
-        *(f"--what {what}" for what in get_args(What)),
-        "--long",
-        "--rows",
-        ".gz",
-    ),
+    "--format onnx": (*_OF_CLASSES, *_ANY_PART, "--long", "--rows", ".gz"),
 }
 
 
@@ -85,11 +80,8 @@ def command(
     form = format_ or (suffix if suffix in get_args(Format) else "tsv")
     if format_ is None and suffix in ("xlsx", "h5", "mat", "json", "bz2", "xz", "zip"):
         raise UsageError(f"export does not write .{suffix}; use .tsv, .csv, .jsonl, .parquet or .npy")
-    given = {
-        f"--{name}"
-        for name, value in asdict(choice).items()
-        if value is not False and value not in (None, "all")
-    }
+    flags = asdict(choice) | {"rows": choice.rows != "all", "threshold": choice.threshold is not None}
+    given = {f"--{name}" for name, value in flags.items() if value}
     given |= {f"--what {what}", f"--format {form}", PurePath(output.lower()).suffix}
     for flag in sorted(given & _CLASHES.keys()):
         if clash := [other for other in _CLASHES[flag] if other in given]:

@@ -36,7 +36,6 @@ def attach_hierarchy(
     all_leaves: bool = False,
     descendants: Meaning | None = None,
     written: CellMatrix | None = None,
-    is_settled: bool = False,
 ) -> None:
     """Give a data file a hierarchy, in place of any it has, and add the derived classes to its labels.
 
@@ -70,7 +69,7 @@ def attach_hierarchy(
     positions[own] = fit.positions(matched)
     derived = np.arange(len(matched)) >= len(used) + len(spare)
     given = carried_labels(data, positions, derived, data.n_rows)
-    is_first = not (is_settled or data.has("hierarchy") or has_implied_ancestors(data))
+    is_first = not (data.has("hierarchy") or has_implied_ancestors(data))
     if "truth" in given and (descendants or is_first):
         unsaid = unsaid_cells(given["truth"].values, matched, whole, descendants)
         if unsaid is not None:

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import Classes, match_classes, move_columns
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
-from hmlc_cli.matrices.csr import moves
 from hmlc_cli.resources import require_memory
 
 if TYPE_CHECKING:
@@ -77,18 +75,3 @@ def _mostly_reach_leaves(nodes: NDArray, row_counts: NDArray, vocabulary: Hierar
     is_one_path = np.mean(row_counts[row_counts > 0] == 1) >= _ONE_PATH_ROWS
     nodes = nodes[~(vocabulary.is_leaf & vocabulary.is_root)[nodes]]
     return bool(np.mean(~vocabulary.is_leaf[nodes]) < (0.5 if is_one_path else _MOST_INNER_LABELS))
-
-
-def settle_descendants(
-    labels: LabelMatrix, classes: Classes, hierarchy: Hierarchy, meaning: Meaning | None, written: CellMatrix
-) -> LabelMatrix:
-    """`attach_hierarchy` now does this."""
-    names = classes.names if isinstance(classes, Hierarchy) else classes
-    match = match_classes(classes, hierarchy, renames={name: name for name in names if name.isdecimal()})
-    own = hierarchy.down_to([hierarchy.names[node] for node in match.positions if node >= 0])
-    columns = np.array([own.index[hierarchy.names[n]] if n >= 0 else -1 for n in match.positions], np.intp)
-    unsaid = unsaid_cells(move_columns(labels, columns, len(own)), own, hierarchy, meaning)
-    if unsaid is None:
-        return labels
-    unsaid = CellMatrix.of(unsaid.as_csr() @ moves(columns, len(own)).T, False)
-    return labels.filled(unsaid & (labels == 0) & ~written, UNKNOWN)

@@ -17,7 +17,6 @@ from hmlc_cli.matrices import CellMatrix
 
 if TYPE_CHECKING:
     from hmlc_cli.data.columns import Columns
-    from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.data.provenance import Provenance
     from hmlc_cli.reading.table import Stated
 
@@ -142,26 +141,6 @@ def orient(
             "without names on both sides to match by, the sizes must agree"
         )
     return replace(matrix, oriented=True)
-
-
-def joined_provenance(
-    matrix: NamedMatrix, data: DataFile, rows: NDArray[np.intp], columns: NDArray[np.intp] | None = None
-) -> Provenance:
-    """The labels behind a matrix, once the rows and classes of `data` are matched to these of its own."""
-    from hmlc_cli.data.provenance import Provenance
-    from hmlc_cli.data.row_keys import RowKeys
-
-    if not matrix.provenance:
-        return Provenance()
-
-    ids, classes = _spellings(matrix.ids, data.ids, rows), _spellings(matrix.names, data.classes, columns)
-    return matrix.provenance.renamed(ids, classes).arriving(RowKeys.of(data))
-
-
-def _spellings(theirs: list[str] | None, ours: list[str], found: NDArray[np.intp] | None) -> dict[str, str]:
-    if theirs is None or found is None:
-        return {}
-    return {theirs[at]: name for at, name in zip(found.tolist(), ours, strict=True) if at >= 0}
 
 
 def _fits(names: list[str] | None, length: int, expected: int | Sequence[str] | None) -> bool:

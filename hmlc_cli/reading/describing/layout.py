@@ -47,7 +47,8 @@ def hold_names(found: Description, columns: list[Column]) -> bool:
     numbers = [column for column in columns if column.is_number and column.given]
     has_text, levels = not all(column.is_number for column in columns), headed_levels(columns)
     if not numbers:
-        return has_text or not found.body.header or all(column.is_about_classes for column in columns)
+        are_blank = all(c.is_about_classes and (found.text or not any(c.sample)) for c in columns)
+        return has_text or are_blank or not found.body.header
     values = ("fractions", "numbers") if found.role == "scores" else ("fractions",)
     if any(column.is_class or column.kind in values for column in numbers):
         return False

@@ -66,7 +66,7 @@ def vectors(column: Column) -> NDArray:
     else:
         lists = [[] if is_missing(cell) else vector(cell) for cell in column.words.words]
         rows, items = numbers_in(column, column.words, lists, None if table.is_named else Numbers("point"))
-        lengths = np.bincount(rows, minlength=len(table))
+        lengths = np.bincount(rows, minlength=len(table)).astype(float)
     is_given = lengths > 0
     width = int(lengths[is_given.argmax()])
     if (is_ragged := is_given & (lengths != width)).any():

@@ -6,22 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import SPLIT_NAMES, TEST, TRAIN, VAL
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.descendants import settle_descendants
+from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import match, match_classes, repeats
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.reading.named import NamedMatrix, orient
 from hmlc_cli.reading.opening import Spec, open_source
-from hmlc_cli.reading.options import Meaning, ReadOptions
+from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_names
 from hmlc_cli.reading.values import is_integer
 from hmlc_cli.resources import memory_limit
 from hmlc_cli.workflows.importing.parts import Part
-from hmlc_cli.workflows.importing.scores import only_predicted
+from hmlc_cli.workflows.other_scores import given_classes, laid_over
 
 log = logging.getLogger(__name__)
 
@@ -114,8 +115,21 @@ def all_classes(
         return _classes_of([scores]) if scores else []
     classes = _classes_of(labels)
     if scores and all(matrix.listed for matrix in labels):
-        classes += only_predicted(scores, classes, hierarchy, renames)
+        classes += _only_predicted(scores, classes, hierarchy, renames)
     return classes
+
+
+def _only_predicted(
+    scores: NamedMatrix, classes: list[str], hierarchy: Hierarchy | None, renames: Mapping[str, str]
+) -> list[str]:
+    """The classes that a list of labels never names, so that predicting them counts as a mistake."""
+    is_extra = match_classes(scores.classes, classes, scores.source, "the labels", renames).positions < 0
+    if hierarchy is not None:
+        nodes = match_classes(classes, hierarchy, "the labels", renames=renames).positions
+        theirs = match_classes(scores.classes, hierarchy, scores.source, renames=renames).positions
+        is_extra &= ~np.isin(theirs, hierarchy.with_ancestors(nodes[nodes >= 0].tolist()))
+    names = scores.names or []
+    return [names[at] for at in np.flatnonzero(is_extra)] if scores.listed or not is_extra.all() else []
 
 
 def _classes_of(matrices: Sequence[NamedMatrix]) -> list[str]:
@@ -144,7 +158,7 @@ def carried_hierarchy(labels: list[NamedMatrix]) -> Hierarchy | None:
     return Hierarchy.from_pairs(pairs, [name for each in carried for name in each.names], carried[0].info)
 
 
-def stays_sparse(matrices: list[NamedMatrix], data: DataFile, cell_bytes: int, options: ReadOptions) -> bool:
+def _stays_sparse(matrices: list[NamedMatrix], data: DataFile, cell_bytes: int, options: ReadOptions) -> bool:
     """Only listed cells are stored for those who ask, for text, and where all would not fit in memory."""
     if options.sparse or any(matrix.is_sparse_file for matrix in matrices):
         return True
@@ -158,35 +172,26 @@ def stays_sparse(matrices: list[NamedMatrix], data: DataFile, cell_bytes: int, o
     return False
 
 
-def add_labels(
-    data: DataFile,
-    parts: list[Part],
-    hierarchy: Hierarchy | None,
-    renames: Mapping[str, str],
-    descendants: Meaning | None,
-    options: ReadOptions,
-) -> None:
+def add_labels(data: DataFile, parts: list[Part], options: ReadOptions) -> CellMatrix:
+    """Returns the cells that a list calls negative in so many words."""
     labelled = [part for part in parts if part.labels is not None]
     labels = [part.labels for part in parts if part.labels is not None]
     if titles := {name: title for matrix in labels for name, title in (matrix.titles or {}).items() if title}:
         data.put_vocabulary(Hierarchy(data.classes).titled(titles))
     blocks = [_over_classes(part, data.classes, part is parts[0], options) for part in parts]
     truth, inference = LabelMatrix.stack(blocks), labels[0].inference
-    # Clus's rows give their most specific classes, and a data file's were settled when it was made.
-    if hierarchy is not None and (descendants or inference is None):
-        written = [  # the cells that a list calls negative in so many words
-            CellMatrix.of(block.cells_of(NEGATIVE), False)
-            if part.labels and part.labels.listed
-            else CellMatrix.empty(block.shape, np.False_)
-            for part, block in zip(parts, blocks, strict=True)
-        ]
-        spelled = data.hierarchy().renamed(renames) if titles else [renames.get(c, c) for c in data.classes]
-        truth = settle_descendants(truth, spelled, hierarchy, descendants, CellMatrix.stack(written))
-    truth = truth.held_as(stays_sparse(labels, data, 4, options))
+    truth = truth.held_as(_stays_sparse(labels, data, 4, options))
     is_complete = options.classes is None and labelled[-1].absent_label == NEGATIVE
     listed = {"listed": True} if is_complete and all(matrix.listed for matrix in labels) else {}
     data.set_codes("truth", truth, {**(inference or {}), **listed})
     data.set_codes("labels", truth.fill_rows(data.split() == TEST, UNKNOWN), inference)
+    written = [
+        CellMatrix.of(block.cells_of(NEGATIVE), False)
+        if part.labels and part.labels.listed
+        else CellMatrix.empty(block.shape, np.False_)
+        for part, block in zip(parts, blocks, strict=True)
+    ]
+    return CellMatrix.stack(written)
 
 
 def _over_classes(part: Part, classes: list[str], is_first: bool, options: ReadOptions) -> LabelMatrix:
@@ -205,6 +210,20 @@ def _over_classes(part: Part, classes: list[str], is_first: bool, options: ReadO
     if found.extra:
         log.warning("%s; left them out", found.message())
     return found.take(labels.values, None if labels.listed else UNKNOWN)
+
+
+def add_scores(data: DataFile, matrix: NamedMatrix, renames: Mapping[str, str], options: ReadOptions) -> None:
+    def as_float32(values: NDArray) -> NDArray[np.float32]:
+        """Minus infinity stays, as the mark of a class that was not predicted."""
+        largest = np.finfo(np.float32).max
+        return np.where(values == -np.inf, values, values.clip(-largest, largest)).astype(np.float32)
+
+    scores = laid_over(
+        replace(matrix, values=matrix.values.map(as_float32)), data, given_classes(data), renames
+    )
+    attrs = {"method": "import", **(scores.record or Provenance()).store(data)}
+    values = scores.values.held_as(_stays_sparse([matrix], data, 8, options))
+    data.update("scores", values, attrs | ({"listed": True} if matrix.listed else {}))
 
 
 def summarise(data: DataFile) -> None:

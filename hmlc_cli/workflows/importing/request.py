@@ -22,7 +22,6 @@ from hmlc_cli.workflows.importing import build
 from hmlc_cli.workflows.importing.features import add_inputs
 from hmlc_cli.workflows.importing.images import add_images, add_table_images, folder_labels
 from hmlc_cli.workflows.importing.parts import Files, Part, read_parts
-from hmlc_cli.workflows.importing.scores import add_scores
 
 File = str | os.PathLike[str] | None
 
@@ -108,13 +107,14 @@ def read(
     vocabulary = given or build.carried_hierarchy(labelled)
     if descendants and vocabulary is None:
         raise UsageError("--descendants needs --hierarchy, to know what lies under a class")
-    if labelled and (found or images is None):
-        build.add_labels(data, parts, vocabulary, renames, descendants, options)
+    written = build.add_labels(data, parts, options) if labelled and (found or images is None) else None
     add_inputs(data, parts)
     if options.text and not data.has("text"):
         raise UsageError("--text found no text; give the file that has it as TABLE or --features")
     if vocabulary is not None:
-        attach_hierarchy(data, vocabulary, renames, is_settled=True)
+        if labelled and labelled[0].inference is not None:  # Clus's rows and a data file's are settled
+            descendants = descendants or "negative"
+        attach_hierarchy(data, vocabulary, renames, descendants=descendants, written=written)
     if names:
         name_classes(data, names, renames)
     if images is None:
@@ -122,7 +122,7 @@ def read(
     else:
         add_images(data, Path(images), chosen, pack)
     if predicted is not None:
-        add_scores(data, predicted, renames, build.stays_sparse([predicted], data, 8, options))
+        build.add_scores(data, predicted, renames, options)
     build.summarise(data)
     return data
 

@@ -1,7 +1,5 @@
 """Any method as a scikit-learn estimator."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Sequence
@@ -37,7 +35,6 @@ from hmlc_cli.workflows.scoring.api import auprc, unnamed_classes
 from hmlc_cli.workflows.training import train
 
 NUMBERS: dict[str, Any] = {"accept_sparse": "csr", "dtype": np.float32, "ensure_all_finite": "allow-nan"}
-WISHES = ("aim", "paths", "precision", "recall", "confidence")
 ENCODED = (
     "Y holds a 2. If cross_val_predict(method='predict_proba') renumbered the unknown labels, "
     "call it with Classifier(threshold=None) and no `method`, which gives the same scores"
@@ -92,8 +89,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             hierarchy = load_hierarchy(os.fspath(hierarchy))
         inputs = self._first_inputs(X)
         check_consistent_length(inputs.ids, y)
-        ids, y = _ids(X, y, len(inputs)), _in_order_of(X, y)
-        self.classes_, labels, self._one_of = self._targets(y, hierarchy)
+        ids = frames.row_names(X) or frames.row_names(y) or []
+        ids = ids if len(set(ids)) == len(inputs) else inputs.ids
+        self.classes_, labels, self._one_of = self._targets(_in_order_of(X, y), hierarchy)
         data = replace(inputs, name="the training data", ids=ids, named=True).as_file(self._names)
         data.set_codes("labels", labels)
         if hierarchy is not None:
@@ -101,10 +99,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._label_type = np.dtype(int) if frames.is_frame(y) or sparse.issparse(y) else np.asarray(y).dtype
         wishes.setdefault("paths", "one" if self._one_of else "auto")
         self._adopt(train(data, learner, Runtime(), aim=Aim(**wishes)))
-        columns = json.dumps(self.classes_.tolist(), default=str)
-        self.trained_.file.put(
-            "columns", columns, {"one_of": self._one_of, "follows_rule": self.threshold == "stored"}
-        )
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
@@ -152,13 +146,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, path: StrPath) -> None:
         """Write the model file that `hmlc predict` and `load_model` read."""
         check_is_fitted(self)
+        about = {"one_of": self._one_of, "follows_rule": self.threshold == "stored"}
+        self.trained_.file.put("columns", json.dumps(self.classes_.tolist(), default=str), about)
         self.trained_.file.save(path)
 
     def _is_wish(self, key: str, value: Any) -> bool:
         """Whether a keyword is for the decision rule. A method's own setting of that name comes first."""
         if key == "precision":  # MAPLE's is a word, such as bf16
             return not isinstance(value, str)
-        return key in WISHES and key not in declared(learner_class(self.method))
+        return key in vars(Aim()) and key not in declared(learner_class(self.method))
 
     @property
     def _names(self) -> list[str]:
@@ -232,22 +228,17 @@ def load_model(path: StrPath) -> Classifier:
     """A model file of any method, as a fitted `Classifier`."""
     with ModelFile.open(path) as opened:
         trained: Trained = from_bytes(opened.to_bytes(), opened.name)
-    file, count = trained.file, trained.feature_count
-    follows_rule = trained.rule.promise or file.attrs("columns").get("follows_rule")
-    model = Classifier(
-        file.kind, trained.hierarchy, None, "stored" if follows_rule else 0.5, **trained.settings
-    )
-    model._label_type = np.dtype(int)
-    model._one_of = bool(file.attrs("columns").get("one_of"))
-    columns = json.loads(file.read_strings("columns")[0]) if file.has("columns") else trained.hierarchy.names
-    model.classes_ = np.array(
-        columns, dtype=object if any(isinstance(name, str) for name in columns) else None
-    )
+    file, about = trained.file, trained.file.attrs("columns")
+    threshold: Any = "stored" if trained.rule.promise or about.get("follows_rule") else 0.5
+    model = Classifier(file.kind, trained.hierarchy, None, threshold, **trained.settings)
+    classes = json.loads(file.read_strings("columns")[0]) if file.has("columns") else trained.hierarchy.names
+    model.classes_ = np.array(classes, object if any(isinstance(name, str) for name in classes) else None)
+    model._label_type, model._one_of = np.dtype(int), bool(about.get("one_of"))
     model._adopt(trained)
-    if count is not None:
-        model.n_features_in_ = count
-    if file.has("feature_names"):
-        model.feature_names_in_ = np.array(file.read_strings("feature_names"), dtype=object)
+    if trained.feature_count is not None:
+        model.n_features_in_ = trained.feature_count
+    if trained.columns.features:
+        model.feature_names_in_ = np.array(trained.columns.feature_names, dtype=object)
     return model
 
 
@@ -258,9 +249,8 @@ def _as_inputs(features: Any, texts: list[str] | None, columns: Columns) -> Inpu
 
 def _has_words_or_dates(frame: Any) -> bool:
     """Whether a frame of pandas or Polars has a column of anything but numbers and truth values."""
-    return not all(
-        str(kind).lower().startswith(("int", "uint", "float", "bool", "sparse")) for kind in frame.dtypes
-    )
+    numeric = ("int", "uint", "float", "bool", "sparse")
+    return not all(str(kind).lower().startswith(numeric) for kind in frame.dtypes)
 
 
 def _texts(X: Any) -> list[str] | None:
@@ -280,15 +270,9 @@ def _in_order_of(X: Any, y: Any) -> Any:
     """A frame or series of labels with its rows in the order of X's index, if both have one."""
     ours, theirs = frames.row_names(X), frames.row_names(y)
     if (
-        ours is None
-        or theirs is None
+        not (ours and theirs)
         or ours == theirs
-        or (frames.is_numbering(ours) and not set(ours) & set(theirs))
+        or (frames.is_numbering(ours) and set(ours).isdisjoint(theirs))
     ):
         return y
     return y.iloc[frames.positions(theirs, ours, "Y", "row")]
-
-
-def _ids(X: Any, y: Any, count: int) -> list[str]:
-    names = frames.row_names(X) or frames.row_names(y) or []
-    return names if len(set(names)) == count else [str(row) for row in range(count)]

@@ -4,33 +4,27 @@ import json
 import os
 import stat
 import sys
-from contextlib import ExitStack
-from typing import Annotated, Literal
-
-import typer
+from contextlib import nullcontext
+from typing import Literal
 
 from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.images import Device
-from hmlc_cli.commands.common.options import ImageRoot, Output, check_inputs
+from hmlc_cli.commands.common.options import ImageRoot, Output, argument, option
 from hmlc_cli.commands.common.streams import read_data, text_output
-from hmlc_cli.files import check_writable
+from hmlc_cli.commands.common.training import NewRows
 
 
 def command(
-    id_: Annotated[str, typer.Option("--id", metavar="ID", help="The row.")],
-    class_: Annotated[str, typer.Option("--class", metavar="NAME", help="The class, by its code or name.")],
-    source: Annotated[
-        str | None, typer.Argument(metavar="DATA", help="The data file with the row; - reads stdin.")
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A model file. A file from solve-mlmg needs none.")
-    ] = None,
+    source: str | None = argument(None, "The row's data file, or whatever `hmlc predict` takes.", "DATA"),
     output: Output = "-",
-    style: Annotated[Literal["table", "json"], typer.Option("--format", help="The layout.")] = "table",
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="Lines of each kind in the table.")] = 5,
-    grid: Annotated[
-        int, typer.Option(min=2, max=32, metavar="N", help="Cut an image into N x N regions.")
-    ] = 4,
+    *,
+    id_: str = option(..., "The row.", "ID"),
+    class_: str = option(..., "The class, by its code or name.", "NAME"),
+    model: str | None = option(None, "A model file. A file from solve-mlmg needs none.", "FILE"),
+    format_: Literal["table", "json"] = option("table", "The layout."),
+    top: int = option(5, "Lines of each kind in the table.", "N", min=1),
+    grid: int = option(4, "Cut an image into N x N regions.", "N", min=2, max=32),
+    table: NewRows,
     image_root: ImageRoot = None,
     device: Device = "auto",
 ) -> None:
@@ -46,31 +40,26 @@ def command(
     Examples:
       hmlc example digits | hmlc knn-graph | hmlc solve-mlmg | hmlc explain --id digits-1200 --class three
     """
-    if source is None and (model is None or (model != "-" and _is_fed())):
-        source = "-"
-    check_inputs(source, model)
-    check_writable(output)
-    from hmlc_cli.curation.explaining import report
     from hmlc_cli.curation.explaining.explain import explain, explain_solved
+    from hmlc_cli.curation.explaining.report import as_table
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.learners.stored import Trained
 
-    with ExitStack() as opened:
-        data = None if source is None else opened.enter_context(read_data(source))
-        if model is None:
-            assert data is not None
+    if model is None:
+        with read_data(source or "-") as data:
             found = explain_solved(data, id_, class_)
-        else:
-            runtime = Runtime(device, image_root=image_root, stages=console.progress)
-            found = explain(
-                Trained(opened.enter_context(ModelFile.open(model))), data, id_, class_, runtime, grid
-            )
+    else:
+        source = source or ("-" if model != "-" and _is_fed() else None)
+        with ModelFile.open(model) as file:
+            trained, runtime = Trained(file), Runtime(device, image_root=image_root)
+            with table.open([source], trained) if source else nullcontext() as rows:
+                found = explain(trained, rows, id_, class_, runtime, grid)
     with text_output(output) as text:
-        if style == "json":
-            text.write(json.dumps(report.as_json(found), indent=2) + "\n")
+        if format_ == "json":
+            text.write(json.dumps(found, indent=2) + "\n")
         else:
-            text.writelines(f"{console.printable(line)}\n" for line in report.as_table(found, top))
+            text.writelines(f"{console.printable(line)}\n" for line in as_table(found, top))
 
 
 def _is_fed() -> bool:

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.curation.evidence import Evidence
 from hmlc_cli.curation.findings import KINDS, Findings, as_chances, least_sure
 from hmlc_cli.curation.forgotten import forgotten_tags
-from hmlc_cli.curation.from_inputs import learn_from_inputs, usable_inputs
+from hmlc_cli.curation.from_inputs import gather_evidence, usable_inputs
 from hmlc_cli.curation.tags import Tags
 from hmlc_cli.curation.wrong import WrongTags, wrong_tags
 from hmlc_cli.data.codes import TEST
@@ -67,7 +66,7 @@ def audit(
         log.info(
             "with no features, text, images, graph or --scores, each label is judged by its row's others"
         )
-    evidence = Evidence(tags, learn_from_inputs(inputs, tags.by_group, chances, seed, runtime))
+    evidence = gather_evidence(tags, inputs, chances, seed)
 
     rng, found = np.random.default_rng(seed), {}
     wrong = wrong_tags(evidence, rng)

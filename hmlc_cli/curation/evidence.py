@@ -4,7 +4,7 @@ A *slot* is a row with one of its tags taken out, or with none. The tags that re
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import logit
 
-from hmlc_cli.curation.from_inputs import FromInputs
 from hmlc_cli.curation.tags import Tags, marks
 from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.matrices.csr import only_cells, rows_of
@@ -42,13 +41,16 @@ NOTHING = -1  # what is taken out of a whole row
 
 @dataclass(frozen=True)
 class Evidence:
+    """The `neighbors` and the `scores` have a line for each group of copies."""
+
     tags: Tags
-    inputs: FromInputs  # with a line for each group of copies
+    neighbors: list[csr_array]  # for each kind of input, each row's nearest others, by their places from 1
+    scores: list[ScoreMatrix]  # each a model's chance for every cell, roughly from 0 to 1
 
     @cached_property
     def before_review(self) -> "Evidence":
         """With the mended mistakes put back, to learn from: without them the rest would seem too rare."""
-        return Evidence(self.tags.before_review, self.inputs) if self.tags.mended.nnz else self
+        return replace(self, tags=self.tags.before_review) if self.tags.mended.nnz else self
 
     @cached_property
     def frequency(self) -> Floats:
@@ -67,15 +69,15 @@ class Evidence:
     @cached_property
     def likeliest(self) -> list[csr_array]:
         """Each group's best classes, by each model."""
-        best = (scores.top(2 * SHORTLIST).stored for scores in self.inputs.scores)
+        best = (scores.top(2 * SHORTLIST).stored for scores in self.scores)
         return [only_cells(cells, cells.data > 0) for cells in best]
 
     @cached_property
     def similar(self) -> csr_array:
         """For each group, the few others that a reviewer is told of. The nearest has the highest value."""
-        if not self.inputs.neighbors:
+        if not self.neighbors:
             return csr_array((len(self.tags.firsts),) * 2, dtype=np.float32)
-        places = self.inputs.neighbors[0]
+        places = self.neighbors[0]
         return largest(with_values(places, 1 / places.data), SIMILAR_ROWS)
 
     def slots(self, lines: NDArray[np.intp], taken: NDArray[np.integer] | int = NOTHING) -> Iterator["Slots"]:
@@ -116,7 +118,7 @@ class Slots:
         """For each kind of input: the nearest rows' tags, and again with weight for sharing the company."""
         tags, votes = self.evidence.tags.by_group, []
         telling = with_values(self.company, self.evidence.rarity[self.company.indices])
-        for neighbors in self.evidence.inputs.neighbors:
+        for neighbors in self.evidence.neighbors:
             near = neighbors[self.groups]
             shared = products_at(telling, tags, near)
             shared -= spread(reduce_rows(np.maximum, shared, near), near)
@@ -131,7 +133,7 @@ class Slots:
         """The classes that are likeliest to fill each slot."""
         evidence, tags = self.evidence, self.evidence.tags
         proposals = [*self.votes, *(best[self.groups] for best in evidence.likeliest)]
-        if not evidence.inputs.scores:
+        if not evidence.scores:
             # Less the row's own share, or the tag that was taken out would propose itself.
             shares = with_values(self.company, 1 / np.maximum(tags.counts[self.company.indices], 1))
             seen, own = shares @ evidence.together, shares.multiply(self.counted).sum(axis=1)
@@ -158,13 +160,13 @@ class Slots:
             return np.arcsinh(chances / ((usual + 0.0005) * unit))
 
         votes = [values_at(each, cells) for each in self.votes]
-        scores = [self._at(each, cells) for each in evidence.inputs.scores]
+        scores = [self._at(each, cells) for each in evidence.scores]
         support = self._keeping_company(cells) + [lift(shares, 0.1) for shares in votes]
         for chances in scores:
             support += [lift(chances, 0.5), chances.clip(-0.2, 1.2), logit(chances.clip(1e-4, 1 - 1e-4))]
         of_row = [np.log1p(size), size == 0, *np.zeros((2, len(size)))]
         if scores:
-            total = reduce_rows(np.add, self._at(evidence.inputs.scores[0], self.company), self.company)
+            total = reduce_rows(np.add, self._at(evidence.scores[0], self.company), self.company)
             best = evidence.likeliest[0][self.groups]
             of_row[2:] = total / np.maximum(size, 1), reduce_rows(np.maximum, best.data, best)
         breadth = np.log((tags.closed_counts + 1) / (tags.counts + 1))

@@ -1,12 +1,14 @@
 """What a row's inputs say about its classes, learned from the other rows alone."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from hmlc_cli.curation.evidence import Evidence
+from hmlc_cli.curation.tags import Tags
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.provenance import FITTED, Provenance
 from hmlc_cli.graph.index import RowIndex
@@ -30,12 +32,6 @@ MOST_KERNEL_CELLS = 20_000_000
 FEWEST_ROWS = 3
 
 
-@dataclass(frozen=True)
-class FromInputs:
-    neighbors: list[csr_array]  # for each kind of input, each row's nearest others, by their places from 1
-    scores: list[ScoreMatrix]  # each a model's chance for every cell, roughly from 0 to 1
-
-
 def usable_inputs(data: DataFile, rows: NDArray[np.intp], embed: bool, runtime: Runtime) -> Inputs:
     """Those that have not seen the labels. If there are none, it may `embed` the images."""
     inputs = Inputs.of(data, ("features", "text", "graph"))[rows]
@@ -46,55 +42,47 @@ def usable_inputs(data: DataFile, rows: NDArray[np.intp], embed: bool, runtime: 
         inputs = replace(inputs, features=None)
     if inputs.kinds or not (embed and data.has("images")):
         return inputs
-    from hmlc_cli.maple.launch.devices import require_extra, visible_devices
+    from hmlc_cli.maple.launch.devices import require_extra
 
     require_extra()
-    from hmlc_cli.maple import inference
-    from hmlc_cli.workflows.embedding import Embedder
+    from hmlc_cli.workflows.embedding import default_features
 
     log.info("embedding the images; `hmlc embed` does that once for all audits")
-    with runtime.stages("embedding") as progress:
-        how = inference.Runtime(visible_devices(runtime.device), progress=progress)
-        return replace(inputs, features=Embedder().features(data, rows, how, runtime.image_root)[0])
+    return replace(inputs, features=default_features(data, rows, runtime))
 
 
-def learn_from_inputs(
-    inputs: Inputs, tags: csr_array, given_scores: ScoreMatrix | None, seed: int, runtime: Runtime
-) -> FromInputs:
-    """No row may be a copy of another. `given_scores` take the place of the models that are fitted here."""
-    neighbors, scores = [], []
-    (n, m), features = tags.shape, inputs.features
+def gather_evidence(tags: Tags, inputs: Inputs, given: ScoreMatrix | None, seed: int) -> Evidence:
+    """From the inputs of each group of copies. `given` scores take the place of the models fitted here."""
+    neighbors, scores, labels = [], [] if given is None else [given], tags.by_group
+    (n, m), features = labels.shape, inputs.features
     if n < FEWEST_ROWS:
-        return FromInputs([], [] if given_scores is None else [given_scores])
+        return Evidence(tags, [], scores)
     records = [] if inputs.text is None else [Records(texts=inputs.text)]
     is_dense = isinstance(features, np.ndarray)
     if features is not None and (is_dense or n * features.shape[1] <= MOST_KERNEL_CELLS):
         features = inputs.checked_features()
         scaling = Scaling.fit(features, "standard" if is_dense else "l2", impute=True)
         if n * m <= MOST_KERNEL_CELLS:
-            with runtime.stages("fitting"):
-                targets = Targets.of(tags.astype(np.int8).toarray())
-                scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
-                choice = choose_kernels(features, targets, scalings, 2, seed)[0]
-                if given_scores is None:
-                    scores.append(ScoreMatrix.of(fit_kernel(features, targets, choice, seed)[1]))
+            targets = Targets.of(labels.astype(np.int8).toarray())
+            scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
+            choice = choose_kernels(features, targets, scalings, 2, seed)[0]
+            if given is None:
+                scores.append(ScoreMatrix.of(fit_kernel(features, targets, choice, seed)[1]))
             scaling = choice.scaling
         neighbors.append(_nearest_points(scaling.apply(features), seed))
     elif features is not None:
         records.append(Records(features=inputs.checked_features("none", impute=False)))
     for part in records:
-        with runtime.stages("finding similar rows"):
-            index = RowIndex(Vectoriser.fit(part).transform(part)[0])
-            cosines = _nearest_records(index)
-            if given_scores is None:
-                scores.append(_local_ridge(index, cosines, tags))
-        neighbors.append(_places(cosines))
+        index = RowIndex(Vectoriser.fit(part).transform(part)[0])
+        neighbors.append(_places(cosines := _nearest_records(index)))
+        if given is None:
+            scores.append(_local_ridge(index, cosines, labels))
     if graph := inputs.graph:
         # Each of several networks also votes by itself, so that a useless one can be given no weight.
         for weights in [graph.weights, *(graph.networks.values() if len(graph.networks) > 1 else ())]:
             ties = weights[inputs.rows][:, inputs.rows]
             neighbors.append(_places(largest(with_values(ties, ties.data), NEIGHBORS)))
-    return FromInputs(neighbors, scores if given_scores is None else [given_scores])
+    return Evidence(tags, neighbors, scores)
 
 
 def _nearest_points(points: Features, seed: int) -> csr_array:

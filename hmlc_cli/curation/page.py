@@ -112,7 +112,7 @@ def _facts(findings: Findings, evidence: Evidence) -> Iterator[dict[str, Any]]:
     closed = tags.closed[tags.firsts]
     together = (tags.by_group.T.tocsr() @ closed).sorted_indices()
     groups = tags.groups[np.searchsorted(tags.rows, findings.rows)]
-    scores = [each.at(groups, findings.columns).clip(0, 1) for each in evidence.inputs.scores]
+    scores = [each.at(groups, findings.columns).clip(0, 1) for each in evidence.scores]
     for at, (group, column, *similar) in enumerate(
         zip(groups, findings.columns, *findings.similar(), strict=True)
     ):

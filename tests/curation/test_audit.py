@@ -4,12 +4,10 @@ import re
 import numpy as np
 import pytest
 
-from hmlc_cli.curation.evidence import Evidence
-from hmlc_cli.curation.from_inputs import learn_from_inputs
+from hmlc_cli.curation.from_inputs import gather_evidence
 from hmlc_cli.curation.tags import Tags
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.matrices import cell_matrix
 from tests.curation.files import LEAVES, PAIRS, collection, features_of, table, true_tags, write_scores
@@ -254,8 +252,8 @@ def test_the_evidence_for_a_cell_ignores_its_label(tmp_path):
         collection(tmp_path / "a.h5", labels, features=features_of(TRUE))
         with DataFile.open(tmp_path / "a.h5") as data:
             tags = Tags.of(data, np.arange(len(labels)), np.arange(len(labels)))
-            inputs = learn_from_inputs(Inputs.of(data, ["features"]), tags.given, None, 0, Runtime())
-        (slot,) = Evidence(tags, inputs).slots(np.array([row]), column)
+            evidence = gather_evidence(tags, Inputs.of(data, ["features"]), None, 0)
+        (slot,) = evidence.slots(np.array([row]), column)
         tables.append(slot.table(slot.taken_cells()))
     # All but the class's frequency, which moves by one row.
     np.testing.assert_allclose(*tables, atol=0.15)

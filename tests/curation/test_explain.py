@@ -156,3 +156,16 @@ def test_files_of_version_1(hmlc, explain):
         check(explain(*cell, folder / "data.h5"), scores[cell])
     asked = ("explain", "--model", folder / "mlmg-model.h5", "--id", cell[0], "--class", cell[1])
     assert "train it again" in hmlc(*asked, status=1).stderr
+
+
+def test_a_table_that_predict_takes(hmlc, explain, tmp_path):
+    lines = [f"r{row},{text},{LEAVES[TRUE[row].argmax()]}\n" for row, text in enumerate(TEXT)]
+    (tmp_path / "a.csv").write_text("id,title,labels\n" + "".join(lines).replace(", the", ""))
+    (tmp_path / "new.csv").write_text("id,title\nx,oakish 松树\n", encoding="utf-8")
+    hmlc("import", "a.csv", "--text", "title", "-o", "a.h5")
+    hmlc("train", "a.h5", "--set", "fast=true", "-o", "model.h5")
+    hmlc("predict", "new.csv", "--model", "model.h5", "-o", "scored.h5")
+    check(found := explain("x", "oak", "new.csv", "--model", "model.h5"), scores_of("scored.h5")["x", "oak"])
+    assert {item["name"] for item in found["evidence"] if item["kind"] == "word"} == {"oakish", "松", "树"}
+    shown = hmlc("explain", "new.csv", "--model", "model.h5", "--id", "x", "--class", "oak").stdout
+    assert "has it, cosine" in shown and "Words, by how far" in shown

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.sparse.csgraph import connected_components
 
-from hmlc_cli.curation.explaining.reasons import Reason, line_of
+from hmlc_cli.curation.explaining.report import Reason, line_of
 from hmlc_cli.data.amendments import LABELS
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile

@@ -1,115 +1,103 @@
-"""An explanation as JSON, or as a table for people."""
+"""What an explanation is made of, and how it is shown: as JSON, or from that as a table for people."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hmlc_cli.curation.explaining.reasons import Explanation, Reason
+from hmlc_cli.columns import aligned
 from hmlc_cli.errors import counted
+from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import ScoreMatrix
 
-HEADINGS = {
+Entry = dict[str, Any]
+
+HEADINGS = {  # of the kinds of evidence
     "neighbor": "The nearest training rows, by their share of the votes for or against",
     "class": "Classes that go with it, by what their votes add",
     "word": "Words, by how far the score falls without them",
     "feature": "Features, by how far the score falls when they are made usual",
     "region": "How far the score falls when each region of the image is covered",
 }
-PLURALS = {"class": "classes", "hierarchy": "classes"}
-MEANINGS = {
+MEANINGS = {  # of some kinds of part
     "model": "the model's own score",
     "calibration": "the rescaling of the row",
     "remainder": "what the solver's tolerance leaves",
 }
-RELATIONS = {
-    "child": "a child, which it may not fall below",
-    "parent": "a parent, which it may not pass",
-    "descendant": "lies under it",
+PHRASES = {  # for some facts
+    "relation child": "a child, which it may not fall below",
+    "relation parent": "a parent, which it may not pass",
+    "relation descendant": "lies under it",
+    "has_class True": "has it",
+    "has_class False": "lacks it",
+    "at 0": "no score passes 0",
+    "at 1": "no score passes 1",
+    "candidate False": "it is not among the row's candidates",
 }
 
 
-def as_json(explanation: Explanation) -> dict[str, Any]:
-    title_of = explanation.title_of
+@dataclass(frozen=True)
+class Reason:
+    """A *part* of a score, or *evidence*: what the model read, where that does not simply add up."""
 
-    def entry(reason: Reason) -> dict[str, Any]:
-        fields = {"kind": reason.kind, "name": reason.name or None, "amount": reason.amount} | reason.facts
-        if reason.kind in PLURALS and title_of(reason.name) != reason.name:
-            fields["class_name"] = title_of(reason.name)
-        return {
-            key: value.item() if isinstance(value, np.generic) else value for key, value in fields.items()
-        }
-
-    return {
-        "id": explanation.id,
-        "class": explanation.class_,
-        "class_name": title_of(explanation.class_),
-        "method": explanation.method,
-        "score": explanation.score,
-        "parts": [entry(reason) for group in _groups(explanation.parts) for reason in group],
-        "evidence": [entry(reason) for group in _groups(explanation.evidence) for reason in group],
-    }
+    kind: str
+    name: str  # of the row, class, word, feature or region; empty for the other kinds
+    amount: float
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
-def as_table(explanation: Explanation, top: int) -> Iterator[str]:
+def line_of(scores: ScoreMatrix, row: int) -> NDArray[np.float64]:
+    """One row as an array, in which a cell with no score is 0."""
+    return np.fmax(ScoreMatrix.of(scores)[row : row + 1].dense()[0], 0, dtype=np.float64)
+
+
+def as_entries(reasons: list[Reason], hierarchy: Hierarchy) -> Iterator[Entry]:
+    """For JSON: by kind, each with its largest amounts first."""
+    kinds = list(dict.fromkeys(reason.kind for reason in reasons))
+    for reason in sorted(reasons, key=lambda reason: (kinds.index(reason.kind), -abs(reason.amount))):
+        entry = {"kind": reason.kind, "name": reason.name or None, "amount": reason.amount} | reason.facts
+        if reason.kind in ("class", "hierarchy") and (title := hierarchy.about(reason.name).title):
+            entry["class_name"] = title
+        yield {key: value.item() if isinstance(value, np.generic) else value for key, value in entry.items()}
+
+
+def as_table(explanation: Entry, top: int) -> Iterator[str]:
     """The `top` largest of each kind. A line for the other parts keeps the sum."""
-
-    def called(name: str) -> str:
-        title = explanation.title_of(name)
-        return name if title == name else f"{name} ({title})"
-
-    def cells(reason: Reason) -> tuple[str, ...]:
-        name = called(reason.name) if reason.kind in PLURALS else reason.name
-        return _signed(reason.amount), reason.kind, name, _details(reason)
-
-    cell = f"Row {explanation.id}, class {called(explanation.class_)}"
-    yield f"{cell}: {explanation.method} gives {explanation.score:.3f}, the sum of these parts."
-    yield ""
+    cell = f"Row {explanation['id']}, class {_called(explanation['class'], explanation['class_name'])}"
+    yield f"{cell}: {explanation['method']} gives {explanation['score']:.3f}, the sum of these parts."
     lines = []
-    for group in _groups(explanation.parts):
-        shown = [reason for reason in group[:top] if len(group) == 1 or abs(reason.amount) >= 0.0005]
-        lines += [cells(reason) for reason in shown]
+    for kind, group in _by_kind(explanation["parts"]):
+        shown = [part for part in group[:top] if len(group) == 1 or abs(part["amount"]) >= 0.0005]
+        lines += [_cells(**part) for part in shown]
         if rest := group[len(shown) :]:
             others = counted(len(rest), "other") if shown else f"all {len(rest):,}"
-            lines.append((_signed(sum(reason.amount for reason in rest)), rest[0].kind, others, ""))
-    yield from _aligned(lines)
-    for group in _groups(explanation.evidence):
-        yield from ("", f"{HEADINGS[group[0].kind]}:")
-        if group[0].kind == "region":
-            group = sorted(group, key=lambda reason: (reason.facts["row"], reason.facts["column"]))
-            falls = np.reshape([_signed(reason.amount) for reason in group], (-1, group[-1].facts["column"]))
-            yield from _aligned(list(map(tuple, falls)))
+            lines.append([_signed(sum(part["amount"] for part in rest)), kind, others, ""])
+    yield from ("", *aligned(lines, left=4).split("\n"))
+    for kind, group in _by_kind(explanation["evidence"]):
+        if kind == "region":
+            group.sort(key=lambda region: (region["row"], region["column"]))
+            lines = np.reshape([_signed(each["amount"]) for each in group], (group[-1]["row"], -1)).tolist()
         else:
-            yield from _aligned([(amount, *rest) for amount, _, *rest in map(cells, group[:top])])
+            lines = [[amount, *rest] for amount, _, *rest in (_cells(**each) for each in group[:top])]
+        yield from ("", f"{HEADINGS[kind]}:", *aligned(lines, left=4).split("\n"))
 
 
-def _groups(reasons: list[Reason]) -> list[list[Reason]]:
-    """By kind, each with its largest amounts first."""
-    kinds = dict.fromkeys(reason.kind for reason in reasons)
-    ordered = sorted(reasons, key=lambda reason: -abs(reason.amount))
-    return [[reason for reason in ordered if reason.kind == kind] for kind in kinds]
+def _by_kind(entries: list[Entry]) -> list[tuple[str, list[Entry]]]:
+    return [(kind, list(group)) for kind, group in groupby(entries, lambda entry: entry["kind"])]
 
 
-def _details(reason: Reason) -> str:
-    facts = dict(reason.facts)
-    if reason.kind == "limit":
-        return (
-            "it is not among the row's candidates"
-            if "candidate" in facts
-            else f"no score passes {facts['at']}"
-        )
-    words = [RELATIONS[facts.pop("relation")]] if "relation" in facts else []
-    if "has_class" in facts:
-        words.append("has it" if facts.pop("has_class") else "lacks it")
-    words += [f"{key} {value if isinstance(value, str) else f'{value:.3g}'}" for key, value in facts.items()]
-    return MEANINGS.get(reason.kind, ", ".join(words))
+def _cells(kind: str, name: str | None, amount: float, class_name: str = "", **facts: Any) -> list[str]:
+    told = [f"{key} {f'{value:.3g}' if isinstance(value, float) else value}" for key, value in facts.items()]
+    details = MEANINGS.get(kind) or ", ".join(PHRASES.get(fact, fact) for fact in told)
+    return [_signed(amount), kind, _called(name or "", class_name), details]
+
+
+def _called(name: str, title: str) -> str:
+    return name if title in (name, "") else f"{name} ({title})"
 
 
 def _signed(amount: float) -> str:
-    return f"{amount:+z.3f}"
-
-
-def _aligned(lines: list[tuple[str, ...]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        cells = [cell.ljust(width) for cell, width in zip(rest, widths[1:], strict=True) if width]
-        yield "  ".join(["", first.rjust(widths[0]), *cells]).rstrip()
+    return f"{amount:+z8.3f}"

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from hmlc_cli.curation.calibration import fit_calibration
+from hmlc_cli.curation.chances import LONGER, Tails, fit_calibration
 from hmlc_cli.curation.evidence import Evidence, Slots
 from hmlc_cli.curation.judge import fit_judge
-from hmlc_cli.curation.tails import LONGER, Tails
 from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.matrices.products import lengths, stack, values_at, with_values

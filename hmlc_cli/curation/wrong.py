@@ -14,11 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.curation.calibration import fit_calibration
+from hmlc_cli.curation.chances import LONGER, Tails, fit_calibration
 from hmlc_cli.curation.evidence import NOTHING, Evidence, Slots
 from hmlc_cli.curation.judge import Judge, fit_judge
 from hmlc_cli.curation.tags import marks
-from hmlc_cli.curation.tails import LONGER, Tails
 from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.matrices.products import lengths, reduce_rows, spread, stack, values_at, with_values
 

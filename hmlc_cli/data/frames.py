@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.hierarchy.matching import repeats
+from hmlc_cli.hierarchy.matching import match, repeats, unmatched
 
 
 def is_frame(values: Any) -> bool:
@@ -85,12 +85,15 @@ def like(template: Any, array: NDArray, classes: Sequence[str]) -> Any:
 def positions(own: list[str], wanted: Sequence[str], what: str, noun: str) -> list[int]:
     if repeated := repeats(own):
         raise HmlcError(f"{what} repeats the {noun} {listing(repeated)}, so it cannot be matched by name")
-    position, known = {name: i for i, name in enumerate(own)}, set(wanted)
-    if len(own) == len(wanted) and is_numbering(own) and known.isdisjoint(own):
+    found = match(wanted, own)
+    if len(own) == len(wanted) and is_numbering(own) and (found < 0).all():
         return list(range(len(own)))
-    missing, extra = [n for n in wanted if n not in position], [n for n in own if n not in known]
+    missing, extra = (
+        [wanted[at] for at in np.flatnonzero(found < 0)],
+        [own[at] for at in unmatched(found, len(own))],
+    )
     if missing or extra:
         faults = [f"lacks the {noun} {listing(missing)}"] * bool(missing)
         faults += [f"has the unknown {noun} {listing(extra)}"] * bool(extra)
         raise HmlcError(f"{what} {' and '.join(faults)}; name them alike, or pass .to_numpy() to go by order")
-    return [position[name] for name in wanted]
+    return found.tolist()

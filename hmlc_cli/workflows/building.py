@@ -16,7 +16,7 @@ from hmlc_cli.matrices import UNKNOWN
 from hmlc_cli.reading.formats.data_file import is_data_file, open_data_file
 from hmlc_cli.reading.opening import Spec, open_source
 from hmlc_cli.reading.read import read_names
-from hmlc_cli.reading.vocabularies.side_files import read_keep, read_senses
+from hmlc_cli.reading.vocabularies.mappings import read_keep, read_senses
 
 
 def read_vocabulary(spec: Spec) -> tuple[list[str], Any]:

@@ -6,7 +6,7 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.document import parse_hierarchy
 from hmlc_cli.hierarchy.wordnet.database import find_wordnet
-from hmlc_cli.reading.vocabularies.side_files import read_senses
+from hmlc_cli.reading.vocabularies.mappings import read_senses
 from hmlc_cli.workflows.building import read_vocabulary
 from tests.support import shell
 
@@ -120,8 +120,8 @@ def test_forms_of_senses(tmp_path, text):
     ("text", "message"),
     [
         ("tigre: tiger.n.02", "lacks: 'tigre' .nearest names: 'tiger'"),
-        ("tiger\n", "line 1: expected a class and its sense"),
-        ("tiger: [a, b]", "expected a class and its sense"),
+        ("tiger\n", "'tiger' has no sense"),
+        ("tiger: [a, b]", "to be a class and its sense"),
         ("tiger,tiger.n.01\ntiger,tiger.n.02", "line 2: 'tiger' is given again"),
     ],
 )

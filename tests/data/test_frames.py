@@ -22,7 +22,7 @@ def test_an_axis_that_nobody_named_goes_by_order_unless_the_names_are_numbers_to
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (FRAME.rename(columns={"dog": "Dog"}), "lacks the column 'dog' and has the unknown column 'Dog'"),
+        (FRAME.rename(columns={"dog": "dot"}), "lacks the column 'dog' and has the unknown column 'dot'"),
         (FRAME.iloc[:2], "lacks the row 'b'"),
         (FRAME.set_axis(["a", "a", "b"]), "repeats the row 'a'"),
         (FRAME.reset_index(), "make any ids the index"),

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -14,6 +14,9 @@ import numpy as np
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.formats.arrays import check_array, npy_header
 from hmlc_cli.reading.opening import Source
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.hdf5 import Node
 
 _STRING = np.dtype("V64")  # about the memory that one of any length takes
 _DAMAGE = (OSError, ValueError, TypeError, LookupError, EOFError, RuntimeError, BadZipFile, zlib.error)
@@ -40,10 +43,12 @@ def open_archive(source: Source) -> Iterator[dict[str, Member]]:
         elif source.kind == "mat":
             yield _mat_members(source)
         else:
-            import h5py
+            from hmlc_cli.data.hdf5 import open_hdf5
 
-            with open(source.plain_path, "rb") as stream, h5py.File(stream, "r") as file:
-                yield dict(_hdf5_members(file, "", name, ()))
+            with open(source.plain_path, "rb") as stream:
+                file, tree = open_hdf5(stream, name)
+                with file:
+                    yield dict(_hdf5_members(tree, "", name))
     except HmlcError:
         raise
     except _DAMAGE as error:
@@ -124,19 +129,20 @@ def _loaded(array: np.ndarray) -> Member:
     return Member(array.shape, array.dtype.kind == "U", lambda: array)
 
 
-def _hdf5_members(group: Any, prefix: str, name: str, above: tuple) -> Iterator[tuple[str, Member]]:
-    import h5py
+def _hdf5_members(group: "Node", prefix: str, name: str) -> Iterator[tuple[str, Member]]:
+    from hmlc_cli.data.hdf5 import DEAD_END
 
-    from hmlc_cli.data.hdf5 import held_elsewhere
-
-    for key in (key for key in group if not key.startswith("#")):  # MATLAB's own
+    for key, node in group.children.items():
         path = prefix + key
-        if reason := held_elsewhere(group.file, path):
-            yield path, Member((), False, partial(_refuse, f"{name}:/{path} {reason}"), is_elsewhere=True)
-        elif isinstance(node := group.get(key), h5py.Dataset) and node.shape is not None:
-            yield path, _dataset(node, f"{name}:/{path}")
-        elif isinstance(node, h5py.Group) and node.id not in (*above, group.id):
-            inside = dict(_hdf5_members(node, f"{path}/", name, (*above, group.id)))
+        if node.problem not in (None, DEAD_END):
+            yield (
+                path,
+                Member((), False, partial(_refuse, f"{name}:/{path} {node.problem}"), is_elsewhere=True),
+            )
+        elif getattr(node.value, "shape", None) is not None:
+            yield path, _dataset(node.value, f"{name}:/{path}")
+        elif not key.startswith("#"):  # MATLAB's own
+            inside = dict(_hdf5_members(node, f"{path}/", name))
             parts = {part.removeprefix(f"{path}/"): member for part, member in inside.items()}
             matrix = _sparse_group(node.attrs, parts, name)
             yield from [(path, matrix)] if matrix else inside.items()
@@ -159,10 +165,9 @@ def _refuse(message: str) -> None:
 
 
 def _dataset(node: Any, name: str) -> Member:
-    from hmlc_cli.data.hdf5 import missing_filter
+    from hmlc_cli.data.hdf5 import missing_filter, plain
 
-    matlab_class = node.attrs.get("MATLAB_class", b"")
-    matlab_class = matlab_class.decode() if isinstance(matlab_class, bytes) else matlab_class
+    matlab_class = plain(node.attrs.get("MATLAB_class", ""))
 
     def load() -> Any:
         check_array(node.shape, _STRING if node.dtype.hasobject else node.dtype, name)

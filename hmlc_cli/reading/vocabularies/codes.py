@@ -1,7 +1,5 @@
 """A list of codes, with or without names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,9 +14,7 @@ from hmlc_cli.reading.vocabularies.sheet import NAME_HEADINGS, Row, Sheet, find_
 
 _CODE = re.compile(r"[^\s,;\"]*\d[^\s,;\"]*|[A-Z]{1,5}")
 _CODE_HEADING = re.compile(r"(\w+ )?codes?( \d+)?|icd ?\d*( code)?")
-_SPACED = re.compile(
-    r"([^\s,;\"|]+?):?(?: +(?:- +)?(.*))?"
-)  # a space ends the code, so a name may hold commas
+_SPACED = re.compile(r"([^\s,;\"|]+?):?(?: +(?:- +)?(.*))?")  # a space ends the code; a name may hold commas
 _DESCRIPTIONS = ("description", "definition")
 
 
@@ -39,15 +35,12 @@ def read_codes(
         )
     entries = [Entry(r.line, r.cell(code), r.cell(name) or None, r.cell(about) or None) for r in sheet.rows]
     codes = {entry.code for entry in entries}
+    tops = [code.split(".")[0] for code in codes if re.fullmatch(r"\d\d?\.\d+", code)]
     if all(re.fullmatch(r"\d+\.0", text) for text in codes):  # whole numbers, saved as floats
         entries = [entry._replace(code=entry.code.removesuffix(".0")) for entry in entries]
-    elif not as_written and all(
-        re.fullmatch(r"\d\d?\.\d+", c) and f"{c.split('.')[0]}.0" in codes for c in codes
-    ):
-        top = entries[0].code.split(".")[0]
-        raise doubt(
-            f"{sheet.name} puts {top}.0 under {top}", "if a spreadsheet added the .0, save the codes as text"
-        )
+    elif len(tops) == len(codes) and all(f"{top}.0" in codes for top in tops) and not as_written:
+        remedy = "if a spreadsheet added the .0, save the codes as text"
+        raise doubt(f"{sheet.name} puts {min(tops)}.0 under {min(tops)}", remedy)
     return from_codes(entries, sheet.name)
 
 
@@ -56,11 +49,8 @@ def _spaced(source: Source, header: bool | None) -> Sheet | None:
     lines = read_sheet(source, lambda cells: _is_header(cells[0].split()[:1]), header, delimiter="\t")
     found = [(row.line, _SPACED.fullmatch(row.cell(0))) for row in lines.rows]
     rows = [Row(line, [parts[1], parts[2] or ""]) for line, parts in found if parts]
-    if (
-        lines.width > 1
-        or len(rows) < len(found)
-        or 2 * sum(bool(_CODE.fullmatch(r.cells[0])) for r in rows) < len(rows)
-    ):
+    coded = sum(bool(_CODE.fullmatch(row.cell(0))) for row in rows)
+    if lines.width > 1 or len(rows) < len(found) or 2 * coded < len(rows):
         return None
     return replace(lines, header=[], rows=rows, chosen=[0, 1])
 

@@ -1,7 +1,5 @@
 """A table with one edge, or one class and its parent, in each row."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +15,6 @@ from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.vocabularies.doubts import check_direction, check_first_row
 from hmlc_cli.reading.vocabularies.identified import unique_names
-from hmlc_cli.reading.vocabularies.names import annif_vocabulary
 from hmlc_cli.reading.vocabularies.paths import names_levels
 from hmlc_cli.reading.vocabularies.sheet import MISSING, NAME_HEADINGS, Row, Sheet, find_column, read_sheet
 
@@ -30,6 +27,7 @@ _CHILDREN += ["subclass", "subcategory", "hyponym", "narrower", "fine", "fine la
 _CHILDREN += [*NAME_HEADINGS, "target", "to"]
 _CODES = ["child id", "child code", "id", "code", "uri"]
 _HEADINGS = {*_PARENTS, *_CHILDREN, *_CODES, "description", "index"}
+_URI = re.compile(r"<?\w+://\S+|<\w+:\S+>")
 _IS_PART = {"": False, "is a": False, "isa": False, "part of": True}
 
 
@@ -49,16 +47,18 @@ def read_edges(
     if len(columns) not in (0, 2):
         raise UsageError("--columns takes two columns for edges: the parent's, then the child's")
     sheet = read_sheet(source, _is_header, header, columns)
-    if not columns and sheet.column(_PARENTS) is None and (flat := annif_vocabulary(sheet)):
-        return flat
+    are_labelled_uris = all(
+        _URI.fullmatch(row.cell(0)) and not _URI.fullmatch(row.cell(1)) for row in sheet.rows
+    )
+    if are_labelled_uris and not columns and sheet.column(_PARENTS) is None:
+        return _annif_vocabulary(sheet)
     parent, child = sheet.chosen or _headed_columns(sheet.header) or _first_columns(sheet, header)
     edges = _read_rows(sheet, parent, child)
     if header is None and not sheet.header and not as_written:
         check_first_row([row.cells[:2] for row in sheet.rows], sheet.place(sheet.rows[0]))
     if _codes_tell_names_apart(edges):
-        return from_codes(
-            [Entry(e.row.line, e.code, e.child, e.description or None) for e in edges], sheet.name
-        )
+        entries = [Entry(edge.row.line, edge.code, edge.child, edge.description or None) for edge in edges]
+        return from_codes(entries, sheet.name)
     edges, titles = _with_names_for_ids(edges, sheet)
     heading = words(Row(0, sheet.header).cell(parent))
     if heading in _LEVELS and _repeats_a_name(edges):
@@ -74,6 +74,18 @@ def read_edges(
     if not (columns or as_written) and (heading not in _PARENTS or heading in ("source", "from")):
         check_direction(hierarchy, sheet.name, "if each child comes first, head the columns child and parent")
     return hierarchy
+
+
+def _annif_vocabulary(sheet: Sheet) -> Hierarchy:
+    """Unrelated classes, each named by its first label. Notations and other languages are aliases."""
+    label = next((column for column, text in enumerate(sheet.header) if words(text).startswith("label")), 1)
+    titles = {bare(row.cell(0)): row.cell(label) or bare(row.cell(0)) for row in sheet.rows}
+    aliases = {bare(row.cell(0)): sorted(set(row.cells[1:]) - {"", row.cell(label)}) for row in sheet.rows}
+    info = {
+        name: ClassInfo(code=uri, title=titles[uri], aliases=tuple(aliases[uri]))
+        for uri, name in unique_names(titles).items()
+    }
+    return Hierarchy(list(info), info=info)
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -147,10 +159,8 @@ def _codes_tell_names_apart(edges: list[_Edge]) -> bool:
 def _with_names_for_ids(edges: list[_Edge], sheet: Sheet) -> tuple[list[_Edge], dict[str, str]]:
     """The edges of a table such as `id, name, parent_id` between names, and the title of each id."""
     titles = {edge.code: edge.child for edge in edges if edge.code}
-    by_id = [
-        edge._replace(parent=re.sub(r"^(\d+)\.0$", r"\1", bare(edge.parent))) for edge in edges
-    ]  # pandas
-    by_id = [old if old.parent in titles else new for old, new in zip(edges, by_id, strict=True)]
+    parents = {edge.parent: bare(edge.parent).removesuffix(".0") for edge in edges}  # as pandas writes ids
+    by_id = [edge if edge.parent in titles else edge._replace(parent=parents[edge.parent]) for edge in edges]
     named = {edge.parent for edge in edges} & {edge.child for edge in edges}
     if len({edge.parent for edge in by_id} & titles.keys()) <= len(named):
         return edges, {}
@@ -163,9 +173,8 @@ def _with_names_for_ids(edges: list[_Edge], sheet: Sheet) -> tuple[list[_Edge], 
                 "add a row with that id, or leave the parent empty"
             )
     names = unique_names(titles)
-    return [
-        e._replace(parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in by_id
-    ], titles
+    edges = [e._replace(parent=names.get(e.parent, ""), child=names.get(e.code, e.child)) for e in by_id]
+    return edges, titles
 
 
 def _described(edges: list[_Edge], titles: dict[str, str]) -> dict[str, ClassInfo]:

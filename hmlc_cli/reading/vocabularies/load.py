@@ -1,7 +1,5 @@
 """A hierarchy from anything that `--hierarchy` takes, or that `build-hierarchy` converts."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """YAML or JSON: our own document, or classes plainly nested under their parents."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterable, Iterator
 from typing import TypeGuard
@@ -131,8 +129,6 @@ def _as_record(block: Block, is_listed: bool, source_name: str) -> tuple[str, No
             f"{source_name}, line {block.lines[key]}: a list of records with {key!r} is not a nested "
             "hierarchy; save it as a table with the columns parent and child"
         )
-    return (
-        (name, children[0] if len(children) == 1 else children)
-        if name is not None and (children or is_listed)
-        else None
-    )
+    if name is None or not (children or is_listed):
+        return None
+    return name, children[0] if len(children) == 1 else children

@@ -1,7 +1,5 @@
 """OBO ontologies, such as the Gene Ontology."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter, defaultdict
@@ -16,17 +14,7 @@ from hmlc_cli.reading.vocabularies.identified import settle_retired
 
 log = logging.getLogger(__name__)
 
-_TAGS = {
-    "id",
-    "name",
-    "namespace",
-    "alt_id",
-    "is_a",
-    "relationship",
-    "is_obsolete",
-    "replaced_by",
-    "consider",
-}
+_TAGS = re.compile("id|name|namespace|alt_id|is_a|relationship|is_obsolete|replaced_by|consider")
 _PART_OF = ("part_of", "BFO:0000050")
 _QUALIFIERS = r'\{[^{}=]*=(?:"(?:[^"\\]|\\.)*"|[^"}])*\}?'
 _NAME = re.compile(rf"((?:\\.|.)*?)(?:\s+({_QUALIFIERS}).*|\s+!.*)?")  # a name may hold a bare ! or {
@@ -116,7 +104,7 @@ def _read_terms(text: str, source_name: str) -> tuple[dict[str, str], dict[str, 
         tag, _, value = line.partition(":")
         if line.startswith("["):
             stanzas.append((number, line, []))
-        elif tag in _TAGS or len(stanzas) == 1:
+        elif _TAGS.fullmatch(tag) or len(stanzas) == 1:
             stanzas[-1][2].append((number, tag, value.strip()))
     terms: dict[str, _Term] = defaultdict(_Term)
     for start, kind, entries in stanzas:

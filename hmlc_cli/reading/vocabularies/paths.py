@@ -1,7 +1,5 @@
 """A list of paths, or a table with one column for each level."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 
@@ -29,9 +27,8 @@ def read_paths(
     as_written: bool = False,
 ) -> Hierarchy:
     """Read `a/b/c` lines, a column of such paths, or levels from left to right (or in `columns`)."""
-    sheet = (None if columns else _lines(source, header, separator)) or read_sheet(
-        source, _is_header, header, columns
-    )
+    lines = None if columns else _lines(source, header, separator)
+    sheet = lines or read_sheet(source, _is_header, header, columns)
     levels = sheet.chosen or (_level_columns(sheet.header) if sheet.header else range(sheet.width))
     sheet.note_unused(*levels)
     paths = [[row.cell(column) for column in levels] for row in sheet.rows]
@@ -39,14 +36,12 @@ def read_paths(
         while len(path) > 1 and path[-1] in MISSING:
             path.pop()
     divider = separator or _usual_separator([text for path in paths for text in path])
-    if wide := [path for path in paths if len(path) > 1]:
-        if not (columns or as_written):
-            _check_levels(wide, divider, sheet, header)
-    else:
-        paths = [
-            list(map(tidy, path[0].removeprefix(divider).removesuffix(divider).split(divider)))
-            for path in paths
-        ]
+    wide = [path for path in paths if len(path) > 1]
+    if wide and not (columns or as_written):
+        _check_levels(wide, divider, sheet, header)
+    if not wide:
+        texts = [text.removeprefix(divider).removesuffix(divider) for (text,) in paths]
+        paths = [list(map(tidy, text.split(divider))) for text in texts]
     for row, path in zip(sheet.rows, paths, strict=True):
         if not all(path):
             raise HmlcError(
@@ -112,10 +107,9 @@ def _check_levels(paths: list[list[str]], divider: str, sheet: Sheet, header: bo
         )
     if header is None and not sheet.header:
         check_first_row(paths, sheet.place(sheet.rows[0]))
-    firsts, lasts = {path[0] for path in paths}, {path[-1] for path in paths}
-    if len(set(map(len, paths))) == 1 and len({(path[0], path[-1]) for path in paths}) == len(firsts) > len(
-        lasts
-    ):
+    ends = {(path[0], path[-1]) for path in paths}
+    firsts, lasts = map(set, zip(*ends, strict=True))
+    if len(set(map(len, paths))) == 1 and len(ends) == len(firsts) > len(lasts):
         raise doubt(
             f"{sheet.name} looks upside down: it puts {paths[0][0]!r} above {paths[0][-1]!r}",
             "give the levels from the top with --columns",

@@ -1,7 +1,5 @@
 """A small table of text about classes, whose columns are found by their headings."""
 
-from __future__ import annotations
-
 import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence

@@ -1,7 +1,5 @@
 """SKOS vocabularies, such as a library's thesaurus, in Turtle, N-Triples or RDF/XML."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import Counter, defaultdict
@@ -104,9 +102,8 @@ def _links(
         *graph.subject_objects(relation),
         *(pair[::-1] for pair in graph.subject_objects(inverse)),
     }
-    if source_name and (
-        texts := sorted(item for link in links for item in link if isinstance(item, Literal))
-    ):
+    texts = sorted(item for link in links for item in link if isinstance(item, Literal))
+    if texts and source_name:
         raise HmlcError(f"{source_name}: broader and narrower take a URI, not the text {listing(texts)}")
     return {(_uri(first), _uri(second)) for first, second in links if first != second}
 

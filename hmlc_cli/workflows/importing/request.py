@@ -17,7 +17,7 @@ from hmlc_cli.reading.options import Meaning
 from hmlc_cli.reading.read import options_from_flags, read_scores
 from hmlc_cli.reading.sides import beside
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
-from hmlc_cli.reading.vocabularies.names import read_class_names
+from hmlc_cli.reading.vocabularies.mappings import read_class_names
 from hmlc_cli.workflows.importing import build
 from hmlc_cli.workflows.importing.features import add_inputs
 from hmlc_cli.workflows.importing.images import add_images, add_table_images, folder_labels

@@ -13,6 +13,7 @@ from hmlc_cli.errors import HmlcError, listing
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 DAMAGE = (OSError, OverflowError, KeyError, RuntimeError)  # what h5py raises for it
+DEAD_END = "is a link to nothing, or to a group above it"
 _CACHE_BYTES = 1 << 18  # of each dataset, since all stay open
 _MOST_LINKED_STEPS = 100  # soft links may form a loop
 _FILTERS = {307: "bzip2", 32001: "Blosc", 32004: "LZ4", 32008: "bitshuffle", 32015: "Zstandard"}
@@ -55,21 +56,14 @@ def _read_tree(stored: h5py.HLObject, prefix: str, above: tuple[h5py.Group, ...]
         if is_link and (problem := _linked_elsewhere(stored.file, prefix + name)):
             node.children[name] = Node(link, problem=problem)
         elif is_link and (stored.get(name) is None or stored[name] in (*above, stored)):
-            node.children[name] = Node(link, problem="is a link to nothing, or to a group above it")
+            node.children[name] = Node(link, problem=DEAD_END)
         elif (child := stored[name]) not in (*above, stored):
             node.children[name] = _read_tree(child, f"{prefix}{name}/", (*above, stored))
     return node
 
 
-def held_elsewhere(file: h5py.File, path: str) -> str | None:
-    """Why `path` cannot be read, if it leads to another file.
-
-    On a stream, HDF5 would look for the other file in this one, and give zeros or some other array.
-    """
-    return _linked_elsewhere(file, path) or _stored_elsewhere(file.get(path))
-
-
 def _linked_elsewhere(file: h5py.File, path: str) -> str | None:
+    """On a stream, HDF5 would look for the other file in this one, and give zeros or some other array."""
     node, steps = file, path.split("/")
     for _ in range(len(steps) + _MOST_LINKED_STEPS):
         steps = [step for step in steps if step not in ("", ".")]

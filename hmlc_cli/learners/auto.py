@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from hmlc_cli.learners.contract import Learner, Runtime
-from hmlc_cli.learners.registry import make_learner
+from hmlc_cli.learners.registry import make_learner, method_of
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.settings import declared, internal
 
@@ -33,7 +33,7 @@ class Auto(Learner):
         return make_learner(method, self.given, self.config)
 
     def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
-        training.inputs.require(self.needs, "every method but frequency")
+        training.inputs.require(self.needs, f"the method {method_of(self)}")
         method, usual, reason = self._pick(training, runtime)
         log.info("chose %s: %s %s", method, training.name, reason)
         return self.as_method(method).with_defaults(usual)
@@ -66,11 +66,9 @@ class CHmcnn(Auto):
 
     needs = ("features", "images")  # type: ignore[assignment]
 
-    def pick(self, training: TrainingSet, runtime: Runtime) -> Learner:
-        training.inputs.require(self.needs, "the method c-hmcnn")
-        method = f"c-hmcnn-{training.inputs.only(self.needs).kinds[0]}"
-        log.info("chose %s", method)
-        return self.as_method(method)
+    def _pick(self, training: TrainingSet, runtime: Runtime) -> tuple[str, dict[str, object], str]:
+        kind = training.inputs.only(self.needs).kinds[0]
+        return f"c-hmcnn-{kind}", {}, f"has {kind}"
 
 
 def _has_gpu(runtime: Runtime) -> bool:

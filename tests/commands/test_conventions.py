@@ -9,9 +9,11 @@ import h5py
 import pytest
 
 from hmlc_cli import __version__
+from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.app import command_modules
 from hmlc_cli.commands.common.console import printable
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.progress import tracked
 from tests.data.samples import random_data
 from tests.support import ENVIRONMENT, shell
 
@@ -185,3 +187,17 @@ def test_two_inputs_cannot_share_stdin(hmlc, line):
 
 def test_a_command_shows_the_version(hmlc):
     assert hmlc("score", "--version").stdout == hmlc("--version").stdout != ""
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_only_the_outermost_work_shows_its_progress(monkeypatch, capfd, terminal):
+    monkeypatch.setattr(console, "SECONDS_BETWEEN_BARS" if terminal else "SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setattr(console, "_terminal", lambda: terminal)
+    monkeypatch.setattr(os, "get_terminal_size", lambda _: os.terminal_size((80, 24)))
+    console.start("hmlc train", quiet=False, verbose=False)
+    for _ in tracked("searching", range(2)):
+        assert list(tracked("fitting", "ab")) == ["a", "b"]
+    console.stop()
+    shown = capfd.readouterr().err
+    assert "hmlc train: searching: 1 of 2" in shown and "fitting" not in shown
+    assert ("[######      ]" in shown) == terminal and shown.endswith("\r\x1b[K" if terminal else "\n")

@@ -227,3 +227,11 @@ def test_a_parent_that_becomes_unknown_is_not_recorded_as_an_answer(amend):
     assert causes == {"tiger": ("negative", "answer")} | dict.fromkeys(
         ["cat", "animal"], ("unknown", "hierarchy")
     )
+
+
+def test_a_header_alone_changes_nothing_and_a_table_without_labels_is_refused(hmlc, amend, tmp_path):
+    collection("a.h5", rows("oak"), ALL.names)
+    assert "0 answers" in amend().stderr
+    assert "line 3" in amend("r0,oak,1", "r0,oak,tree,1", status=1).stderr
+    (tmp_path / "doubts.csv").write_text("id,class,kind,probability\nr0,oak,wrong,1\n")
+    assert "`label`" in hmlc("amend", "a.h5", "--answers", "doubts.csv", "-o", "b.h5", status=1).stderr

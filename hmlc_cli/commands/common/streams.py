@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TextIO
 
 from hmlc_cli.commands.common import history
-from hmlc_cli.commands.common.options import check_inputs, parse_renames
+from hmlc_cli.commands.common.options import parse_renames
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import atomic_output, blaming, check_writable, open_stdout
 
@@ -21,23 +21,8 @@ if TYPE_CHECKING:
 def check_binary_output(output: str) -> None:
     """Fail before any work is done if binary output could not go to `output`."""
     if output == "-" and sys.stdout.isatty():
-        raise UsageError(
-            "will not write binary data to a terminal; give -o FILE, or pipe into another command"
-        )
+        raise UsageError("will not write binary data to a terminal; give -o FILE, or pipe it on")
     check_writable(output)
-
-
-def attach(
-    data: DataFile, hierarchy: str | None, rename: Sequence[str] | None, all_leaves: bool = False
-) -> None:
-    """Apply --hierarchy and --rename."""
-    renames = parse_renames(rename, hierarchy)
-    if hierarchy is None:
-        return
-    from hmlc_cli.data.attach import attach_hierarchy
-    from hmlc_cli.reading.vocabularies.load import load_hierarchy
-
-    attach_hierarchy(data, load_hierarchy(hierarchy), renames, all_leaves)
 
 
 @contextmanager
@@ -47,9 +32,13 @@ def read_data(
     """Open a command's input data file, with any --hierarchy attached."""
     from hmlc_cli.data.datafile import DataFile
 
-    check_inputs(source, hierarchy)
+    renames = parse_renames(rename, hierarchy)
     with DataFile.open(source) as data:
-        attach(data, hierarchy, rename)
+        if hierarchy is not None:
+            from hmlc_cli.data.attach import attach_hierarchy
+            from hmlc_cli.reading.vocabularies.load import load_hierarchy
+
+            attach_hierarchy(data, load_hierarchy(hierarchy), renames)
         yield data
 
 
@@ -65,7 +54,6 @@ def edit_data(
     source: str, output: str, hierarchy: str | None = None, rename: Sequence[str] | None = None
 ) -> Iterator[DataFile]:
     """Read a data file, let the block change it, and write it out."""
-    check_binary_output(output)
     with read_data(source, hierarchy, rename) as data:
         yield data
         write_file(data, output)

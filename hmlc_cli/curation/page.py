@@ -17,7 +17,8 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.curation.evidence import Evidence
 from hmlc_cli.curation.findings import KINDS, Findings
-from hmlc_cli.data.amendments import comes_with_ancestors, given_positives
+from hmlc_cli.data.amendments import comes_with_ancestors
+from hmlc_cli.data.closure import given_positives
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy

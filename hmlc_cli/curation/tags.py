@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.amendments import Amendments, comes_with_ancestors, given_positives
+from hmlc_cli.data.amendments import Amendments, comes_with_ancestors
+from hmlc_cli.data.closure import given_positives
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.presumed import share_from_counts

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import not_completed
-from hmlc_cli.data.codes import GIVEN, TEST
+from hmlc_cli.data.closure import ancestors_given
+from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.labels import Labels, completion_of, keep_implied, own_classes, read_given, store_inferred
 from hmlc_cli.data.row_keys import digests, positions
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, CellMatrix
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 PATH = "amendments"
 NUMBERS = ("was", "now", "answered", "round")
@@ -98,15 +94,15 @@ def apply_answers(
         for label in (POSITIVE, NEGATIVE)
     )
     affirmed = yes @ hierarchy.lineage > 0 if comes_with_ancestors(data, path) else yes
-    values, origin = given.values, given.origin
+    values, hidden = given.values, given.hidden
     for cells, label in ((no @ hierarchy.lineage.T, NEGATIVE), (affirmed, POSITIVE)):
         places = cells.multiply(own).nonzero()
-        values, origin = values.with_cells(*places, label), origin.with_cells(*places, GIVEN)
+        values, hidden = values.with_cells(*places, label), hidden.with_cells(*places, False)
     if (values != given.values).count():
         # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
         wanted = (values.positives() > old.positives()) @ hierarchy.lineage + old.positives() > 0
-        origin = origin.filled(CellMatrix.of(wanted), GIVEN)  # even if they were hidden
-        store_inferred(data, path, Labels(values, origin), completion_of(data))
+        hidden &= ~CellMatrix.of(wanted)  # even if they were hidden
+        store_inferred(data, path, Labels(values, hidden), completion_of(data))
         keep_implied(data, path, wanted)
     new = data.label_matrix(path)
     places = ((new != old).as_csr() + yes + no).nonzero()
@@ -124,15 +120,6 @@ def keep_for_grading(data: DataFile) -> None:
         apply_answers(data, "truth", answers.rows, answers.columns, answers.now)
 
 
-def given_positives(data: DataFile, path: LabelPath) -> csr_array:
-    """Those that came from the source or a reviewer, and not from inference."""
-    own = own_classes(data.hierarchy(), data.derived())
-    return (not_completed(data, path) == POSITIVE).within(classes=own).as_csr()
-
-
 def comes_with_ancestors(data: DataFile, path: LabelPath) -> bool:
     """Whether the source gave each label's ancestors too, so that only the most specific were chosen."""
-    hierarchy, given = data.hierarchy(), given_positives(data, path).astype(np.int32)
-    parents = given @ hierarchy.parent_matrix
-    could_be_given = parents.sum(axis=0)[own_classes(hierarchy, data.derived())].sum()
-    return bool(parents.multiply(given).sum() > CLOSED_SHARE * could_be_given)
+    return ancestors_given(data, path) > CLOSED_SHARE

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.amendments import Amendments, given_positives
-from hmlc_cli.data.closure import has_implied_ancestors
+from hmlc_cli.data.amendments import Amendments
+from hmlc_cli.data.closure import given_positives, has_implied_ancestors
 from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.descendants import Meaning, unsaid_cells
@@ -17,7 +17,7 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary, inheriting
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 
 log = logging.getLogger(__name__)
 
@@ -131,22 +131,27 @@ def carried_labels(
     own, carried = ~data.derived(), Given()
     positions = np.where(own, positions, -1)
     is_new = ~derived & ~np.isin(np.arange(len(derived)), positions)
+
+    def moved(labels: LabelMatrix, rows: NDArray[np.intp]) -> LabelMatrix:
+        is_open = ~(labels == NEGATIVE).any_in(own) & ((labels == UNKNOWN).any_in(own) | ~own.any())
+        labels = move_columns(labels, positions, len(derived), None if labels.is_thin else UNKNOWN)
+        for count in np.unique(np.where(is_new, older, 0)[is_new]):
+            is_unknown, classes = is_open | (rows < count), is_new & (older == count)
+            for some, label in ((is_unknown, UNKNOWN), (~is_unknown, NEGATIVE)):
+                labels = labels.filled((labels != label).within(some, classes, exact=True), label)
+        return labels
+
     for path in stored_matrices(data):
         if carried and _truth_is_labels(data):  # which halves the time and the memory
-            carried[path] = replace(carried["labels"])
+            carried[path] = Labels(carried["labels"].values)
             continue
-        given = read_given(data, path)
-        values, hidden = given.values, given.origin == HIDDEN
-        is_open = ~(values == NEGATIVE).any_in(own) & ((values == UNKNOWN).any_in(own) | ~own.any())
-        values = move_columns(values, positions, len(derived), None if values.is_thin else UNKNOWN)
-        for count in np.unique(np.where(is_new, older, 0)[is_new]):
-            is_unknown = is_open | (np.arange(data.n_rows) < count)
-            for rows, label in ((is_unknown, UNKNOWN), (~is_unknown, NEGATIVE)):
-                cells = (values != label).within(rows, is_new & (older == count), exact=True)
-                values = values.filled(cells, label)
-        carried[path] = Labels.given(values)
-        if hidden.count():
-            carried[path].hide(move_columns(hidden, positions, len(derived)) & (values != POSITIVE))
+        given, numbers = read_given(data, path), np.arange(data.n_rows)
+        blocks = list(given.values.blocks()) or [(slice(0), given.values)]
+        carried[path] = labels = Labels(
+            LabelMatrix.stack([moved(block, numbers[rows]) for rows, block in blocks])
+        )
+        if given.hidden.count():
+            labels.hide(move_columns(given.hidden, positions, len(derived)) & (labels.values != POSITIVE))
     return carried
 
 
@@ -172,8 +177,7 @@ def store_classes(
         data.drop("scores")
         data.put_vocabulary(vocabulary.joined(hierarchy))
     for path, labels in given.items():
-        hidden = (labels.origin == HIDDEN).within(classes=~derived)
-        store_inferred(data, path, Labels.given(labels.values, hidden), completion)
+        store_inferred(data, path, Labels(labels.values, labels.hidden.within(classes=~derived)), completion)
 
 
 def doubt(given: Given, cells: CellMatrix) -> None:

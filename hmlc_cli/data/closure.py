@@ -1,12 +1,14 @@
 """From the classes that were assigned to all that they imply, and back."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import IMPLIED, NEGATIVE, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
 from hmlc_cli.data.inference import inferred
-from hmlc_cli.data.labels import not_inferred
+from hmlc_cli.data.labels import not_inferred, own_classes
 from hmlc_cli.hierarchy import cells
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
@@ -41,6 +43,19 @@ def not_completed(data: DataFile, path: LabelPath) -> LabelMatrix:
     return LabelMatrix.cellwise(not_inferred, data.label_matrix(path), data.origin_matrix(path))
 
 
+def given_positives(data: DataFile, path: LabelPath) -> Any:
+    """Those that came from the source or a reviewer, and not from inference, as a SciPy matrix."""
+    own = own_classes(data.hierarchy(), data.derived())
+    return (not_completed(data, path) == POSITIVE).within(classes=own).as_csr()
+
+
+def ancestors_given(data: DataFile, path: LabelPath) -> float:
+    """The share of the given positives' ancestors that were given too; NaN if none could have been."""
+    hierarchy, given = data.hierarchy(), given_positives(data, path)
+    ancestors = (given @ hierarchy.parent_matrix @ hierarchy.lineage > 0).multiply(~data.never_assigned())
+    return ancestors.multiply(given).sum() / ancestors.sum() if ancestors.sum() else np.nan
+
+
 def as_assigned(data: DataFile, path: LabelPath) -> LabelMatrix:
     """/labels or /truth with only the positives that somebody gave.
 
@@ -49,8 +64,7 @@ def as_assigned(data: DataFile, path: LabelPath) -> LabelMatrix:
     hierarchy, derived = data.hierarchy(), data.never_assigned()
     given = not_completed(data, path)
     closed = closed_upward(given, hierarchy, derived)
-    added = ((closed == POSITIVE) & (given != POSITIVE)).count(axis=0)
-    if added[~derived].any():
+    if ancestors_given(data, path) < 1:
         return without_derived(given, closed, derived)
     return most_specific(closed, hierarchy)
 

@@ -103,9 +103,6 @@ class _Output(io.RawIOBase):
         self.position = offset + (0, self.position, self.size)[whence]
         return self.position
 
-    def tell(self) -> int:
-        return self.position
-
     def readinto(self, buffer: Any) -> int:
         view, start = memoryview(buffer).cast("B"), self.position
         view[:] = bytes(len(view))

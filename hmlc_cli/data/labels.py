@@ -20,47 +20,42 @@ from hmlc_cli.matrices.csr import only_cells
 log = logging.getLogger(__name__)
 
 
-@dataclass
 class Labels:
-    """Labels and, for each cell, why it is what it is. Given labels say nothing of the derived classes."""
+    """Labels as they were given, with nothing inferred. They say nothing of the derived classes."""
 
-    values: LabelMatrix
-    origin: CellMatrix
-
-    @classmethod
-    def given(cls, values: LabelMatrix, hidden: CellMatrix | None = None) -> "Labels":
-        """Labels of which nothing was inferred, and perhaps some cells were hidden."""
-        if hidden is None or not hidden.count():
-            if values.is_thin:
-                return cls(values, CellMatrix.empty(values.shape, np.uint8(GIVEN)))
-            return cls(values, CellMatrix(np.broadcast_to(np.uint8(GIVEN), values.shape)))  # takes no room
-        return cls(values, hidden.map(lambda cells: np.where(cells, np.uint8(HIDDEN), np.uint8(GIVEN))))
+    def __init__(self, values: LabelMatrix, hidden: CellMatrix | None = None) -> None:
+        if hidden is None or not hidden.count():  # then it takes no room
+            nothing = np.broadcast_to(False, values.shape)
+            hidden = CellMatrix.empty(values.shape, np.False_) if values.is_thin else CellMatrix(nothing)
+        self.values, self.hidden = values, hidden
 
     def hide(self, cells: CellMatrix) -> None:
-        self.values, self.origin = self.values.filled(cells, UNKNOWN), self.origin.filled(cells, HIDDEN)
+        self.values, self.hidden = self.values.filled(cells, UNKNOWN), self.hidden | cells
 
     def mark_lost(self, truth: LabelMatrix, rows: NDArray[np.bool_], classes: NDArray[np.bool_]) -> None:
         """In some rows and classes, mark as hidden what the truth knows and the labels do not."""
-        lost = (self.values == UNKNOWN) & (truth != UNKNOWN) & (self.origin != HIDDEN)
-        self.origin = self.origin.filled(lost.within(rows, classes), HIDDEN)
+        self.hidden |= ((self.values == UNKNOWN) & (truth != UNKNOWN) & ~self.hidden).within(rows, classes)
 
 
-def infer(given: Labels, hierarchy: Hierarchy, derived: NDArray[np.bool_], completion: Completion) -> Labels:
-    """Add to `given` all that the hierarchy implies.
+def infer(
+    given: Labels, hierarchy: Hierarchy, derived: NDArray, completion: Completion, is_sparse: bool = False
+) -> tuple[LabelMatrix, CellMatrix]:
+    """The labels with all that the hierarchy implies, and their origin.
 
-    The origin of thin labels does not mark the derived classes, which would fill it.
+    The origin of sparse labels does not mark the derived classes, which would fill it.
     """
     own = own_classes(hierarchy, derived)
     before = _only(given.values, own)
     after = inferred(before, hierarchy, derived, completion)
 
-    def explained(marked: NDArray, old: NDArray, new: NDArray, origin: NDArray) -> NDArray[np.uint8]:
+    def explained(marked: NDArray, old: NDArray, new: NDArray, hidden: NDArray) -> NDArray[np.uint8]:
         over = np.where(old == UNKNOWN, np.uint8(OVER_UNKNOWN), np.uint8(OVER_NEGATIVE))
-        return np.where(np.where(marked, old, np.int8(UNKNOWN)) == new, origin, over * marked)
+        return np.where(
+            np.where(marked, old, np.int8(UNKNOWN)) == new, hidden * np.uint8(HIDDEN), over * marked
+        )
 
-    return Labels(
-        after, CellMatrix.classwise(explained, own | (not before.is_thin), before, after, given.origin)
-    )
+    marked = own | (not (is_sparse or before.is_thin))
+    return after, CellMatrix.classwise(explained, marked, before, after, given.hidden)
 
 
 def retract(values: LabelMatrix, origin: CellMatrix, hierarchy: Hierarchy, derived: NDArray) -> LabelMatrix:
@@ -100,7 +95,7 @@ def read_given(data: DataFile, path: LabelPath) -> Labels:
         # Inference overwrote the mark of any hidden cell that it filled; only hiding loses a given value.
         in_truth = (data.label_matrix("truth") != UNKNOWN) & (data.origin_matrix("truth") != OVER_UNKNOWN)
         hidden |= (over_unknown & in_truth).within(classes=~derived)
-    return Labels.given(retract(stored, origin, data.hierarchy(), derived), hidden)
+    return Labels(retract(stored, origin, data.hierarchy(), derived), hidden)
 
 
 def completion_of(data: DataFile) -> Completion:
@@ -118,25 +113,17 @@ def completion_of(data: DataFile) -> Completion:
     return "both" if (found & (data.label_matrix() == NEGATIVE)).count(axis=0)[own].any() else "up"
 
 
-def store_inferred(data: DataFile, path: LabelPath, given: Labels, completion: Completion) -> Labels:
+def store_inferred(data: DataFile, path: LabelPath, given: Labels, completion: Completion) -> LabelMatrix:
     """Infer from `given` and make the result the file's /labels or /truth."""
-    derived = data.derived()
-    result = infer(given, data.hierarchy(), derived, completion)
-    data.set_codes(path, result.values, {} if completion == "none" else {"completion": completion})
-    origin = result.origin
-    if data.is_sparse(path):  # to mark the derived classes would fill it
-        origin = CellMatrix.classwise(_marked_only_in, ~derived, origin)
+    derived, is_sparse = data.derived(), any(map(data.is_sparse, ORIGIN_OF))
+    values, origin = infer(given, data.hierarchy(), derived, completion, is_sparse)
+    data.set_codes(path, values, {} if completion == "none" else {"completion": completion})
     # The truth's derived classes can be undone without a record.
-    marked = (origin != GIVEN).count(axis=0) > 0
-    if (marked if path == "labels" else marked & ~derived).any():
+    if (origin != GIVEN).count(axis=0)[~derived | (path == "labels")].any():
         data.set_codes(ORIGIN_OF[path], origin)
     else:
         data.drop(ORIGIN_OF[path])
-    return result
-
-
-def _marked_only_in(classes: NDArray[np.bool_], origin: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    return np.where(classes | (origin != OVER_UNKNOWN), origin, np.uint8(GIVEN))
+    return values
 
 
 def keep_implied(data: DataFile, path: LabelPath, wanted: Any) -> None:
@@ -157,7 +144,7 @@ def keep_implied(data: DataFile, path: LabelPath, wanted: Any) -> None:
 def keep_truth(data: DataFile) -> None:
     """Copy /labels to a missing /truth, before anything is hidden."""
     if not data.has("truth"):
-        store_inferred(data, "truth", Labels.given(read_given(data, "labels").values), completion_of(data))
+        store_inferred(data, "truth", Labels(read_given(data, "labels").values), completion_of(data))
 
 
 @contextmanager
@@ -187,7 +174,7 @@ def complete_labels(data: DataFile, negatives: bool = False) -> dict[LabelPath, 
     given = {path: read_given(data, path) for path in stored_matrices(data) or ORIGIN_OF}
     steps, changes = ((UNKNOWN, POSITIVE), (NEGATIVE, POSITIVE), (UNKNOWN, NEGATIVE)), {}
     for path, labels in given.items():
-        before, after = data.label_matrix(path), store_inferred(data, path, labels, completion).values
+        before, after = data.label_matrix(path), store_inferred(data, path, labels, completion)
         changes[path] = Changes(*(((before == old) & (after == new)).count(axis=0) for old, new in steps))
         _report(path, changes[path], data.classes)
     return changes

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.closure import any_below, closed_upward, has_implied_ancestors
-from hmlc_cli.data.codes import GIVEN, NEGATIVE, POSITIVE, TEST, TRAIN, UNKNOWN
+from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile
 from hmlc_cli.data.inference import inferred
 from hmlc_cli.data.labels import completion_of, editing_labels, keep_truth, read_given, store_inferred
@@ -76,8 +76,7 @@ def coarsen_labels(data: DataFile, share: float, level: int = 1, seed: int = 0) 
     _make_given(data, cut & data.derived())
     with editing_labels(data) as given:
         implied = (closed_upward(given.values, hierarchy, data.derived()) == POSITIVE).within(rows, cut)
-        given.values = given.values.filled(implied, POSITIVE)
-        given.origin = given.origin.filled(implied, GIVEN)
+        given.values, given.hidden = given.values.filled(implied, POSITIVE), given.hidden & ~implied
         given.hide(_known_within(data.label_matrix(), rows, deep, data.derived()))
     log.info("cut %s of %s at level %d", f"{rows.sum():,}", counted(labelled.sum(), "training row"), level)
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hmlc_cli.data.amendments import keep_for_grading
 from hmlc_cli.data.closure import closed_upward
-from hmlc_cli.data.codes import HIDDEN, POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
+from hmlc_cli.data.codes import POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.copies import copies_in, joined
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.folds import draw_parts
@@ -37,7 +37,7 @@ def split_rows(
         # A cell that learners could not see before stays hidden, even if its row passes through the test set.
         truth = read_given(data, "truth").values
         given.mark_lost(truth, ~was_test, own)
-        hidden = given.origin == HIDDEN
+        hidden = given.hidden
         if was_test.any():
             restored = truth.filled(hidden, UNKNOWN).fill_rows(~was_test, UNKNOWN)
             given.values = LabelMatrix.cellwise(

@@ -49,9 +49,6 @@ class CheckedStream(io.RawIOBase):
     def seek(self, offset: int, whence: int = 0) -> int:
         return self.file.seek(offset, whence)
 
-    def tell(self) -> int:
-        return self.file.tell()
-
     def readinto(self, buffer: Any) -> int:
         position, view = self.file.tell(), memoryview(buffer).cast("B")
         count = self.file.readinto(view)  # type: ignore[attr-defined]

@@ -289,23 +289,32 @@ class Hierarchy:
         return Hierarchy(names, edges, kept, self.name, self.source, self.retired)
 
     def _find_levels(self) -> NDArray[np.int32]:
-        # Most classes are leaves, which no cycle holds, so only the others are sorted one by one.
-        to_leaf = self.is_leaf[self.edges[:, 1]]
-        sorter = TopologicalSorter[int](dict.fromkeys(np.flatnonzero(~self.is_leaf).tolist(), ()))
-        for parent, child in self.edges[~to_leaf].tolist():
-            sorter.add(child, parent)
+        # Most classes are leaves, which no cycle holds, so only the others take a step of the loop.
+        to_leaf, inner = self.is_leaf[self.edges[:, 1]], np.flatnonzero(~self.is_leaf)
+        among = np.searchsorted(inner, self.edges[~to_leaf])
+        children, depths = _lists(among, len(inner)), [1] * len(inner)
+        waiting = np.bincount(among[:, 1], minlength=len(inner)).tolist()
+        ready = [i for i, count in enumerate(waiting) if count == 0]
+        for parent in ready:  # grows while it is read
+            for child in children[parent]:
+                waiting[child] -= 1
+                if waiting[child] == 0:  # the deepest parent comes last
+                    depths[child] = depths[parent] + 1
+                    ready.append(child)
+        if len(ready) < len(inner):
+            self._refuse_cycle()
+        levels = np.ones(len(self), np.int32)
+        levels[inner] = depths
+        np.maximum.at(levels, self.edges[to_leaf, 1], levels[self.edges[to_leaf, 0]] + 1)
+        return levels
+
+    def _refuse_cycle(self) -> None:
         try:
-            sorter.prepare()
+            TopologicalSorter(dict(enumerate(self.parents))).prepare()
         except CycleError as error:
             cycle = [self.names[node] for node in error.args[1]]
             shown = " > ".join(cycle if len(cycle) <= 12 else [*cycle[:6], "...", *cycle[-5:]])
             raise HmlcError(f"the hierarchy has a cycle: {shown}; remove one of its edges") from None
-        levels = np.ones(len(self), np.int32)
-        for level, ready in enumerate(iter(sorter.get_ready, ()), 1):
-            levels[list(ready)] = level
-            sorter.done(*ready)
-        np.maximum.at(levels, self.edges[to_leaf, 1], levels[self.edges[to_leaf, 0]] + 1)
-        return levels
 
 
 def check_depth(depth: int, source_name: str) -> None:

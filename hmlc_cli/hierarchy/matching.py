@@ -76,9 +76,7 @@ def match(wanted: Sequence[str], given: Sequence[str]) -> NDArray[np.intp]:
 
 def unmatched(found: NDArray[np.intp], count: int) -> NDArray[np.intp]:
     """The positions among `count` given names that `match` did not use."""
-    used = np.zeros(count, dtype=bool)
-    used[found[found >= 0]] = True
-    return np.flatnonzero(~used)
+    return np.flatnonzero(np.bincount(found[found >= 0], minlength=count) == 0)
 
 
 def move_columns(matrix: M, positions: NDArray[np.intp], width: int, fill: float | None = None) -> M:

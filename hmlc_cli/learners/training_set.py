@@ -197,5 +197,5 @@ class TrainingSet:
                 self, split=split, _labels=given, origin=self.origin.fill_rows(~given.labelled(), GIVEN)
             )
         implied = LabelMatrix(as_implied(given.dense(), self.hierarchy)) if self.implied else given
-        labels = infer(Labels.given(implied), self.hierarchy, self.derived, self.completion)
-        return replace(self, split=split, _labels=labels.values, origin=labels.origin, _given=given.dense())
+        labels, origin = infer(Labels(implied), self.hierarchy, self.derived, self.completion)
+        return replace(self, split=split, _labels=labels, origin=origin, _given=given.dense())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from hmlc_cli.data import attach
 from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.attach import Given
-from hmlc_cli.data.codes import HIDDEN, TEST
+from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.container import Kind
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.descendants import customary_meaning, unsaid_cells
@@ -131,16 +131,16 @@ def _merged(
     their_split: NDArray,
 ) -> Given:
     """A positive wins, and then a negative. What is hidden or held out for testing stays so."""
-    labels, hidden, is_test = ours["labels"].values, ours["labels"].origin == HIDDEN, data.split() == TEST
+    labels, hidden, is_test = ours["labels"].values, ours["labels"].hidden, data.split() == TEST
     if theirs is not None:
-        if (their_hidden := theirs.origin == HIDDEN).count():
-            hidden |= _placed(their_hidden, rows, data, False) & (labels == UNKNOWN)
+        if theirs.hidden.count():
+            hidden |= _placed(theirs.hidden, rows, data, False) & (labels == UNKNOWN)
         labels = LabelMatrix.cellwise(np.maximum, labels, _placed(theirs.values, rows, data, UNKNOWN))
     held_out = truth.fill_rows(~np.isin(np.arange(data.n_rows), rows[their_split == TEST]), UNKNOWN)
     labels = LabelMatrix.cellwise(np.maximum, labels, held_out).filled(hidden, UNKNOWN)
     return {
-        "labels": Labels.given(labels.fill_rows(is_test, UNKNOWN), hidden.fill_rows(is_test, False)),
-        "truth": Labels.given(LabelMatrix.cellwise(np.maximum, ours["truth"].values, truth)),
+        "labels": Labels(labels.fill_rows(is_test, UNKNOWN), hidden.fill_rows(is_test, False)),
+        "truth": Labels(LabelMatrix.cellwise(np.maximum, ours["truth"].values, truth)),
     }
 
 

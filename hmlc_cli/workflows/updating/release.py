@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hmlc_cli.data.amendments import given_positives
 from hmlc_cli.data.attach import attach_hierarchy, note_introduced
+from hmlc_cli.data.closure import given_positives
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import keep_implied, stored_matrices
 from hmlc_cli.errors import HmlcError, listing

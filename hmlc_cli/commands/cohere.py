@@ -1,38 +1,30 @@
 """`hmlc cohere`."""
 
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from hmlc_cli.commands.common import console
-from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, check_inputs, parse_renames
+from hmlc_cli.commands.common.options import (
+    DataOutput,
+    HierarchyOption,
+    Rename,
+    argument,
+    option,
+    parse_renames,
+)
 from hmlc_cli.commands.common.reading import TableFlags
-from hmlc_cli.commands.common.streams import check_binary_output, write_file
+from hmlc_cli.commands.common.streams import write_file
 
 
 def command(
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="PREDICTIONS",
-            help="Any file that `hmlc score` reads; - or nothing is stdin.",
-            show_default=False,
-        ),
-    ] = "-",
-    output: Output = "-",
-    method: Annotated[
-        Literal["isotonic", "max", "cssag"],
-        typer.Option(help="The nearest coherent scores, parents raised to the maximum, or the best --top."),
-    ] = "isotonic",
-    top: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="For cssag: the classes to keep, parents included.")
-    ] = None,
+    source: str = argument("-", "Any file that `hmlc score` reads; - or nothing is stdin.", "PREDICTIONS"),
+    output: DataOutput = "-",
+    method: Literal["isotonic", "max", "cssag"] = option(
+        "isotonic", "The nearest coherent scores, parents raised to the maximum, or the best --top."
+    ),
+    top: int | None = option(None, "For cssag: the classes to keep, parents included.", "K", min=1),
     hierarchy: HierarchyOption = None,
     rename: Rename = None,
-    sparse: Annotated[
-        bool, typer.Option("--sparse", help="Store only the scores that were given, and their ancestors'.")
-    ] = False,
+    sparse: bool = option(False, "Store only the scores that were given, and their ancestors'."),
     *,
     flags: TableFlags,
 ) -> None:
@@ -48,10 +40,7 @@ def command(
     from hmlc_cli.reading.vocabularies.load import load_hierarchy
     from hmlc_cli.workflows.cohere import cohere_file
 
-    check_binary_output(output)
-    check_inputs(source, hierarchy, flags.classes)
     renames = parse_renames(rename, hierarchy)
     given = None if hierarchy is None else load_hierarchy(hierarchy)
-    with ExitStack() as closing, console.progress("projecting") as progress:
-        data = cohere_file(source, given, renames, flags.options(), method, closing, progress, top, sparse)
-        write_file(data, output)
+    with ExitStack() as closing:
+        write_file(cohere_file(source, closing, method, top, given, renames, flags.options(), sparse), output)

@@ -1,78 +1,28 @@
 """`hmlc plot`."""
 
 import os
-from typing import Annotated, Any, Literal, cast, get_args
+from typing import Annotated, Any, Literal
 
-import typer
-
-from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.groups import Flags
-from hmlc_cli.commands.common.options import (
-    HierarchyOption,
-    ImageRoot,
-    Output,
-    parse_threshold,
-    split_commas,
-)
+from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Output, argument, option
 from hmlc_cli.commands.common.streams import check_binary_output
 from hmlc_cli.errors import UsageError
 from hmlc_cli.files import atomic_output
 from hmlc_cli.workflows.plotting.request import Request
 
-Format = Literal["png", "svg", "pdf"]
-
 
 def command(
-    arguments: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[FIGURE] [INPUT]...", help="A figure's name, then its inputs; - or none reads stdin."
-        ),
-    ] = None,
+    arguments: list[str] = argument(
+        [], "A figure's name, then its inputs; none is stdin.", "[FIGURE] [INPUT]..."
+    ),
     output: Output = "-",
-    form: Annotated[
-        Format | None, typer.Option("--format", help="Default: the suffix of -o, else png.")
-    ] = None,
-    dpi: Annotated[int, typer.Option(min=20, max=1200, metavar="N", help="Pixels per inch.")] = 150,
-    title: Annotated[str | None, typer.Option(metavar="TEXT", help="A heading above the figure.")] = None,
-    name: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="What to call an input. Give one for each.")
-    ] = None,
-    by: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="TAG,TAG", help="metric: a line for each. Default: all that vary, but the seed."
-        ),
-    ] = None,
-    metrics: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="A,B",
-            help="metric: as in compare. training: keys of metrics.jsonl. "
-            "hierarchy: auprc (the default), roc_auc, precision, recall, f1 or prevalence.",
-        ),
-    ] = None,
-    truth: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The true labels. Default: each data file's /truth.")
-    ] = None,
-    hierarchy: HierarchyOption = None,
-    threshold: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="T|stored",
-            help="The least probability that predicts a class, or the file's own: once, or for each input. "
-            "Default: 0.5.",
-        ),
-    ] = None,
-    ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="ID", help="Use this row's image. Repeatable.")
-    ] = None,
-    classes: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="attention: the label tokens to show.")
-    ] = None,
-    image_root: ImageRoot = None,
+    format_: Literal["png", "svg", "pdf"] | None = option(None, "Default: the suffix of -o, else png."),
+    dpi: int = option(150, "Pixels per inch.", "N", min=20, max=1200),
+    title: str | None = option(None, "A heading above the figure.", "TEXT"),
     *,
     given: Annotated[dict[str, Any], Flags(Request)],
+    hierarchy: HierarchyOption = None,
+    image_root: ImageRoot = None,
 ) -> None:
     """Draw a figure as PNG, SVG or PDF, with no display.
 
@@ -117,39 +67,18 @@ def command(
       hmlc plot embeddings aid.h5 --model model.h5 --projection tsne -o embeddings.png
       hmlc plot attention aid.h5 --model model.h5 --limit 4 -o attention.png
     """
-    form = form or _format_of(output)
+    form = format_ or os.path.splitext(output)[1].lower().removeprefix(".") or "png"
+    if form not in ("png", "svg", "pdf"):
+        raise UsageError(f"{output}: end the name in .png, .svg or .pdf, or give --format")
     check_binary_output(output)
     from hmlc_cli.plots.canvas import add_title, house_style, save
     from hmlc_cli.workflows.plotting.choose import FIGURES, make_figure
 
-    inputs = list(arguments or ())
-    kind = inputs.pop(0) if inputs and inputs[0] in FIGURES else None
-    with house_style(), console.progress("plotting") as progress:
-        request = Request(
-            inputs or ["-"],
-            name=name or (),
-            by=split_commas(by),
-            metrics=split_commas(metrics),
-            truth=truth,
-            hierarchy=hierarchy,
-            threshold=[parse_threshold(text) for text in threshold or ()],
-            id=ids or (),
-            classes=classes or (),
-            image_root=image_root,
-            progress=progress,
-            **given,
-        )
-        figure = make_figure(request, kind)
+    kind = arguments[0] if arguments and arguments[0] in FIGURES else None
+    inputs = arguments[bool(kind) :] or ["-"]
+    with house_style():
+        figure = make_figure(Request(inputs, hierarchy=hierarchy, image_root=image_root, **given), kind)
         if title:
             add_title(figure, title)
         with atomic_output(output) as file:
             save(figure, file, form, dpi)
-
-
-def _format_of(output: str) -> Format:
-    suffix = os.path.splitext(output)[1].lower().removeprefix(".") or "png"
-    if suffix not in get_args(Format):
-        raise UsageError(
-            f"{output}: cannot tell the format; end the name in .png, .svg or .pdf, or give --format"
-        )
-    return cast(Format, suffix)

@@ -3,77 +3,32 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-import typer
-
 from hmlc_cli.commands.common import console
 from hmlc_cli.commands.common.groups import Flags
-from hmlc_cli.commands.common.options import (
-    HierarchyOption,
-    Output,
-    Rename,
-    check_inputs,
-    parse_pairs,
-    parse_threshold,
-)
+from hmlc_cli.commands.common.options import HierarchyOption, Output, Rename, argument, option, parse_pairs
 from hmlc_cli.commands.common.reading import LabelFlags
-from hmlc_cli.commands.common.results import write_json, write_tsv
-from hmlc_cli.commands.common.streams import text_output
+from hmlc_cli.commands.common.results import write_result
 from hmlc_cli.errors import UsageError
-from hmlc_cli.files import check_writable
 from hmlc_cli.workflows.scoring.settings import Settings
 
 
 def command(
-    source: Annotated[
-        str,
-        typer.Argument(
-            metavar="PREDICTIONS", help="The scores to grade; - or nothing is stdin.", show_default=False
-        ),
-    ] = "-",
+    source: str = argument("-", "The scores to grade; - or nothing is stdin.", "PREDICTIONS"),
     output: Output = "-",
-    truth: Annotated[
-        str | None, typer.Option(metavar="FILE", help="The true labels. Default: the data file's /truth.")
-    ] = None,
+    truth: str | None = option(None, "The true labels. Default: the data file's /truth.", "FILE"),
     hierarchy: HierarchyOption = None,
-    exclude: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Classes to leave out.")] = None,
-    metrics: Annotated[
-        list[str] | None, typer.Option(metavar="A,B", help="The metrics for every group; see above.")
-    ] = None,
-    earlier: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="An earlier release of the truth: grade only what was gained since."
-        ),
-    ] = None,
-    threshold: Annotated[
-        str | None,
-        typer.Option(
-            metavar="T|stored",
-            help="The least probability that predicts a class, or the file's own rule. Default: 0.5.",
-        ),
-    ] = None,
-    train_labels: Annotated[
-        str | None,
-        typer.Option(
-            metavar="FILE", help="Labels for the baseline and the weights. Default: the data file's."
-        ),
-    ] = None,
-    form: Annotated[Literal["table", "json", "tsv"], typer.Option("--format", help="The layout.")] = "table",
-    tag: Annotated[
-        list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="Mark the result for `hmlc compare`. Repeatable."),
-    ] = None,
+    earlier: str | None = option(None, "An earlier release of the truth: grade only the gains.", "FILE"),
+    train_labels: str | None = option(None, "For the baseline and weights. Default: the file's own.", "FILE"),
+    format_: Literal["table", "json", "tsv"] = option("table", "The layout."),
+    tag: list[str] | None = option(None, "Mark the result for `hmlc compare`. Repeatable.", "KEY=VALUE"),
     rename: Rename = None,
     *,
     given: Annotated[dict[str, Any], Flags(Settings)],
     flags: LabelFlags,
-    truth_orientation: Annotated[
-        Literal["rows", "columns"] | None, typer.Option(help="The same for the truth.")
-    ] = None,
-    only_for: Annotated[
-        Literal["predictions", "truth"] | None,
-        typer.Option(help="Apply the flags from --layout to --ignore-columns to one file, not both."),
-    ] = None,
+    truth_orientation: Literal["rows", "columns"] | None = option(None, "The same for the truth."),
+    only_for: Literal["predictions", "truth"] | None = option(
+        None, "Apply the flags from --layout to --ignore-columns to one file, not both."
+    ),
 ) -> None:
     """Grade any model's predictions, beside the label-frequency baseline.
 
@@ -99,28 +54,15 @@ def command(
     from hmlc_cli.workflows.scoring.layout import JACKKNIFE, TSV_COLUMNS, table, tsv_rows
     from hmlc_cli.workflows.scoring.report import score
 
-    check_writable(output)
-    check_inputs(source, truth, hierarchy, flags.classes, train_labels, given.get("information"), earlier)
     tags = parse_pairs(tag, "--tag")
-    if form == "tsv" and (clashing := [key for key in tags if key.lower() in (*TSV_COLUMNS, JACKKNIFE)]):
+    if format_ == "tsv" and (clashing := [key for key in tags if key.lower() in (*TSV_COLUMNS, JACKKNIFE)]):
         raise UsageError(f"--tag {clashing[0]} is the name of a TSV column; choose another key")
-    settings = Settings(
-        **given,
-        metrics=metrics or (),
-        threshold=None if threshold is None else parse_threshold(threshold),
-        exclude=exclude or (),
-        rename=parse_pairs(rename, "--rename"),
-        tags=tags,
-    )
+    settings = Settings(**given, rename=parse_pairs(rename, "--rename"), tags=tags)
     options = replace(flags.options(), only_for=only_for)
     vocabulary = None if hierarchy is None else load_hierarchy(hierarchy)
     files = Files(source, truth, train_labels, vocabulary, earlier, options, truth_orientation)
-    with console.progress("scoring") as progress:
-        result = score(files, settings, progress)
-    with text_output(output) as stream:
-        if form == "json":
-            write_json(stream, result)
-        elif form == "tsv":
-            write_tsv(stream, tsv_rows(result))
-        else:
-            stream.write(table(result, console.printable))
+    result = score(files, settings)
+    if format_ == "table":
+        write_result(output, table(result, console.printable))
+    else:
+        write_result(output, result if format_ == "json" else tsv_rows(result))

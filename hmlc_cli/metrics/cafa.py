@@ -1,8 +1,11 @@
-"""CAFA's Fmax and Smin: the best row-averaged F and semantic distance over all thresholds."""
+"""CAFA's Fmax and Smin: the best row-averaged F and semantic distance over all thresholds.
+
+Going down a row's ranking, each cell moves that row's precision by a step. Summing the steps by score, then
+cumulatively from the top, gives the sum of all rows' precisions at every threshold, in one pass. Cells that
+no threshold separates may come in any order, because their steps telescope.
+"""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +13,10 @@ from numpy.typing import NDArray
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.csr import with_data
-from hmlc_cli.metrics.counts import count_labels
-from hmlc_cli.metrics.pair import Pair
-from hmlc_cli.metrics.ranking import positive_scores
-from hmlc_cli.metrics.sweep import promising_thresholds, sweep
+from hmlc_cli.metrics.pair import BLOCK_CELLS, Pair, cells_of, count_labels
+from hmlc_cli.metrics.ranking import ratio
 
-SCREEN_ABOVE_CELLS = 1 << 16  # below this, trying every threshold is quicker than ruling some out
-
-
-@dataclass(frozen=True)
-class Best:
-    """The two optima, each with a threshold that reaches it."""
-
-    fmax: float
-    fmax_threshold: float
-    smin: float
-    smin_threshold: float
+DEPTHS = (3, 12, 48)  # how many cells a sweep takes at each try, for each positive
 
 
 def cafa_grid(dtype: np.dtype) -> NDArray[np.floating]:
@@ -41,31 +32,40 @@ def cafa_grid(dtype: np.dtype) -> NDArray[np.floating]:
 
 
 def best_over_thresholds(
-    pair: Pair,
-    thresholds: NDArray[np.floating] | None = None,
-    weights: NDArray[np.float64] | None = None,
-    recall_over_empty_rows: bool = False,
-) -> Best:
-    """Fmax and Smin over ascending `thresholds`; by default, exactly, over every score above minus infinity.
+    pair: Pair, grid: NDArray | None = None, weights: NDArray | None = None, over_empty_rows: bool = False
+) -> dict[str, float]:
+    """Fmax and Smin, each with a threshold that reaches it: of an ascending `grid`, or else any score.
 
     Precision is averaged over the rows that predict something, and recall over those that have a positive
-    (`recall_over_empty_rows`: over all, an empty one counting 0). Missed and wrong labels are averaged over
-    the rows that have a known cell. `weights` counts each class by its information instead of once.
+    (`over_empty_rows`: over all, an empty one counting 0). Missed and wrong labels are averaged over the rows
+    that have a known cell. `weights` counts each class by its information instead of once.
     Thresholds that predict nothing are passed over, unless all do.
     """
-    for_f = for_s = _candidates(pair) if thresholds is None else thresholds
-    is_large = pair.shape[0] * pair.shape[1] > SCREEN_ABOVE_CELLS and pair.shared is None
-    if thresholds is None and weights is None and is_large:
-        for_f, for_s = promising_thresholds(pair, for_f, recall_over_empty_rows)
-    f_totals = sweep(pair, for_f, weights)
-    s_totals = f_totals if for_s is for_f else sweep(pair, for_s, weights)
-    if not f_totals.annotated_rows:
-        return Best(np.nan, np.nan, np.nan, np.nan)
-    if not f_totals.covered.any():
-        return Best(0.0, np.nan, f_totals.positives / f_totals.rows, np.nan)
-    f, s = f_totals.f(recall_over_empty_rows), s_totals.s()
-    best_f, best_s = np.nanargmax(f), np.nanargmin(s)
-    return Best(float(f[best_f]), float(for_f[best_f]), float(s[best_s]), float(for_s[best_s]))
+    names, rows = ("fmax", "fmax_threshold", "smin", "smin_threshold"), pair.counts.labelled_rows
+    weights = np.ones(pair.shape[1]) if weights is None else weights
+    if not (positives := float(pair.counts.positives @ weights)):
+        return dict.fromkeys(names, np.nan)
+    thresholds = _candidates(pair, weights) if grid is None else grid
+    # Leaving out the negatives below a floor flatters only the thresholds below it. If even so none of those
+    # is the best, most cells need not be sorted.
+    for floor in _floors(pair, thresholds):
+        if pair.shared is None:
+            totals = _sweep(pair, thresholds, weights, floor)
+        else:
+            totals = _shared_sweep(pair, thresholds, weights)
+        precision, covered, recall, hits, wrong = totals[:, 1:]
+        if not covered.any():  # nothing above the floor is predicted
+            continue
+        precision = np.clip(ratio(precision, covered), 0, 1)
+        annotated = totals[2, 0]  # each row with a positive has a recall of 1 in the end
+        recall = recall / annotated * (round(annotated) / rows if over_empty_rows else 1)
+        f = ratio(2 * precision * recall, precision + recall, 0)
+        s = np.where(covered > 0, np.hypot(totals[3, 0] - hits, wrong) / rows, np.nan)
+        best_f, best_s = np.nanargmax(f), np.nanargmin(s)
+        if thresholds[min(best_f, best_s)] >= floor:
+            found = f[best_f], thresholds[best_f], s[best_s], thresholds[best_s]
+            return dict(zip(names, map(float, found), strict=True))
+    return dict(zip(names, (0.0, np.nan, positives / rows, np.nan), strict=True))
 
 
 def information_accretion(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[np.float64]:
@@ -82,9 +82,8 @@ def information_accretion(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[
         heads = hierarchy.parent_matrix[np.unique(family, return_index=True)[1]].astype(np.int32)
         for _, block in labels.blocks():
             present = block.positives() @ heads.T
-            has_all = CellMatrix.of(
-                with_data(present, present.data == np.diff(heads.indptr)[present.indices])
-            )
+            is_complete = present.data == np.diff(heads.indptr)[present.indices]
+            has_all = CellMatrix.of(with_data(present, is_complete))
             rows, columns, is_open = block.cell_rows, block.stored.indices, block.absent == NEGATIVE
             eligible += (is_open.astype(np.int64) @ has_all.stored)[family]
             change = (block.stored.data != UNKNOWN).astype(np.int8) - is_open[rows]
@@ -96,15 +95,90 @@ def information_accretion(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[
     return np.log2((1 + np.where(hierarchy.is_root, counts.known, eligible)) / (1 + counts.positives))
 
 
-def _candidates(pair: Pair) -> NDArray[np.floating]:
-    # Lowering a threshold past negatives alone helps neither measure, so an optimum lies at a positive's
-    # score, or at the highest score of all.
+def _candidates(pair: Pair, weights: NDArray) -> NDArray[np.floating]:
+    """Negatives alone never help, so an optimum lies at a positive's score, or at the highest that counts."""
     if pair.shared is not None:
-        known = count_labels(pair.truth, pair.rows, pair.columns).known
-        highest = [pair.shared.max(where=known > 0, initial=-np.inf)]
+        found = [pair.shared[pair.counts.positives > 0]]
+        highest = [pair.shared.max(where=pair.counts.known * weights > 0, initial=-np.inf)]
     else:
-        highest = [b.values.max(where=b.labels >= 0, initial=-np.inf) for b in pair.blocks()]
-    found = positive_scores(pair)[0]
-    if highest and not (len(found) and found[-1] == max(highest)):
-        found = np.append(found, max(highest))
-    return found[found > -np.inf]
+        found, highest = [], []
+        for block in pair.blocks():
+            counted = (block.labels != UNKNOWN) & (weights.all() or weights[block.classes] > 0)
+            found.append(block.values[block.labels == POSITIVE])
+            highest.append(block.values.max(where=counted, initial=-np.inf))
+    values = np.append(np.concatenate(found), max(highest))
+    return np.unique(values[values > -np.inf])
+
+
+def _floors(pair: Pair, thresholds: NDArray) -> NDArray[np.floating]:
+    """Falling scores that about `DEPTHS` cells reach for each positive, and last the lowest threshold."""
+    if pair.shared is not None or not len(thresholds):
+        return thresholds[:1]
+    sample = next(pair.blocks())
+    values = -np.sort(-sample.known_values(), axis=None)
+    depths = np.multiply(DEPTHS, np.count_nonzero(sample.labels == POSITIVE))
+    floors = values[depths[depths < len(values)]]
+    return np.append(np.unique(floors[floors > thresholds[0]])[::-1], thresholds[0])
+
+
+def _sweep(pair: Pair, thresholds: NDArray, weights: NDArray, floor: float) -> NDArray[np.float64]:
+    """Five sums over rows: of precision, of having a prediction, of recall, of hits and of wrong labels.
+
+    Each is given for all the cells, and then at each threshold. Negatives below the `floor` are left out.
+    """
+    changes = np.zeros((5, len(thresholds) + 1))
+    for block in pair.blocks():
+        cells = cells_of((block.labels == POSITIVE) | ((block.labels == NEGATIVE) & (block.values >= floor)))
+        rows, values, sizes = cells[0], block.values[cells], weights[block.classes[cells]]
+        order = np.argsort(values)  # a search in order stays in cache
+        order = order[sizes[order] > 0]
+        slots, order = np.searchsorted(thresholds, values[order], "right")[::-1], order[::-1]
+        by_row = np.argsort(rows[order].astype(np.min_scalar_type(len(block.labels))), kind="stable")
+        slots, order = slots[by_row], order[by_row]
+        rows, sizes, gains = rows[order], sizes[order], (sizes * block.labels[cells])[order]
+        first = np.diff(rows, prepend=-1) != 0
+        precision = _running(gains, first) / _running(sizes, first)
+        steps = precision - np.where(first, 0, np.roll(precision, 1))
+        recall = ratio(gains, np.bincount(rows, gains)[rows], 0)
+        for total, change in zip(changes, (steps, first * 1.0, recall, gains, sizes - gains), strict=True):
+            np.add.at(total, slots, change)
+    return _from_the_top(changes)
+
+
+def _shared_sweep(pair: Pair, thresholds: NDArray, weights: NDArray) -> NDArray[np.float64]:
+    """The same sums where all rows have the same scores, so that those that know every cell predict alike."""
+    assert pair.shared is not None
+    (n, m), width = pair.shape, len(thresholds) + 1
+    slots = np.searchsorted(thresholds, pair.shared, "right")
+
+    def passing(classes: NDArray, counts: NDArray) -> NDArray[np.float64]:
+        """For each line of `counts`, the weight of those of its cells that each threshold predicts."""
+        places = np.arange(len(counts))[:, None] * width + slots[classes]
+        sums = np.bincount(places.ravel(), (counts * weights[classes]).ravel(), len(counts) * width)
+        return _from_the_top(sums.reshape(-1, width))
+
+    recall, hits = _sweep(pair, thresholds, weights, np.nan)[2:4]  # no negative reaches NaN
+    negatives = pair.counts.known - pair.counts.positives
+    everything, wrong = passing(np.arange(m), np.array([np.ones(m), negatives]))
+    precision, covered = ratio(hits, everything, 0), n * (everything > 0)
+    for block in pair.blocks():  # correct for each row that has unknown cells
+        partial = np.flatnonzero(block.known < m)
+        for rows in np.array_split(partial, 1 + len(partial) * width // BLOCK_CELLS):
+            labels, classes, has_rest = block.labels[rows], block.classes[rows], block.rest[rows, None] > 0
+            change = (labels != UNKNOWN).astype(np.int8) - (has_rest & (classes >= 0))
+            own = passing(classes, labels == POSITIVE)
+            predicted = everything * has_rest + passing(classes, change)
+            predicted[predicted < 1e-9] = 0  # sums of weights cancel only to within rounding
+            precision += ratio(own, predicted, 0).sum(axis=0) - ratio(own.sum(axis=0), everything, 0)
+            covered -= np.count_nonzero((predicted == 0) & (everything > 0), axis=0)
+    return np.array([precision, covered, recall, hits, wrong])
+
+
+def _from_the_top(changes: NDArray) -> NDArray[np.float64]:
+    return np.cumsum(changes[:, ::-1], axis=1)[:, ::-1]
+
+
+def _running(values: NDArray[np.float64], first: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Cumulative sums that restart wherever `first` is set."""
+    before = np.cumsum(values) - values
+    return before - before[first][np.cumsum(first) - 1] + values

@@ -5,81 +5,62 @@ The pair must have all the hierarchy's classes as its columns.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.hierarchy.cells import cell_edges
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
-from hmlc_cli.metrics.counts import count_labels
-from hmlc_cli.metrics.pair import Pair
-from hmlc_cli.metrics.ranking import ratio
+from hmlc_cli.metrics.pair import Pair, cells_of
+from hmlc_cli.metrics.ranking import Share
 from hmlc_cli.metrics.top_k import places_in_rows, top_masks
 
 AHL_SIZES = (5, 10, 20, 50, 100, 150)
 
 
-@dataclass(frozen=True)
-class Offences:
-    """For each class, how often it offends and how often it could."""
-
-    found: NDArray[np.int64]
-    chances: NDArray[np.int64]
-
-    def rate(self, classes: NDArray | slice = slice(None)) -> float:
-        return float(ratio(self.found[classes].sum(), self.chances[classes].sum()))
-
-
-def violations(pair: Pair, hierarchy: Hierarchy) -> Offences:
+def violations(pair: Pair, hierarchy: Hierarchy) -> Share:
     """The (row, edge) pairs with child > parent, by any amount."""
     n, m = pair.shape
     found = np.zeros(m, dtype=np.int64)
-    if pair.shares_scores:
+    if pair.shared is not None:
         found += n * np.bincount(upsets(pair.scores, hierarchy)[1], minlength=m)
     elif len(hierarchy.edges):
         for run in pair.runs():
             found += np.bincount(upsets(pair.scores[run], hierarchy)[1], minlength=m)
-    return Offences(found, n * np.bincount(hierarchy.edges[:, 1], minlength=m))
+    return Share(found, n * np.bincount(hierarchy.edges[:, 1], minlength=m))
 
 
-def hierarchical_loss(
-    pair: Pair, hierarchy: Hierarchy, levels: NDArray, whole_truth: LabelMatrix | None = None
-) -> Offences:
+def hierarchical_loss(pair: Pair, hierarchy: Hierarchy, levels: NDArray, whole_truth: LabelMatrix) -> Share:
     """ML-MG's AHL (equation 11), over each k of `AHL_SIZES` below the number of classes.
 
     A known cell offends if it is in its row's top k while a parent that is truly negative is not. The top k
     is the prediction's own, among all classes, with ties to the lower of the `levels` and then the earlier
-    class. Where the pair's truth holds only the cells to be graded, `whole_truth` says which are negative.
+    class. The pair's truth may hold only the cells to be graded, so `whole_truth` says which are negative.
     """
     m = len(hierarchy)
     sizes, found = [k for k in AHL_SIZES if k < m], np.zeros(m, dtype=np.int64)
     if not sizes or not len(hierarchy.edges):
-        return Offences(found, found)
-    chances = count_labels(pair.truth, pair.rows).known * len(sizes)
-    order = np.argsort(levels, kind="stable")
-    place = np.argsort(order)
-    if pair.shares_scores:
+        return Share(found, found)
+    order, chances = np.argsort(levels, kind="stable"), pair.counts.known * len(sizes)
+    place, leaders = np.argsort(order), None
+    if pair.shared is not None:
         if not len(upsets(pair.scores, hierarchy)[0]):
-            return Offences(found, chances)
+            return Share(found, chances)
         leaders = pair.scores.take_columns(order).top(sizes[-1]).take_columns(place)
-        pair = replace(pair, scores=_repeated(leaders, len(pair.truth)))
-    for run in pair.runs():
+    for run in pair.runs(room=sizes[-1]):
+        labels = pair.truth[run]
+        scores = pair.scores[run] if leaders is None else leaders[np.zeros(len(labels), int)]
         # Only a child that outscores its parent can offend, which spares coherent scores the sort.
-        scores = pair.scores[run]
         rows, children, parents = upsets(scores, hierarchy)
         if not len(rows):
             continue
         tops = _tops_reached(scores.take_columns(order), sizes)
         lead = tops.at(rows, place[children]) - tops.at(rows, place[parents])
         rows, children, parents, lead = (part[lead > 0] for part in (rows, children, parents, lead))
-        labels = pair.truth[run]
-        closed = labels if whole_truth is None else whole_truth[run]
-        lead *= (closed.at(rows, parents) == NEGATIVE) & (labels.at(rows, children) != UNKNOWN)
+        lead *= (whole_truth[run].at(rows, parents) == NEGATIVE) & (labels.at(rows, children) != UNKNOWN)
         first = np.flatnonzero(np.diff(rows * m + children, prepend=-1))  # a cell's edges are adjacent
         found += np.bincount(children[first], np.maximum.reduceat(lead, first), m).astype(np.int64)
-    return Offences(found, chances)
+    return Share(found, chances)
 
 
 def upsets(scores: ScoreMatrix, hierarchy: Hierarchy) -> tuple[NDArray, NDArray, NDArray]:
@@ -90,9 +71,8 @@ def upsets(scores: ScoreMatrix, hierarchy: Hierarchy) -> tuple[NDArray, NDArray,
         cells = edges.child[broken]
         return scores.cell_rows[cells], scores.stored.indices[cells], edges.parent_class[broken]
     parents, children = hierarchy.edges[np.argsort(hierarchy.edges[:, 1], kind="stable")].T
-    broken = scores.dense().take(children, axis=1) > scores.dense().take(parents, axis=1)
-    edge = np.broadcast_to(np.arange(len(parents)), broken.shape)[broken]
-    return np.arange(len(scores)).repeat(np.count_nonzero(broken, axis=1)), children[edge], parents[edge]
+    rows, edge = cells_of(scores.dense().take(children, axis=1) > scores.dense().take(parents, axis=1))
+    return rows, children[edge], parents[edge]
 
 
 def _tops_reached(scores: ScoreMatrix, sizes: list[int]) -> CellMatrix:
@@ -103,9 +83,3 @@ def _tops_reached(scores: ScoreMatrix, sizes: list[int]) -> CellMatrix:
     reached = np.empty(len(values), np.int8)
     reached[np.lexsort((-values, rows))] = len(sizes) - np.searchsorted(sizes, places_in_rows(rows), "right")
     return scores.with_values(reached * (values > -np.inf), 0)
-
-
-def _repeated(row: ScoreMatrix, times: int) -> ScoreMatrix:
-    return ScoreMatrix.fetched(
-        (times, row.shape[1]), times * row.held_cells, times, lambda rows: row[rows * 0]
-    )

@@ -3,23 +3,23 @@
 Unknown cells are left out. Scores are compared in their own precision and may be infinite; minus infinity was
 not predicted. An undefined result is NaN.
 
-Nothing here needs the permutation that sorts the scores, only how many lie above each positive. That takes
-a plain sort, which NumPy vectorises, and a binary search for each positive.
+Nothing here needs the permutation that sorts the scores, only how many *reach* each positive's, or exceed it.
+That takes a plain sort, which NumPy vectorises, and a binary search for each positive.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.metrics.pair import Block, Pair
+from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
+from hmlc_cli.metrics.pair import BLOCK_CELLS, Block, Pair, cells_of
 
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
-POOLED_BLOCK_CELLS = 1 << 24  # each block is searched once for every positive, so blocks must be few
+POOLED_BLOCKS = 32  # are sorted together, since each sorted run is searched for every positive
 
 
 def ap(truth: Any, scores: Any) -> float:
@@ -37,208 +37,179 @@ def auprc_macro(truth: Any, scores: Any) -> float:
     return mean_defined(class_areas(Pair.of(truth, scores))[0])
 
 
-def row_ap(pair: Pair) -> NDArray[np.float64]:
-    """Each row's label-ranking average precision."""
-    return _areas(pair.blocks(), pair.shape[0], pair.shared, with_roc=False)[0]
-
-
-def class_areas(pair: Pair) -> NDArray[np.float64]:
-    """Each class's average precision and its ROC AUC, as two rows."""
-    if pair.is_thin:
-        return _thin_class_areas(pair)
-    return _areas(pair.class_blocks(), pair.shape[1], None, with_roc=True)
-
-
 def mean_defined(values: NDArray[np.float64]) -> float:
     """The mean of the values that are not NaN."""
     defined = values[~np.isnan(values)]
     return float(defined.mean()) if defined.size else np.nan
 
 
-def ratio(numerator: NDArray | float, denominator: NDArray | float) -> NDArray[np.float64]:
-    """A quotient that is NaN where the denominator is 0."""
-    result = np.full(np.broadcast(numerator, denominator).shape, np.nan)
+def ratio(numerator: Any, denominator: Any, undefined: float = np.nan) -> NDArray[np.float64]:
+    """A quotient that is `undefined` where the denominator is 0."""
+    result = np.full(np.broadcast(numerator, denominator).shape, undefined, dtype=np.float64)
     return np.divide(numerator, denominator, out=result, where=np.not_equal(denominator, 0))
 
 
-@dataclass(frozen=True)
-class Curve:
-    """The pooled precision-recall curve, with a point at each distinct score of a positive, lowest first."""
+class Share(NamedTuple):
+    """A metric as a part and a whole for each class, so that those of any classes can be summed."""
+
+    part: NDArray
+    whole: NDArray
+
+    @classmethod
+    def mean(cls, values: NDArray[np.float64], weights: Any = 1) -> Share:
+        """The mean of the classes' values that are not NaN."""
+        return cls(np.nan_to_num(values) * weights, ~np.isnan(values) * weights)
+
+    def of(self, classes: NDArray | slice = slice(None)) -> float:
+        return float(ratio(self.part[classes].sum(), self.whole[classes].sum()))
+
+
+def row_ap(pair: Pair) -> NDArray[np.float64]:
+    """Each row's label-ranking average precision."""
+    found = [np.empty(0)]
+    for block in pair.blocks():
+        rows, values, ordered = _sorted_rows(block)
+        reaching = _search_rows(ordered, rows, values, np.greater_equal)
+        if pair.shared is None:
+            reaching += block.rest[rows] * (values == -np.inf)
+        elif block.rest.any():  # the rest are all the classes but those held
+            held = -np.sort(np.where(block.classes < 0, np.nan, -block.values), axis=1)
+            others = np.searchsorted(np.sort(-pair.shared), -values, "right")
+            others -= _search_rows(held, rows, values, np.greater_equal)
+            reaching += others * (block.rest[rows] > 0)
+        found.append(_average_precisions(rows, reaching, len(ordered)))
+    return np.concatenate(found) if pair.shape[1] else np.full(pair.shape[0], np.nan)
+
+
+def class_areas(pair: Pair) -> NDArray[np.float64]:
+    """Each class's average precision and its ROC AUC, as two rows."""
+    if pair.shared is not None or not all(pair.shape):  # all the cells of a class are tied
+        positives, known = pair.counts.positives, pair.counts.known
+        pairs = positives * (known - positives)
+        return np.array([ratio(positives, known * (positives > 0)), ratio(pairs / 2, pairs)])
+    if pair.is_thin:
+        return _thin_class_areas(pair)
+    turned = LabelMatrix(pair.truth.dense().T), ScoreMatrix(pair.scores.dense().T)
+    found = []
+    for block in Pair(*turned, rows=pair.columns, columns=pair.rows).blocks():
+        lines, values, ordered = _sorted_rows(block)
+        reaching = _search_rows(ordered, lines, values, np.greater_equal)
+        exceeding = _search_rows(ordered, lines, values, np.greater)
+        found.append(_areas(lines, reaching, exceeding, block.known))
+    return np.hstack(found)
+
+
+class Curve(NamedTuple):
+    """The pooled precision-recall curve, with a point at each distinct score of a positive, highest first."""
 
     thresholds: NDArray[np.floating]
     positives: NDArray[np.int64]  # positive cells with exactly this score
-    predicted: NDArray[np.int64]  # known cells with at least this score
-    known: int
+    predicted: NDArray[np.int64]  # known cells that reach it
 
     @property
     def precision(self) -> NDArray[np.float64]:
-        return self._hits / self.predicted
+        return np.cumsum(self.positives) / self.predicted
 
     @property
     def recall(self) -> NDArray[np.float64]:
-        return self._hits / self.positives.sum()
+        return np.cumsum(self.positives) / self.positives.sum()
 
     @property
     def auprc(self) -> float:
         return float(ratio((self.precision * self.positives).sum(), self.positives.sum()))
 
-    @property
-    def _hits(self) -> NDArray[np.int64]:
-        return np.cumsum(self.positives[::-1])[::-1]
-
 
 def pooled_curve(pair: Pair) -> Curve:
     """The precision-recall curve of all known cells."""
-    thresholds, positives = positive_scores(pair)
-    below, known = _count_below(pair, thresholds, with_ties=False)
-    return Curve(thresholds, positives, known - below, known)
+    values = [block.values[block.labels == POSITIVE] for block in pair.blocks()]
+    negated, positives = np.unique(-np.concatenate(values or [np.empty(0)]), return_counts=True)
+    predicted = _pooled_above(pair, -negated, "right")
+    if np.inf in negated:  # which the cells that the blocks leave out reach too
+        predicted[-1] = pair.counts.known.sum()
+    return Curve(-negated, positives, predicted)
 
 
 def roc_auc(pair: Pair) -> float:
     """The chance that a positive cell outscores a negative one, a tie counting half (micro)."""
-    thresholds, positives = positive_scores(pair)
-    twice_below, known = _count_below(pair, thresholds, with_ties=True)
-    total = float(positives.sum())
-    # Mann-Whitney: the positives' mid-ranks, less the pairs among themselves.
-    wins = ((twice_below * positives.astype(np.float64)).sum() - total**2) / 2
-    return float(ratio(wins, total * (known - total)))
+    thresholds, positives, reaching = pooled_curve(pair)
+    ranks = (reaching + _pooled_above(pair, thresholds, "left")) / 2
+    return float(_wins(ranks @ positives, float(positives.sum()), float(pair.counts.known.sum())))
 
 
-def positive_scores(pair: Pair) -> tuple[NDArray[np.floating], NDArray[np.int64]]:
-    """The distinct scores of positive cells, ascending, and how many positives have each."""
-    found = [block.values[block.labels == 1] for block in pair.blocks()]
-    return np.unique(np.concatenate(found) if found else np.empty(0), return_counts=True)
+def _pooled_above(pair: Pair, thresholds: NDArray, side: Literal["left", "right"]) -> NDArray[np.int64]:
+    """How many known cells exceed each threshold ("left"), or reach it ("right")."""
+    if pair.shared is None:
+        return _places((-block.known_values().ravel() for block in pair.blocks()), -thresholds, side)
+    order = np.argsort(-pair.shared)
+    classes = np.searchsorted(-pair.shared[order], -thresholds, side)
+    return np.r_[0, pair.counts.known[order].cumsum()][classes]
 
 
-def _count_below(
-    pair: Pair, thresholds: NDArray[np.floating], with_ties: bool
-) -> tuple[NDArray[np.int64], int]:
-    """Known cells below each threshold (`with_ties`: plus those at or below it), and all known cells."""
-    below, known = np.zeros(len(thresholds), dtype=np.int64), 0
-    for ordered, counts in _known_scores(pair, max(POOLED_BLOCK_CELLS, 2 * len(thresholds))):
-        known += len(ordered) if counts is None else int(counts[-1])
-        for side in _SIDES[: 1 + with_ties]:
-            places = np.searchsorted(ordered, thresholds, side)
-            below += places if counts is None else counts[places]
-    return below, known
-
-
-def _known_scores(pair: Pair, at_least: int) -> Iterator[tuple[NDArray, NDArray | None]]:
-    """Known scores in sorted runs of `at_least`; where each stands for several cells, the cells before it."""
-    parts, size = [], 0
-    if pair.is_thin:
-        found = ((cells.values, cells.counts) for cells in pair.known_cells())
-    else:
-        blocks = pair.blocks()
-        found = ((b.values.ravel() if b.labels.min() >= 0 else b.values[b.labels >= 0], None) for b in blocks)
-    for values, counts in found:
-        if counts is not None:
-            order = np.argsort(values)
-            yield values[order], np.concatenate([[0], np.cumsum(counts[order])])
-            continue
-        parts.append(values)
-        size += len(values)
-        if size >= at_least:
-            yield _emptied(parts), None
-            size = 0
-    if parts:
-        yield _emptied(parts), None
-
-
-def _emptied(parts: list[NDArray]) -> NDArray:
-    """The values of all the parts, sorted."""
-    joined = np.concatenate(parts)
-    parts.clear()
-    joined.sort()
-    return joined
-
-
-def _areas(
-    blocks: Iterable[Block], lines: int, shared: NDArray | None, with_roc: bool
-) -> NDArray[np.float64]:
-    """Average precision, and ROC AUC if asked, along each line of the blocks."""
-    result, done = np.full((2, lines), np.nan), 0
-    for block in blocks:
-        n, m = block.labels.shape
-        ordered = block.known_values()
-        ordered.sort(axis=1)
-        known = block.known
-        cells = np.flatnonzero(block.labels == 1)
-        line, wanted = cells // m, block.values.ravel()[cells]
-        positives = np.bincount(line, minlength=n)
-        below = _search_lines(ordered, line, wanted, np.less) + _rest_below(block, shared, line, wanted)
-        # Sorting (line, below) as one integer orders each line's positives, with tied ones equal.
-        width = max(int(known.max()), 1)
-        keys = np.sort(line * width + below)
-        hits = np.cumsum(positives)[line] - np.searchsorted(keys, keys)
-        precision = hits / (known[line] - (keys - line * width))
-        result[0, done : done + n] = ratio(np.bincount(line, precision, n), positives)
-        if with_roc:
-            twice_below = below + _search_lines(ordered, line, wanted, np.less_equal)
-            wins = (np.bincount(line, twice_below, n) - positives**2) / 2
-            result[1, done : done + n] = ratio(wins, positives * (known - positives))
-        done += n
-    return result
-
-
-def _rest_below(
-    block: Block, shared: NDArray | None, line: NDArray, wanted: NDArray
-) -> NDArray[np.int64] | int:
-    """How many of the negatives that its line leaves out lie below each wanted value."""
-    if block.columns is None:
-        return 0
-    rest = np.asarray(block.rest)[line]
-    if shared is None:
-        return rest * (wanted > -np.inf)
-    ordered = np.sort(np.where(block.columns < 0, np.nan, block.values), axis=1)
-    held = _search_lines(ordered, line, wanted, np.less)
-    return np.where(rest, np.searchsorted(np.sort(shared), wanted) - held, 0)
+def _places(blocks: Iterator[NDArray], wanted: NDArray, side: Literal["left", "right"]) -> NDArray[np.int64]:
+    """`np.searchsorted` among all the blocks' values, without holding them all."""
+    places = np.zeros(len(wanted), np.int64)
+    while batch := list(islice(blocks, max(POOLED_BLOCKS, 2 * len(wanted) // BLOCK_CELLS))):
+        values = np.concatenate(batch)
+        batch.clear()
+        values.sort()
+        places += np.searchsorted(values, wanted, side)
+    return places
 
 
 def _thin_class_areas(pair: Pair) -> NDArray[np.float64]:
-    """Rows cannot be turned into columns here, so each cell is tallied at its class's next positive down."""
-    m = pair.shape[1]
-    found = [(c.columns[c.positive], c.values[c.positive]) for c in pair.known_cells()]
-    columns, values = map(np.concatenate, zip(*found, strict=True))
-    if not len(values):
-        return np.full((2, m), np.nan)
-    thresholds = np.unique(values)
-    span = np.int64(len(thresholds) + 1)
-    steps, positives = np.unique(columns * span + _searched(thresholds, values), return_counts=True)
-    del found, columns, values
-    owner = steps // span
-    known, reached, tied = np.zeros(m), np.zeros(len(steps)), np.zeros(len(steps))
-    for cells in pair.known_cells():
-        known += np.bincount(cells.columns, cells.counts, m)
-        counts = np.ones(len(cells.values)) if cells.counts is None else cells.counts.astype(float)
-        passed = _searched(thresholds, cells.values)
-        keys = cells.columns * span + passed
-        step = _searched(steps, keys) - 1
-        inside = (step >= 0) & (owner[step] == cells.columns)
-        np.add.at(reached, step[inside], counts[inside])
-        equal = (steps[step] == keys) & (thresholds[passed - 1] == cells.values)
-        np.add.at(tied, step[equal], counts[equal])
+    """Thin rows cannot be turned into columns, so all cells are ranked as one list: by class, then score."""
+    found = [(b.classes[b.labels == POSITIVE], b.values[b.labels == POSITIVE]) for b in pair.blocks()]
+    classes, values = map(np.concatenate, zip(*found, strict=True))
+    steps, known = np.unique(np.append(values, values.dtype.type(-np.inf))), pair.counts.known
+    span = np.int64(2 * len(steps) + 1)
 
-    def from_the_top(counts: NDArray) -> NDArray:
-        return np.cumsum(np.bincount(owner, counts, m))[owner] - np.cumsum(counts) + counts
+    def keys(classes: NDArray, values: NDArray) -> NDArray[np.int64]:
+        """Integers in that order, in which a score counts only as at a positive's, or between two."""
+        order, step = np.argsort(values), np.empty(len(values), np.intp)
+        step[order] = np.searchsorted(steps, values[order], "right")  # a search in order stays in cache
+        return (classes + 1) * span - 2 * step + (values == steps[step - 1]) - 1
 
-    reached, total = from_the_top(reached), np.bincount(owner, positives, m)
-    precision = np.bincount(owner, positives * from_the_top(positives) / reached, m)
-    wins = np.bincount(owner, positives * (known[owner] - reached + tied / 2), m) - total**2 / 2
-    return np.array([ratio(precision, total), ratio(wins, total * (known - total))])
+    own = np.sort(keys(classes, values))
+    classes, unscored = own // span, own % span == span - 2
+    cells = (keys(b.classes[b.labels != UNKNOWN], b.values[b.labels != UNKNOWN]) for b in pair.blocks())
+    places = _places(cells, np.concatenate([own + 1, own, classes * span]), "left").reshape(3, -1)
+    reaching, exceeding = places[:2] - places[2]
+    return _areas(classes, np.where(unscored, known[classes], reaching), exceeding, known)
 
 
-def _searched(ordered: NDArray, wanted: NDArray) -> NDArray[np.intp]:
-    """How many ordered values are at most each wanted one. A search in order stays in cache."""
-    order, result = np.argsort(wanted), np.empty(len(wanted), np.intp)
-    result[order] = np.searchsorted(ordered, wanted[order], side="right")
-    return result
+def _areas(lines: NDArray, reaching: NDArray, exceeding: NDArray, known: NDArray) -> NDArray[np.float64]:
+    """Each line's average precision and ROC AUC, from how many of its cells lie above each positive."""
+    count = len(known)
+    ranks, positives = np.bincount(lines, (reaching + exceeding) / 2, count), np.bincount(lines, None, count)
+    return np.array([_average_precisions(lines, reaching, count), _wins(ranks, positives, known)])
 
 
-def _search_lines(ordered: NDArray, line: NDArray, wanted: NDArray, precedes: np.ufunc) -> NDArray[np.int64]:
-    """How many values of its own sorted line precede each wanted value: all the binary searches in step."""
+def _average_precisions(lines: NDArray, reaching: NDArray, count: int) -> NDArray[np.float64]:
+    """Of `count` lines. Sorting (line, reaching) as one integer orders each line's positives, ties equal."""
+    width, positives = reaching.max(initial=0) + 1, np.bincount(lines, minlength=count)
+    keys = np.sort(lines * width + reaching)
+    hits = np.searchsorted(keys, keys, "right") - (np.cumsum(positives) - positives)[lines]
+    return ratio(np.bincount(lines, hits / (keys - lines * width), count), positives)
+
+
+def _wins(ranks: Any, positives: Any, known: Any) -> NDArray[np.float64]:
+    """Mann and Whitney's share, from the sum of the positives' mid-ranks, less the pairs among themselves."""
+    pairs = positives * (known - positives)
+    return ratio(pairs - (ranks - positives**2 / 2), pairs)
+
+
+def _sorted_rows(block: Block) -> tuple[NDArray[np.intp], NDArray, NDArray]:
+    """The row and score of each positive, and each row's known scores from the highest down."""
+    rows, places = cells_of(block.labels == POSITIVE)
+    ordered = np.negative(block.known_values(), order="C")
+    ordered.sort(axis=1)
+    return rows, block.values[rows, places], np.negative(ordered, out=ordered)
+
+
+def _search_rows(ordered: NDArray, rows: NDArray, wanted: NDArray, precedes: np.ufunc) -> NDArray[np.int64]:
+    """How many values of its own sorted row precede each wanted value: all the binary searches in step."""
     flat, size = ordered.ravel(), ordered.shape[1]
-    start = line * size
+    start = rows * size
     position = start.copy()
     while size > 1:
         half = size // 2

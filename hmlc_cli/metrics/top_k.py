@@ -1,6 +1,6 @@
 """Metrics of each row's k best classes.
 
-Equal scores go to the class with the lower `priority`, by default the earlier one. Unknown cells are removed
+Equal scores go to the class with the lower `priority`, and then the earlier one. Unknown cells are removed
 before the ranking, so they take no place in it. A class that was not predicted (minus infinity) takes none
 either: a place that the predictions leave empty is a miss.
 """
@@ -8,77 +8,60 @@ either: a place that the predictions leave empty is a miss.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
-from hmlc_cli.metrics.pair import Block, Pair, packed
+from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, ScoreMatrix
+from hmlc_cli.metrics.pair import Block, Pair, cells_of, packed
 from hmlc_cli.metrics.ranking import mean_defined, ratio
 
 CALIBRATION_BINS = 10
+PROPENSITY_A, PROPENSITY_B = 0.55, 1.5
 
 
-@dataclass(frozen=True)
-class TopK:
+def top_k(pair: Pair, k: int, priority: NDArray) -> dict[str, float]:
     """Means over rows. Accuracy and precision skip rows with no known cell; the others, with no positive."""
-
-    accuracy: float  # the Jaccard index of the top k and the true set
-    precision: float
-    recall: float
-    f1: float
-    ndcg: float
-    psp: float  # with each hit counted by its class's gain, as a share of the best possible
-    psndcg: float
-
-
-def top_k(pair: Pair, k: int, priority: NDArray | None = None, gains: NDArray | None = None) -> TopK:
-    """Grade the top k of every row; a row with fewer known cells has that many places."""
-    if priority is not None:
-        order = np.argsort(priority, kind="stable")
-        pair, gains = pair.among(order), None if gains is None else gains[order]
-    k = min(k, pair.shape[1])
-    discount = 1 / np.log2(np.arange(2, k + 2))
-    ideal = np.concatenate([[0.0], np.cumsum(discount)])
     per_row = [np.empty((5, 0))]
-    gained = np.zeros((2, 2))  # by the ranking and by the best one; plain and discounted
-    for block, cells, place in _rankings(pair, k):
-        n, m = block.labels.shape
-        hit = block.labels.ravel()[cells] == POSITIVE
-        cells, place = cells[hit], place[hit]
-        true = np.flatnonzero(block.labels == POSITIVE)
-        hits, positives = np.bincount(cells // m, minlength=n), np.bincount(true // m, minlength=n)
-        places, best = np.minimum(block.known, k), ideal[np.minimum(positives, k)]
-        per_row.append(
-            np.array(
-                [
-                    ratio(hits, places + positives - hits),
-                    ratio(hits, places),
-                    ratio(hits, positives),
-                    ratio(2 * hits, (places + positives) * (positives > 0)),
-                    ratio(np.bincount(cells // m, discount[place], n), best),
-                ]
-            )
-        )
-        if gains is not None:
-            true = true[np.lexsort((-gains[block.classes(true)], true // m))]
-            true_place = places_in_rows(true // m)
-            for sums, some, at in ((gained[0], cells, place), (gained[1], true, true_place)):
-                gain = gains[block.classes(some[at < k])]
-                sums += gain.sum(), (gain * discount[at[at < k]] / best[some[at < k] // m]).sum()
-    return TopK(*map(mean_defined, np.concatenate(per_row, axis=1)), *ratio(gained[0], gained[1]).tolist())
+    for block, rows, _, ranks in _hits(pair.among(np.argsort(priority, kind="stable")), k):
+        n, positives = len(block.labels), np.count_nonzero(block.labels == POSITIVE, axis=1)
+        hits, places = np.bincount(rows, minlength=n), np.minimum(block.known, k)
+        found = [hits, hits, hits, 2 * hits, np.bincount(rows, _discount(ranks), n)]
+        sizes = (places + positives) * (positives > 0)
+        possible = [places + positives - hits, places, positives, sizes, _ideal(positives, k)]
+        per_row.append(ratio(np.array(found), np.array(possible)))
+    names = ("accuracy", "precision", "recall", "f1", "ndcg")
+    return dict(zip(names, map(mean_defined, np.hstack(per_row)), strict=True))
+
+
+def propensity_scored(pair: Pair, k: int, priority: NDArray, counts: NDArray, total: int) -> dict[str, float]:
+    """Precision and nDCG with a hit worth the more, the rarer its class (Jain, Prabhu and Varma, 2016).
+
+    `counts` are each class's positives in `total` training rows.
+    """
+    order, scale = np.argsort(priority, kind="stable"), max(np.log(max(total, 1)) - 1, 0)
+    worth = 1 + scale * ((PROPENSITY_B + 1) / (counts[order] + PROPENSITY_B)) ** PROPENSITY_A
+    sums = np.zeros((2, 2))  # of this ranking and of the best; plain and discounted
+    for block, rows, cells, ranks in _hits(pair.among(order), k):
+        true = cells_of(block.labels == POSITIVE)
+        ideal, best = _ideal(np.bincount(true[0]), k), worth[block.classes[true]]
+        best_ranks = places_in_rows(true[0])
+        best = best[np.lexsort((-best, true[0]))] * (best_ranks < k)
+        found = worth[block.classes[rows, cells]]
+        sums[0] += found.sum(), found @ (_discount(ranks) / ideal[rows])
+        sums[1] += best.sum(), best @ (_discount(best_ranks) / ideal[true[0]])
+    return dict(zip(("psp", "psndcg"), ratio(*sums), strict=True))
 
 
 def calibration_error(pair: Pair, probability: Callable[[NDArray], NDArray]) -> float:
     """How far the score of each row's best class lies from the share of right ones among like scores."""
-    excess, rows = np.zeros(CALIBRATION_BINS), 0
-    for block, cells, _ in _rankings(pair, 1):
-        claimed = probability(block.values.ravel()[cells])
+    excess, count = np.zeros(CALIBRATION_BINS), 0
+    for block, rows, cells, _ in _rankings(pair, 1):
+        claimed = probability(block.values[rows, cells])
         bins = np.minimum(claimed * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(np.intp)
-        excess += np.bincount(bins, claimed - block.labels.ravel()[cells], CALIBRATION_BINS)
-        rows += len(cells)
-    return float(ratio(np.abs(excess).sum(), rows))
+        excess += np.bincount(bins, claimed - block.labels[rows, cells], CALIBRATION_BINS)
+        count += len(rows)
+    return float(ratio(np.abs(excess).sum(), count))
 
 
 def places_in_rows(rows: NDArray[np.integer]) -> NDArray[np.intp]:
@@ -103,29 +86,40 @@ def top_masks(values: NDArray[np.floating], sizes: Sequence[int]) -> Iterator[ND
         yield mask
 
 
-def _rankings(pair: Pair, k: int) -> Iterator[tuple[Block, NDArray[np.intp], NDArray[np.intp]]]:
-    """Each block, its rows' top k in order as positions in the flattened block, and their places."""
-    for block in pair.blocks() if pair.shared is None else _leading_blocks(pair, pair.shared, k):
-        values, m = block.known_values(), block.labels.shape[1]
-        cells = np.flatnonzero(next(top_masks(values, [min(k, m)])))
-        cells = cells[np.lexsort((-values.ravel()[cells], cells // m))]
-        yield block, cells, places_in_rows(cells // m)
+def _discount(ranks: NDArray) -> NDArray[np.float64]:
+    return 1 / np.log2(ranks + 2)
 
 
-def _leading_blocks(pair: Pair, shared: NDArray[np.floating], k: int) -> Iterator[Block]:
+def _ideal(positives: NDArray, k: int) -> NDArray[np.float64]:
+    """The discounted gain of rows whose positives all come first."""
+    return np.r_[0, _discount(np.arange(positives.max(initial=0))).cumsum()][np.minimum(positives, k)]
+
+
+def _hits(pair: Pair, k: int) -> Iterator[tuple[Block, NDArray, NDArray, NDArray]]:
+    for block, rows, cells, ranks in _rankings(pair, k):
+        hit = block.labels[rows, cells] == POSITIVE
+        yield block, rows[hit], cells[hit], ranks[hit]
+
+
+def _rankings(pair: Pair, k: int) -> Iterator[tuple[Block, NDArray, NDArray, NDArray]]:
+    """Each block, and the cells of its rows' top k: their rows, their places in the block and their ranks."""
+    is_partial = pair.shared is not None and pair.is_thin
+    for block in _leading_blocks(pair, k) if is_partial else pair.blocks():
+        values = block.known_values()
+        rows, cells = cells_of(next(top_masks(values, [min(k, values.shape[1])])))
+        yield block, rows, cells[np.lexsort((-values[rows, cells], rows))], places_in_rows(rows)
+
+
+def _leading_blocks(pair: Pair, k: int) -> Iterator[Block]:
     """Blocks with enough of the shared scores for each row's top k: the best k, and one for each unknown."""
-    leaders = np.argsort(-shared, kind="stable")
-
-    def leading(labels: LabelMatrix) -> ScoreMatrix:
+    assert pair.shared is not None
+    leaders = np.argsort(-pair.shared, kind="stable")
+    for labels in (pair.part(pair.truth, run) for run in pair.runs(room=k)):
         is_open, stored_rows = labels.absent == NEGATIVE, labels.cell_rows
         unknown = np.bincount(stored_rows[labels.stored.data == UNKNOWN], minlength=len(labels))
-        rows = np.repeat(np.arange(len(labels)), np.minimum(k + unknown, len(shared)) * is_open)
+        rows = np.repeat(np.arange(len(labels)), np.minimum(k + unknown, len(leaders)) * is_open)
         closed = ~is_open[stored_rows]  # such a row knows only what it stores
         columns = np.concatenate([leaders[places_in_rows(rows)], labels.stored.indices[closed]])
         rows = np.concatenate([rows, stored_rows[closed]])
-        return ScoreMatrix.from_cells(rows, columns, shared[columns], labels.shape, -np.inf)
-
-    for run, _ in pair.parts():
-        step = max(1, len(run) * 8 // k)
-        for labels in (run[start : start + step] for start in range(0, len(run), step)):
-            yield from packed(labels, leading(labels))
+        scores = ScoreMatrix.from_cells(rows, columns, pair.shared[columns], labels.shape, -np.inf)
+        yield from packed(labels, scores)

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from hmlc_cli.plots.canvas import COLOURS, GREY, MARKERS, grid
-from hmlc_cli.plots.text import label, width
+from hmlc_cli.plots.canvas import COLOURS, GREY, MARKERS, add_legend, grid, label, width
 
 PANEL = (4.6, 3.4)
 MOST_MARKED_POINTS = 30
@@ -53,22 +52,10 @@ def draw_lines(panels: Sequence[Panel], caption: str = "") -> Figure:
             ax.legend(*zip(*noted, strict=True), fontsize=8, handlelength=1.2, frameon=True, edgecolor="none")
         _frame(ax, panel)
     if len(names) > 1:
-        _add_legend(figure, [handles[name] for name in names], [label(name, 60) for name in names])
+        add_legend(figure, handles)
     if caption:
         figure.suptitle(label(caption, int(15 * figure.get_figwidth())), fontsize=8, color=GREY)
     return figure
-
-
-def _add_legend(figure: Figure, handles: list[Any], texts: list[str]) -> None:
-    """Beside a lone panel, else below. The figure grows, so that the panels keep their size."""
-    entry = 0.6 + max(width(text, 9) for text in texts)
-    if len(figure.axes) == 1 and len(texts) <= 16:
-        figure.set_figwidth(figure.get_figwidth() + entry)
-        figure.legend(handles, texts, loc="outside right center")
-        return
-    columns = max(1, int(figure.get_figwidth() / entry))
-    figure.set_figheight(figure.get_figheight() + 0.2 * np.ceil(len(texts) / columns))
-    figure.legend(handles, texts, loc="outside lower center", ncols=columns)
 
 
 def _draw(ax: Axes, panel: Panel, line: Line, index: int) -> Any:
@@ -114,20 +101,13 @@ def _frame(ax: Axes, panel: Panel) -> None:
 def _set_ticks(ax: Axes, ticks: dict[float, str]) -> None:
     """A tick at each value that was run, on a log scale if they span decades."""
     places, texts = np.array(list(ticks)), [label(text, 24) for text in ticks.values()]
-    if places.min() > 0 and places.max() >= 50 * places.min():
+    if is_log := places.min() > 0 and places.max() >= 50 * places.min():
         ax.set_xscale("log")
         ax.set_xticks([], minor=True)
-        spaced = np.log(places)
-    else:
-        spaced = places
-    room = 0.85 * PANEL[0] * np.diff(np.sort(spaced)).min() / np.ptp(spaced) if len(places) > 1 else np.inf
-    if room < 0.08:
-        return
-    crowded = max(width(text, 9) for text in texts) > room
-    slant: dict = {
-        "rotation": 45 if room > 0.2 else 90,
-        "ha": "right",
-        "va": "center",
-        "rotation_mode": "anchor",
-    }
-    ax.set_xticks(places, texts, **(slant if crowded else {}))
+    spaced = np.sort(np.log(places) if is_log else places)
+    room = 0.85 * PANEL[0] * np.diff(spaced).min() / np.ptp(spaced) if len(places) > 1 else np.inf
+    if room >= max(width(text, 9) for text in texts):
+        ax.set_xticks(places, texts)
+    elif room >= 0.08:
+        rotation = 45 if room > 0.2 else 90
+        ax.set_xticks(places, texts, rotation=rotation, ha="right", va="center", rotation_mode="anchor")

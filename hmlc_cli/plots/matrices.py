@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from hmlc_cli.plots.canvas import grid
-from hmlc_cli.plots.text import label, width
+from hmlc_cli.plots.canvas import grid, label, width
 
 CELL = 0.26  # inches
 MOST_WRITTEN = 60  # classes, beyond which the cells are too small for numbers

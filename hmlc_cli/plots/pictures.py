@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, UNKNOWN
-from hmlc_cli.plots.canvas import GREY
-from hmlc_cli.plots.text import label
+from hmlc_cli.plots.canvas import GREY, label
 
 SIDE, LIST, LINE = 1.6, 2.3, 0.2  # inches
 CARDS_ACROSS, MAPS_ACROSS = 3, 6

@@ -14,8 +14,7 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.plots.canvas import GREY
-from hmlc_cli.plots.text import label, width
+from hmlc_cli.plots.canvas import GREY, label, width
 
 POINTS = 8
 LINE, INDENT, CHIP, DOT = 0.185, 0.17, 0.36, 0.12  # inches

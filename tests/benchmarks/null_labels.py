@@ -18,7 +18,7 @@ import numpy as np
 
 from hmlc_cli.commands.common.app import run as run_command
 from hmlc_cli.workflows.comparing.results import read_runs
-from hmlc_cli.workflows.comparing.summary import summarise
+from hmlc_cli.workflows.comparing.summary import Summary
 
 LEAVES = {"cat": "animal", "dog": "animal", "oak": "plant", "pine": "plant"}
 DISTINCT_ROWS = 200
@@ -84,11 +84,11 @@ def tests(files=20):
         hmlc(f"experiment split.h5 --method {methods} --missing 0.3 --seeds 1,2 --dir {seed} --shard 0/1")
         runs = read_runs(map(str, Path(str(seed)).glob("*.json")))
         for pair in combinations(QUICK_METHODS, 2):
-            summary = summarise(
+            summary = Summary(
                 [run for run in runs if run.tags["method"] in pair], reference={"method": pair[0]}
             )
-            row = next(row for row in summary.rows if pair[1] in row.key)
-            for metric, figures in row.figures.items():
+            key = next(key for key in summary.groups if pair[1] in key)
+            for metric, figures in summary.figures[key].items():
                 found.setdefault(metric, []).append(figures.p)
     for metric, values in found.items():
         print(f"{metric:<16}p < 0.05 in {np.less(values, 0.05).sum()} of {len(values)} comparisons")

@@ -5,8 +5,9 @@ import pytest
 from sklearn import metrics as reference
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.metrics.decisions import answers, count_confusions, leaf_confusions, outcomes
+from hmlc_cli.metrics.decisions import answers, count_confusions, errors, outcomes
 from hmlc_cli.metrics.pair import Pair
+from hmlc_cli.metrics.ranking import ratio
 from tests.metrics.cases import CASES, awkward, random_dag
 
 
@@ -19,25 +20,28 @@ def test_pooled_counts_match_scikit_learn(kind, seed):
     for row, marks in zip(closed, predicted, strict=True):
         row[hierarchy.with_ancestors(np.flatnonzero(marks).tolist())] = True
     for closure, labels in ((None, predicted), (hierarchy, closed)):
-        found = outcomes(Pair.of(truth, scores), 0.5, closure).pooled()
+        found = outcomes(Pair.of(truth, scores), 0.5, closure)
         known = truth[truth >= 0], labels[truth >= 0]
         expected = reference.precision_recall_fscore_support(*known, average="binary")[:3]
-        assert (found.precision, found.recall, found.f1) == pytest.approx(expected)
-        assert found.hamming_loss == pytest.approx(reference.hamming_loss(*known))
+        assert tuple(found[f"{name}_micro"].of() for name in ("precision", "recall", "f1")) == pytest.approx(
+            expected
+        )
+        assert found["hamming_loss"].of() == pytest.approx(reference.hamming_loss(*known))
 
 
 def test_each_class_matches_scikit_learn():
     truth, scores = awkward("tied", 0)
     expected = reference.f1_score(truth, scores >= 0.5, average=None, zero_division=np.nan)
-    assert outcomes(Pair.of(truth, scores), 0.5).f1 == pytest.approx(expected, nan_ok=True)
-    weighted = outcomes(Pair.of(truth, scores), 0.5).f1_weighted(np.arange(truth.shape[1]))
+    assert ratio(*outcomes(Pair.of(truth, scores), 0.5)["f1_micro"]) == pytest.approx(expected, nan_ok=True)
+    weighted = outcomes(Pair.of(truth, scores), 0.5)["f1_weighted"].of()
     assert weighted == pytest.approx(
         reference.f1_score(truth, scores >= 0.5, average="weighted", zero_division=0)
     )
 
 
 def test_a_float32_score_passes_the_threshold_it_was_written_as():
-    assert outcomes(Pair.of(np.ones((1, 1)), np.array([[0.7]], dtype=np.float32)), np.float64(0.7)).hits == 1
+    pair = Pair.of(np.ones((1, 1)), np.array([[0.7]], dtype=np.float32))
+    assert outcomes(pair, np.float64(0.7))["recall_micro"].of() == 1
 
 
 def test_confusions_match_a_loop_over_all_pairs():
@@ -48,10 +52,9 @@ def test_confusions_match_a_loop_over_all_pairs():
     for row, missed, wrong in product(range(300), range(4), range(4)):
         if (truth[row, missed], truth[row, wrong]) == (1, 0):
             expected[missed, wrong] += scores[row, missed] < 0.5 < scores[row, wrong]
-    found = leaf_confusions(Pair.of(truth, scores), 0.7)
-    assert found.among(np.arange(4)).tolist() == expected.tolist()
-    assert found.total == count_confusions(Pair.of(truth, scores), 0.7) == expected.sum()
-    assert (found.missed, found.wrong) == ((scores[truth == 1] < 0.5).sum(), (scores[truth == 0] > 0.5).sum())
+    missed, wrong = (np.vstack(masks) for masks in zip(*errors(Pair.of(truth, scores), 0.7), strict=True))
+    assert (missed.T.astype(int) @ wrong).tolist() == expected.tolist()
+    assert count_confusions(Pair.of(truth, scores), 0.7) == expected.sum()
 
 
 def test_answers_of_a_worked_case():
@@ -62,8 +65,8 @@ def test_answers_of_a_worked_case():
     )
     pair = Pair.of(np.array([beagle, beagle, beagle, cat, cat]), given)
     found = answers(pair, 0.5, hierarchy, hierarchy.levels)
-    assert (found.answered, found.precision, found.depth) == pytest.approx(
+    assert (found["answered"], found["answer_precision"], found["answer_depth"]) == pytest.approx(
         (4 / 5, 3 / 4, (1 + 2 / 3 + 1) / 5)
     )
     leaves = np.flatnonzero(hierarchy.is_leaf)
-    assert answers(pair.among(leaves), 0.5, hierarchy, hierarchy.levels[leaves]).answered == 2 / 5
+    assert answers(pair.among(leaves), 0.5, hierarchy, hierarchy.levels[leaves])["answered"] == 2 / 5

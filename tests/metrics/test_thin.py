@@ -1,15 +1,12 @@
 """Every pass over thin matrices, and over one row of scores for all, against the same pass over arrays."""
 
-from dataclasses import astuple
-
 import numpy as np
 import pytest
 
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix, cell_matrix
 from hmlc_cli.metrics import cafa, coherence, decisions, ranking
-from hmlc_cli.metrics.counts import count_labels
 from hmlc_cli.metrics.pair import Pair
-from hmlc_cli.metrics.top_k import calibration_error, top_k
+from hmlc_cli.metrics.top_k import calibration_error, propensity_scored, top_k
 from tests.metrics.cases import awkward, random_dag
 
 M = 14
@@ -17,20 +14,21 @@ M = 14
 
 def surveyed(pair, hierarchy, weights):
     leaves = pair.among(np.flatnonzero(hierarchy.is_leaf))
+    levels, best = hierarchy.levels, [cafa.best_over_thresholds(pair, None, w) for w in (None, weights)]
     return {
         "ap": [ranking.row_ap(pair), ranking.row_ap(leaves)],
         "pooled": [ranking.pooled_curve(pair).auprc, ranking.roc_auc(pair)],
         "classes": ranking.class_areas(pair),
-        "top": [astuple(top_k(pair, k, hierarchy.levels, weights + 1)) for k in (1, 4, 50)],
+        "top": [[*top_k(pair, k, levels).values()] for k in (1, 4, 50)],
+        "rare": [[*propensity_scored(pair, k, levels, 9 * weights, 50).values()] for k in (1, 4, 50)],
         "calibration": calibration_error(pair, lambda values: np.clip(values, 0, 1)),
-        "outcomes": [astuple(decisions.outcomes(pair, 0.4, h)) for h in (None, hierarchy)],
-        "answers": astuple(decisions.answers(leaves, 0.4, hierarchy, hierarchy.levels[hierarchy.is_leaf])),
-        "confusions": decisions.leaf_confusions(leaves, 0.4).pairs.toarray(),
-        "count": decisions.count_confusions(leaves, 0.4),
-        "violations": astuple(coherence.violations(pair, hierarchy)),
-        "ahl": astuple(coherence.hierarchical_loss(pair, hierarchy, hierarchy.levels)),
-        "best": [astuple(cafa.best_over_thresholds(pair, None, w))[::2] for w in (None, weights)],
-        "counts": np.hstack(astuple(count_labels(pair.truth, pair.rows))),
+        "outcomes": [[*decisions.outcomes(pair, 0.4, h).values()] for h in (None, hierarchy)],
+        "answers": [*decisions.answers(leaves, 0.4, hierarchy, levels[hierarchy.is_leaf]).values()],
+        "confusions": decisions.count_confusions(leaves, 0.4),
+        "violations": coherence.violations(pair, hierarchy),
+        "ahl": coherence.hierarchical_loss(pair, hierarchy, levels, pair.truth),
+        "best": [(each["fmax"], each["smin"]) for each in best],
+        "counts": np.hstack(pair.counts),
     }
 
 
@@ -38,7 +36,7 @@ def surveyed(pair, hierarchy, weights):
 @pytest.mark.parametrize("seed", range(4))
 def test_thin_equals_dense(kind, seed, monkeypatch):
     monkeypatch.setattr(cell_matrix, "THIN", 0)
-    monkeypatch.setattr(cafa, "SCREEN_ABOVE_CELLS", 0 if seed == 3 else 1000)
+    monkeypatch.setattr(cafa, "DEPTHS", (1, 2) if seed > 1 else (1000,))
     random, hierarchy = np.random.default_rng(seed), random_dag(seed, M)
     truth, scores = awkward("tied" if kind == "shared" else kind, seed, m=M)
     truth[5:8][truth[5:8] == 0] = -1

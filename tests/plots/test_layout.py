@@ -58,7 +58,7 @@ def test_umap_keeps_clusters_apart(tmp_path):
     groups = np.arange(10) % 2
     np.save(tmp_path / "x.npy", np.eye(8)[groups] + np.random.default_rng(0).normal(0, 0.05, (10, 8)))
     code = "np.save('y.npy', project(np.load('x.npy'), 'umap', 0))"
-    script = f'python -c "import numpy as np; from hmlc_cli.plots.projection import project; {code}"'
+    script = f'python -c "import numpy as np; from hmlc_cli.plots.scatter import project; {code}"'
     assert not shell(script, tmp_path, env={"NUMBA_DISABLE_JIT": "1"}).stderr  # compiling takes minutes
     distances = squareform(pdist(np.load(tmp_path / "y.npy"))) + np.diag([np.inf] * 10)
     assert (groups[distances.argmin(axis=1)] == groups).all()

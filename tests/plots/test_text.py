@@ -6,12 +6,11 @@ import pytest
 from PIL import Image
 
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.plots.canvas import add_title, house_style, save
+from hmlc_cli.plots.canvas import add_title, fonts_for, house_style, label, save
 from hmlc_cli.plots.lines import Line, Panel, draw_lines
 from hmlc_cli.plots.matrices import draw_confusions
 from hmlc_cli.plots.pictures import Card, Ranked, draw_attention, draw_rankings
 from hmlc_cli.plots.scatter import draw_embeddings
-from hmlc_cli.plots.text import fonts_for, label
 from hmlc_cli.plots.tree import draw_tree
 
 # Each name, and how a figure shows it.

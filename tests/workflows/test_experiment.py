@@ -15,7 +15,7 @@ from hmlc_cli.data.provenance import Provenance
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.learners.baselines.frequency import Frequency
 from hmlc_cli.workflows.experiment import report, running
-from hmlc_cli.workflows.experiment.plan import plan_runs
+from hmlc_cli.workflows.experiment.plan import Plan
 from tests.data.samples import random_data
 
 TAG = "fasttag ridge=1 gamma=10 noise=0.3 name=tag"
@@ -248,11 +248,11 @@ def test_nothing_to_grade_and_a_foreign_file(experiment):
 
 def test_no_two_names_share_a_file_or_leave_the_folder():
     labels = ["a", "A", "a_b", "a-b", "../a", "'a b'", "é", "è"]
-    names = [run.name for run in plan_runs([f"frequency name={label}" for label in labels], [], [], [])]
+    names = [run.name for run in Plan().runs([f"frequency name={label}" for label in labels])]
     assert len({name.lower() for name in names}) == len(labels)
     assert all(name.replace("-", "_").isidentifier() for name in names)
     with pytest.raises(HmlcError, match="twice"):
-        plan_runs(["frequency", "frequency"], [], [], [])
+        Plan().runs(["frequency", "frequency"])
 
 
 def test_results_of_another_version_are_refused(experiment, monkeypatch):

@@ -22,27 +22,44 @@ _GRADING = ("convention", "rows", "cells", "truth", "excluded", "knowledge")
 _BLANK = re.compile(r"[\s\ufeff]*")
 
 
+Place = tuple[str, str]  # a group and a metric, such as ("level:2", "ap")
+
+
 @dataclass(frozen=True)
 class Run:
-    """One result. `values` is keyed by (group, metric), such as ``("level:2", "ap")``; undefined is NaN."""
+    """One result. The baseline's figures are those of groups such as ``baseline.leaf``."""
 
     file: str
     tags: dict[str, str]
-    values: dict[tuple[str, str], float] = field(default_factory=dict)
     grading: dict[str, str] = field(default_factory=dict)  # what must agree for two runs to be comparable
-    jackknife: dict[tuple[str, str], list[float]] = field(default_factory=dict)  # keyed as `values`
+    figures: dict[Place, Figure] = field(default_factory=dict)
 
     @property
     def has_copies(self) -> bool:
         """Whether some of its graded rows copy training rows."""
-        return any(group.startswith(WITHOUT_COPIES) for group, _ in self.values)
+        return any(group.startswith(WITHOUT_COPIES) for group, _ in self.figures)
+
+    @property
+    def has_jackknife(self) -> bool:
+        return any(figure.jackknife for figure in self.figures.values())
 
     def add(self, group: str, metric: str, figure: Figure) -> None:
-        for place, value in ((group, figure.value), (f"baseline.{group}", figure.baseline)):
-            if value is not None or place == group:
-                self.values[place, metric] = math.nan if value is None else value + 0.0
-        if figure.jackknife:
-            self.jackknife[group, metric] = [move + 0.0 for move in figure.jackknife]
+        """Adding 0.0 refuses what is no number."""
+        value, moves = figure.value and figure.value + 0.0, [move + 0.0 for move in figure.jackknife or ()]
+        self.figures[group, metric] = Figure(value, jackknife=moves)
+        if figure.baseline is not None:
+            self.figures[f"baseline.{group}", metric] = Figure(figure.baseline + 0.0)
+
+    def own(self, place: Place) -> Place:
+        """A run with no copies is the same without them."""
+        plain = place[0].removeprefix(f"{WITHOUT_COPIES}.")
+        return place if plain == place[0] or self.has_copies else (plain, place[1])
+
+    def figure(self, place: Place) -> Figure:
+        return self.figures.get(self.own(place), Figure(None))
+
+    def value(self, place: Place) -> float:
+        return math.nan if (value := self.figure(place).value) is None else value
 
 
 def read_runs(specs: Iterable[Spec]) -> list[Run]:
@@ -66,9 +83,7 @@ def _from_json(text: str, name: str) -> Iterator[Run]:
         try:
             document, position = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise HmlcError(
-                f"{name}, line {error.lineno}: broken JSON ({error.msg}); score that run again"
-            ) from None
+            raise HmlcError(f"{name}, line {error.lineno}: broken JSON ({error.msg}); {_REMEDY}") from None
         for result in document if isinstance(document, list) else [document]:
             try:
                 yield _run_of(result, name)
@@ -82,7 +97,7 @@ def _run_of(result: Mapping[str, Any], name: str) -> Run:
         raise HmlcError(f"{name} has result version {version}, newer than this hmlc reads; upgrade hmlc")
     conventions, tags = result.get("conventions", {}), result.get("tags", {})
     grading = {key: str(conventions[key]) for key in _GRADING if key in conventions}
-    run = Run(name, {key: str(value) for key, value in tags.items()}, grading=grading)
+    run = Run(name, {key: str(value) for key, value in tags.items()}, grading)
     for group, figures in figures_of({"all": result["all"], **result}).items():
         for metric, figure in figures.items():
             run.add(group, metric, figure)
@@ -103,12 +118,10 @@ def _from_table(table: Table) -> list[Run]:
                 value, baseline = _number(row["value"]), _number(row["baseline"])
                 moves = [float(move) for move in row.pop(JACKKNIFE, "").split() if move != "NA"]
             except ValueError:
-                raise HmlcError(
-                    f"{table.place(line)} does not fit the header of a score result; score that run again"
-                ) from None
+                raise HmlcError(f"{table.place(line)} does not fit its header; {_REMEDY}") from None
             tags = {key: text for key, text in row.items() if key and key not in TSV_COLUMNS}
             group, metric = row["group"], spell_metric(row["metric"])
-            if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].values:
+            if fresh or tags != runs[-1].tags or (group, metric) in runs[-1].figures:
                 runs.append(Run(table.name, tags))
             runs[-1].add(group, metric, Figure(value, baseline, None, moves))
             fresh = False

@@ -7,9 +7,9 @@ from typing import Literal
 
 from hmlc_cli.data.codes import RowChoice
 from hmlc_cli.errors import UsageError, counted
-from hmlc_cli.progress import Progress, silent
 from hmlc_cli.reading.opening import Source, Spec
 from hmlc_cli.settings import internal, setting
+from hmlc_cli.workflows.scoring.settings import THRESHOLD_HELP, Threshold, parse_threshold
 
 
 @dataclass(frozen=True)
@@ -35,26 +35,30 @@ class Request:
         None, "embeddings: how to reach the plane. Default: umap."
     )
     seed: int = setting(0, "Fixes every random choice.")
-    # The command parses these itself.
-    name: Sequence[str] = internal(())
-    by: Sequence[str] = internal(())
-    metrics: Sequence[str] = internal(())
-    truth: Spec | None = internal(None)
-    hierarchy: Spec | None = internal(None)
-    threshold: Sequence[float | Literal["stored"]] = internal(())
-    id: Sequence[str] = internal(())
-    classes: Sequence[str] = internal(())
+    name: Sequence[str] = setting((), "What to call an input. Give one for each.", metavar="TEXT", parser=str)
+    by: Sequence[str] = setting((), "metric: a line for each. Default: all but the seed.", metavar="TAG,TAG")
+    metrics: Sequence[str] = setting(
+        (),
+        "metric: as in compare. training: keys of metrics.jsonl. "
+        "hierarchy: auprc (the default), roc_auc, precision, recall, f1 or prevalence.",
+        metavar="A,B",
+    )
+    truth: str | None = setting(None, "The true labels. Default: each data file's /truth.", metavar="FILE")
+    threshold: Sequence[Threshold] = setting(
+        (), f"{THRESHOLD_HELP} Give one, or one for each input.", metavar="T|stored", parser=parse_threshold
+    )
+    id: Sequence[str] = setting((), "Use this row's image. Repeatable.", metavar="ID", parser=str)
+    classes: Sequence[str] = setting(
+        (), "attention: the tokens to show, as A,B.", metavar="CLASSES", parser=str
+    )
+    hierarchy: str | None = internal(None)
     image_root: str | None = internal(None)
-    progress: Progress = internal(silent)
     closing: ExitStack = field(default_factory=ExitStack, metadata={"setting": None})  # the open files
 
     def names(self) -> list[str]:
         """What to call each input in a legend. No two are alike."""
         if self.name and len(self.name) != len(self.inputs):
-            raise UsageError(
-                f"got {len(self.name)} of --name for {counted(len(self.inputs), 'input')}; "
-                "give one for each, in order"
-            )
+            raise UsageError(f"{counted(len(self.inputs), 'input')} and --name: give one for each, in order")
         names = list(self.name) or [
             item.name if isinstance(item, Source) else str(item) for item in self.inputs
         ]

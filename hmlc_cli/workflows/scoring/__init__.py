@@ -1,5 +1,5 @@
 """Grading any predictions against any truth.
 
-`inputs` reads the two. `problem` lines them up, over the `classes` and `rows` that are to be graded. `report`
-takes the `measures` of the `predictions`, and `layout` prints them.
+`inputs` reads the two, `classes` and `rows` settle what is graded, and `problem` lines them up.
+`report` takes the `measures`, and `layout` prints them.
 """

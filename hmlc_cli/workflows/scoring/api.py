@@ -76,18 +76,16 @@ def score(
     if isinstance(predicted, NamedMatrix) and isinstance(true, NamedMatrix):
         predicted, true = _named_alike(predicted, true, hierarchy)
         training = _without_numbering(training, true) if isinstance(training, NamedMatrix) else training
-    return report.score(
-        Files(predicted, true, training, hierarchy, known, ReadOptions(classes=classes)), chosen
-    )
+    files = Files(predicted, true, training, hierarchy, known, ReadOptions(classes=classes))
+    return report.score(files, chosen)
 
 
 def _settings(given: dict[str, Any]) -> Settings:
-    known, flags = [field.name for field in fields(Settings)], declared(Settings)
+    known = [field.name for field in fields(Settings)]
     if unknown := [key for key in given if key not in known]:
         raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(known)}")
-    given |= {key: [given[key]] for key in ("metrics", "exclude") if isinstance(given.get(key), str)}
-    given |= parse(Settings, {key: given[key] for key in given if key in flags})
-    return Settings(**given)
+    flags = {key: value for key, value in given.items() if key in declared(Settings)}
+    return Settings(**given | parse(Settings, flags))
 
 
 def _paired(truth: Any, scores: Any) -> tuple[Any, Any]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,43 +15,97 @@ from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import Classes, ClassMatch, match_classes, move_columns, repeats
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
-from hmlc_cli.metrics.counts import count_labels
-from hmlc_cli.workflows.scoring.inputs import Inputs
+from hmlc_cli.metrics.pair import count_labels
+from hmlc_cli.workflows.scoring.inputs import Inputs, Side
 from hmlc_cli.workflows.scoring.settings import Settings
-from hmlc_cli.workflows.scoring.sides import Side
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Vocabulary:
-    """Every class that the hierarchy or the truth knows. Each file is matched against it, by key."""
+class ClassPlan:
+    """`known` has every class of the hierarchy or the truth, and each file is matched against it, by key.
 
-    known: Hierarchy
-    renames: Mapping[str, str]
-    absent: int  # what a list's silence about a class means
+    `truth` has those that the truth speaks of, with their ancestors, and `graded` are positions among these.
+    """
+
+    def __init__(self, inputs: Inputs, settings: Settings) -> None:
+        self.inputs, self.settings = inputs, settings
+        predictions, truth, is_list = inputs.predictions, inputs.truth, inputs.predictions.matrix.listed
+        self.known, true_names = _with_truth(inputs, settings)
+        predicted = self.match(predictions.classes, predictions.source)
+        _note_other_hierarchy(predicted, inputs)
+        names, unplaced = _known_names(predictions, predicted)
+        if truth.matrix.listed and not (settings.cafa and inputs.hierarchy):
+            self.known = self.known.joined(Hierarchy(list(dict.fromkeys(unplaced))))
+        placed = [name for name in names if name in self.known.index]
+        self.truth = full = self._spoken_of(true_names, placed)
+        self._scored = scored = self._extended(full, placed)  # finer classes feed the parents with no scores
+        self._positions = np.array([scored.index.get(name, -1) for name in names], np.intp)
+        has_column = np.isin(np.arange(len(scored)), self._positions)
+        self._lifted = ~scored.is_leaf & (settings.cafa | ~has_column) & (not inputs.assigned)
+
+        covered, is_true = scored.propagate_max(has_column)[: len(full)], self._marks(true_names)
+        if names and not (covered & is_true).any():
+            raise HmlcError(
+                f"{predictions.source} ({listing(names, 3)}) and {truth.source} ({listing(true_names, 3)}) "
+                "have no class in common; match them with --classes FILE or --rename OLD=NEW"
+            )
+        kept = ~self._excluded()
+        missing = kept & ~covered
+        missing[kept] &= full.among(np.flatnonzero(kept)).is_leaf
+        extra = [name for name in dict.fromkeys(names) if name not in full.index]
+        if lacking := [full.names[node] for node in np.flatnonzero(missing & is_true)]:
+            self._report_missing(lacking, unplaced if truth.matrix.listed else extra)
+        if filled := int((kept & covered & ~has_column[: len(full)]).sum()) * (not inputs.assigned):
+            log.info(
+                "%s lacks %s, scored as their children's maximum",
+                predictions.source,
+                counted(filled, "parent"),
+            )
+        if extra:
+            log.info("%s: did not grade %s that the truth lacks: %s", predictions.source, *_some(extra))
+        self.counts = {
+            "missing_classes": 0 if is_list else int(missing.sum()),
+            "unlisted_classes": int(missing.sum()) if is_list else 0,
+            "extra_classes": len(extra),
+            "filled_parents": filled,
+            "excluded_classes": int((~kept).sum()),
+        }
+        if settings.on_missing == "skip" and not is_list:
+            kept &= covered
+        self.graded = np.flatnonzero(kept)
+        if not len(self.graded):
+            raise HmlcError("no class is left to grade; exclude fewer")
 
     def match(self, given: Classes, source: str, among: Hierarchy | None = None) -> ClassMatch:
         """Among all the classes, or among some."""
         known = self.known if among is None else among
-        return match_classes(given, known, source, "the truth", self.renames, self.known)
+        return match_classes(given, known, source, "the truth", self.settings.rename, self.known)
 
-    def with_ancestors(self, names: Sequence[str]) -> Hierarchy:
-        """These classes in this order, and then the ancestors that they lack."""
-        nodes = self.known.with_ancestors(self.known.index[name] for name in names)
-        return self.known.over([*names, *(self.known.names[node] for node in nodes)])
+    def scores(self, given: ScoreMatrix) -> ScoreMatrix:
+        """Rows of the predictions over the graded classes."""
+        return arranged(given, self._positions, self._scored, self._lifted).take_columns(self.graded)
 
-    def widened(self, hierarchy: Hierarchy, side: Side) -> Hierarchy:
-        """With a side's other classes after its own, since a label of those is one of their ancestors too."""
+    def cells(self, data: DataFile, mask: CellMatrix, rows: NDArray[np.intp]) -> CellMatrix:
+        """Some rows of a mask of a data file's cells, over the graded classes."""
+        found = self.match(data.hierarchy(), data.name, self.truth)
+        return found.take(mask.take_rows(rows, False), False).take_columns(self.graded)
+
+    def spelled(self, data: DataFile) -> list[str]:
+        """The graded classes as the predictions' data file calls them."""
+        called = dict(zip(self._positions.tolist(), data.classes, strict=True))
+        return [called.get(node, self.truth.names[node]) for node in self.graded.tolist()]
+
+    def widened(self, side: Side) -> Hierarchy:
+        """`truth`, and then a side's other classes, since a label of those is one of their ancestors too."""
         positions = self.match(side.classes, side.source).positions
         if (positions < 0).all():
             raise HmlcError(
                 f"{side.source} ({listing(side.names, 3)}) has none of the truth's classes "
-                f"({listing(hierarchy.names, 3)}); spell them alike, or give a --hierarchy that knows both"
+                f"({listing(self.truth.names, 3)}); spell them alike, or give a --hierarchy that knows both"
             )
         names = [self.known.names[node] for node in positions[positions >= 0].tolist()]
-        is_wider = not hierarchy.index.keys() >= set(names)
-        return self.with_ancestors([*hierarchy.names, *names]) if is_wider else hierarchy
+        return self._extended(self.truth, names)
 
     def labels(
         self, side: Side, rows: NDArray[np.intp], hierarchy: Hierarchy, is_thin: bool, assigned: bool = False
@@ -63,7 +116,7 @@ class Vocabulary:
         nobody assigned, is negative wherever it is known. `is_thin` says that few cells will matter.
         """
         found, given = self.match(side.classes, side.source, hierarchy), side.labels.take_rows(rows, UNKNOWN)
-        lacking = self.absent if side.matrix.listed else UNKNOWN
+        lacking = self.inputs.absent if side.matrix.listed else UNKNOWN
         fill = None if given.is_thin else lacking
         given = found.take(given.held_as(sparse=True) if is_thin else given, fill)
         derived = (found.columns < 0) & (lacking != NEGATIVE)
@@ -79,25 +132,50 @@ class Vocabulary:
             return most_specific(closed, hierarchy), 0
         return without_derived(given, closed, derived), 0
 
+    def _extended(self, hierarchy: Hierarchy, names: list[str]) -> Hierarchy:
+        is_wider = not hierarchy.index.keys() >= set(names)
+        return self._with_ancestors([*hierarchy.names, *names]) if is_wider else hierarchy
 
-@dataclass(frozen=True)
-class ClassPlan:
-    vocabulary: Vocabulary
-    truth: Hierarchy  # the truth's classes and their ancestors
-    graded: NDArray[np.intp]  # among those
-    scored: Hierarchy  # the same as `truth` in the same order, then any finer classes that are predicted
-    positions: NDArray[np.intp]  # of the predictions' columns among `scored`, or -1
-    raised: NDArray[np.bool_]  # those of `scored` that are at least their children's maximum
-    counts: dict[str, int]
+    def _with_ancestors(self, names: Sequence[str]) -> Hierarchy:
+        """These classes in this order, and then the ancestors that they lack."""
+        nodes = self.known.with_ancestors(self.known.index[name] for name in names)
+        return self.known.over([*names, *(self.known.names[node] for node in nodes)])
 
-    def scores(self, given: ScoreMatrix) -> ScoreMatrix:
-        """Rows of the predictions over the graded classes."""
-        return arranged(given, self.positions, self.scored, self.raised).take_columns(self.graded)
+    def _spoken_of(self, names: list[str], predicted: list[str]) -> Hierarchy:
+        known, inputs = self.known, self.inputs
+        if not inputs.truth.matrix.listed:
+            return known if names == known.names else self._with_ancestors(names)
+        # A list's silence about a class is a negative in every row. If both files are lists, neither says
+        # what could have been predicted; the hierarchy does, and alike for every model.
+        spoken = set(known.names if inputs.predictions.matrix.listed else (*names, *predicted))
+        # Lists have no order, and ties must not depend on which class a file happens to name first.
+        last = len(inputs.hierarchy or ())
 
-    def cells(self, data: DataFile, mask: CellMatrix, rows: NDArray[np.intp]) -> CellMatrix:
-        """Some rows of a mask of a data file's cells, over the graded classes."""
-        found = self.vocabulary.match(data.hierarchy(), data.name, self.truth)
-        return found.take(mask.take_rows(rows, False), False).take_columns(self.graded)
+        def place(name: str) -> tuple[int, int, str]:
+            return min(known.index[name], last), int(name) if name.isdecimal() else -1, name
+
+        return self._with_ancestors(sorted(spoken, key=place))
+
+    def _marks(self, names: Sequence[str]) -> NDArray[np.bool_]:
+        return np.isin(np.arange(len(self.truth)), [self.truth.index.get(name, -1) for name in names])
+
+    def _excluded(self) -> NDArray[np.bool_]:
+        if not (names := named_in(self.settings.exclude, self.truth)):
+            return self._marks([])
+        found = self.match(names, "--exclude")
+        if unknown := [name for name in found.extra if name != "root"]:  # `import` drops Clus's root
+            classes = listing(self.truth.names)
+            raise HmlcError(f"--exclude: there is no class {listing(unknown)}; the classes are {classes}")
+        return self._marks(found.names)
+
+    def _report_missing(self, missing: list[str], unused: list[str]) -> None:
+        lacks = f"{self.inputs.predictions.source} has no scores for {', '.join(_some(missing))}"
+        instead = f", but has {listing(unused)}, which the truth lacks" if unused else ""
+        if self.inputs.predictions.matrix.listed:
+            log.info("%s%s; they rank last", lacks, instead)
+        else:
+            rename = "match them with --rename OLD=NEW, or " if unused else ""
+            self.settings.settle_missing(lacks + instead, rename)
 
 
 def arranged(
@@ -117,65 +195,13 @@ def arranged(
     return scores.by_blocks(arrange) if scores.is_thin else arrange(scores)
 
 
-def namespaces(hierarchy: Hierarchy) -> dict[str, NDArray[np.bool_]]:
-    """The classes of each, if there are several."""
-    names = sorted({about.namespace for about in hierarchy.info.values() if about.namespace})
-    spaces = np.array([hierarchy.about(name).namespace for name in hierarchy.names if len(names) > 1])
-    found = {name: spaces == name for name in names if name in spaces}
-    return found if len(found) > 1 else {}
+def named_in(values: Sequence[str], hierarchy: Hierarchy) -> list[str]:
+    """The classes in the values of an A,B flag. A name may hold a comma, so a whole value is tried first."""
+    names = [name for value in values for name in ([value] if value in hierarchy.index else value.split(","))]
+    return [name for name in dict.fromkeys(map(str.strip, names)) if name]
 
 
-def plan_classes(inputs: Inputs, settings: Settings) -> ClassPlan:
-    predictions, truth = inputs.predictions, inputs.truth
-    vocabulary, true_names = _with_truth(inputs, settings)
-    predicted = vocabulary.match(predictions.classes, predictions.source)
-    names, unplaced = _known_names(predictions, predicted)
-    if truth.matrix.listed and not (settings.cafa and inputs.hierarchy):
-        wider = vocabulary.known.joined(Hierarchy(list(dict.fromkeys(unplaced))))
-        vocabulary = Vocabulary(wider, settings.rename, inputs.absent)
-    placed = [name for name in names if name in vocabulary.known.index]
-    full = _spoken_of(inputs, vocabulary, true_names, placed)
-    finer = [name for name in placed if name not in full.index]
-    scored = vocabulary.with_ancestors([*full.names, *finer]) if finer else full
-    _note_other_hierarchy(predictions, predicted, inputs)
-
-    positions = np.array([scored.index.get(name, -1) for name in names], np.intp)
-    has_column = np.isin(np.arange(len(scored)), positions)
-    covered = scored.propagate_max(has_column)[: len(full)]
-    is_true = np.isin(np.arange(len(full)), [full.index[name] for name in true_names])
-    if names and not (covered & is_true).any():
-        raise HmlcError(
-            f"{predictions.source} ({listing(names, 3)}) and {truth.source} ({listing(true_names, 3)}) "
-            "have no class in common; match them with --classes FILE or --rename OLD=NEW"
-        )
-    kept = ~_excluded(settings.exclude, full, vocabulary)
-    missing = kept & ~covered
-    missing[kept] &= full.among(np.flatnonzero(kept)).is_leaf
-    extra = [name for name in dict.fromkeys(names) if name not in full.index]
-    lacking = [full.names[node] for node in np.flatnonzero(missing & is_true)]
-    _report_missing(lacking, unplaced if truth.matrix.listed else extra, predictions, settings)
-    filled = kept & covered & ~has_column[: len(full)] & (not inputs.assigned)
-    if filled.any():
-        parents = counted(filled.sum(), "parent")
-        log.info("%s lacks %s, scored as their children's maximum", predictions.source, parents)
-    if extra:
-        log.info("%s: did not grade %s that the truth lacks: %s", predictions.source, *_some(extra))
-    counts = {
-        "missing_classes": 0 if predictions.matrix.listed else int(missing.sum()),
-        "unlisted_classes": int(missing.sum()) if predictions.matrix.listed else 0,
-        "extra_classes": len(extra),
-        "filled_parents": int(filled.sum()),
-        "excluded_classes": int((~kept).sum()),
-    }
-    if settings.on_missing == "skip" and not predictions.matrix.listed:
-        kept &= covered
-    if not kept.any():
-        raise HmlcError("no class is left to grade; exclude fewer")
-    lifted = ~scored.is_leaf & (settings.cafa | ~has_column) & (not inputs.assigned)
-    return ClassPlan(vocabulary, full, np.flatnonzero(kept), scored, positions, lifted, counts)
-
-
-def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[str]]:
+def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Hierarchy, list[str]]:
     """The hierarchy with the truth's other classes as singletons, and the truth's classes in its spelling."""
     truth, known, renames = inputs.truth, inputs.hierarchy, settings.rename
     sides = (inputs.predictions, truth, inputs.earlier, inputs.training) if renames else ()
@@ -187,7 +213,7 @@ def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[st
     found = match_classes(truth.classes, known, truth.source, "the hierarchy", renames)
     names, outside = _known_names(truth, found)
     if not outside and (truth.classes is known or not truth.classes.info):
-        return Vocabulary(known, renames, inputs.absent), list(dict.fromkeys(names))
+        return known, list(dict.fromkeys(names))
     dropped = [names[column] for column in found.retired]
     if inputs.hierarchy is not None:
         if outside == names and (settings.cafa or all(map(str.isdecimal, names))):
@@ -207,8 +233,7 @@ def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Vocabulary, list[st
         for name in dropped:
             about.pop(name, None)
     titles = {name: info.title for name, info in about.items() if info.title and not known.about(name).title}
-    known = known.joined(Hierarchy(list(about), info=about)).titled(titles)
-    return Vocabulary(known, renames, inputs.absent), list(about)
+    return known.joined(Hierarchy(list(about), info=about)).titled(titles), list(about)
 
 
 def _known_names(side: Side, found: ClassMatch) -> tuple[list[str], list[str]]:
@@ -228,63 +253,16 @@ def _known_names(side: Side, found: ClassMatch) -> tuple[list[str], list[str]]:
     return names, [names[i] for i in outside]
 
 
-def _spoken_of(inputs: Inputs, vocabulary: Vocabulary, names: list[str], predicted: list[str]) -> Hierarchy:
-    """The classes that the truth speaks of, and their ancestors."""
-    known = vocabulary.known
-    if not inputs.truth.matrix.listed:
-        return known if names == known.names else vocabulary.with_ancestors(names)
-    # A list's silence about a class is a negative in every row. If both files are lists, neither says what
-    # could have been predicted; the hierarchy does, and alike for every model.
-    spoken = set(known.names if inputs.predictions.matrix.listed else (*names, *predicted))
-    # Lists have no order, and ties must not depend on which class a file happens to name first.
-    last = len(inputs.hierarchy or ())
-
-    def place(name: str) -> tuple[int, int, str]:
-        return min(known.index[name], last), int(name) if name.isdecimal() else -1, name
-
-    return vocabulary.with_ancestors(sorted(spoken, key=place))
-
-
-def _excluded(exclude: Sequence[str], full: Hierarchy, vocabulary: Vocabulary) -> NDArray[np.bool_]:
-    # A name may hold a comma.
-    names = [n.strip() for item in exclude for n in ([item] if item in full.index else item.split(","))]
-    names = [name for name in dict.fromkeys(names) if name]
-    if not names:
-        return np.zeros(len(full), bool)
-    found = vocabulary.match(names, "--exclude")
-    if unknown := [name for name in found.extra if name != "root"]:  # `import` drops Clus's root
-        raise HmlcError(
-            f"--exclude: there is no class {listing(unknown)}; the classes are {listing(full.names)}"
-        )
-    return np.isin(np.arange(len(full)), [full.index.get(name, -1) for name in found.names])
-
-
-def _report_missing(missing: list[str], unused: list[str], predictions: Side, settings: Settings) -> None:
-    if not missing:
-        return
-    lacks = f"{predictions.source} has no scores for {', '.join(_some(missing))}"
-    instead = f", but has {listing(unused)}, which the truth lacks" if unused else ""
-    if predictions.matrix.listed:
-        log.info("%s%s; they rank last", lacks, instead)
-    elif settings.on_missing is None:
-        rename = "match them with --rename OLD=NEW, or " if unused else ""
-        raise HmlcError(f"{lacks}{instead}\n{rename}say what to do with --missing skip or --missing lowest")
-    else:
-        log.warning("%s; they %s", lacks, "are skipped" if settings.on_missing == "skip" else "rank last")
-
-
-def _note_other_hierarchy(predictions: Side, predicted: ClassMatch, inputs: Inputs) -> None:
+def _note_other_hierarchy(predicted: ClassMatch, inputs: Inputs) -> None:
     """Scores that were made under one hierarchy and are graded by another may be an oversight."""
-    theirs, ours, names = predictions.classes, predicted.known, predicted.names
-    if inputs.hierarchy is None or theirs is ours or not (predictions.data and len(theirs.edges)):
+    theirs, ours, names = inputs.predictions.classes, predicted.known, predicted.names
+    if inputs.hierarchy is None or theirs is ours or not (inputs.predictions.data and len(theirs.edges)):
         return
     edges = {(names[parent], names[child]) for parent, child in theirs.edges.tolist()} ^ set(ours.pairs())
     shared = ours.index.keys() & set(names)
     if different := sorted(f"{parent} > {child}" for parent, child in edges if child in shared):
-        log.warning(
-            "%s was made under another hierarchy than the one that grades it; only one has %s",
-            *(predictions.source, listing(different)),
-        )
+        fault = f"{predicted.source} was made under another hierarchy than the one that grades it"
+        log.warning("%s; only one has %s", fault, listing(different))
 
 
 def _some(names: Sequence[str]) -> tuple[str, str]:

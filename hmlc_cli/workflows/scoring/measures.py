@@ -1,13 +1,12 @@
-"""Every metric by name: which pass over the cells it needs, and how to read its value from that pass."""
+"""Every metric by name, and the pass over the cells that gives it."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from operator import attrgetter
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,280 +14,173 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import UsageError
 from hmlc_cli.metrics import cafa, coherence, decisions, ranking, top_k
-from hmlc_cli.metrics.counts import count_labels
 from hmlc_cli.metrics.pair import Pair
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.metrics.ranking import Share
+from hmlc_cli.progress import tracked
 from hmlc_cli.resources import thread_count
-from hmlc_cli.workflows.scoring.predictions import Predictions
-from hmlc_cli.workflows.scoring.problem import Group, Problem
+from hmlc_cli.workflows.scoring.problem import Predictions, Problem
 from hmlc_cli.workflows.scoring.scale import as_probabilities, on_scale
+
+PASSES = {
+    "rows": ("ap",),
+    "pooled": ("auprc",),
+    "roc": ("roc_auc",),
+    "classes": ("auprc_macro", "roc_auc_macro"),
+    "outcomes": ("precision_micro", "recall_micro", "f1_micro", "f1_macro", "f1_weighted", "hamming_loss"),
+    "confusions": ("confusions",),
+    "answers": ("answered", "answer_precision", "answer_depth"),
+    "calibration": ("calibration_error",),
+    "loss": ("ahl",),
+    "violations": ("violations",),
+    "closed": ("h_precision", "h_recall", "h_f1"),
+    "best": ("fmax", "fmax_threshold", "smin", "smin_threshold"),
+    "weighted": ("fmax_weighted", "smin_weighted"),
+}
+PASS_OF = {name: kind for kind, names in PASSES.items() for name in names}
+BY_CLASS = ("classes", "outcomes", "loss", "violations", "closed")  # these give a `Share`, for any group
+DECIDING = ("outcomes", "closed", "answers", "confusions", "calibration")  # these depend on the scale
+AT_K = re.compile(r"(precision|recall|f1|ndcg|psp|psndcg)_at_([1-9]\d*)|top([1-9]\d*)_accuracy")
+SYNONYMS = {"auprc_micro": "auprc", "roc_auc_micro": "roc_auc", "lrap": "ap"}
 
 EVERY_GROUP = ("ap", "top5_accuracy", "auprc", "auprc_macro")
 WHOLE_GROUPS = ("ahl", "violations", "h_precision", "h_recall", "h_f1", "fmax", "smin")
 ONE_PATH = ("f1_weighted", "answered", "answer_precision", "answer_depth", "calibration_error")
 NEED_NO_NEGATIVES = ("recall_micro", "h_recall", "violations")
-USUAL_K = (1, 3, 5)
 MOST_THREADS = 4  # each holds its own blocks, a few hundred MB on a large file
 THREADS_ABOVE_CELLS = 1 << 16
 
-Wanted = Mapping[tuple[str, ...], Sequence[str]]  # metrics, by group path
-Values = dict[tuple[str, ...], dict[str, float]]
-
-
-@dataclass(frozen=True)
-class Grader:
-    """One set of predictions, on some of the problem's rows and classes. Its methods are the passes."""
-
-    problem: Problem
-    predictions: Predictions
-    is_cafa: bool = False
-    weights: NDArray[np.float64] | None = None  # each class's information
-    inverse_propensities: NDArray[np.float64] | None = None
-    rows: NDArray[np.intp] | None = None
-    columns: NDArray[np.intp] | None = None
-    recall_over_empty_rows: bool = False
-
-    def of_group(self, group: Group, all_classes: bool = False) -> Grader:
-        rows = self.rows
-        if group.rows is not None and not group.rows.all():
-            rows = np.flatnonzero(group.rows) if rows is None else rows[group.rows[rows]]
-        columns = None if all_classes or len(group.columns) == len(self.problem.hierarchy) else group.columns
-        # A target whose only annotations are excluded stays in CAFA's benchmark.
-        return replace(
-            self, rows=rows, columns=columns, recall_over_empty_rows=self.is_cafa and group.is_whole
-        )
-
-    def pair(self, decided: bool = False, closed: bool = False) -> Pair:
-        truth = self.problem.closed_truth if closed else self.problem.truth
-        scores = self.predictions.decisions if decided else self.predictions.scores
-        return Pair(truth, scores, self.rows, self.columns)
-
-    def own(self, by_class: Any) -> Any:
-        return by_class if by_class is None or self.columns is None else by_class[self.columns]
-
-    @property
-    def cut(self) -> float:
-        assert self.predictions.cut is not None
-        return self.predictions.cut
-
-    def ap(self) -> float:
-        return ranking.mean_defined(ranking.row_ap(self.pair()))
-
-    def auprc(self) -> float:
-        return ranking.pooled_curve(self.pair()).auprc
-
-    def roc_auc(self) -> float:
-        return ranking.roc_auc(self.pair())
-
-    def class_areas(self) -> NDArray[np.float64]:
-        return ranking.class_areas(self.pair())
-
-    def top(self, k: int) -> top_k.TopK:
-        return top_k.top_k(self.pair(), k, self.own(self.problem.levels), self.own(self.inverse_propensities))
-
-    def calibration(self) -> float:
-        if self.predictions.scale == "unbounded":  # such scores claim no probability
-            return np.nan
-        return top_k.calibration_error(self.pair(), partial(as_probabilities, scale=self.predictions.scale))
-
-    def outcomes(self) -> decisions.Outcomes:
-        return decisions.outcomes(self.pair(decided=True), self.cut)
-
-    def closed_outcomes(self) -> decisions.Outcomes:
-        return decisions.outcomes(self.pair(decided=True, closed=True), self.cut, self.problem.hierarchy)
-
-    def answers(self) -> decisions.Answers:
-        pair, levels = self.pair(decided=True, closed=True), self.own(self.problem.levels)
-        return decisions.answers(pair, self.cut, self.problem.hierarchy, levels)
-
-    def confusions(self) -> int:
-        leaves = np.flatnonzero(self.own(self.problem.is_leaf))
-        return decisions.count_confusions(self.pair(decided=True).among(leaves), self.cut)
-
-    def loss(self) -> coherence.Offences:
-        problem = self.problem
-        return coherence.hierarchical_loss(
-            self.pair(), problem.hierarchy, problem.levels, problem.whole_truth
-        )
-
-    def violations(self) -> coherence.Offences:
-        return coherence.violations(self.pair(), self.problem.hierarchy)
-
-    def per_class(self) -> dict[str, NDArray]:
-        """Each class's own figures, by name. An undefined one is NaN."""
-        problem, counts = self.problem, count_labels(self.problem.truth, self.rows)
-        found = dict(zip(("auprc", "roc_auc"), self.class_areas(), strict=True))
-        if self.predictions.cut is not None:
-            outcomes = self.outcomes()
-            found |= {"precision": outcomes.precision, "recall": outcomes.recall, "f1": outcomes.f1}
-        if not problem.has_negatives:
-            found |= {name: np.full(len(counts.known), np.nan) for name in found if name != "recall"}
-        about = {"level": problem.levels, "leaf": problem.is_leaf, "positives": counts.positives}
-        return (
-            about
-            | {"known": counts.known, "prevalence": ranking.ratio(counts.positives, counts.known)}
-            | found
-        )
-
-    def best(self, weights: NDArray[np.float64] | None = None) -> cafa.Best:
-        grid = cafa.cafa_grid(self.predictions.scores.dtype) if self.is_cafa else None
-        if grid is not None:
-            grid = np.array([on_scale(step, self.predictions.scale) for step in grid.tolist()], grid.dtype)
-        return cafa.best_over_thresholds(self.pair(), grid, weights, self.recall_over_empty_rows)
-
-    def best_weighted(self) -> cafa.Best:
-        return self.best(self.own(self.weights))
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A metric. Those with the same `survey`, which is a pass over the cells, share its result.
-
-    A `by_class` survey sees every class and answers for each, so `read` is told the group's columns.
-    """
-
-    survey: Callable[[Grader], Any]
-    read: Callable[..., Any] = float
-    by_class: bool = False
+Place = tuple[str, ...]  # of a figure in the result: its group's, and then its metric
 
 
 def grade(
-    grader: Grader, wanted: Wanted, rows: NDArray[np.intp] | None = None, progress: Progress = silent
-) -> Values:
-    """The `wanted` metrics of each group, on all graded rows or on some. Each pass is made once."""
-    grader, passes, readings = replace(grader, rows=rows), {}, []
-    values: Values = {path: dict.fromkeys(names, np.nan) for path, names in wanted.items()}
-    for group in grader.problem.groups:
-        for name in wanted[group.path]:
-            if grader.predictions.cut is None and uses_threshold(name):
-                continue
-            if not grader.problem.has_negatives and name not in NEED_NO_NEGATIVES:
-                continue
-            metric = measure(name)
-            part = grader.of_group(group, metric.by_class)
-            columns = None if part.columns is None else part.columns.tobytes()
-            key = (metric.survey, id(group.rows), columns, uses_grid(name) and part.recall_over_empty_rows)
-            passes[key] = partial(metric.survey, part)
-            readings.append((group, name, metric, key))
+    problem: Problem, predictions: Predictions, wanted: Sequence[Place], rows: NDArray[np.intp] | None = None
+) -> dict[Place, float]:
+    """The `wanted` figures, on all graded rows or on some. Those of the same pass and cells share it."""
+    pairs: dict[tuple, Pair] = {}
+    readings = {}
+    for place in wanted:
+        group, name = problem.groups[place[:-1]], place[-1]
+        if predictions.cut is None and uses_threshold(name):
+            continue
+        if not problem.has_negatives and name not in NEED_NO_NEGATIVES:
+            continue
+        kind, key, k = PASS_OF.get(name, "rare" if name.startswith("ps") else "top"), name, 0
+        if at_k := AT_K.fullmatch(name):
+            key, k = at_k[1] or "accuracy", int(at_k[2] or at_k[3])
+        seen = group._replace(columns=np.arange(len(problem.levels))) if kind in BY_CLASS else group
+        cells = (id(group.rows), seen.columns.tobytes())
+        pair = pairs.setdefault(cells, problem.pair(seen, predictions.scores, rows))
+        # A target whose only annotations are excluded stays in CAFA's benchmark.
+        over_empty_rows = problem.settings.cafa and group.is_whole and uses_grid(name)
+        readings[place] = (kind, pair, k, over_empty_rows), key
 
-    results: dict[Hashable, Any] = {}
-    cells = max(grader.predictions.scores.held_cells, grader.problem.truth.held_cells)
-    with ThreadPoolExecutor(min(thread_count(), MOST_THREADS) if cells > THREADS_ABOVE_CELLS else 1) as pool:
-        for key, result in zip(passes, pool.map(lambda survey: survey(), passes.values()), strict=True):
-            results[key] = result
-            progress(len(results), len(passes))
-    for group, name, metric, key in readings:
-        value = metric.read(results[key], group.columns) if metric.by_class else metric.read(results[key])
-        values[group.path][name] = value if is_count(name) else float(value)
+    tasks = list(dict.fromkeys(task for task, _ in readings.values()))
+    is_large = max(predictions.scores.held_cells, problem.truth.held_cells) > THREADS_ABOVE_CELLS
+    with ThreadPoolExecutor(min(thread_count(), MOST_THREADS) if is_large else 1) as pool:
+        done = pool.map(lambda task: _survey(problem, predictions, *task), tasks)
+        results = dict(zip(tasks, tracked("scoring", done, len(tasks)), strict=True))
+    values = dict.fromkeys(wanted, np.nan)
+    for place, (task, key) in readings.items():
+        value = results[task][key]
+        values[place] = value.of(problem.groups[place[:-1]].columns) if isinstance(value, Share) else value
     return values
 
 
-def _pooled(survey: Callable[[Grader], decisions.Outcomes], name: str) -> Measure:
-    return Measure(survey, lambda counts, columns: getattr(counts.pooled(columns), name), by_class=True)
+def _survey(
+    problem: Problem, predictions: Predictions, kind: str, pair: Pair, k: int, over_empty_rows: bool
+) -> Mapping[str, Any]:
+    """One of the `PASSES`, or one of the two over a top k."""
+    own = slice(None) if pair.columns is None else pair.columns
+    cut, scale = predictions.cut or 0, predictions.scale
+    hierarchy, levels = problem.hierarchy, problem.levels[own]
+    decided = replace(pair, scores=predictions.decisions)
+    closed = replace(decided, truth=problem.closed_truth)
+    match kind:
+        case "rows":
+            return {"ap": ranking.mean_defined(ranking.row_ap(pair))}
+        case "pooled":
+            return {"auprc": ranking.pooled_curve(pair).auprc}
+        case "roc":
+            return {"roc_auc": ranking.roc_auc(pair)}
+        case "classes":
+            return dict(zip(PASSES[kind], map(Share.mean, ranking.class_areas(pair)), strict=True))
+        case "outcomes":
+            return decisions.outcomes(decided, cut)
+        case "closed":
+            found = decisions.outcomes(closed, cut, hierarchy)
+            return {f"h_{name}": found[f"{name}_micro"] for name in ("precision", "recall", "f1")}
+        case "answers":
+            return decisions.answers(closed, cut, hierarchy, levels)
+        case "confusions":
+            leaves = np.flatnonzero(problem.is_leaf[own])
+            return {kind: decisions.count_confusions(decided.among(leaves), cut)}
+        case "calibration":  # unbounded scores claim no probability
+            error = top_k.calibration_error(pair, partial(as_probabilities, scale=scale))
+            return {"calibration_error": np.nan if scale == "unbounded" else error}
+        case "loss":
+            return {"ahl": coherence.hierarchical_loss(pair, hierarchy, levels, problem.whole_truth)}
+        case "violations":
+            return {kind: coherence.violations(pair, hierarchy)}
+        case "top":
+            return top_k.top_k(pair, k, levels)
+        case "rare":
+            positives, _, rows, _ = problem.reference_counts
+            return top_k.propensity_scored(pair, k, levels, positives[problem.classes.graded][own], rows)
+    grid = cafa.cafa_grid(predictions.scores.dtype) if problem.settings.cafa else None
+    if grid is not None:
+        grid = np.array([on_scale(step, scale) for step in grid.tolist()], grid.dtype)
+    if kind == "best":
+        return cafa.best_over_thresholds(pair, grid, None, over_empty_rows)
+    best = cafa.best_over_thresholds(pair, grid, problem.information[0][own], over_empty_rows)
+    return {f"{name}_weighted": value for name, value in best.items()}
 
 
-def _macro(area: int) -> Measure:
-    return Measure(Grader.class_areas, lambda areas, at: ranking.mean_defined(areas[area, at]), by_class=True)
-
-
-_FIXED = {
-    "ap": Measure(Grader.ap),
-    "auprc": Measure(Grader.auprc),
-    "auprc_macro": _macro(0),
-    "roc_auc": Measure(Grader.roc_auc),
-    "roc_auc_macro": _macro(1),
-    "precision_micro": _pooled(Grader.outcomes, "precision"),
-    "recall_micro": _pooled(Grader.outcomes, "recall"),
-    "f1_micro": _pooled(Grader.outcomes, "f1"),
-    "f1_macro": Measure(Grader.outcomes, decisions.Outcomes.f1_macro, by_class=True),
-    "f1_weighted": Measure(Grader.outcomes, decisions.Outcomes.f1_weighted, by_class=True),
-    "hamming_loss": _pooled(Grader.outcomes, "hamming_loss"),
-    "confusions": Measure(Grader.confusions, int),
-    "answered": Measure(Grader.answers, attrgetter("answered")),
-    "answer_precision": Measure(Grader.answers, attrgetter("precision")),
-    "answer_depth": Measure(Grader.answers, attrgetter("depth")),
-    "calibration_error": Measure(Grader.calibration),
-    "ahl": Measure(Grader.loss, coherence.Offences.rate, by_class=True),
-    "violations": Measure(Grader.violations, coherence.Offences.rate, by_class=True),
-    "h_precision": _pooled(Grader.closed_outcomes, "precision"),
-    "h_recall": _pooled(Grader.closed_outcomes, "recall"),
-    "h_f1": _pooled(Grader.closed_outcomes, "f1"),
-    "fmax": Measure(Grader.best, attrgetter("fmax")),
-    "fmax_threshold": Measure(Grader.best, attrgetter("fmax_threshold")),
-    "smin": Measure(Grader.best, attrgetter("smin")),
-    "smin_threshold": Measure(Grader.best, attrgetter("smin_threshold")),
-    "fmax_weighted": Measure(Grader.best_weighted, attrgetter("fmax")),
-    "smin_weighted": Measure(Grader.best_weighted, attrgetter("smin")),
-}
-_AT_K = re.compile(r"(precision|recall|f1|ndcg|psp|psndcg)_at_([1-9]\d*)|top([1-9]\d*)_accuracy")
-_SYNONYMS = {"auprc_micro": "auprc", "roc_auc_micro": "roc_auc", "lrap": "ap"}
-
-
-def measure(name: str) -> Measure:
-    """The metric of a name that `metric_names` returned."""
-    if name in _FIXED:
-        return _FIXED[name]
-    found = _AT_K.fullmatch(name)
-    assert found is not None
-    return Measure(_top(int(found[2] or found[3])), attrgetter(found[1] or "accuracy"))
-
-
-@cache
-def _top(k: int) -> Callable[[Grader], top_k.TopK]:
-    """One survey for each k, so that its metrics share it."""
-    return partial(Grader.top, k=k)
+def per_class(problem: Problem) -> dict[str, NDArray]:
+    """Each class's own figures, by name. An undefined one is NaN."""
+    model = problem.predictions
+    pair = problem.pair(problem.groups["all",], model.scores)
+    found = dict(zip(("auprc", "roc_auc"), ranking.class_areas(pair), strict=True))
+    if model.cut is not None:
+        outcomes = decisions.outcomes(replace(pair, scores=model.decisions), model.cut)
+        found |= {name: ranking.ratio(*outcomes[f"{name}_micro"]) for name in ("precision", "recall", "f1")}
+    if not problem.has_negatives:
+        found |= {name: values * np.nan for name, values in found.items() if name != "recall"}
+    positives, known = pair.counts.positives, pair.counts.known
+    about = {"level": problem.levels, "leaf": problem.is_leaf, "positives": positives, "known": known}
+    return about | {"prevalence": ranking.ratio(positives, known)} | found
 
 
 def value_range(name: str) -> tuple[float, float]:
-    """The least and greatest value of a metric. Most are fractions."""
+    """The least and greatest value of a metric, or of a time that `hmlc experiment` adds."""
     if name.endswith("_threshold"):
         return -np.inf, np.inf
-    return 0.0, np.inf if name.startswith("smin") or is_count(name) or is_time(name) else 1.0
-
-
-def is_count(name: str) -> bool:
-    """Whether the figure grows with the number of rows."""
-    return name == "confusions"
-
-
-def is_time(name: str) -> bool:
-    """`hmlc experiment` adds these to its results."""
-    return name.endswith("seconds")
+    is_count = name in ("confusions", "level", "positives", "known")
+    return 0.0, np.inf if is_count or name.startswith("smin") or name.endswith("seconds") else 1.0
 
 
 def uses_threshold(name: str) -> bool:
-    """Or otherwise depends on the scale of the scores."""
-    deciding = (Grader.outcomes, Grader.closed_outcomes, Grader.answers, Grader.confusions)
-    return measure(name).survey in (*deciding, Grader.calibration)
+    return PASS_OF.get(name) in DECIDING
 
 
 def uses_grid(name: str) -> bool:
-    return measure(name).survey in (Grader.best, Grader.best_weighted)
-
-
-def uses_weights(name: str) -> bool:
-    return measure(name).survey is Grader.best_weighted
-
-
-def uses_propensities(name: str) -> bool:
-    return name.startswith(("psp_", "psndcg_"))
+    return name.startswith(("fmax", "smin"))
 
 
 def spell_metric(given: str) -> str:
     """A metric's key, from any usual spelling: `P@5` is `precision_at_5`."""
     name = given.lower().replace("-", "_").replace("@", "_at_")
-    return re.sub(r"^r_at_", "recall_at_", re.sub(r"^p_at_", "precision_at_", _SYNONYMS.get(name, name)))
+    return re.sub(r"^r_at_", "recall_at_", re.sub(r"^p_at_", "precision_at_", SYNONYMS.get(name, name)))
 
 
 def metric_names(items: Sequence[str]) -> list[str]:
     """The keys that --metrics asks for. `default` and `all` stand for several."""
-    at_k = [f"{kind}_at_{k}" for kind in ("precision", "recall", "ndcg", "f1") for k in USUAL_K]
-    sets = {"default": [*EVERY_GROUP, *WHOLE_GROUPS], "all": [*EVERY_GROUP, *WHOLE_GROUPS, *_FIXED, *at_k]}
+    at_k = [f"{kind}_at_{k}" for kind in ("precision", "recall", "ndcg", "f1") for k in (1, 3, 5)]
+    sets = {"default": [*EVERY_GROUP, *WHOLE_GROUPS], "all": [*EVERY_GROUP, *WHOLE_GROUPS, *PASS_OF, *at_k]}
     names = []
-    for given in (part.strip() for item in items for part in item.split(",")):
+    for given in items:
         name = spell_metric(given)
-        if name in sets or name in _FIXED or _AT_K.fullmatch(name):
+        if name in sets or name in PASS_OF or AT_K.fullmatch(name):
             names += sets.get(name, [name])
-        elif name:
+        else:
             raise UsageError(f"--metrics: there is no metric {given!r}; `hmlc score --help` lists them")
     return list(dict.fromkeys(names))

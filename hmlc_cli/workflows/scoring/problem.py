@@ -4,202 +4,224 @@ from __future__ import annotations
 
 import logging
 from contextlib import ExitStack
-from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.codes import TRAIN
-from hmlc_cli.data.copies import copies_in
-from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.provenance import FITTED, Provenance
-from hmlc_cli.data.row_keys import digests
-from hmlc_cli.errors import HmlcError, UsageError, counted
+from hmlc_cli.data.closure import closed_upward, most_specific
+from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.data.rules import Rule
+from hmlc_cli.errors import HmlcError, UsageError, counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
-from hmlc_cli.metrics.counts import count_labels
+from hmlc_cli.matrices import POSITIVE, LabelMatrix, ScoreMatrix
+from hmlc_cli.metrics.cafa import information_accretion
 from hmlc_cli.metrics.decisions import outcomes
-from hmlc_cli.metrics.pair import Pair
-from hmlc_cli.workflows.scoring.classes import ClassPlan, namespaces, plan_classes
-from hmlc_cli.workflows.scoring.gains import Gains, find_gains
-from hmlc_cli.workflows.scoring.inputs import Files, Inputs, read_inputs
-from hmlc_cli.workflows.scoring.predictions import Predictions, of_model
-from hmlc_cli.workflows.scoring.rows import RowPlan, count_fitted, plan_rows
+from hmlc_cli.metrics.pair import Counts, Pair, count_labels
+from hmlc_cli.reading.formats import read_table
+from hmlc_cli.workflows.scoring.classes import ClassPlan
+from hmlc_cli.workflows.scoring.inputs import Files, Inputs
+from hmlc_cli.workflows.scoring.rows import RowPlan, namespaces
+from hmlc_cli.workflows.scoring.scale import Scale, find_scale, on_scale
 from hmlc_cli.workflows.scoring.settings import Settings
 
 log = logging.getLogger(__name__)
 
+USUAL_THRESHOLD = 0.5
 
-@dataclass(frozen=True)
-class Group:
-    """Classes that are graded together, and their place in the result: ``("levels", "2")``."""
 
-    path: tuple[str, ...]
+class Group(NamedTuple):
+    """Classes that are graded together."""
+
     columns: NDArray[np.intp]
-    rows: NDArray[np.bool_] | None = None  # None is every graded row
-
-    @property
-    def is_whole(self) -> bool:
-        """Whether the classes make up a hierarchy, roots to leaves."""
-        return self.path[0] in ("all", "namespaces")
+    rows: NDArray[np.bool_] | None  # None is every graded row
+    is_whole: bool  # whether the classes make up a hierarchy, roots to leaves
 
 
-@dataclass(frozen=True)
+class Predictions(NamedTuple):
+    """A model's, or the baseline's. A class is decided on where `decisions` reaches `cut`."""
+
+    scores: ScoreMatrix
+    scale: Scale
+    decisions: ScoreMatrix
+    cut: float | None  # None if no threshold was given, and the scale suggests none
+    threshold: float  # as the user knows it: a probability, even where the scores are logits
+    rule: Rule | None = None  # that the decisions follow
+
+
 class Problem:
-    predictions: Predictions
-    truth: LabelMatrix  # closed upward, or as assigned; unknown in each cell that is not graded
-    closed_truth: LabelMatrix  # the same, closed in any case
-    whole_truth: LabelMatrix  # that, with the cells that are not graded
-    has_negatives: bool
-    classes: ClassPlan
-    hierarchy: Hierarchy  # of the graded classes
-    groups: list[Group]
-    rows: RowPlan
-    inputs: Inputs
-    reference: LabelMatrix  # what class frequencies are learned from, over all of `classes.truth`
-    reference_name: str
-    counts: dict[str, int]
+    """Rows matched by id and classes by key. Its `groups` go by their place in the result: ("levels", "2").
 
-    @property
-    def levels(self) -> NDArray[np.int32]:
-        """As they were before any class was excluded."""
-        return self.classes.truth.levels[self.classes.graded]
+    `truth` is closed upward, or as assigned, and unknown in each cell that is not graded. `closed_truth` is
+    the same, closed in any case, and `whole_truth` also has the cells that are not graded.
+    """
 
-    @property
-    def is_leaf(self) -> NDArray[np.bool_]:
-        return self.classes.truth.is_leaf[self.classes.graded]
+    def __init__(self, files: Files, settings: Settings, closing: ExitStack) -> None:
+        if settings.knowledge != "any" and files.earlier is None:
+            raise UsageError("--knowledge needs what was known: give the earlier release with --earlier FILE")
+        self.settings = settings
+        self.inputs = inputs = Inputs(files, settings, closing)
+        self.classes = classes = ClassPlan(inputs, settings)
+        self.rows = rows = RowPlan(classes)
+        full, graded = classes.truth, classes.graded
+        self.hierarchy = full.among(graded)
+        self.levels, self.is_leaf = full.levels[graded], full.is_leaf[graded]  # before any class was excluded
+        self.stored_rule = Rule.of(inputs.predictions.data.attrs("scores") if inputs.predictions.data else {})
+        self.predictions = self._predictions()
 
-    def units(self) -> NDArray[np.uint64]:
-        """A digest of each row's id, for resampling. Copies are not independent, so they share one."""
-        truth, scored, rows = self.inputs.truth, self.inputs.predictions, self.rows
-        units = digests(truth.ids[row] for row in rows.in_truth.tolist())
-        for data, places in ((truth.data, rows.in_truth), (scored.data, rows.in_predictions)):
-            if data is not None and _has_inputs(data) and places.min() >= 0:
-                _, first, group = np.unique(copies_in(data)[places], return_index=True, return_inverse=True)
-                return units[first][group]
-        return units
+        is_thin = self.predictions.scores.is_thin
+        closed, added = classes.labels(inputs.truth, rows.in_truth, full, is_thin)
+        given, self.whole_truth = closed, closed.take_columns(graded)
+        self.truth = self.closed_truth = rows.to_grade(self.whole_truth)
+        if inputs.assigned:
+            given, added = classes.labels(inputs.truth, rows.in_truth, full, is_thin, assigned=True)
+            self.truth = rows.to_grade(given.take_columns(graded))
+        self.has_negatives = self._check()
+        fitted = rows.count_fitted(self.truth)
+        self.counts = rows.counts | classes.counts
+        self.counts |= {"positives_added_by_closure": added, "fitted_cells": fitted}
+        self.groups = self._groups(closed)
 
-    def copied(self) -> NDArray[np.bool_]:
-        """Whether each row copies a fitted one: by the scores' record, or else by the truth's split."""
-        scored, truth, rows = self.inputs.predictions.data, self.inputs.truth.data, self.rows
-        record = Provenance.of(scored, "scores") if scored and _has_inputs(scored) else Provenance()
-        if scored and any(part.use in FITTED for part in record.parts):
-            return record.copied_rows(scored)[rows.in_predictions] & (rows.in_predictions >= 0)
-        if truth and _has_inputs(truth) and (held_out := truth.split()[rows.in_truth] != TRAIN).any():
-            groups = copies_in(truth)
-            return held_out & np.isin(groups[rows.in_truth], groups[truth.split() == TRAIN])
-        return np.zeros(len(rows.in_truth), bool)
+        # What class frequencies are learned from, over all of `classes.truth`.
+        self.reference, self.reference_name = given, "the graded truth, for want of training labels"
+        if training := inputs.training:
+            labelled, wider = np.flatnonzero(training.labels.labelled()), classes.widened(training)
+            labels = classes.labels(training, labelled, wider, is_thin, inputs.assigned)[0]
+            self.reference = labels.take_columns(np.arange(len(full)))
+            kind = "earlier row" if training is inputs.earlier else "training row"
+            self.reference_name = counted(len(labelled), kind)
+            is_beside = training.data and training.data is inputs.truth.data and rows.hidden is None
+            if fitted or (is_beside and rows.split_name in ("all", "train")):
+                self.reference_name += ", the graded ones among them"
+
+    def pair(self, group: Group, scores: ScoreMatrix, rows: NDArray[np.intp] | None = None) -> Pair:
+        """A group's cells, in all the graded rows or in some."""
+        if group.rows is not None and not group.rows.all():
+            rows = np.flatnonzero(group.rows) if rows is None else rows[group.rows[rows]]
+        columns = None if len(group.columns) == len(self.levels) else group.columns
+        return Pair(self.truth, scores, rows, columns)
+
+    @cached_property
+    def reference_counts(self) -> Counts:
+        return count_labels(self.reference)
+
+    @cached_property
+    def baseline(self) -> Predictions:
+        """Each class's share of positives as the scores of every row, which decide as the model's do."""
+        (positives, known, rows, _), full, model = self.reference_counts, self.classes.truth, self.predictions
+        # Unknown cells are negatives as far as those went unrecorded.
+        presumed = share_from_counts(positives, known - positives, rows, full) if (known < rows).any() else 0
+        shares = (positives / np.maximum(known + presumed * (rows - known), 1)).astype(np.float32)
+        whole = ScoreMatrix((shares if self.inputs.assigned else full.propagate_max(shares))[None])
+        scores = decisions = whole.take_columns(self.classes.graded)
+        if model.rule and model.rule.one_path:
+            rule = Rule(model.threshold, "one", assigned=self.inputs.assigned)
+            decisions = self._decided(rule, whole, full).take_columns(self.classes.graded)
+        cut = model.threshold if 0 < model.threshold < 1 else USUAL_THRESHOLD
+        return Predictions(scores, "probabilities", decisions, cut, cut)
+
+    @cached_property
+    def information(self) -> tuple[NDArray[np.float64], str]:
+        """The weight of each graded class, from a file or else from the labels, and where it came from."""
+        full, names = self.classes.truth, self.hierarchy.names
+        if self.settings.information is None:
+            labels = closed_upward(self.reference, full) if self.inputs.assigned else self.reference
+            bits = information_accretion(labels, full)[self.classes.graded]
+            return bits, f"information accretion in {self.reference_name}"
+        source, given = _read_weights(self.settings.information)
+        spelled, weights = list(given), np.array([*given.values(), np.nan])
+        # A retired id may be listed beside the class that replaced it, whose own weight counts.
+        matched = weights[self.classes.match(spelled, source, self.hierarchy).columns]
+        bits = np.array([given.get(name, other) for name, other in zip(names, matched, strict=True)])
+        if np.isnan(bits).all():
+            raise HmlcError(
+                f"{source} ({listing(given, 3)}) weights none of the classes ({listing(names, 3)})"
+            )
+        if lacking := [names[column] for column in np.flatnonzero(np.isnan(bits))]:
+            some = counted(len(lacking), "class")
+            log.warning("%s lacks %s, given weight 0: %s", source, some, listing(lacking))
+        return np.nan_to_num(bits), source
+
+    def note_idle_rule(self) -> None:
+        rule, used = self.stored_rule, self.predictions
+        if rule and not used.rule and (rule.one_path or rule.threshold != used.cut):
+            remedy = f"for the stored rule ({rule.describe()}), give --threshold stored"
+            log.info("the threshold in use is %g; %s", used.threshold, remedy)
+
+    def _predictions(self) -> Predictions:
+        side, threshold, rule = self.inputs.predictions, self.settings.threshold, self.stored_rule
+        given = side.scores.take_rows(self.rows.in_predictions, -np.inf)
+        scores = self.classes.scores(given)
+        scale = find_scale(scores, self.settings.logits)
+        has_no_threshold = threshold is None and scale == "unbounded"
+        if threshold != "stored" and not (has_no_threshold and rule):
+            value = USUAL_THRESHOLD if threshold is None else float(threshold)
+            cut = None if has_no_threshold else on_scale(value, scale)
+            return Predictions(scores, scale, scores, cut, value)
+        if rule is None:
+            raise HmlcError(f"--threshold stored: {side.source} stores no threshold; give a number")
+        hierarchy = Hierarchy(side.names) if self.inputs.assigned and not rule.one_path else side.classes
+        decisions = given.by_blocks(lambda block: self._decided(rule, block, hierarchy))
+        return Predictions(scores, scale, self.classes.scores(decisions), 1, rule.threshold, rule)
+
+    def _decided(self, rule: Rule, scores: ScoreMatrix, hierarchy: Hierarchy) -> ScoreMatrix:
+        """A score of 1 for each class that the rule decides on."""
+        labels = rule.decide(scores, hierarchy)
+        labels = most_specific(labels, hierarchy) if self.inputs.assigned else labels
+        return ScoreMatrix.of(labels.positives().astype(np.float32))
+
+    def _groups(self, closed: LabelMatrix) -> dict[tuple[str, ...], Group]:
+        graded, gains, rows = self.classes.graded, self.rows.gains, None
+        if self.settings.cafa and not gains:  # its benchmark is the annotated targets
+            rows = closed.row_max() == POSITIVE
+        groups: dict[tuple[str, ...], Group] = {("all",): Group(np.arange(len(graded)), rows, True)}
+        groups["leaf",] = Group(np.flatnonzero(self.is_leaf), rows, False)
+        for level in np.unique(self.levels):
+            groups["levels", str(level)] = Group(np.flatnonzero(self.levels == level), rows, False)
+        for name, inside in namespaces(self.classes.truth).items():
+            rows = gains.rows[name][self.rows.in_truth] if gains else (closed == POSITIVE).any_in(inside)
+            groups["namespaces", name] = Group(np.flatnonzero(inside[graded]), rows, True)
+        return groups
+
+    def _check(self) -> bool:
+        """Refuse or point out inputs whose figures would mislead. Returns whether a negative is known."""
+        truth, side = self.inputs.truth.source, self.inputs.predictions
+        pair = Pair(self.truth, self.predictions.scores)
+        has_negatives = bool((pair.counts.known > pair.counts.positives).any())
+        if not pair.counts.labelled_rows:
+            raise HmlcError(
+                f"{truth} has no known label in the graded cells; see --rows, --cells and --exclude"
+            )
+        if not pair.counts.annotated_rows:
+            log.warning("%s has no positive in the graded cells, so most metrics are undefined", truth)
+        elif not has_negatives:
+            fault = f"{truth} has no known negative in the graded cells, so any ranking is perfect"
+            log.warning("%s and only recall is defined; give --truth with its zeros read as negatives", fault)
+        if self.predictions.scale == "labels" and not outcomes(pair, 0.5)["hamming_loss"].of():
+            log.warning("the predictions equal the truth; was %s graded against itself?", side.source)
+        attrs = side.data.attrs("scores") if side.data and len(side.classes.edges) else {}
+        if self.inputs.assigned and not attrs.get("assigned") and attrs.get("method", "import") != "import":
+            fault = f"{side.source} ranks ancestors above their classes, which --assigned counts as mistakes"
+            log.warning("%s; use `hmlc predict --assigned`", fault)
+        return has_negatives
 
 
-def _has_inputs(data: DataFile) -> bool:
-    return any(map(data.has, ("text", "features", "images")))
-
-
-def read_problem(files: Files, settings: Settings, closing: ExitStack) -> Problem:
-    """Match rows by id and classes by key, and settle what is graded."""
-    if settings.knowledge != "any" and files.earlier is None:
-        raise UsageError("--knowledge needs what was known: give the earlier release with --earlier FILE")
-    inputs = read_inputs(files, settings, closing)
-    truth, classes = inputs.truth, plan_classes(inputs, settings)
-    full, graded, spaces = classes.truth, classes.graded, namespaces(classes.truth)
-    gains = find_gains(truth, inputs.earlier, classes, settings.knowledge) if inputs.earlier else None
-    rows = plan_rows(inputs.predictions, truth, classes, settings, gains.anywhere if gains else None)
-    predictions = of_model(inputs, rows.in_predictions, classes, settings)
-    is_thin = predictions.scores.is_thin
-
-    def to_grade(labels: LabelMatrix) -> LabelMatrix:
-        labels = labels if rows.hidden is None else labels.filled(~rows.hidden, UNKNOWN)
-        return labels if gains is None else labels.filled(gains.known[rows.in_truth], UNKNOWN)
-
-    closed, added = classes.vocabulary.labels(truth, rows.in_truth, full, is_thin)
-    given, whole = closed, closed.take_columns(graded)
-    labels = closed_truth = to_grade(whole)
-    if inputs.assigned:
-        given, added = classes.vocabulary.labels(truth, rows.in_truth, full, is_thin, assigned=True)
-        labels = to_grade(given.take_columns(graded))
-    has_negatives = bool((labels == NEGATIVE).count())
-    _check(labels, has_negatives, predictions, inputs)
-    suspects = labels != UNKNOWN if gains is None else _gains_seen(labels, inputs, rows, classes, gains)
-    fitted = count_fitted(inputs.predictions, rows, classes, suspects, settings)
-
-    reference, reference_name = given, "the graded truth, for want of training labels"
-    if training := inputs.training:
-        labelled = np.flatnonzero(training.labels.labelled())
-        wider = classes.vocabulary.widened(full, training)
-        reference = classes.vocabulary.labels(training, labelled, wider, is_thin, inputs.assigned)[0]
-        reference = reference.take_columns(np.arange(len(full)))
-        reference_name = counted(
-            len(labelled), "earlier row" if training is inputs.earlier else "training row"
-        )
-        is_beside = training.data is not None and training.data is truth.data and rows.hidden is None
-        if fitted or (is_beside and rows.split_name in ("all", "train")):
-            reference_name += ", the graded ones among them"
-
-    def graded_in(namespace: str | None) -> NDArray[np.bool_] | None:
-        if gains is not None:
-            return None if namespace is None else gains.rows[namespace][rows.in_truth]
-        if namespace is None and not settings.cafa:  # CAFA's benchmark is the annotated targets
-            return None
-        return (closed == POSITIVE).any_in(None if namespace is None else spaces[namespace])
-
-    levels, annotated = full.levels[graded], graded_in(None)
-    members: dict[tuple[str, ...], NDArray] = {("all",): levels > 0, ("leaf",): full.is_leaf[graded]}
-    members |= {("levels", str(level)): levels == level for level in np.unique(levels)}
-    groups = [Group(path, np.flatnonzero(inside), annotated) for path, inside in members.items()]
-    for name, inside in spaces.items():
-        groups.append(Group(("namespaces", name), np.flatnonzero(inside[graded]), graded_in(name)))
-    return Problem(
-        predictions=predictions,
-        truth=labels,
-        closed_truth=closed_truth,
-        whole_truth=whole,
-        has_negatives=has_negatives,
-        classes=classes,
-        hierarchy=full.among(graded),
-        groups=groups,
-        rows=rows,
-        inputs=inputs,
-        reference=reference,
-        reference_name=reference_name,
-        counts=rows.counts | classes.counts | {"positives_added_by_closure": added, "fitted_cells": fitted},
-    )
-
-
-def _gains_seen(
-    labels: LabelMatrix, inputs: Inputs, rows: RowPlan, classes: ClassPlan, gains: Gains
-) -> CellMatrix:
-    """The gained labels that would be a leak if they were fitted. The others were fitted as negatives."""
-    gained, data = labels == POSITIVE, inputs.predictions.data
-    seen = gained.within(rows=gains.is_new[rows.in_truth])
-    if data is None or not data.has("labels"):
-        return seen
-    return seen | (gained & classes.cells(data, data.label_matrix() == POSITIVE, rows.in_predictions))
-
-
-def _check(labels: LabelMatrix, has_negatives: bool, predictions: Predictions, inputs: Inputs) -> None:
-    """Refuse or point out inputs whose figures would not mean what their reader thinks."""
-    counts, truth, side = count_labels(labels), inputs.truth.source, inputs.predictions
-    if not counts.labelled_rows:
-        raise HmlcError(
-            f"{truth} has no known label in the cells to grade; see --rows, --cells and --exclude"
-        )
-    if not counts.annotated_rows:
-        log.warning("%s has no positive in the graded cells, so most metrics are undefined", truth)
-    elif not has_negatives:
-        log.warning(
-            "%s has no known negative in the graded cells, so any ranking is perfect and only recall is "
-            "defined; give --truth FILE with its zeros read as negatives",
-            truth,
-        )
-    if (
-        predictions.scale == "labels"
-        and not outcomes(Pair(labels, predictions.scores), 0.5).pooled().hamming_loss
-    ):
-        log.warning("the predictions equal the truth; was %s graded against itself?", side.source)
-    attrs = side.data.attrs("scores") if side.data and len(side.classes.edges) else {}
-    if inputs.assigned and not attrs.get("assigned") and attrs.get("method", "import") != "import":
-        log.warning(
-            "%s ranks ancestors above their classes, which --assigned counts as mistakes; "
-            "use `hmlc predict --assigned`",
-            side.source,
-        )
+def _read_weights(path: str) -> tuple[str, dict[str, float]]:
+    """A class and its weight on each line, as in CAFA's IA.txt, under an optional header."""
+    table = read_table(path)
+    weights: dict[str, float] = {}
+    for line, cells in enumerate(table.head()):
+        cells = [cell for cell in cells if cell]
+        try:
+            name, text = cells
+            weight = float(text.replace(",", "."))
+        except ValueError:
+            if line == 0:
+                continue
+            weight = np.nan
+        if not 0 <= weight < np.inf:
+            raise HmlcError(f"{table.place(line)}: expected a class and a weight of 0 or more")
+        if weights.setdefault(name, weight) != weight:
+            raise HmlcError(f"{table.place(line)} gives {name!r} a second, different weight; keep one")
+    return table.name, weights

@@ -1,16 +1,29 @@
 """The choices of one evaluation."""
 
+import logging
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
 from hmlc_cli.data.codes import RowChoice
-from hmlc_cli.errors import UsageError
-from hmlc_cli.settings import internal, setting
+from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.settings import setting
 
-USUAL_THRESHOLD = 0.5
+log = logging.getLogger(__name__)
 
-Knowledge = Literal["any", "none", "limited", "partial"]
+Threshold = float | Literal["stored"]
+THRESHOLD_HELP = "The least probability that predicts a class, or the file's own rule. Default: 0.5."
+
+
+def parse_threshold(text: str) -> Threshold:
+    if text == "stored":
+        return "stored"
+    with suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return value
+    raise ValueError("it is not a finite number, or the word stored")
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Settings:
     assigned: bool | None = setting(
         None, "Grade against the classes as assigned, with no ancestors. Default: as they were predicted."
     )
-    knowledge: Knowledge = setting(
+    knowledge: Literal["any", "none", "limited", "partial"] = setting(
         "any", "With --earlier, the rows that then had no label, some in other namespaces only, or in this."
     )
     logits: bool | None = setting(None, "Scores are logits, or taken as they are. Default: by their range.")
@@ -42,10 +55,9 @@ class Settings:
     bootstrap: int = setting(0, "Add intervals from N resamples of the rows.")
     confidence: float = setting(0.95, "The intervals' coverage.", positive=True, most=1, metavar="FRACTION")
     seed: int = setting(0, "Fixes the resamples.")
-    # The command parses these itself.
-    metrics: Sequence[str] = internal(())
-    threshold: float | Literal["stored"] | None = internal(None)
-    exclude: Sequence[str] = internal(())
+    metrics: Sequence[str] = setting((), "The metrics for every group; see above.", metavar="A,B")
+    threshold: Threshold | None = setting(None, THRESHOLD_HELP, metavar="T|stored", parser=parse_threshold)
+    exclude: Sequence[str] = setting((), "Classes to leave out, as A,B.", metavar="CLASSES", parser=str)
     rename: Mapping[str, str] = field(default_factory=dict, metadata={"setting": None})
     tags: Mapping[str, str] = field(default_factory=dict, metadata={"setting": None})
 
@@ -62,3 +74,9 @@ class Settings:
     @property
     def on_missing(self) -> Literal["skip", "lowest"] | None:
         return self.missing or ("lowest" if self.cafa else None)
+
+    def settle_missing(self, fault: str, remedy: str = "") -> None:
+        """Refuse rows or classes with no scores, or say what --missing does with them."""
+        if self.on_missing is None:
+            raise HmlcError(f"{fault}\n{remedy}say what to do with --missing skip or --missing lowest")
+        log.warning("%s; they %s", fault, "are skipped" if self.on_missing == "skip" else "rank last")

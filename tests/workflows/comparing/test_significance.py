@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import hmlc_cli as api
-from hmlc_cli.workflows.comparing.significance import p_value
-from hmlc_cli.workflows.scoring import resampling
+from hmlc_cli.workflows.comparing.summary import p_value
+from hmlc_cli.workflows.scoring import report
 
 
 def graded(scores, truth, **tags):
@@ -37,8 +37,8 @@ def test_seeds_that_share_their_rows_add_no_evidence(hmlc):
 
 @pytest.mark.parametrize("most_rows", [10_000, 1_000])
 def test_the_jackknife_gives_the_standard_error_of_a_mean_and_of_a_count(monkeypatch, most_rows):
-    monkeypatch.setattr(resampling, "MOST_JACKKNIFE_ROWS", most_rows)
-    monkeypatch.setattr(resampling, "PARTS", 60)
+    monkeypatch.setattr(report, "MOST_JACKKNIFE_ROWS", most_rows)
+    monkeypatch.setattr(report, "PARTS", 60)
     random = np.random.default_rng(1)
     truth, scores = (np.eye(2, dtype=int)[random.integers(2, size=4_000)] for _ in range(2))
     moves = graded(scores, truth, m="a")["jackknife"]["all"]

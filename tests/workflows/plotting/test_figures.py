@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.workflows.plotting import classes
+from hmlc_cli.workflows.plotting import graded
 from hmlc_cli.workflows.plotting.choose import make_figure
 from hmlc_cli.workflows.plotting.request import Request
 from tests.data.samples import data_with, random_data
@@ -128,7 +128,7 @@ def test_per_class_results_are_averaged_over_runs():
 
 
 def test_a_large_hierarchy_is_cut_at_a_level(monkeypatch):
-    monkeypatch.setattr(classes, "MOST_CLASSES", 20)
+    monkeypatch.setattr(graded, "MOST_CLASSES", 20)
     assert len(texts(figure(None, "aid").axes[0])) == 4 + 9
     assert len(texts(figure(None, "aid", depth=4).axes[0])) == 35
 

@@ -43,7 +43,7 @@ class Column:
     name: str
     kind: Kind = "number"
     parts: tuple[str, ...] = ()  # a category's values, a date's encoding, or a vector's places
-    format: str = ""  # how dates are written, for strptime
+    format: str = ""  # how dates are written, for strptime; or "comma", for numbers with decimal commas
 
     @cached_property
     def feature_names(self) -> list[str]:
@@ -103,6 +103,10 @@ class Columns:
     def only(self, kinds: Collection[str]) -> Columns:
         """Those that a model needs, which reads "features", "text" or both."""
         return Columns(self.features if "features" in kinds else (), self.text if "text" in kinds else ())
+
+    @property
+    def decimal(self) -> str | None:
+        return "comma" if any(column.format == "comma" for column in self.features) else None
 
     @property
     def names(self) -> list[str]:

@@ -86,3 +86,9 @@ def test_a_record_alone_may_lack_a_key_as_it_may_in_a_batch(tmp_path):
     columns = Columns(Columns.named(["size", "coat=dark", "place[0]"]).features, ("title", "abstract"))
     rows = read_inputs(save(tmp_path, '{"id": "a", "title": "Cats"}'), columns)
     assert (rows.text, np.isnan(rows.values).tolist()) == (["Cats\n"], [[True] * 3])
+
+
+@pytest.mark.parametrize(("new", "weight"), [("id;weight\nc;1.500\n", 1500), ("id,weight\nc,1.500\n", 1.5)])
+def test_a_row_alone_has_the_decimal_mark_of_the_training_rows(tmp_path, new, weight):
+    trained = read_features(save(tmp_path, "id;weight\na;1.000,5\nb;2,25\n"))
+    assert dense(read_inputs(save(tmp_path, new), trained.columns)).item() == weight

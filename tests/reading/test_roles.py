@@ -216,3 +216,47 @@ def test_bare_quotation_marks_in_a_tsv_swallow_no_row(tmp_path):
 def test_usual_headings_do_not_make_another_layout(tmp_path, text, names, features):
     labels, inputs = read_dataset(save(tmp_path, text))
     assert (labels.names, inputs and inputs.names) == (names, features)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("l1,l2\ntop,sea\nlow,grass\n", {0: {"top", "sea"}, 1: {"low", "grass"}}),
+        ("photo,l1,l2\nx,top,01.20\ny,low,17.30\n", {"x": {"top", "01.20"}, "y": {"low", "17.30"}}),
+        ("id,category,subcategory\nx,top,3\ny,low,7\n", {"x": {"top", "3"}, "y": {"low", "7"}}),
+        ("pmid,Target\n7,cat\n7,fox\n7,owl\n8,cat\n", {"7": {"cat", "fox", "owl"}, "8": {"cat"}}),
+        ("labels,fold\ncat,2\ndog,3\n", {0: {"cat"}, 1: {"dog"}}),
+        ("labels,comment\ncat,it is a cat.\ndog,it is a dog.\n", {0: {"cat"}, 1: {"dog"}}),
+        ("Finding Labels\ncat;dog\ndog\ncat;dog\n", {0: {"cat", "dog"}, 1: {"dog"}, 2: {"cat", "dog"}}),
+        ("Export of the last survey\na1,cat\na2,dog\n", {"a1": {"cat"}, "a2": {"dog"}}),
+        ("id,label1,label2,label3\na,cat\nb,dog\n", {"a": {"cat"}, "b": {"dog"}}),
+        ('{"id": "a", "cat": 1}\n{"id": "b", "dog": 1}\n', {"a": {"cat"}, "b": {"dog"}}),
+    ],
+)
+def test_labels_beside_other_columns(tmp_path, text, expected):
+    assert positives(read_labels(save(tmp_path, text))) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,label1,score1,label2,score2,note\na,cat,0.9,dog,0.2,blurred\nb,dog,0.8,cat,0.1,dark\n",
+        "id,fold,class,rank,score\na,2,cat,1,0.9\na,2,dog,2,0.2\nb,3,dog,1,0.8\nb,3,cat,2,0.1\n",
+    ],
+)
+def test_ranked_scores_beside_other_columns(tmp_path, text):
+    expected = {"a": {"cat": 0.9, "dog": 0.2}, "b": {"cat": 0.1, "dog": 0.8}}
+    assert by_name(read_scores(save(tmp_path, text))) == expected
+
+
+def test_a_known_class_may_be_spelled_as_a_missing_value(tmp_path):
+    path = save(tmp_path, "id,labels\na,NA\nb,EU\n")
+    assert positives(read_labels(path, ReadOptions(known_classes=["NA", "EU"]))) == {"a": {"NA"}, "b": {"EU"}}
+
+
+def test_features_by_name(tmp_path):
+    text = '{"id": "a", "words": {"fur": 2}}\n{"id": "b", "words": {"bark": 1, "fur": 3}}\n'
+    assert by_name(read_features(save(tmp_path, text))) == {
+        "a": {"fur": 2, "bark": 0},
+        "b": {"fur": 3, "bark": 1},
+    }

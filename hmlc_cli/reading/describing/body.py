@@ -40,7 +40,9 @@ def find_body(
     if table.is_named:
         return Body(table, [name.strip() for name in table.cells.column_names], Numbers(options.decimal))
     rows, start, header = table.head(table.sample_size), 0, None
-    numbers = Numbers(options.decimal or find_decimal({cell for row in rows for cell in row[:50]}))
+    # A few new rows may not show their decimal mark, which is then that of the training rows.
+    earlier = options.columns.decimal if options.columns and table.delimiter != "," else None
+    numbers = Numbers(options.decimal or find_decimal({cell for row in rows for cell in row[:50]}) or earlier)
     rule = HeaderRule(role, options, numbers)
     is_header = is_header or rule
     if options.header is not False:
@@ -129,11 +131,11 @@ def _without_repeats(table: Table, header: Row, numbers: Numbers) -> Table:
 
 def _without_total(table: Table, numbers: Numbers) -> Table:
     """A last row is no data if it is called a total or a mean, and is that of the rows above."""
-    above, (last,) = table.part(slice(-1)), table.part(slice(-1, None)).head()
-    columns = [
-        c for c, cell in enumerate(last[: table.width]) if not is_missing(cell) and numbers.holds(cell)
-    ]
-    if len(above) < 2 or not _TOTAL.fullmatch(last[0]) or all(numbers.is_code(last[c]) for c in columns):
+    if len(table) < 3 or not _TOTAL.fullmatch(table.cells[0][-1].as_py()):
+        return table
+    above, last = table.part(slice(-1)), table.part(slice(-1, None)).head()[0][: table.width]
+    columns = [c for c, cell in enumerate(last) if not is_missing(cell) and numbers.holds(cell)]
+    if all(numbers.is_code(last[c]) for c in columns):
         return table
     for c in columns[:3]:
         cells = [cell for cell in Words.of_column(above.cells[c]).cells() if not is_missing(cell)]

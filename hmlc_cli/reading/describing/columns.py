@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Literal
 
 import pyarrow as pa
@@ -73,8 +73,9 @@ class Column:
             if self._holds_vectors():
                 return "vectors"
             return "lists" if self.is_nested else "dates" if dates.fitting_forms(self.given) else "text"
-        slips = sum(not self.body.numbers.is_code(cell) for cell in self.given)
-        if slips <= min(max(1, len(self.sample) // 20), (len(self.sample) - 1) // 2):
+        slips = filterfalse(self.body.numbers.is_code, self.given)
+        most = min(max(1, len(self.sample) // 20), (len(self.sample) - 1) // 2)
+        if not any(islice(slips, max(most, 0), None)):
             return "whole" if self._numbers_classes() else "labels"
         if all(map(is_integer, self.given)):
             return "whole"

@@ -90,7 +90,7 @@ def _meaning(found: Description, column: Column) -> stored.Column:
     if column.kind in ("lists", "bytes"):
         raise found.ask(f"{column.name!r} holds no numbers, categories or dates; keep words with --text")
     if column.name not in found.table.stated.categories and found.body.numbers.mostly(column.given):
-        return stored.Column(str(column))
+        return stored.Column(str(column), format="comma" if found.body.numbers.decimal == "comma" else "")
     if column.kind != "dates":
         return stored.Column(str(column), "category")
     given = [cell for cell in column.words.words if not is_missing(cell)]

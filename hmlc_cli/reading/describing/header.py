@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from hmlc_cli.hierarchy.matching import fold
 from hmlc_cli.reading.headings import (
@@ -44,7 +45,8 @@ class HeaderRule:
             return has_heading and not has_code
 
         filled = [c for c, cell in enumerate(first) if not is_missing(cell)]
-        under = [[row[c] for row in below if row[c:] and not is_missing(row[c])] for c in range(len(first))]
+        columns = zip_longest(first, *(row[: len(first)] for row in below), fillvalue="")
+        under = [[cell for cell in cells[1:] if not is_missing(cell)] for cells in columns]
         over_text = [c for c in filled if not self._are_numbers(under[c])]
         over_numbers = [c for c in filled if c not in over_text]
         numbers = [c for c in over_numbers if self._is_number(first[c], under[c])]

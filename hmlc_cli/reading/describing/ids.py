@@ -63,7 +63,7 @@ def unnamed_ids(found: Description, has_inputs: bool) -> list[Column]:
             are_scores = found.role == "scores" and any(map(_counts, rest))
             could_be_measured = are_scores or (has_inputs and not found.text)
             return not could_be_measured or (column.is_unique and numbers_rows(column))
-        if column.kind not in ("text", "dates") or (column.is_called(REMARK_WORD) and column is not first):
+        if column.kind not in ("text", "dates") or (column.is_called(REMARK_WORD) and column.position):
             return False
         if has_inputs or found.table.is_named:  # other words are then a category, or text
             is_input = column.is_called(REMARK_WORD) or (has_inputs and column.kind == "dates")

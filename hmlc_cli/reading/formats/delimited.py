@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from typing import TextIO
 
 import numpy as np
@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 
 BLANKS = " "  # as a delimiter: any run of spaces and tabs
 BLOCK_CHARACTERS = 1 << 22
-_SAMPLE_LINES, _FIRST_ROWS = 50, 25  # that settle the delimiter; the width
+_SAMPLE_LINES = 50  # that settle the delimiter
+_FIRST_ROWS, _FIRST_CELLS = 25, 50_000  # that settle the width
 _PEAK = 3  # x the cells, once they have their line numbers and have become a matrix
 _BYTES_PER_COLUMN = 4096  # Arrow's cost for a column of a block, beside its cells
 _COMMENT = r"#(\s|#|$)|// |```"
@@ -106,8 +107,10 @@ class _Reader:
 
     def blocks(self) -> Iterator[_Block]:
         rows: list[_Row] = []
-        while len(rows) < _FIRST_ROWS and (lines := list(islice(self.stream, _FIRST_ROWS))):
-            rows += self._split(lines)
+        while len(rows) < _FIRST_ROWS and sum(len(cells) for _, cells in rows) < _FIRST_CELLS:
+            if not (line := self.stream.readline()):
+                break
+            rows += self._split([line])
             while rows and self.comment.match(rows[0][1][0]):  # at the top, even one with all the cells
                 self._skip(*rows.pop(0))
         if not rows:

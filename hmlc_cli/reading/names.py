@@ -44,13 +44,16 @@ def read_name_list(source: Source, what: str) -> list[str]:
         return heads_a_table or bool(_LONE_HEADERS[what].fullmatch(words(first[0])))
 
     body = find_body(table, is_header=is_header)
-    columns = [column for at in range(body.table.width) if any((column := Column(body, at)).sample)]
+    columns = [Column(body, position) for position in range(body.table.width)]
+    columns = [column for column in columns if column.name or any(column.sample)]
     if not columns:
         raise HmlcError(f"{table.name} lists no {what}")
     usual = (SURE_ID if what == "ids" else CLASS_WORD, LIKELY_ID)
     headed = [column for heading in usual for column in columns if column.is_called(heading)]
     may_be_numbers = [c for c in columns if what == "ids" and (c is columns[0] or c.heading == "id")]
-    chosen = next((c for c in headed + columns if not c.is_number or c in may_be_numbers), columns[0])
+    chosen = next(
+        (c for c in headed + columns if not (c.is_number and c.given) or c in may_be_numbers), columns[0]
+    )
     if "" in chosen.words.words:
         raise HmlcError(f"{chosen.place(chosen.words.first(''))} has no name; add one or remove the row")
     if what == "ids":

@@ -23,7 +23,7 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.distribution import lie_on_one_path
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.matrices import CellMatrix, LabelMatrix, ScoreMatrix
+from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 
 USUAL_TOP = 100
 TOP_PER_LABEL = 15
@@ -48,8 +48,8 @@ class TrainingSet:
     hierarchy: Hierarchy
     split: NDArray[np.uint8]
     derived: NDArray[np.bool_]  # the classes that the hierarchy added
-    origin: CellMatrix  # which labels were inferred, as in /origin
     _labels: LabelMatrix  # of the training and validation rows
+    _given: Callable[[], LabelMatrix]  # the same with all inference undone
     groups: Callable[[], Groups]  # the rows that must stay on one side of any fold, such as copies
     completion: Completion = "none"
     implied: bool = False  # the source named only each row's most specific classes
@@ -59,7 +59,6 @@ class TrainingSet:
     earlier: ModelFile | None = None  # the model to continue from
     vouching: NDArray[np.intp] | None = None  # rows that are hidden so as to vouch for a promise
     refit: bool = False
-    _given: NDArray[np.int8] | None = None
     _consulted: list[bool] = field(default_factory=list)  # shared by all its copies
 
     @classmethod
@@ -68,18 +67,16 @@ class TrainingSet:
             labels = data.visible_labels(refit=True)
         else:
             labels = LabelMatrix(np.full((data.n_rows, data.n_classes), UNKNOWN, np.int8))
-        return cls(
-            inputs=Inputs.of(data, kinds, image_root),
-            hierarchy=data.hierarchy(),
-            split=data.split(),
-            derived=data.derived(),
-            origin=data.origin_matrix().fill_rows(data.split() == TEST, GIVEN),
-            _labels=labels,
-            groups=cache(lambda: copies_in(data, image_root)),
-            completion=completion_of(data),
-            implied=has_implied_ancestors(data),
-            one_path=lie_on_one_path(labels, data.hierarchy()),
-        )
+        hierarchy, derived, implied = data.hierarchy(), data.derived(), has_implied_ancestors(data)
+        origin = data.origin_matrix().fill_rows(data.split() == TEST, GIVEN)
+
+        def given() -> LabelMatrix:
+            retracted = retract(LabelMatrix(labels.dense()), origin, hierarchy, derived)
+            return LabelMatrix(as_named(retracted.dense(), hierarchy)) if implied else retracted
+
+        inputs, groups = Inputs.of(data, kinds, image_root), cache(lambda: copies_in(data, image_root))
+        training = cls(inputs, hierarchy, data.split(), derived, labels, given, groups, completion_of(data))
+        return replace(training, implied=implied, one_path=lie_on_one_path(labels, hierarchy))
 
     @property
     def name(self) -> str:
@@ -140,11 +137,7 @@ class TrainingSet:
 
     def given(self) -> NDArray[np.int8]:
         """`labels` with all inference undone, so that the unknown cells are missing at random."""
-        if self._given is not None:
-            return self._given
-        return self.named(
-            retract(LabelMatrix(self.labels), self.origin, self.hierarchy, self.derived).dense()
-        )
+        return self._given().fill_rows(~self.matrix.labelled(), UNKNOWN).dense()
 
     def named(self, labels: NDArray[np.int8]) -> NDArray[np.int8]:
         return as_named(labels, self.hierarchy) if self.implied else labels
@@ -166,18 +159,15 @@ class TrainingSet:
     def without_rows(self, rows: NDArray[np.bool_]) -> TrainingSet:
         """The same with these rows as test rows."""
         split = np.where(rows, np.uint8(TEST), self.split)
-        hidden = (self._labels.fill_rows(rows, UNKNOWN), self.origin.fill_rows(rows, GIVEN))
-        return replace(self, split=split, _labels=hidden[0], origin=hidden[1], _given=None)
+        return replace(self, split=split, _labels=self._labels.fill_rows(rows, UNKNOWN))
 
     def set_aside(self, seed: int) -> NDArray[np.bool_]:
         """A fifth of the labelled rows, with its share of every class. Copies of a row stay together."""
         rows, chosen = self.labelled, np.zeros(len(self.split), bool)
         if len(np.unique(groups := self.groups()[rows])) >= PARTS:
             size = min(len(rows) // PARTS, MOST_SET_ASIDE)
-            random = np.random.default_rng(seed)
-            chosen[rows] = (
-                draw_parts(self.matrix[rows] == POSITIVE, [len(rows) - size, size], random, groups) == 1
-            )
+            positives, random = self.matrix[rows] == POSITIVE, np.random.default_rng(seed)
+            chosen[rows] = draw_parts(positives, [len(rows) - size, size], random, groups) == 1
         return chosen
 
     def with_validation_rows(self, seed: int) -> TrainingSet:
@@ -191,11 +181,8 @@ class TrainingSet:
 
     def showing(self, given: LabelMatrix) -> TrainingSet:
         """The same with only these labels, all to be fitted: a part of `given()`, or if large of `matrix`."""
-        split = np.where(self.split == VAL, np.uint8(TRAIN), self.split)
-        if self.is_large:
-            return replace(
-                self, split=split, _labels=given, origin=self.origin.fill_rows(~given.labelled(), GIVEN)
-            )
-        implied = LabelMatrix(as_implied(given.dense(), self.hierarchy)) if self.implied else given
-        labels, origin = infer(Labels(implied), self.hierarchy, self.derived, self.completion)
-        return replace(self, split=split, _labels=labels, origin=origin, _given=given.dense())
+        split, labels = np.where(self.split == VAL, np.uint8(TRAIN), self.split), given
+        if not self.is_large:
+            implied = LabelMatrix(as_implied(given.dense(), self.hierarchy)) if self.implied else given
+            labels = infer(Labels(implied), self.hierarchy, self.derived, self.completion)[0]
+        return replace(self, split=split, _labels=labels, _given=lambda: given)

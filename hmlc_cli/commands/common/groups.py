@@ -28,7 +28,8 @@ class Flags:
     def parameters(self) -> dict[str, Parameter]:
         found = {}
         for key, about in self.declared.items():
-            typed = not about.parser and (about.kind is bool or get_origin(about.kind) is Literal)
+            is_choice = about.kind is bool or get_origin(about.kind) is Literal
+            typed = is_choice and not (about.parser or about.is_list)
             metavar = None if typed else about.metavar or ("N" if about.kind is int else "X")
             default = about.default if self.defaults and not about.is_list else None
             kind: Any = list[str] if about.is_list else about.kind if typed else str

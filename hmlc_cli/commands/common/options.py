@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -64,15 +63,6 @@ def finite(value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter(f"{value} is not a finite number")
     return value
-
-
-def parse_threshold(text: str) -> float | Literal["stored"]:
-    if text == "stored":
-        return "stored"
-    with suppress(ValueError):
-        if math.isfinite(value := float(text)):
-            return value
-    raise UsageError(f"--threshold {text} is not a finite number; give one, or the word stored")
 
 
 def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:

@@ -3,13 +3,13 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.data.amendments import Amendments
 from hmlc_cli.data.closure import given_positives, has_implied_ancestors
-from hmlc_cli.data.codes import HIDDEN
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.data.descendants import Meaning, unsaid_cells
 from hmlc_cli.data.labels import Labels, completion_of, read_given, store_inferred, stored_matrices
@@ -142,9 +142,6 @@ def carried_labels(
         return labels
 
     for path in stored_matrices(data):
-        if carried and _truth_is_labels(data):  # which halves the time and the memory
-            carried[path] = Labels(carried["labels"].values)
-            continue
         given, numbers = read_given(data, path), np.arange(data.n_rows)
         blocks = list(given.values.blocks()) or [(slice(0), given.values)]
         carried[path] = labels = Labels(
@@ -153,11 +150,6 @@ def carried_labels(
         if given.hidden.count():
             labels.hide(move_columns(given.hidden, positions, len(derived)) & (labels.values != POSITIVE))
     return carried
-
-
-def _truth_is_labels(data: DataFile) -> bool:
-    is_equal = not (data.label_matrix() != data.label_matrix("truth")).count()
-    return is_equal and completion_of(data) == "none" and not (data.origin_matrix() == HIDDEN).count()
 
 
 def store_classes(
@@ -193,7 +185,7 @@ def retire(data: DataFile, keys: Mapping[int, str], given: Given, later: Hierarc
     """
     if not keys or not given:
         return []
-    lost = sum(given_positives(data, path)[:, list(keys)] for path in stored_matrices(data))
+    lost: Any = sum(given_positives(data, path)[:, list(keys)] for path in stored_matrices(data))
     column_of, retired = {key: column for column, key in enumerate(later.keys)}, list(keys.values())
     cells = [(row, retired[at]) for row, at in sorted(zip(*lost.nonzero(), strict=True))]
     doubted = {

@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.codes import HIDDEN, NEGATIVE, SPLIT_NAMES, TEST, UNKNOWN, VAL
 from hmlc_cli.data.container import Container
-from hmlc_cli.data.copies import copies_in, copies_of
+from hmlc_cli.data.copies import Groups, copies_of
 from hmlc_cli.data.datafile import PROVENANCE, DataFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, positions
@@ -150,9 +150,9 @@ class Provenance:
         recorded = [part.rows.ids for part in self._here(uses)]
         return np.isin(digests(ids), np.concatenate(recorded)) if recorded else np.zeros(len(ids), dtype=bool)
 
-    def copied_rows(self, data: DataFile, groups: NDArray | None = None) -> NDArray[np.bool_]:
+    def copied_rows(self, data: DataFile, groups: Groups) -> NDArray[np.bool_]:
         """Whether each row of a file is a copy of another, here or elsewhere, whose labels were fitted."""
-        groups, learned = copies_in(data) if groups is None else groups, self.rows(data.ids, FITTED)
+        learned = self.rows(data.ids, FITTED)
         copied = np.isin(groups, groups[learned])
         if elsewhere := [part.rows for part in self.parts if part.use in FITTED and part.rows.has_inputs]:
             copied |= copies_of(data, elsewhere)

@@ -6,8 +6,6 @@ are then independent problems, and a set that no cut improves takes its mean. It
 cuts, with no tolerance to choose.
 """
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -19,29 +17,26 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.cells import cell_edges
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices.csr import with_data
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.progress import tracked
 from hmlc_cli.resources import thread_count
 
 BLOCK_CELLS = 1 << 18
 
 
-def project(scores: NDArray, hierarchy: Hierarchy, progress: Progress = silent) -> NDArray[np.floating]:
+def project(scores: NDArray, hierarchy: Hierarchy) -> NDArray[np.floating]:
     """Project each row of finite scores. Classes in no conflict keep their value; no edge is violated."""
     result = np.array(scores, dtype=np.result_type(scores.dtype, np.float32), order="C")
-    edges = hierarchy.edges_upward.astype(np.int64)
-    step = max(1, BLOCK_CELLS // max(len(hierarchy), 1))
+    edges, step = hierarchy.edges_upward.astype(np.int64), max(1, BLOCK_CELLS // max(len(hierarchy), 1))
 
-    def project_block(start: int) -> int:
-        block = result[start : start + step].astype(np.float64)
+    def project_block(block: NDArray) -> None:
         if not np.isfinite(block).all():
             raise HmlcError("isotonic projection needs finite scores")
-        _project_rows(block, edges)
-        result[start : start + step] = block  # rounding keeps the order
-        return start + len(block)
+        _project_rows(exact := block.astype(np.float64), edges)
+        block[:] = exact  # rounding keeps the order
 
+    blocks = [result[start : start + step] for start in range(0, len(result) if len(edges) else 0, step)]
     with ThreadPoolExecutor(thread_count()) as pool:
-        for done in pool.map(project_block, range(0, len(result) if len(edges) else 0, step)):
-            progress(done, len(result))
+        list(tracked("projecting", pool.map(project_block, blocks), len(blocks)))
     return result
 
 

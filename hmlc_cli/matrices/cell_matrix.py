@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partialmethod
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -268,9 +268,8 @@ class CellMatrix:
         found, new = np.flatnonzero(columns >= 0), np.flatnonzero(columns < 0)
         shape = (len(self), len(columns))
         if self._absent is None:
-            values = (
-                self._values.take(np.maximum(columns, 0), 1) if len(found) else np.empty(shape, self.dtype)
-            )
+            source = self._values if len(found) else np.zeros((len(self), 1), self.dtype)
+            values = source.take(np.maximum(columns, 0), 1)
             if len(new):
                 values[:, new] = self.absent[:, None] if fill is None else fill
             return self._new(values)
@@ -325,23 +324,12 @@ class CellMatrix:
             return CellMatrix.cellwise(operator, self, other)
         return CellMatrix.cellwise(lambda cells: operator(cells, other), self)
 
-    def __eq__(self, other: object) -> CellMatrix:  # type: ignore[override]
-        return self._compare(np.equal, other)
-
-    def __ne__(self, other: object) -> CellMatrix:  # type: ignore[override]
-        return self._compare(np.not_equal, other)
-
-    def __gt__(self, other: CellMatrix | float) -> CellMatrix:
-        return self._compare(np.greater, other)
-
-    def __ge__(self, other: CellMatrix | float) -> CellMatrix:
-        return self._compare(np.greater_equal, other)
-
-    def __and__(self, other: CellMatrix) -> CellMatrix:
-        return self._compare(np.logical_and, other)
-
-    def __or__(self, other: CellMatrix) -> CellMatrix:
-        return self._compare(np.logical_or, other)
+    __eq__ = partialmethod(_compare, np.equal)  # type: ignore[assignment]
+    __ne__ = partialmethod(_compare, np.not_equal)  # type: ignore[assignment]
+    __gt__ = partialmethod(_compare, np.greater)
+    __ge__ = partialmethod(_compare, np.greater_equal)
+    __and__ = partialmethod(_compare, np.logical_and)
+    __or__ = partialmethod(_compare, np.logical_or)
 
     def __invert__(self) -> CellMatrix:
         return CellMatrix.cellwise(np.logical_not, self)

@@ -4,11 +4,13 @@ import io
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.codes import TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.images.rows import pack
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 CHILDREN = {
@@ -54,10 +56,8 @@ def digits(seed: int = 0, mistakes: float = 0) -> DataFile:
     data.set_codes("labels", np.where((split == TEST)[:, None], UNKNOWN, _spoiled(truth, mistakes, random)))
     names = [f"{pooling}_{y}_{x}" for pooling in ("mean", "max") for y in range(8) for x in range(8)]
     data.set_features(np.hstack([cells.sum(axis=1) / counts[:, None], cells.max(axis=1)]), names)
-    files = [_png(picture) for picture in cells]
     data.update("images", [f"{row_id}.png" for row_id in ids], {"root": "/"})
-    data.put("image_data/bytes", np.frombuffer(b"".join(files), dtype=np.uint8))
-    data.put("image_data/offsets", np.cumsum([0, *map(len, files)], dtype=np.int64))
+    pack(data, map(_png, cells), len(ids))
     pairs = [(parent, child) for parent, children in CHILDREN.items() for child in children]
     attach_hierarchy(data, Hierarchy.from_pairs(pairs, name="digits", source=SOURCE))
     return data
@@ -73,8 +73,6 @@ def _spoiled(truth: NDArray[np.int8], share: float, random: np.random.Generator)
 
 
 def _png(cells: NDArray[np.float32]) -> bytes:
-    from PIL import Image
-
     ink = cells.reshape(2, 2, 8, 8).transpose(0, 2, 1, 3).reshape(16, 16)
     file = io.BytesIO()
     Image.fromarray(np.round(255 * (1 - ink)).astype(np.uint8)).save(file, "PNG")

@@ -87,11 +87,11 @@ def test_test_rows_that_copy_a_fitted_row_are_known_in_this_file_and_in_another(
     data = labelled(4, text=["one", "two", "one", "three"])
     data.set_codes("split", [0, 0, 2, 2])
     record = Provenance.of_labels(data, data.visible_labels())
-    assert record.copied_rows(data).tolist() == [False, False, True, False]
+    assert record.copied_rows(data, copies_in(data)).tolist() == [False, False, True, False]
     other = DataFile.create(["x", "y", "z"], list("abcd"))
     other.set_text(["three", "two", "four"])
     there = record.leaving(RowKeys.of(data)).arriving(RowKeys.of(other))
-    assert there.copied_rows(other).tolist() == [False, True, False]
+    assert there.copied_rows(other, copies_in(other)).tolist() == [False, True, False]
 
 
 def test_a_split_after_a_mask_shows_no_more_labels():

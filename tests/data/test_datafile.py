@@ -6,8 +6,10 @@ import pytest
 
 from hmlc_cli import files, resources
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.instances import GraphSettings, build_graph
+from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
 from hmlc_cli.workflows.solving import solve_file
 from tests.data.samples import random_data
 
@@ -164,3 +166,34 @@ def test_the_default_thread_count(monkeypatch):
     assert resources.default_threads() == 3
     monkeypatch.setenv("OMP_NUM_THREADS", "")
     assert resources.default_threads() == 8
+
+
+def test_a_change_to_the_labels_spares_a_truth_that_links_to_them(tmp_path):
+    path = by_hand(tmp_path / "a.h5", labels=np.ones((3, 2)), truth=h5py.SoftLink("/labels"))
+    with h5py.File(path, "a") as file:
+        file["loop"], file["nowhere"] = h5py.SoftLink("/"), h5py.SoftLink("/gone")
+    with DataFile.open(path) as data:
+        mask_labels(data, 1)
+        data.save(path)
+    with h5py.File(path) as file:
+        assert (file["labels"][()] == -1).all() and (file["truth"][()] == 1).all()
+        assert file.get("nowhere", getlink=True).path == "/gone" and "ids" in file["loop"]
+
+
+def test_a_root_attribute_that_is_removed_stays_so(tmp_path):
+    with h5py.File(by_hand(tmp_path / "a.h5"), "a") as file:
+        file.attrs["threshold"] = 0.5
+    with DataFile.open(tmp_path / "a.h5") as data:
+        del data.root_attrs["threshold"]
+        assert "threshold" not in DataFile.from_bytes(data.to_bytes(), "saved").root_attrs
+
+
+@pytest.mark.parametrize(
+    "more", [{}, {"info": {"a": ClassInfo(aliases=("first",))}}, {"retired": {"c": Retired("gone")}}]
+)
+def test_a_stored_hierarchy_is_read_as_it_was(more):
+    tree, data = Hierarchy(["a", "b"], [(0, 1)], name='x,"classes": y', **more), DataFile.create([], "ab")
+    data.set_hierarchy(tree, np.zeros(2, bool))
+    again = DataFile.from_bytes(data.to_bytes(), "saved").hierarchy()
+    assert (again.pairs(), again.name) == (tree.pairs(), tree.name)
+    assert (again.info, again.retired) == (tree.info, tree.retired)

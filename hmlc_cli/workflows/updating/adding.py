@@ -155,7 +155,8 @@ def _add_answers(data: DataFile, other: DataFile, rows: NDArray[np.intp], column
 
 def besides(answers: Amendments, others: Amendments) -> Amendments:
     """Those whose cells are not among the others'."""
-    return answers[~np.isin(*(some.rows.astype(np.int64) << 32 | some.columns for some in (answers, others)))]
+    cells, taken = (some.rows.astype(np.int64) << 32 | some.columns for some in (answers, others))
+    return answers[~np.isin(cells, taken)]
 
 
 def _label_changes(

@@ -113,6 +113,15 @@ def results(hmlc, labels, scores, chance):
     for name, data in (("with", second), ("without", bare)):
         hmlc("predict", data, "--model", "model.h5", "-o", "p.h5")
         found[f"predict {name} the vocabulary"] = by_key("p.h5", DataFile.scores)
+    hmlc("cohere", write("s", scores, chance), *tree, "-o", "coherent.h5")
+    found["cohere"] = graded("coherent.h5", "--truth", first)
+    for name in ("old", "new"):
+        texts = ("--features", "t.tsv", "--text", "title", "--only-for", "features")
+        hmlc("import", *texts, "--labels", write(name, labels, chance), *tree, "-o", f"{name}.h5")
+    hmlc("train", "old.h5", "--method", "sparse", "-o", "old-model.h5")
+    hmlc("train", "new.h5", "--init", "old-model.h5", "-o", "new-model.h5")
+    hmlc("predict", "new.h5", "--model", "new-model.h5", "-o", "p.h5")
+    found["train --init"] = by_key("p.h5", DataFile.scores)
     answers = [
         f"r{i},{chance.choice(spellings(i)) if chance else LEAVES[i][0]},{1 - labels[i, i]}\n"
         for i in range(4)
@@ -141,7 +150,12 @@ def test_spelling_and_layout_change_no_result(hmlc, seed):
     labels, scores = labels.astype(int), numbers.permutation(np.arange(1, 49)).reshape(-1, 4) / 50
     Path("v.ttl").write_text(VOCABULARY, encoding="utf-8")
     Path("x.csv").write_text("id,size\n" + "".join(f"{name},{numbers.random()}\n" for name in IDS))
+    titles = [" ".join(LEAVES[i][2] for i in np.flatnonzero(row)) + f" no{n}" for n, row in enumerate(labels)]
+    Path("t.tsv").write_text(
+        "id\ttitle\n" + "".join(f"{name}\t{title}\n" for name, title in zip(IDS, titles, strict=True))
+    )
     wanted = results(hmlc, labels, scores, None)
     np.testing.assert_array_equal(wanted["import"], np.c_[labels, labels.reshape(-1, 2, 2).max(axis=2)])
     for name, found in results(hmlc, labels, scores, random.Random(seed)).items():
-        np.testing.assert_allclose(found, wanted[name], atol=1e-6, err_msg=name)
+        within = 1e-3 if name == "train --init" else 1e-6  # its solver stops by the order of the classes
+        np.testing.assert_allclose(found, wanted[name], atol=within, err_msg=name)

@@ -84,6 +84,8 @@ def holds_folds(column: Column) -> bool:
     """A "fold" of fractions is a measurement, and a "set" of 0 and 1 may be a class."""
     if not column.is_called(SPLIT_WORD) or column.kind == "labels" or column.is_class:
         return False
+    if column.is_called(SURE_ID) and column.is_unique:  # as set_id may be
+        return False
     return column.is_text or all(WHOLE.fullmatch(cell.lstrip("-")) for cell in column.given)
 
 

@@ -1,23 +1,22 @@
 """`hmlc check-node`."""
 
 import json
-from dataclasses import asdict
 from itertools import chain
-from typing import Annotated, Literal
-
-import typer
+from typing import Literal
 
 from hmlc_cli.commands.common.images import Device
+from hmlc_cli.commands.common.options import option
 from hmlc_cli.errors import HmlcError, listing
+from hmlc_cli.interruption import Interrupted
+from hmlc_cli.maple.launch.devices import require_extra, working_gpus
+from hmlc_cli.maple.launch.placement import place
 
 
 def command(
     device: Device = "auto",
-    nproc: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Processes. Default: one per GPU, or 1.")
-    ] = None,
-    speed: Annotated[bool, typer.Option(help="Time a ViT-B/16 on 1, 2, 4 ... and all GPUs.")] = True,
-    format: Annotated[Literal["table", "jsonl"], typer.Option(help="One line per check.")] = "table",
+    nproc: int | None = option(None, "Processes. Default: one per GPU, or 1.", "N", min=1),
+    speed: bool = option(True, "Time a ViT-B/16 on 1, 2, 4 ... and all GPUs."),
+    format_: Literal["table", "jsonl"] = option("table", "One line per check."),
 ) -> None:
     """Check in a few minutes that this node can train on images, and how fast.
 
@@ -28,20 +27,16 @@ def command(
     Examples:
       hmlc check-node
     """
-    from hmlc_cli.maple.launch.devices import require_extra
-
     require_extra()
-    from hmlc_cli.interruption import Interrupted
-    from hmlc_cli.maple.launch.placement import place
-    from hmlc_cli.maple.runs.check import check_node, unusable_gpus
+    from hmlc_cli.maple.checks import Finding, check_node
 
-    placement = place(device, nproc, nodes=1)
-    failed = []
+    placement, failed = place(device, nproc, nodes=1), []
+    unusable = [Finding("device", fault, False) for fault in working_gpus()[1]] if device == "auto" else []
     try:
-        for finding in chain(unusable_gpus() if device == "auto" else [], check_node(placement, speed)):
+        for finding in chain(unusable, check_node(placement, speed)):
             failed += [] if finding.passed else [finding.check]
             line = f"{'ok' if finding.passed else 'FAILED':7}{finding.check:13}{finding.detail}"
-            print(json.dumps(asdict(finding)) if format == "jsonl" else line, flush=True)
+            print(json.dumps(finding._asdict()) if format_ == "jsonl" else line, flush=True)
     except Interrupted:
         raise KeyboardInterrupt from None
     if failed:

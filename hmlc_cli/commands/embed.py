@@ -1,48 +1,35 @@
 """`hmlc embed`."""
 
 from contextlib import ExitStack
-from typing import Annotated
 
-import typer
-
-from hmlc_cli.commands.common import console, history
+from hmlc_cli.commands.common import history
 from hmlc_cli.commands.common.images import (
-    Backbone,
     DataOrImages,
     Device,
     ForwardBatch,
-    ImageSize,
     Precision,
     Stride,
     Tile,
-    WhiteLevel,
     open_data_or_images,
     tiled,
 )
-from hmlc_cli.commands.common.options import ImageRoot, Output, ShardOption, check_inputs
-from hmlc_cli.commands.common.streams import check_binary_output, read_data, write_file
+from hmlc_cli.commands.common.options import DataOutput, ImageRoot, ShardOption, option
+from hmlc_cli.commands.common.streams import read_data, write_file
 from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.maple.settings import BACKBONE_HELP, WHITE_LEVEL_HELP
 
 
 def command(
     sources: DataOrImages = None,
-    output: Output = "-",
-    backbone: Backbone = None,
-    text_model: Annotated[
-        str | None,
-        typer.Option(metavar="NAME_OR_PATH", help="Embed /text with this sentence-transformers model."),
-    ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Use a model from train-maple in place of --backbone.")
-    ] = None,
-    like: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DATA_FILE", help="Embed as this file's /features were, with its band statistics."
-        ),
-    ] = None,
-    image_size: ImageSize = None,
-    white_level: WhiteLevel = None,
+    output: DataOutput = "-",
+    backbone: str | None = option(None, BACKBONE_HELP, "NAME_OR_PATH"),
+    text_model: str | None = option(
+        None, "Embed /text with this sentence-transformers model.", "NAME_OR_PATH"
+    ),
+    model: str | None = option(None, "Use a model from train-maple in place of --backbone.", "FILE"),
+    like: str | None = option(None, "Embed as this file's /features were, with its statistics.", "DATA_FILE"),
+    image_size: int | None = option(None, "Resize images to N x N. Default: 224.", "N", min=1, max=4096),
+    white_level: float | None = option(None, WHITE_LEVEL_HELP, "VALUE"),
     tile: Tile = None,
     stride: Stride = None,
     image_root: ImageRoot = None,
@@ -67,12 +54,14 @@ def command(
     """
     from hmlc_cli.data.modelfile import ModelFile
     from hmlc_cli.data.shards import Shard
+    from hmlc_cli.learners.contract import Runtime
     from hmlc_cli.maple.launch.devices import cpu_has_bf16, require_extra, visible_devices
 
     require_extra()
+    from hmlc_cli.workflows.embedding import Embedder, embed
+
     if model is not None and any((like, backbone, text_model, image_size, white_level)):
         raise UsageError("--model fixes the backbone, --image-size, --white-level and --like; leave them out")
-    check_inputs(model, like, *(sources or ["-"]))
     recorded = None
     if like is not None:
         with read_data(like) as other:
@@ -82,22 +71,18 @@ def command(
         if image_size or white_level:
             raise UsageError("--like fixes --image-size and --white-level; leave them out")
     part = None if shard is None else Shard.parse(shard)
-    check_binary_output(output)
     with ExitStack() as files:
         file = None if model is None else files.enter_context(ModelFile.open(model))
         bands = (file.attrs("preprocessing") if file else recorded or {}).get("bands")
         data = files.enter_context(open_data_or_images(sources, bands))
-        data, devices = tiled(data, "all", tile, stride, image_root), visible_devices(device)
-        from hmlc_cli.maple.inference import Runtime
-        from hmlc_cli.workflows.embedding import Embedder, embed
-
-        if precision in (None, "auto") and devices == ["cpu"] and cpu_has_bf16():
+        data = tiled(data, "all", tile, stride, image_root)
+        if precision in (None, "auto") and visible_devices(device) == ["cpu"] and cpu_has_bf16():
             precision = "bf16"
             history.resolve(precision=precision)
         embedder = Embedder(backbone, text_model, image_size, white_level, file, recorded)
-        with console.progress("embedding") as progress:
-            runtime = Runtime(devices, precision or "auto", batch_size, progress)
-            result, attrs = embed(data, embedder, runtime, part, image_root)
+        result, attrs = embed(
+            data, embedder, Runtime(device, precision or "auto", batch_size, image_root), part
+        )
         if not backbone:
             history.resolve(**{name: attrs[name] for name in ("backbone", "text_model") if name in attrs})
         if "image_size" in attrs and not like:

@@ -1,34 +1,19 @@
 """`hmlc fetch`."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from hmlc_cli.commands.common.images import Backbone
+from hmlc_cli.commands.common.options import argument, option
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.maple.settings import Input, Preset, resolve_settings
+from hmlc_cli.maple.settings import BACKBONE_HELP, Input, Preset, resolve_settings
 
 
 def command(
-    names: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[NAMES]...", help="Backbones, sentence-transformers models, or wordnet."),
-    ] = None,
-    backbone: Backbone = None,
-    text_model: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A sentence-transformers model.")
-    ] = None,
-    preset: Annotated[
-        Preset | None,
-        typer.Option(help="Fetch the models that this preset uses."),
-    ] = None,
-    input: Annotated[
-        Input | None, typer.Option(help="Fetch the presets' models for this. Default: images.")
-    ] = None,
-    config: Annotated[
-        str | None, typer.Option(metavar="YAML", help="Fetch the models that this train-maple config uses.")
-    ] = None,
+    names: list[str] | None = argument(None, "Backbones, text models, or wordnet.", "[NAMES]..."),
+    backbone: str | None = option(None, BACKBONE_HELP, "NAME_OR_PATH"),
+    text_model: str | None = option(None, "A sentence-transformers model.", "NAME"),
+    preset: Preset | None = option(None, "Fetch the models that this preset uses."),
+    input: Input | None = option(None, "Fetch the presets' models for this. Default: images."),
+    config: str | None = option(None, "Fetch the models that this train-maple config uses.", "YAML"),
 ) -> None:
     """Download pretrained models and WordNet, for nodes with no network.
 

@@ -1,25 +1,16 @@
 """`hmlc train-maple`."""
 
 import json
-import shlex
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from dataclasses import replace
+from typing import Annotated, Any
 
 from hmlc_cli.commands.common import console, history
 from hmlc_cli.commands.common.groups import Flags
-from hmlc_cli.commands.common.options import Input, ModelOutput
+from hmlc_cli.commands.common.options import Input, ModelOutput, option
 from hmlc_cli.commands.common.training import ClusterLaunch, Config, Training, running, write_model
 from hmlc_cli.interruption import interrupt, on_stop_signals
+from hmlc_cli.maple.launch.devices import require_extra, working_gpus
 from hmlc_cli.maple.settings import Settings
-
-if TYPE_CHECKING:
-    from hmlc_cli.learners.contract import Runtime
-    from hmlc_cli.learners.maple import MapleLearner
-    from hmlc_cli.maple.launch.placement import Placement
-    from hmlc_cli.maple.training.job import Job
-    from hmlc_cli.maple.training.run_folder import RunFolder
 
 
 def command(
@@ -30,9 +21,7 @@ def command(
     training: Training,
     config: Config = None,
     launch: ClusterLaunch,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check the data, print the launch, take one step and stop.")
-    ] = False,
+    dry_run: bool = option(False, "Check the data, print the launch, take one step and stop."),
 ) -> None:
     """Train MAPLE on images or text, labels and a hierarchy, and write a model file.
 
@@ -53,11 +42,17 @@ def command(
         learner = MapleLearner.configured(given | training.arithmetic, config)
         with training.opened(source) as (data, more):
             if dry_run:
-                for each, where in _rehearsals(learner, runtime, training.init is not None):
-                    chosen, rows = prepare(data, each, where, **more)
+                device, presets = _rehearsals(
+                    runtime.device, bool(training.init) or "preset" in learner.fixed
+                )
+                from hmlc_cli.maple import checks
+
+                here = replace(runtime, device=device)
+                for preset in presets:
+                    chosen, rows = prepare(data, learner.with_settings(preset), here, **more)
                     assert isinstance(chosen, MapleLearner)
-                    with console.progress("checking") as progress:
-                        _show(*chosen.plan(rows, where, progress))
+                    for line in checks.dry_run(*chosen.plan(rows, here)):
+                        print(line)
                 return
             file = train(data, learner, runtime, **more).file
             chosen_values = json.loads(file.read_strings("settings")[0])
@@ -65,34 +60,14 @@ def command(
             write_model(file, output)
 
 
-def _rehearsals(
-    learner: "MapleLearner", runtime: "Runtime", continues: bool
-) -> list[tuple["MapleLearner", "Runtime"]]:
-    """What the job may run, and where to try it. This may be a login node, with none of the job's GPUs."""
-    from hmlc_cli.maple.launch.devices import require_extra, working_gpus
-
+def _rehearsals(device: str, settled: bool) -> tuple[str, list[dict[str, str]]]:
+    """Where to try the job, and under which presets. This may be a login node, with none of its GPUs."""
     require_extra()
-    if runtime.device == "cpu" or working_gpus()[0]:
-        return [(learner, runtime)]
-    here = replace(runtime, device="cpu")
-    if continues or "preset" in learner.fixed:
-        return [(learner, here)]
-    presets = ("fast", "full") if runtime.device == "auto" else ("full",)
-    if len(presets) > 1:
-        console.log.info(
-            "the job runs fast without a GPU and full with one; --device or --preset tries only one"
-        )
-    return [(learner.with_settings({"preset": preset}), here) for preset in presets]
-
-
-def _show(job: "Job", placement: "Placement", folder: "RunFolder") -> None:
-    from hmlc_cli.maple.runs import torchrun
-    from hmlc_cli.maple.runs.dry_run import take_one_step
-
-    folder.refuse_changes(job)
-    for name, value in asdict(job.settings).items():
-        print(f"# {name}: {value}")
-    print(f"# torchrun, over {'nccl' if placement.has_gpu else 'gloo'}:")
-    variables = [f"{name}={value}" for name, value in torchrun.process_environment(placement).items()]
-    print(*variables, shlex.join(placement.torchrun(*torchrun.WORKER, "JOB_FILE")))
-    print(f"# {take_one_step(job, placement)}")
+    if device == "cpu" or working_gpus()[0]:
+        return device, [{}]
+    if settled:
+        return "cpu", [{}]
+    if device != "auto":
+        return "cpu", [{"preset": "full"}]
+    console.log.info("the job runs fast without a GPU and full with one; --device or --preset tries only one")
+    return "cpu", [{"preset": "fast"}, {"preset": "full"}]

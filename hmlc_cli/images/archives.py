@@ -3,8 +3,6 @@
 Such a file has the path that it would have if its archive were a folder: ``shard-07.tar/000123.jpg``.
 """
 
-from __future__ import annotations
-
 import functools
 import posixpath
 import tarfile

@@ -3,8 +3,6 @@
 Such an image has the path that a shell would expand to its files: ``patch/patch_{B01,B02}.tif``.
 """
 
-from __future__ import annotations
-
 import io
 import posixpath
 import re
@@ -132,7 +130,6 @@ def unbundle(data: bytes) -> dict[str, bytes]:
 
 def _order(member: int | str) -> tuple[int, str]:
     """B8 comes before B8A, and that before B09."""
-    found = re.fullmatch(
-        r"B(\d+)(A?)", name := band_name(member) if isinstance(member, str) else f"B{member}"
-    )
+    name = band_name(member) if isinstance(member, str) else f"B{member}"
+    found = re.fullmatch(r"B(\d+)(A?)", name)
     return (int(found[1]), found[2]) if found else (100, name)

@@ -1,7 +1,5 @@
 """Find the image files under a folder, and match row ids to them."""
 
-from __future__ import annotations
-
 import logging
 import os
 import posixpath
@@ -55,10 +53,8 @@ def name_images(root: Path, paths: Sequence[str], band_files_only: bool = False)
     groups, sizes = band_groups(paths), Counter(map(posixpath.dirname, paths))
 
     def fills_folder(joint: str) -> bool:
-        whole = os.path.abspath(root / joint)
-        return len(groups[joint]) == sizes[posixpath.dirname(joint)] and group_name(whole) == os.path.dirname(
-            whole
-        )
+        whole, alone = os.path.abspath(root / joint), len(groups[joint]) == sizes[posixpath.dirname(joint)]
+        return alone and group_name(whole) == os.path.dirname(whole)
 
     apart = [joint for joint in groups if not (band_files_only or surely_bands(joint) or fills_folder(joint))]
     if apart:
@@ -212,22 +208,11 @@ def _refuse_unmatched(root: Path, ids: Sequence[str], matches: list[list[str]]) 
         if len(found) == 1:
             owners[found[0]].add(row_id)
     shared = [f"{path} ({' and '.join(sorted(names))})" for path, names in owners.items() if len(names) > 1]
-    problems = []
-    if missing:
-        most = MOST_LISTED if len(missing) < len(ids) else 5
-        problems.append(
-            f"{root}: no image for {len(missing):,} of {counted(len(ids), 'id')}: {listing(missing, most)}; "
-            "add the files or remove the rows"
-        )
-    if ambiguous:
-        problems.append(
-            f"{root}: several images fit {counted(len(ambiguous), 'id')}: {listing(ambiguous, MOST_LISTED)}; "
-            "give the subfolder and extension in the id"
-        )
-    if shared:
-        problems.append(
-            f"{root}: different ids name the same image: {listing(shared, MOST_LISTED)}; "
-            "keep one row for each"
-        )
-    if problems:
-        raise HmlcError("\n".join(problems))
+    most = MOST_LISTED if len(missing) < len(ids) else 5
+    problems = (
+        (missing, f"no image for {len(missing):,} of {counted(len(ids), 'id')}", "add files or remove rows"),
+        (ambiguous, f"several images fit {counted(len(ambiguous), 'id')}", "give the whole path as the id"),
+        (shared, "different ids name the same image", "keep one row for each"),
+    )
+    if lines := [f"{root}: {what}: {listing(some, most)}; {cure}" for some, what, cure in problems if some]:
+        raise HmlcError("\n".join(lines))

@@ -3,8 +3,6 @@
 A window's path is its scene's, with the W3C's media fragment: ``scene.tif#xywh=448,0,224,224``.
 """
 
-from __future__ import annotations
-
 import math
 import re
 import sys
@@ -19,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-from hmlc_cli.images import raster as rasters
+from hmlc_cli.images import decode
 from hmlc_cli.images.bands import band_files
-from hmlc_cli.images.raster import Decoded, Raster, decoding
+from hmlc_cli.images.decode import Decoded, Raster, decoding
 
 SLAB_BYTES = 2**28  # of decoded rows kept for the next windows, besides the newest slab
 _WINDOW = re.compile(r"(.*)#xywh=(\d+),(\d+),(\d+),(\d+)", re.DOTALL)
@@ -58,7 +56,7 @@ def scene_size(path: Path) -> tuple[int, int]:
     """The height and width, from the file's header."""
     with decoding():
         if files := band_files(str(path)):
-            return rasters.joint_size({name: _shape(file) for name, file in files.items()})
+            return decode.joint_size({name: _shape(file) for name, file in files.items()})
         return _shape(str(path))[:2]
 
 
@@ -119,20 +117,20 @@ def read_window(path: Path, window: Window) -> Decoded:
 
 def _joined_rows(files: dict[str, str], rows: range) -> tuple[range, Raster]:
     shapes = {name: _shape(file) for name, file in files.items()}
-    height, bands = rasters.joint_size(shapes)[0], {}
+    height, bands = decode.joint_size(shapes)[0], {}
     for name, file in files.items():
-        first, last = rasters.finer([rows[0], rows[-1]], shapes[name][0], height).tolist()
+        first, last = decode.finer([rows[0], rows[-1]], shapes[name][0], height).tolist()
         held, content = _read_rows(file, range(first, last + 1))
-        band = rasters.as_raster(content)
+        band = decode.as_raster(content)
         bands[name] = replace(band, samples=band.samples[first - held.start : last + 1 - held.start].copy())
-    return rows, rasters.join_bands(bands, shapes, rows)
+    return rows, decode.join_bands(bands, shapes, rows)
 
 
 def _read_rows(path: str, rows: range) -> tuple[range, Decoded]:
     """These rows, and any others that had to be decoded with them."""
     with _tiff(path) as holder:
         if holder is None:
-            return range(sys.maxsize), rasters.read_raster(Path(path).read_bytes())
+            return range(sys.maxsize), decode.read_raster(Path(path).read_bytes())
         page = holder.keyframe
         if holder is page and page.is_final:
             offset = page.dataoffsets[0]
@@ -143,9 +141,9 @@ def _read_rows(path: str, rows: range) -> tuple[range, Decoded]:
         else:  # uncompressed, and perhaps in a single strip
             whole = np.memmap(path, page.parent.byteorder + page.dtype.char, "r", offset, holder.shape)
             part = whole[(slice(None),) * holder.axes.index("Y") + (slice(rows.start, rows.stop),)]
-            rasters.refuse_too_large(len(rows) * page.imagewidth, part.size)
-            samples = rasters.bands_last(np.array(part), holder.axes)
-        return rows, rasters.tiff_raster(samples, page)
+            decode.refuse_too_large(len(rows) * page.imagewidth, part.size)
+            samples = decode.bands_last(np.array(part), holder.axes)
+        return rows, decode.tiff_raster(samples, page)
 
 
 def _decode_segments(holder: Any, rows: range) -> tuple[range, NDArray]:
@@ -157,7 +155,7 @@ def _decode_segments(holder: Any, rows: range) -> tuple[range, NDArray]:
     across, down = math.ceil(width / first.tilewidth) if first.is_tiled else 1, math.ceil(height / step)
     rows = range(rows.start // step * step, min(height, math.ceil(rows.stop / step) * step))
     shape = (len(rows), width, len(pages), planes, per_pixel)
-    rasters.refuse_too_large(len(rows) * width, math.prod(shape))
+    decode.refuse_too_large(len(rows) * width, math.prod(shape))
     samples = np.full(shape, first.nodata, first.dtype)
     for number, page in enumerate(pages):
         for plane in range(planes):
@@ -179,16 +177,12 @@ def _shape(path: str) -> tuple[int, int, int]:
         if holder is not None:
             height, width = holder.keyframe.imagelength, holder.keyframe.imagewidth
             return height, width, holder.size // (height * width)
-    with Image.open(path) as image:
+    with open(path, "rb") as file:
+        is_deep, image = decode.is_deep_png(file.read(64)), Image.open(file)
         # An image of 16 bits stays as it is stored, like a TIFF, and only its windows are turned.
-        turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4 and not _is_deep_png(path)
+        turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4 and not is_deep
         width, height = image.size[::-1] if turned else image.size
         return height, width, len(image.getbands())
-
-
-def _is_deep_png(path: str) -> bool:
-    with open(path, "rb") as file:
-        return rasters.is_deep_png(file.read(64))
 
 
 @contextmanager
@@ -197,14 +191,8 @@ def _tiff(path: str) -> Iterator[Any]:
     import tifffile
 
     with open(path, "rb") as stream:
-        if stream.read(4) not in rasters.TIFF_MAGIC:
+        if stream.read(4) not in decode.TIFF_MAGIC:
             yield None
             return
     with tifffile.TiffFile(path) as file:
-        page = file.series[0].keyframe
-        # Aerial photographs mostly come so, and the JPEG codec gives RGB.
-        is_jpeg = (page.photometric, page.compression) == (
-            tifffile.PHOTOMETRIC.YCBCR,
-            tifffile.COMPRESSION.JPEG,
-        )
-        yield page if is_jpeg else rasters.tiff_picture(file)
+        yield decode.tiff_picture(file)

@@ -1,10 +1,7 @@
 """The images of a data set, as loose files or packed inside the data file."""
 
-from __future__ import annotations
-
 import hashlib
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,25 +14,8 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import decode
 from hmlc_cli.images.archives import read_file
 from hmlc_cli.images.bands import Bands, band_files, bundle
-from hmlc_cli.images.raster import Decoded, as_raster, read_raster
+from hmlc_cli.images.decode import Decoded, as_raster, read_raster
 from hmlc_cli.images.scene import read_window, split_window
-from hmlc_cli.progress import Progress, silent
-
-
-@dataclass(frozen=True)
-class PackedFile:
-    """Encoded files joined end to end in `file`: row i lies from `offsets[i]` up to `offsets[i + 1]`.
-
-    Reading keeps no handle, so any thread or forked worker may do it.
-    """
-
-    file: Path
-    offsets: NDArray[np.int64]
-
-    def __call__(self, row: int) -> bytes:
-        with open(self.file, "rb") as stream:
-            stream.seek(self.offsets[row])
-            return stream.read(self.offsets[row + 1] - self.offsets[row])
 
 
 @dataclass(frozen=True)
@@ -115,20 +95,3 @@ class ImageSource:
         if files := band_files(str(path)):
             return bundle({name: read_file(Path(file)) for name, file in files.items()})
         return read_file(path)
-
-
-def pack_images(
-    source: ImageSource, progress: Progress = silent
-) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    return packed(map(source.read, range(len(source.paths))), len(source.paths), progress)
-
-
-def packed(files: Iterable[bytes], count: int, progress: Progress) -> tuple[NDArray, NDArray]:
-    """`/image_data/bytes` and `/image_data/offsets`. The bytes are mapped from a temporary file."""
-    offsets = np.zeros(count + 1, dtype=np.int64)
-    with tempfile.TemporaryFile() as spool:
-        for row, content in enumerate(files):
-            offsets[row + 1] = offsets[row] + spool.write(content)
-            progress(row + 1, count, "packing images")
-        spool.flush()
-        return np.memmap(spool, np.uint8, "r") if offsets[-1] else np.zeros(0, np.uint8), offsets

@@ -1,23 +1,20 @@
 """Decode every image before the work starts: list those that fail, and decide how to read the others."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.images.decode import colour_bands, measured_bands, measurements
+from hmlc_cli.images.decode import as_raster, colour_bands, measured_bands, measurements
 from hmlc_cli.images.find import MOST_LISTED
-from hmlc_cli.images.raster import as_raster
 from hmlc_cli.images.source import BandStatistics, ImageSource
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.progress import tracked
 from hmlc_cli.resources import thread_count
 
 log = logging.getLogger(__name__)
@@ -32,7 +29,6 @@ LEAST_SPREAD = 1e-3  # of the training images', over all the images at hand
 class _Seen:
     digest: str
     longest: int  # side, in pixels
-    count: int  # of the bands that are chosen, or else there
     names: tuple[str, ...] | None = None
     no_picture: str | None = None  # why it cannot be shown
     more_than_colours: bool = False
@@ -40,28 +36,25 @@ class _Seen:
     moments: NDArray[np.float64] | None = None  # each band's count, mean and variance; None for a photograph
 
     @property
+    def measured(self) -> int:
+        return 0 if self.moments is None else self.moments.shape[1]
+
+    @property
     def layout(self) -> str:
         if self.moments is None:
             return "an 8-bit picture"
-        return f"bands {','.join(self.names)}" if self.names else counted(self.count, "band")
+        return f"bands {','.join(self.names)}" if self.names else counted(self.measured, "band")
 
 
 def check_images(
-    source: ImageSource,
-    progress: Progress = silent,
-    rows: Sequence[int] | None = None,
-    side: int | None = None,
+    source: ImageSource, rows: Sequence[int] | None = None, side: int | None = None
 ) -> list[str]:
-    """Check that every image (of `rows`) can be read as `source` says. Returns a digest of each.
-
-    `side` is the size to which they will be resized.
-    """
-    return _judge(source, _inspect_all(source, rows, progress), side)
+    """A digest of each image (of `rows`), if all can be read as `source` says, to be resized to `side`."""
+    return _judge(source, _inspect_all(source, rows), side)
 
 
 def survey_images(
     source: ImageSource,
-    progress: Progress = silent,
     rows: Sequence[int] | None = None,
     side: int | None = None,
     training: Iterable[int] | None = None,
@@ -70,10 +63,9 @@ def survey_images(
 
     Images that are no pictures, or would make poor ones, give a source with their bands' statistics.
     """
-    seen = _inspect_all(source, rows, progress)
-    taught = [
-        each for row in (seen if training is None else training) if isinstance(each := seen[row], _Seen)
-    ]
+    seen = _inspect_all(source, rows)
+    deciding = seen.values() if training is None else map(seen.get, training)
+    taught = [each for each in deciding if isinstance(each, _Seen)]
     layout = Counter(each.layout for each in taught).most_common(1)[0][0] if taught else ""
     usual = [each for each in taught if each.layout == layout]
     if usual and (reason := _why_measurements(source, usual, len(usual) == len(taught))):
@@ -109,7 +101,7 @@ def _exposure(seen: Iterable[_Seen]) -> str | None:
     return f"washed out: a typical one peaks at {peak:g}, where 1 is white" if peak > 2 else None
 
 
-def _judge(source: ImageSource, results: dict[int, _Seen | HmlcError], side: int | None) -> list[str]:
+def _judge(source: ImageSource, results: dict[int, _Seen | str], side: int | None) -> list[str]:
     if source.statistics is None:
         seen = _refuse(source, results, lambda each: each.no_picture)
         if source.white_level is None and (look := _exposure(seen)):
@@ -117,11 +109,7 @@ def _judge(source: ImageSource, results: dict[int, _Seen | HmlcError], side: int
     else:
         count = len(source.statistics.mean)
         wanted = counted(count, "measured band")
-        seen = _refuse(
-            source,
-            results,
-            lambda each: (each.moments is None or each.count != count) and _differs(each, wanted),
-        )
+        seen = _refuse(source, results, lambda each: each.measured != count and _differs(each, wanted))
         _warn_of_drift(source.statistics, seen)
         if not source.bands and (named := next((each for each in seen if each.names), None)):
             log.warning("the training images' bands had no names; check that they were %s", named.layout)
@@ -161,11 +149,11 @@ def _pool(seen: list[_Seen]) -> tuple[NDArray, NDArray, NDArray]:
 
 
 def _refuse(
-    source: ImageSource, results: dict[int, _Seen | HmlcError], fault: Callable[[_Seen], str | bool | None]
+    source: ImageSource, results: dict[int, _Seen | str], fault: Callable[[_Seen], str | bool | None]
 ) -> list[_Seen]:
     """List in one error every image that failed or has a `fault`."""
     problems = [
-        f"{source.paths[row]}: {fault(each)}" if isinstance(each, _Seen) else str(each)
+        f"{source.paths[row]}: {fault(each)}" if isinstance(each, _Seen) else each
         for row, each in results.items()
         if not isinstance(each, _Seen) or fault(each)
     ]
@@ -180,38 +168,31 @@ def _refuse(
     return [each for each in results.values() if isinstance(each, _Seen)]
 
 
-def _inspect_all(
-    source: ImageSource, rows: Sequence[int] | None, progress: Progress
-) -> dict[int, _Seen | HmlcError]:
+def _inspect_all(source: ImageSource, rows: Sequence[int] | None) -> dict[int, _Seen | str]:
+    """What each row's image is, or why it cannot be read."""
     source.require_root()
 
-    def attempt(row: int) -> _Seen | HmlcError:
+    def attempt(row: int) -> _Seen | str:
         try:
             with source.naming(row):
                 return _inspect(source, row)
         except HmlcError as error:
-            return HmlcError(str(error))  # without the traceback, which holds the image
+            return str(error)
 
     rows = range(len(source.paths)) if rows is None else rows
-    results: dict[int, _Seen | HmlcError] = {}
     with ThreadPoolExecutor(source.threads or thread_count()) as pool:
-        for start in range(0, len(rows), _BLOCK):
-            block = rows[start : start + _BLOCK]
-            results |= dict(zip(block, pool.map(attempt, block), strict=True))
-            progress(len(results), len(rows), "checking images")
-    return results
+        blocks = (pool.map(attempt, rows[start : start + _BLOCK]) for start in range(0, len(rows), _BLOCK))
+        return dict(
+            zip(rows, tracked("checking images", chain.from_iterable(blocks), len(rows)), strict=True)
+        )
 
 
 def _inspect(source: ImageSource, row: int) -> _Seen:
     decoded, digest = source.digested(row)
     raster = as_raster(decoded)
-    size = (
-        decoded.info.get("size", decoded.size)
-        if isinstance(decoded, Image.Image)
-        else raster.samples.shape[:2]
-    )
+    size = getattr(decoded, "info", {}).get("size", raster.samples.shape[:2])
     chosen = measured_bands(raster, source.bands)
-    seen = _Seen(digest, max(size), len(chosen), raster.names and tuple(raster.names[at] for at in chosen))
+    seen = _Seen(digest, max(size), raster.names and tuple(raster.names[at] for at in chosen))
     try:
         seen = replace(seen, more_than_colours=len(colour_bands(raster, source.bands)) < len(chosen))
     except HmlcError as error:

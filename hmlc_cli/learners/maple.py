@@ -29,11 +29,11 @@ from hmlc_cli.maple.launch.placement import Placement, place
 from hmlc_cli.maple.pretrained.hub import is_image_text
 from hmlc_cli.maple.settings import ARCHITECTURE, Settings
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN
-from hmlc_cli.progress import Progress
 from hmlc_cli.settings import as_text, changed
 
 if TYPE_CHECKING:
-    from hmlc_cli.maple.inference import Predictor
+    from hmlc_cli.maple.inference import Runner
+    from hmlc_cli.maple.network.model import Maple
     from hmlc_cli.maple.training.job import Job
     from hmlc_cli.maple.training.run_folder import RunFolder
 
@@ -48,36 +48,29 @@ class MapleModel(Model):
         self.reads = (_settings_of(self.file).input,)
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        from hmlc_cli.maple.inference import Predictor
+    def network(self) -> Maple:
+        require_extra()
+        from hmlc_cli.maple.storage import restore_model
 
-        return Predictor(self.file)
+        return restore_model(self.file)
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> NDArray[np.float32]:
-        require_extra()
-        from hmlc_cli.maple import inference
-
-        source, rows = (
-            (inputs.text, np.arange(len(inputs))) if self.reads == ("text",) else (inputs.images, inputs.rows)
-        )
-        assert source is not None
-        devices, cache = (
-            visible_devices(runtime.device),
-            Path(runtime.cache_dir) if runtime.cache_dir else None,
-        )
-        with runtime.stages("predicting") as progress:
-            how = inference.Runtime(devices, runtime.precision, runtime.batch_size, progress)
-            return self._predictor.scores(source, rows, how, cache)
+        network, how = self.network, runner(runtime)
+        if network.settings.input == "text":
+            return how.scores(network, inputs.text or [], np.arange(len(inputs)))
+        assert inputs.images is not None
+        return how.scores(network, inputs.images, inputs.rows)
 
     @property
     def reads_names(self) -> bool:
         return self.file.has("weights/names.texts")
 
     def extended(self, hierarchy: Hierarchy) -> Self:
-        require_extra()
-        from hmlc_cli.maple.training.initial_model import extend_model
+        network = self.network
+        from hmlc_cli.maple.storage import store_model
+        from hmlc_cli.maple.training.continuing import extend_model
 
-        return replace(self, file=extend_model(self.file, hierarchy))
+        return replace(self, file=store_model(extend_model(network, hierarchy)))
 
     def to_file(self, method: str, hierarchy: Hierarchy) -> ModelFile:
         self.file.root_attrs["kind"] = method
@@ -117,9 +110,8 @@ class MapleLearner(Learner):
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
         require_extra()
         preset = "full" if "preset" not in self.fixed and _place(runtime).has_gpu else "fast"
-        learner = self.with_defaults(
-            {"preset": preset, "input": "images" if training.inputs.images else "text"}
-        )
+        kind = "images" if training.inputs.images else "text"
+        learner = self.with_defaults({"preset": preset, "input": kind})
         settings = learner.settings
         training.inputs.require([settings.input], f"input={settings.input}")
         usual = presets.preset_values(settings.preset, settings.input, settings.flat)
@@ -131,6 +123,8 @@ class MapleLearner(Learner):
         values: dict[str, Any] = {}
         if settings.input == "images" and settings.preset in ("fast", "full"):
             values |= presets.many_class_values(np.bincount(hierarchy.levels)[1:].tolist())
+        elif settings.preset in ("fast", "full") and not (settings.rival or "token_levels" in self.fixed):
+            values |= {"loss": "leaf"} if _one_leaf_a_row(training) else {}
         if settings.input == "images" and settings.preset == "fast":
             rows = len(training.labelled)
             if _mostly_weak(training):
@@ -146,12 +140,10 @@ class MapleLearner(Learner):
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> MapleModel:
         with ExitStack() as stack:
-            with on_stop_signals(interrupt), runtime.stages("training") as progress:
-                from hmlc_cli.maple.runs.torchrun import launch  # takes seconds, in which a signal may come
+            with on_stop_signals(interrupt):
+                from hmlc_cli.maple.torchrun import launch  # takes seconds, in which a signal may come
 
-                job, placement, folder = self.plan(training, runtime, progress)
-                cache = Path(runtime.cache_dir) if runtime.cache_dir else None
-                file = stack.enter_context(launch(job, placement, folder, cache, progress))
+                file = stack.enter_context(launch(*self.plan(training, runtime)))
             if file is not None and runtime.until_saved is not None:
                 runtime.until_saved.push(stack.pop_all())  # the checkpoint stays until then
             elif file is not None:
@@ -160,42 +152,26 @@ class MapleLearner(Learner):
             raise NotLeading
         return MapleModel(file)
 
-    def plan(
-        self, training: TrainingSet, runtime: Runtime, progress: Progress
-    ) -> tuple[Job, Placement, RunFolder]:
+    def plan(self, training: TrainingSet, runtime: Runtime) -> tuple[Job, Placement, RunFolder]:
         """What to train, where, and the folder for its checkpoint."""
-        from hmlc_cli.maple.training.initial_model import InitialModel
         from hmlc_cli.maple.training.job import LabelledRows, describe_job, prepare_job
         from hmlc_cli.maple.training.run_folder import RunFolder
 
         inputs, teacher, placement = training.inputs, training.prior, _place(runtime)
-        record = teacher and teacher.provenance
-        if (
-            teacher
-            and record
-            and not self.refit
-            and record.rows(inputs.ids, FITTED)[training.split == VAL].any()
-        ):
+        record = teacher.provenance if teacher and not self.refit else None
+        if record and record.rows(inputs.ids, FITTED)[training.split == VAL].any():
             raise HmlcError(
-                f"{teacher.name} was fitted on the validation rows, which then cannot judge an epoch or a "
+                "the teacher was fitted on the validation rows, which then cannot judge an epoch or a "
                 "threshold; give --refit, or train the teacher with --no-refit"
             )
-        threads = decoding_threads(placement.devices)
-        images = inputs.images and replace(inputs.images, threads=threads)
+        images = inputs.images and replace(inputs.images, threads=decoding_threads(placement.devices))
         source = inputs.text if self.settings.input == "text" else images
         assert source is not None
-        labels, hierarchy = training.with_validation().matrix, training.hierarchy
-        rows = LabelledRows(
-            inputs.name,
-            inputs.ids,
-            source,
-            hierarchy,
-            labels,
-            training.split,
-            training.one_path,
-        )
-        initial = None if training.earlier is None else InitialModel.of(training.earlier, hierarchy)
-        job = prepare_job(rows, self.settings, teacher.values if teacher else None, progress, initial)
+        labels = training.with_validation().matrix
+        rows = LabelledRows(inputs.name, inputs.ids, source, training.hierarchy, labels, training.split)
+        rows = replace(rows, one_path=training.one_path, teacher=teacher.values if teacher else None)
+        cache = Path(runtime.cache_dir) if runtime.cache_dir else None
+        job = prepare_job(rows, self.settings, training.earlier, cache)
         if placement.node_rank == 0:
             log.info("%s", describe_job(job))
         folder = (
@@ -204,10 +180,26 @@ class MapleLearner(Learner):
         return job, placement, folder
 
 
+def runner(runtime: Runtime) -> Runner:
+    require_extra()
+    from hmlc_cli.maple.inference import Runner
+
+    return Runner(visible_devices(runtime.device), runtime.precision, runtime.batch_size, runtime.cache_dir)
+
+
 def _mostly_weak(training: TrainingSet) -> bool:
     """Whether most labelled rows rule out no leaf, as with coarse labels or lists of positives."""
     ruling_out = (training.matrix == NEGATIVE).any_in(training.hierarchy.is_leaf)
     return training.prior is None and 2 * int(ruling_out.sum()) < len(training.labelled)
+
+
+def _one_leaf_a_row(training: TrainingSet) -> bool:
+    """Then the leaves' softmax says all, and separate losses for their ancestors only blur siblings."""
+    if training.earlier is not None:
+        return _settings_of(training.earlier).loss == "leaf"
+    leaves = np.flatnonzero(training.hierarchy.is_leaf)
+    ruled_out = (training.with_validation().matrix.take_columns(leaves) == NEGATIVE).count(axis=1)
+    return training.one_path and bool((ruled_out < len(leaves)).all())
 
 
 def _leaves_out_most_classes(training: TrainingSet) -> bool:

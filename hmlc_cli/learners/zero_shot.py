@@ -1,7 +1,5 @@
 """Classes recognised by their names alone."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from hmlc_cli.learners.contract import Learner, Runtime

@@ -1,12 +1,11 @@
 """A trained model as one ONNX graph, from resized images or token numbers to the scores of `hmlc predict`."""
 
-from __future__ import annotations
-
 import json
 import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,11 +13,11 @@ from torch import Tensor, nn
 
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
-from hmlc_cli.maple.inputs.texts import PADDING, Texts
+from hmlc_cli.maple.inputs import Texts
 from hmlc_cli.maple.network.model import Maple, probabilities
 from hmlc_cli.maple.network.outputs import carry, pairs_of
-from hmlc_cli.maple.pretrained.text_backbone import TextSpec
-from hmlc_cli.maple.storage import Description, restore_model
+from hmlc_cli.maple.pretrained.text import PADDING, TextSpec
+from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.resources import format_bytes, thread_count
 
 OPSET = 18  # the first in which a scatter can keep the largest value
@@ -47,13 +46,10 @@ def export_onnx(file: ModelFile) -> bytes:
     model = restore_model(file).requires_grad_(False)
     if (size := sum(value.nbytes for value in model.state_dict().values())) > _MOST_BYTES:
         raise HmlcError(f"{file.name} has {format_bytes(size)} of weights, and an ONNX file holds 2 GB")
-    sample = _sample_input(model)
-    is_text = model.settings.input == "text"
-    named = (
-        {"input_ids": sample.clamp(min=0), "attention_mask": (sample != PADDING).long()}
-        if is_text
-        else {"images": sample}
-    )
+    sample, is_text = _sample_input(model), model.settings.input == "text"
+    named = {"images": sample}
+    if is_text:
+        named = {"input_ids": sample.clamp(min=0), "attention_mask": (sample != PADDING).long()}
     with _quietly():
         try:
             program = torch.onnx.export(
@@ -72,12 +68,10 @@ def export_onnx(file: ModelFile) -> bytes:
     assert program is not None
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # tracebacks, with the paths of this installation
-    program.model.metadata_props.update(_metadata(file))
+    program.model.metadata_props.update(_metadata(model, file))
     graph = program.model_proto.SerializeToString()
     if not (gap := abs(_run(graph, named) - model.scores(model(sample))).max()) <= TOLERANCE:
-        raise HmlcError(
-            f"{file.name}: ONNX Runtime's scores differ by {gap:.2g}; upgrade torch and onnxscript"
-        )
+        raise HmlcError(f"{file.name}: ONNX Runtime's scores differ by {gap:.2g}; upgrade torch")
     return graph
 
 
@@ -87,28 +81,21 @@ def _sample_input(model: Maple) -> Tensor:
     if isinstance(spec, TextSpec):
         texts = Texts(["a few words", "some more words than that", "one"], range(3), spec, spec.longest)
         return next(texts.load([range(3)]))
-    encoder, noise = (
-        model.image_encoder,
-        torch.randn(3, spec.channels, 4, 4, generator=torch.Generator().manual_seed(0)),
-    )
+    encoder: Any = model.encoder
+    noise = torch.randn(3, spec.channels, 4, 4, generator=torch.Generator().manual_seed(0))
     return encoder.mean + encoder.std * nn.functional.interpolate(noise, spec.image_size, mode="bilinear")
 
 
-def _metadata(file: ModelFile) -> dict[str, str]:
-    about = Description.of(file)
-    spec, values = about.spec, {"classes": about.hierarchy.names, "digest": file.root_attrs.get("digest")}
-    rule = file.rule()
-    values |= {
-        "threshold": rule.threshold,
-        "thresholds": np.asarray(rule.thresholds).tolist(),
-        "paths": rule.paths,
-    }
+def _metadata(model: Maple, file: ModelFile) -> dict[str, str]:
+    spec, rule = model.encoder.spec, file.rule()
+    values = {"classes": model.hierarchy.names, "digest": file.root_attrs.get("digest"), "paths": rule.paths}
+    values |= {"threshold": rule.threshold, "thresholds": np.asarray(rule.thresholds).tolist()}
     if isinstance(spec, TextSpec):
-        length = min(about.settings.text_length, spec.longest)
+        length = min(model.settings.text_length, spec.longest)
         values |= {"input": "text", "tokenizer": spec.tokenizer, "prefix": spec.prefix, "text_length": length}
     else:
         values |= {"input": "measurements" if spec.measured else "rgb", "image_size": spec.image_size}
-        values |= {"bands": about.bands, "white_level": about.settings.white_level}
+        values |= {"bands": model.bands, "white_level": model.settings.white_level}
     return {key: json.dumps(value) for key, value in values.items()}
 
 

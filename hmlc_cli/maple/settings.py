@@ -14,7 +14,7 @@ Preset = Literal["full", "fast", "paper", "scaled"]
 Input = Literal["images", "text"]
 Gnn = Literal["sage", "gcn", "gat"]
 Head = Literal["pooled", "linear", "attentive"]
-Loss = Literal["adaptive", "level", "bce"]
+Loss = Literal["adaptive", "level", "leaf", "bce"]
 Rival = Literal["c-hmcnn", "himulcone", "hmi"]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
@@ -24,6 +24,8 @@ IMAGE_TEXT_BACKBONE = "google/siglip-base-patch16-224"
 MOST_UNLABELLED = 2000
 MOST_TOKENS, MOST_ATTENTIVE = 64, 1000  # classes
 
+BACKBONE_HELP = "A timm model, a transformers encoder of images or text, or a folder that holds one."
+WHITE_LEVEL_HELP = "White, in 16-bit or floating-point images. Default: their type's largest, or 1."
 PROMPT_HELP = "A caption with {} for a class's name, such as 'an aerial photo with {}.'"
 UNLABELLED_HELP = (
     "Where labels are missing, keep the scores of up to N training images, to steady those of similar "
@@ -37,18 +39,10 @@ class Settings:
 
     preset: Preset = setting("paper", "Default: full with a GPU, fast without.")
     input: Input = setting("images", "What the model reads. Default: the file's images, or else its text.")
-    backbone: str = setting(
-        "google/vit-base-patch16-224",
-        "A timm model, a transformers encoder of images or text, or a folder that holds one.",
-        metavar="NAME_OR_PATH",
-    )
+    backbone: str = setting("google/vit-base-patch16-224", BACKBONE_HELP, metavar="NAME_OR_PATH")
     text_length: int = setting(256, "Read the first N tokens of a text.", least=4)
     image_size: int = setting(224, "Resize images to N x N.", positive=True, most=4096)
-    white_level: float | None = setting(
-        None,
-        "The value of white in 16-bit or floating-point images. Default: their type's largest, or 1.",
-        positive=True,
-    )
+    white_level: float | None = setting(None, WHITE_LEVEL_HELP, positive=True)
     flat: bool = setting(False, "The baseline: leaves only, no label tokens or graph.")
     rival: Rival | None = setting(None, "Train this method's head and loss in place of MAPLE's.")
     text_model: str = setting(
@@ -95,8 +89,13 @@ class Settings:
     seed: int = setting(0, "Fixes every random choice. Default: 0.")
 
     @property
+    def leaves_only(self) -> bool:
+        """Whether only the leaves have a logit, from which their ancestors' scores follow."""
+        return self.flat or self.loss == "leaf"
+
+    @property
     def has_tokens(self) -> bool:
-        return not (self.flat or self.rival or self.token_levels == 0)
+        return not (self.leaves_only or self.rival or self.token_levels == 0)
 
     @property
     def matches_names(self) -> bool:

@@ -1,7 +1,5 @@
 """Features from images or text, by a pretrained backbone or a trained model."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,14 +13,13 @@ from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.shards import Shard, make_shard
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.images.rows import image_source
-from hmlc_cli.learners import contract
+from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
+from hmlc_cli.learners.maple import runner
 from hmlc_cli.learners.stored import Trained
-from hmlc_cli.maple.inference import Predictor, Runtime, embed_with_backbone
-from hmlc_cli.maple.launch.devices import visible_devices
-from hmlc_cli.maple.pretrained.sentences import embed_texts
-from hmlc_cli.maple.pretrained.text_backbone import prefix_of
+from hmlc_cli.maple.pretrained.text import embed_texts, prefix_of
 from hmlc_cli.maple.settings import SMALL_TEXT_BACKBONE, resolve_settings
+from hmlc_cli.maple.storage import restore_model
 
 log = logging.getLogger(__name__)
 
@@ -49,41 +46,40 @@ class Embedder:
         agree = all(value in (None, made.get(name)) for name, value in asked.items())
         return agree and self.like is None and bool(made["backbone"] or "model" in attrs)
 
-    def features(
-        self, data: DataFile, rows: NDArray, runtime: Runtime, image_root: str | None = None
-    ) -> tuple[NDArray[np.float32], dict[str, Any]]:
+    def features(self, data: DataFile, rows: NDArray, runtime: Runtime) -> tuple[NDArray, dict[str, Any]]:
         """A line for each of `rows`, and the attributes that say how they were made."""
+        how = runner(runtime)
         if self.model is not None:
-            predictor = Predictor(self.model)
+            network = restore_model(self.model)
             source = (
-                data.text() if predictor.model.settings.input == "text" else image_source(data, image_root)
+                data.text() if network.settings.input == "text" else image_source(data, runtime.image_root)
             )
             record = Trained(self.model).record_in(data, Inputs.of(data, ())).store(data)
-            return predictor.features(source, rows, runtime), {
+            return how.features(network, source, rows), {
                 "model": self.model.root_attrs.get("digest")
             } | record
         like = self.like or {}
         text_model = self.text_model or like.get("text_model")
         if text_model is None and (data.has("images") or not data.has("text")):
             chosen = {name: getattr(self, name) or like.get(name) for name in _IMAGE_OPTIONS}
-            settings, images = resolve_settings(None, chosen, has_gpu=False), image_source(data, image_root)
-            return embed_with_backbone(settings, images, data.split(), rows, runtime, self.like)
+            settings, images = resolve_settings(None, chosen, False), image_source(data, runtime.image_root)
+            return how.backbone_features(settings, images, data.split(), rows, self.like)
         if self.image_size or self.white_level or (self.backbone and self.text_model):
             raise UsageError("for text, give only --text-model; --image-size and the like are for images")
         name, texts = self.backbone or text_model or SMALL_TEXT_BACKBONE, data.text()
         prefix = like.get("prefix", "") if name == like.get("text_model") else prefix_of(name)
-        how = (runtime.devices[0], runtime.precision, runtime.batch_size, runtime.progress)
-        features = embed_texts([texts[row] for row in rows], name, prefix, *how)
+        where = how.devices[0], how.precision, how.batch_size
+        features = embed_texts([texts[row] for row in rows], name, prefix, *where)
         return features, {"text_model": name, "prefix": prefix or None}
 
 
-def default_features(data: DataFile, rows: NDArray, runtime: contract.Runtime) -> NDArray[np.float32]:
-    return Embedder().features(data, rows, Runtime(visible_devices(runtime.device)), runtime.image_root)[0]
+def default_features(data: DataFile, rows: NDArray, runtime: Runtime) -> NDArray[np.float32]:
+    return Embedder().features(data, rows, runtime)[0]
 
 
 def embed(
-    data: DataFile, embedder: Embedder, runtime: Runtime, shard: Shard | None, image_root: str | None
-) -> tuple[Container, dict[str, Any]]:
+    data: DataFile, embedder: Embedder, runtime: Runtime, shard: Shard | None
+) -> tuple[Container, dict]:
     """The file with /features, or a shard of it, and their attributes.
 
     Where `update` has added rows to features that were made in the same way, only those are computed.
@@ -94,16 +90,14 @@ def embed(
     completes = held is not None and np.isnan(held).all(axis=1).any()
     if held is not None and completes:
         if "model" in attrs and embedder.model is None:
-            raise HmlcError(
-                f"the /features of {data.name} come from a model; give it as --model for the new rows"
-            )
+            raise HmlcError(f"the /features of {data.name} come from a model; give it as --model")
         features = held[rows]
         new = np.isnan(features).all(axis=1)
         log.info("embedding the %s without features", counted(int(new.sum()), "row"))
-        features[new], made = replace(embedder, like=attrs).features(data, rows[new], runtime, image_root)
+        features[new], made = replace(embedder, like=attrs).features(data, rows[new], runtime)
         attrs = attrs | made
     else:
-        features, attrs = embedder.features(data, rows, runtime, image_root)
+        features, attrs = embedder.features(data, rows, runtime)
     if shard is not None:
         return make_shard(data, shard, "features", rows, {"features": features}, attrs), attrs
     # What was made from the old rows' features still holds if those stay.

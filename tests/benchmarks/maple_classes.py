@@ -17,9 +17,8 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.maple import MapleLearner
-from hmlc_cli.maple.runs.made_up import painted_data
+from hmlc_cli.maple.checks import painted_rows
 from hmlc_cli.maple.training.trainer import Trainer
-from hmlc_cli.progress import silent
 from hmlc_cli.workflows.training import prepare
 
 ROWS, STEPS = 32, 8
@@ -27,12 +26,12 @@ BACKBONES = {"text": "sentence-transformers/all-MiniLM-L6-v2", "images": "facebo
 
 
 def data_with(folder, roots, parents, leaves):
-    random, painted = np.random.default_rng(0), painted_data(folder, ROWS)
+    random, painted = np.random.default_rng(0), painted_rows(folder, ROWS)
     labels = np.zeros((ROWS, leaves), np.int8)
     np.put_along_axis(labels, random.integers(leaves, size=(ROWS, 3)), 1, axis=1)
     data = DataFile.create(painted.ids, [f"leaf {at}" for at in range(leaves)])
     data.set_codes("labels", labels)
-    data.put("images", painted.read_strings("images"), painted.attrs("images"))
+    data.put("images", painted.source.paths, {"root": str(folder)})
     data.set_text([f"{row} words" * 64 for row in range(ROWS)])
     pairs = [(f"parent {at % parents}", f"leaf {at}") for at in range(leaves)]
     pairs += [(f"root {at % roots}", f"parent {at}") for at in range(parents)]
@@ -44,10 +43,10 @@ def step_seconds(data, kind, folder):
     learner = MapleLearner.configured({"input": kind, "backbone": BACKBONES[kind], "text_model": "random"})
     runtime = Runtime("cpu", run_dir=folder)
     learner, training = prepare(data, learner, runtime)
-    job, _, run = learner.plan(training, runtime, silent)
-    trainer, rows = Trainer(job, None, run), np.arange(job.settings.batch_size)
-    trainer.loader.fill_cache(trainer.ranks, silent, trainer.stopped)
-    (inputs,), seconds = trainer.loader.load([rows.tolist()], 0), []
+    job, _, run = learner.plan(training, runtime)
+    trainer, rows = Trainer(job, run), np.arange(job.settings.batch_size)
+    trainer.fill_cache()
+    (inputs,), seconds = trainer.load([rows]), []
     for _ in range(STEPS):
         started = time.process_time()
         trainer.step(trainer.model, inputs, rows, len(rows))

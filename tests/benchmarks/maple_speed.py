@@ -19,12 +19,12 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, DistributedSampler
 
+from hmlc_cli.maple import checks
 from hmlc_cli.maple.launch.devices import autocast, visible_devices
 from hmlc_cli.maple.launch.placement import Placement
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.runs import made_up
-from hmlc_cli.maple.runs.torchrun import process_environment
 from hmlc_cli.maple.settings import resolve_settings
+from hmlc_cli.maple.torchrun import process_environment
 from hmlc_cli.maple.training.job import LabelledRows, prepare_job
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
@@ -75,8 +75,8 @@ def measure(epoch, timed, ranks):
 
 
 def ours(trainer):
-    network, timed, load = trainer.ranks.averaging(trainer.model), Timed(), trainer.loader.load
-    trainer.loader.load = lambda *what: timed(load(*what))
+    network, timed, load = trainer.ranks.averaging(trainer.model), Timed(), trainer.load
+    trainer.load = lambda *what: timed(load(*what))
 
     def epoch():
         trainer.state.step = 0
@@ -144,12 +144,12 @@ def work(options):
     """What each process of torchrun does."""
     folder, ranks = options.folder, Ranks.join(devices(int(os.environ["WORLD_SIZE"])))
     batch, steps = (8 * ranks.count, 4) if options.small else (64 * ranks.count, 40)
-    data = LabelledRows.of(made_up.painted_data(folder / f"images-{ranks.rank}", steps * batch))
+    data = checks.painted_rows(folder / f"images-{ranks.rank}", steps * batch)
     if options.inputs == "text":
         data = LabelledRows(**vars(data) | {"source": made_up_texts(steps * batch)})
     chosen = {"input": options.inputs, "backbone": folder / options.inputs, "text_model": "random"}
     settings = resolve_settings(None, chosen | {"batch_size": batch}, has_gpu=True)
-    trainer = Trainer(prepare_job(data, settings), None, RunFolder(folder), ranks=ranks)
+    trainer = Trainer(prepare_job(data, settings), RunFolder(folder), ranks=ranks)
     figures = [*ours(trainer), *plain(data, settings, ranks, trainer.precision)]
     if ranks.rank == 0:
         (folder / "figures.json").write_text(json.dumps([steps * batch, *figures]))
@@ -172,7 +172,7 @@ def main():
         return work(options)
     print("input   ranks    rows/s  plain loop  ratio  scaling  waiting  plain loop")
     with tempfile.TemporaryDirectory() as folder:
-        made_up.save_backbone(Path(folder, "images"), **made_up.TINY if options.small else {})
+        checks.save_backbone(Path(folder, "images"), **checks.TINY if options.small else {})
         save_bert(Path(folder, "text"), **SMALL_BERT if options.small else {})
         for kind in options.inputs.split(","):
             each = None

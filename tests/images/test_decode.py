@@ -8,8 +8,7 @@ from PIL import Image
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.bands import parse_bands
-from hmlc_cli.images.decode import picture
-from hmlc_cli.images.raster import read_raster
+from hmlc_cli.images.decode import picture, read_raster
 from tests.support import DATA, needs_data
 
 RGB = np.random.default_rng(0).integers(256, size=(6, 9, 3), dtype=np.uint8)

@@ -8,7 +8,8 @@ import tifffile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import survey
 from hmlc_cli.images.find import find_images, folder_classes, list_images
-from hmlc_cli.images.source import ImageSource, PackedFile, pack_images
+from hmlc_cli.images.rows import unpacked
+from hmlc_cli.images.source import ImageSource
 from hmlc_cli.images.survey import check_images
 
 FILES = ["cat/1.jpg", "cat/Tom.v2.PNG", "dog/1.jpg", "dog/deep/rex.tif"]
@@ -56,9 +57,8 @@ def test_one_folder_per_class(root):
 
 
 def test_packed_images_are_safe_in_worker_processes(root):
-    joined, offsets = pack_images(ImageSource(root, FILES))
-    joined.tofile(root / "packed")
-    source = ImageSource(root / "gone", FILES, packed=PackedFile(root / "packed", offsets))
+    packed = ImageSource(root / "gone", FILES, packed=ImageSource(root, FILES).read)
+    source = unpacked(packed, range(4), root / "packed")
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
         assert list(pool.map(source.read, [0, 1, 2, 3] * 10)) == [name.encode() for name in FILES] * 10
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import scene
-from hmlc_cli.images.raster import as_raster
+from hmlc_cli.images.decode import as_raster
 from hmlc_cli.images.scene import Window, map_transform, scene_size, windows
 from hmlc_cli.images.source import ImageSource
 

@@ -11,8 +11,8 @@ from safetensors.torch import load_file, save_file
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.source import ImageSource
-from hmlc_cli.maple.network.image_encoders import make_image_encoder
-from hmlc_cli.maple.pretrained.backbone import BackboneSpec, build_network, load_backbone
+from hmlc_cli.maple.network.image_encoders import image_encoder
+from hmlc_cli.maple.pretrained.backbone import BackboneSpec, load_backbone
 from hmlc_cli.maple.pretrained.hub import weight_files
 from tests.maple import toys
 from tests.maple.toys import pretrained
@@ -68,9 +68,9 @@ def test_converted_weights_give_transformers_outputs(tmp_path, kind, options, si
 def encode(name, pixels, trained_blocks=1):
     """The encoder, its output, and the pixels as the source library wants them."""
     network, spec = load_backbone(str(name), pixels.shape[-1])
-    rebuilt = build_network(BackboneSpec(**json.loads(json.dumps(vars(spec)))))
+    rebuilt = BackboneSpec(**json.loads(json.dumps(vars(spec)))).build()
     rebuilt.load_state_dict(network.state_dict())
-    encoder = make_image_encoder(rebuilt, spec, trained_blocks)
+    encoder = image_encoder(rebuilt, spec, trained_blocks)
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (spec.mean, spec.std))
     return encoder, encoder.upper(encoder.lower(pixels)), (pixels / 255 - mean) / std
 
@@ -99,7 +99,7 @@ def test_an_image_tower_embeds_in_its_text_towers_space(tmp_path, family, side):
     features = model.get_image_features(pixels, interpolate_pos_encoding=True)
     expected = getattr(features, "pooler_output", features)  # a bare tensor before transformers 5
     assert encoder.spec.has_text_tower
-    assert_close(encoder.aligned(encoded), expected)
+    assert_close(encoder.vit.head(encoded.class_token), expected)
 
     tower = scrambled(getattr(transformers, f"{family}VisionModel")(config.vision_config))
     tower.save_pretrained(tmp_path / "tower")
@@ -165,7 +165,7 @@ def test_a_timm_folder_gives_timms_features_and_trains_only_its_top(
     assert_close(encoded.patches, expected[:, getattr(original, "num_prefix_tokens", 0) :], 5e-3)
     assert encoded.patches.shape[1:] == (math.prod(encoder.grid), encoder.width)
     assert bool(encoder.frozen_blocks) == cached
-    assert not cached or encoder.lower(noise(side))[0].numel() == encoder.cached_values
+    assert not cached or encoder.lower(noise(side)).shape[1:] == encoder.lower_shape
     encoded.descriptor.square().sum().backward()
     weights = list(encoder.parameters())
     assert all((weight.grad is not None) == weight.requires_grad for weight in weights)
@@ -213,7 +213,7 @@ def test_an_unsuitable_backbone_is_refused_before_any_image_is_read(tmp_path, mo
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     (tmp_path / "model.safetensors").touch()
     monkeypatch.setattr(ImageSource, "read", lambda *_: pytest.fail("an image was read"))
-    with pytest.raises(HmlcError, match="it is a bert model"):
+    with pytest.raises(HmlcError, match="is a bert model"):
         toys.make_job(shapes, tmp_path)
 
 

@@ -14,7 +14,8 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.rows import image_source
-from hmlc_cli.maple.inference import Predictor, Runtime
+from hmlc_cli.maple.inference import Runner
+from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.run_folder import RunFolder
 from tests.maple.toys import COLOURS, flags, make_job, pretrained, train
 
@@ -42,7 +43,7 @@ def test_predictions_are_good_coherent_and_only_for_test_rows(hmlc, shapes, mode
 def test_a_folder_needs_only_the_model_file(hmlc, monkeypatch, shapes, backbone):
     shutil.copytree(backbone, "backbone")
     sentences = np.eye(6, dtype=np.float32)
-    train(make_job(shapes, "backbone", preset="paper"), "run", sentences).save("model.h5")
+    train(make_job(shapes, "backbone", preset="paper"), "run", sentences=sentences).save("model.h5")
     shutil.rmtree("backbone")
     shutil.copytree(shapes.parent / "images", "new/sub")
     monkeypatch.setattr("hmlc_cli.maple.pretrained.hub._snapshot", lambda *_: pytest.fail("it asked the hub"))
@@ -94,11 +95,14 @@ def test_merged_shards_equal_the_whole(hmlc, shapes, model_file, command, path):
 
 
 def test_several_devices_and_the_cache_change_nothing(tmp_path, shapes, model_file):
-    predict = Predictor(ModelFile.open(model_file)).scores
-    arguments = image_source(DataFile.open(shapes)), np.arange(3, 40)
-    expected = predict(*arguments, Runtime())
-    np.testing.assert_array_equal(predict(*arguments, Runtime(["cpu"] * 3)), expected)
-    np.testing.assert_array_equal(predict(*arguments, Runtime(), tmp_path), expected)
+    arguments = (
+        restore_model(ModelFile.open(model_file)),
+        image_source(DataFile.open(shapes)),
+        np.arange(3, 40),
+    )
+    expected = Runner().scores(*arguments)
+    np.testing.assert_array_equal(Runner(["cpu"] * 3).scores(*arguments), expected)
+    np.testing.assert_array_equal(Runner(cache_dir=tmp_path).scores(*arguments), expected)
 
 
 @torch.no_grad()
@@ -148,8 +152,10 @@ def test_every_bad_image_is_listed_before_training(hmlc, tmp_path, shapes, backb
 
 
 def test_dry_run_prints_the_launch_over_every_gpu(hmlc, tmp_path, shapes, backbone, four_gpus, monkeypatch):
-    monkeypatch.setattr("hmlc_cli.maple.runs.dry_run.take_one_step", lambda job, placement: "")
-    launch = hmlc("train-maple", shapes, "--backbone", backbone, "--dry-run", "--threads=8").stdout
+    monkeypatch.setattr("hmlc_cli.maple.checks.take_one_step", lambda *_: "")
+    launch = hmlc(
+        "train-maple", shapes, "--backbone", backbone, "--text-model=random", "--dry-run", "--threads=8"
+    ).stdout
     assert "# preset: full" in launch and "nccl" in launch and "OMP_NUM_THREADS=2" in launch
     assert "-m torch.distributed.run --nnodes=1 --nproc-per-node=4" in launch
     assert not list(tmp_path.iterdir())
@@ -166,9 +172,8 @@ def test_a_login_node_rehearses_what_the_job_will_run(hmlc, shapes, backbone, de
 
 def test_gpus_are_fed_by_all_the_cpus_of_a_job(shapes, model_file, monkeypatch):
     monkeypatch.setattr("hmlc_cli.maple.launch.devices.feeding_threads", lambda: 64)
-    predictor, source = Predictor(ModelFile.open(model_file)), image_source(DataFile.open(shapes))
-    work = predictor._work(source, np.arange(2), Runtime(["cuda:0", "cuda:1"]), None)
-    assert work.load.keywords["threads"] == 32
+    model, source = restore_model(ModelFile.open(model_file)), image_source(DataFile.open(shapes))
+    assert Runner(["cuda:0", "cuda:1"])._inputs(model, source, np.arange(2)).source.threads == 64
 
 
 def test_dry_run_takes_a_step_and_so_finds_a_missing_text_model(hmlc, tmp_path, shapes, backbone):

@@ -18,7 +18,7 @@ def test_old_classes_keep_their_scores_beside_a_new_one(tmp_path, shapes, backbo
     pixels = torch.randint(256, (2, 3, SIDE, SIDE), dtype=torch.uint8)
     before, after = (
         dict(zip(model.hierarchy.names, model.scores(model(pixels).detach()).T, strict=True))
-        for model in (restore_model(file), build_model(job, None))
+        for model in (restore_model(file), build_model(job))
     )
     assert "yellow" in after and "green" not in after
     for name in ("red", "blue"):

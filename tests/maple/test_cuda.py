@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.weaken import keep_positives
+from hmlc_cli.data.mask import keep_positives
 from hmlc_cli.interruption import Interrupted
 from hmlc_cli.maple.launch.ranks import Ranks
 from hmlc_cli.maple.training.run_folder import RunFolder
@@ -37,7 +37,7 @@ def test_a_step_never_makes_the_host_wait(tmp_path, shapes, backbone, settings, 
     data = DataFile.open(shapes)
     keep_positives(data, 1)
     job = make_job(data, backbone, precision=precision, **settings)
-    trainer = Trainer(job, None, RunFolder(tmp_path), ranks=GPU)
+    trainer = Trainer(job, RunFolder(tmp_path), ranks=GPU)
     step = (trainer.model, torch.zeros(4, 3, SIDE, SIDE, dtype=torch.uint8), np.arange(4), 4)
     trainer.step(*step)  # the first allocates
     torch.cuda.set_sync_debug_mode("error")

@@ -3,16 +3,18 @@
 A tensor left on the host fails here, and so does reading a value, which would make the host wait.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.weaken import coarsen_labels, keep_positives
+from hmlc_cli.data.mask import coarsen_labels, keep_positives
 from hmlc_cli.maple.launch.devices import send
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.network.model import RIVALS
+from hmlc_cli.maple.network.rivals import RIVALS
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from tests.maple.toys import make_job
@@ -59,8 +61,10 @@ def test_a_step_and_a_prediction_stay_on_the_device(
     (settings, weaken), device, data = CASES[case], torch.device(device), DataFile.open(shapes)
     weaken(data)
     job = make_job(data, backbone, precision="fp32", **settings)
-    trainer = Trainer(job, np.ones((6, 10), np.float32), RunFolder(tmp_path), ranks=Ranks(device))
-    inputs = next(trainer.loader.load([range(4)], 0))
+    trainer = Trainer(
+        replace(job, sentences=np.ones((6, 10), np.float32)), RunFolder(tmp_path), ranks=Ranks(device)
+    )
+    inputs = next(trainer.load([np.arange(4)]))
     if device.type == "cuda":
         for method in ("add_gradient", "step"):
             monkeypatch.setattr(trainer.optimizer, method, lambda _: None)

@@ -5,8 +5,8 @@ import torch
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.images.rows import image_source
-from hmlc_cli.maple.inputs.pixels import load_pixels
-from hmlc_cli.maple.inspection import class_embeddings, head_attention, restore_with_tokens, token_attention
+from hmlc_cli.maple.inputs import load_pixels
+from hmlc_cli.maple.inspection import class_embeddings, head_attention, token_attention, with_tokens
 from tests.man.formats import undocumented
 from tests.maple import toys
 
@@ -16,7 +16,7 @@ def opened(model_file, shapes):
     with ModelFile.open(model_file) as file, DataFile.open(shapes) as data, torch.no_grad():
         source = image_source(data)
         pixels = torch.stack([load_pixels(source, row, toys.SIDE) for row in (3, 5)])
-        yield restore_with_tokens(file), source, pixels
+        yield *with_tokens(file, source), pixels
 
 
 def test_embeddings_are_the_means_of_each_stage(opened):

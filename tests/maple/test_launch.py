@@ -13,9 +13,8 @@ import numpy as np
 import pytest
 
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.images.rows import image_source
-from hmlc_cli.images.source import pack_images
-from hmlc_cli.maple.training.checkpoint import load_checkpoint
+from hmlc_cli.images.rows import image_source, pack
+from hmlc_cli.maple.training.run_folder import RunFolder
 from tests.maple.toys import flags, make_job, train, weights
 from tests.support import ENVIRONMENT, REPOSITORY
 
@@ -97,8 +96,7 @@ def test_two_processes_match_one_on_packed_images_from_a_pipe(start, tmp_path, s
     settings = {"preset": "paper", "batch_size": 3, "head_learning_rate": 1e-2, "rival": "himulcone"}
     expected = train(make_job(shapes, backbone, **settings), tmp_path / "one")
     data = DataFile.open(shapes)
-    for name, array in zip(("bytes", "offsets"), pack_images(image_source(data)), strict=True):
-        data.put(f"image_data/{name}", array)
+    pack(data, map(image_source(data).read, range(40)), 40)
     data.put("images", data.read_strings("images"), {"root": "/moved/away"})
     data.save(tmp_path / "packed.h5")
     with subprocess.Popen(["cat", tmp_path / "packed.h5"], stdout=subprocess.PIPE) as cat:
@@ -191,7 +189,7 @@ def test_sigkill_during_a_save_leaves_the_previous_checkpoint(start, tmp_path, s
     )
     assert "killed by SIGKILL" in finish(process, 1)[1]
     assert list((tmp_path / "run").glob(".checkpoint*"))
-    assert load_checkpoint(tmp_path / "run" / "checkpoint.pt")[0].epoch == 1
+    assert RunFolder(tmp_path / "run").load()[0].epoch == 1
     job = make_job(shapes, backbone, **settings)
     np.testing.assert_array_equal(
         weights(train(job, tmp_path / "run")), weights(train(job, tmp_path / "whole"))

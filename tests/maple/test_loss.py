@@ -7,8 +7,8 @@ import torch
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.model import probabilities
 from hmlc_cli.maple.network.outputs import Outputs
-from hmlc_cli.maple.training.examples import Examples, single_label_levels
 from hmlc_cli.maple.training.loss import Loss
+from hmlc_cli.maple.training.targets import Examples, single_label_levels
 from hmlc_cli.matrices import LabelMatrix, ScoreMatrix
 
 LEVELS = [[0, 1], [2, 3, 4]]
@@ -65,7 +65,7 @@ def test_an_unknown_cell_has_zero_gradient(kind, single):
 
 
 def test_single_label_levels_need_every_row():
-    outputs = Outputs.of(Hierarchy(list("abxyz"), [(0, 2), (0, 3), (1, 4)]), flat=False)
+    outputs = Outputs.of(Hierarchy(list("abxyz"), [(0, 2), (0, 3), (1, 4)]), leaves_only=False)
 
     def single(rows, **options):
         return single_label_levels(LabelMatrix.of(np.int8(rows)), outputs, **options)

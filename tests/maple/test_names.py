@@ -8,7 +8,7 @@ from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy
 from hmlc_cli.maple.network.memory import Memory
-from hmlc_cli.maple.pretrained.text_tower import captions
+from hmlc_cli.maple.pretrained.class_names import captions
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.metrics.ranking import auprc
 from tests.maple.toys import PAIRS, SIDE, launch_here, save_image_text_backbone, with_classes

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from hmlc_cli.errors import HmlcError, UsageError
+from hmlc_cli.maple import checks
 from hmlc_cli.maple.launch.devices import resolve_precision, shared_precision, visible_devices
 from hmlc_cli.maple.launch.placement import Placement, first_host, meet, place
 from hmlc_cli.maple.launch.ranks import Ranks
-from hmlc_cli.maple.runs import check
-from hmlc_cli.maple.runs.torchrun import process_environment
+from hmlc_cli.maple.torchrun import process_environment
 
 SRUN = {
     "SLURM_JOB_ID": "41",
@@ -67,9 +67,11 @@ def test_a_job_that_was_given_gpus_does_not_fall_back_to_the_cpu(monkeypatch, va
 
 def test_check_node_trains_only_in_other_processes(monkeypatch, tmp_path):
     launched = []
-    monkeypatch.setattr(check, "_train", lambda job, where, _: launched.append(where) or [{"train_loss": 1}])
+    monkeypatch.setattr(
+        checks, "_train", lambda _, where, *a, **k: launched.append(where) or [{"train_loss": 1}]
+    )
     monkeypatch.setattr(torch.Tensor, "backward", lambda *_: pytest.fail("the launcher took a step"))
-    assert all(finding.passed for finding in check.check_node(Placement(["cpu"] * 2)))
+    assert all(finding.passed for finding in checks.check_node(Placement(["cpu"] * 2)))
     assert [len(where.devices) for where in launched] == [1, 2]
     assert process_environment(launched[0])["CUDA_VISIBLE_DEVICES"] == ""
 

@@ -5,8 +5,7 @@ import pytest
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.pretrained.prompts import class_prompts, embed_classes
-from hmlc_cli.maple.pretrained.word_vectors import read_word_vectors
+from hmlc_cli.maple.pretrained.class_names import class_prompts, embed_classes, read_word_vectors
 from tests.maple.toys import pretrained
 
 UNITS = "Industrial, Commercial and Transport Units"

@@ -8,9 +8,7 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.network.model import RIVALS
-from hmlc_cli.maple.network.rivals.head import Labels
-from hmlc_cli.maple.network.rivals.himulcone import TEMPERATURE
+from hmlc_cli.maple.network.rivals import RIVALS, TEMPERATURE, Labels
 from hmlc_cli.maple.training.run_folder import RunFolder
 from hmlc_cli.maple.training.trainer import Trainer
 from tests.maple.toys import SETTINGS, launch_here, make_job
@@ -50,10 +48,10 @@ def test_himulcone_against_loops_over_its_formula():
 
 @pytest.mark.parametrize("settings", [{"preset": "paper"}, {"preset": "paper", "augment": False}, {}])
 def test_himulcones_two_views_differ(tmp_path, shapes, backbone, settings):
-    trainer = Trainer(make_job(shapes, backbone, rival="himulcone", **settings), None, RunFolder(tmp_path))
-    trainer.loader.cache, views = None, []
+    trainer = Trainer(make_job(shapes, backbone, rival="himulcone", **settings), RunFolder(tmp_path))
+    views = []
     trainer.model.head.projection.register_forward_pre_hook(lambda _, inputs: views.append(inputs[0]))
-    trainer.step(trainer.model, next(trainer.loader.load([[0, 1, 2]], 0)), np.arange(3), 3)
+    trainer.step(trainer.model, next(trainer.load([np.arange(3)])), np.arange(3), 3)
     assert len(views) == 2 and (views[0] != views[1]).any(dim=1).all()
 
 

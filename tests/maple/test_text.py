@@ -6,12 +6,13 @@ import pytest
 import torch
 import transformers
 
+from hmlc_cli.data.attach import attach_hierarchy
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.inputs.texts import PADDING, Texts
-from hmlc_cli.maple.network.text_encoder import TextEncoder
-from hmlc_cli.maple.pretrained.text_backbone import load_text_backbone, prefix_of
+from hmlc_cli.maple.inputs import Texts
+from hmlc_cli.maple.network.encoder import TextEncoder
+from hmlc_cli.maple.pretrained.text import PADDING, load_text_backbone, prefix_of
 from hmlc_cli.maple.settings import resolve_settings
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.job import LabelledRows, prepare_job
@@ -53,6 +54,23 @@ def test_a_file_of_text_trains_and_then_needs_only_the_model(hmlc, monkeypatch, 
     assert restore_model(ModelFile.open("more.h5")).settings.input == "text"
 
 
+@pytest.mark.parametrize(("last", "loss"), [([-1, -1, 0, 0, 1, 0], "leaf"), ([0, 0, 0, 0, 1, 0], "level")])
+def test_where_each_row_has_one_leaf_only_the_leaves_are_trained(hmlc, monkeypatch, bert, last, loss):
+    launch_here(monkeypatch)
+    tree = Hierarchy([*COLOURS, "warm", "cool"], [(4, 0), (4, 1), (5, 2), (5, 3)])
+    data = DataFile.create(list(map(str, range(33))), tree.names)
+    data.set_codes("labels", np.int8([*np.tile(tree.lineage[:4].toarray(), (8, 1)), last]))
+    data.set_text([*COLOURS] * 8 + ["warm"])
+    attach_hierarchy(data, tree)
+    data.save("a.h5")
+    hmlc("train-maple", "a.h5", "--backbone", bert, "--epochs=5", "--device=cpu", "-o", "model.h5")
+    assert restore_model(ModelFile.open("model.h5")).settings.loss == loss
+    hmlc("predict", "a.h5", "--model=model.h5", "--rows=all", "-o", "scores.h5")
+    scores = DataFile.open("scores.h5").scores()
+    assert scores[:4, :4].argmax(axis=1).tolist() == [0, 1, 2, 3]
+    np.testing.assert_allclose(scores[:, 5], scores[:, 2:4].sum(axis=1), atol=1e-5)
+
+
 def test_a_class_starts_from_the_encoders_reading_of_its_name(tmp_path, texts, bert):
     still = {f"{part}learning_rate": 0 for part in ("", "head_", "backbone_")}
     model = restore_model(train(make_job(texts, bert, input="text", epochs=1, **still), tmp_path))
@@ -67,11 +85,11 @@ def test_nothing_in_a_step_grows_with_the_square_of_the_classes(tmp_path, bert):
     labels[range(4), [5, 70, 900, 2999]] = 1
     rows = LabelledRows("x", list("abcd"), list(COLOURS), tree, LabelMatrix.of(labels), np.zeros(4, np.uint8))
     settings = resolve_settings(None, {"input": "text", "backbone": bert, "token_levels": 2}, False)
-    trainer, sizes = Trainer(prepare_job(rows, settings), None, RunFolder(tmp_path)), []
+    trainer, sizes = Trainer(prepare_job(rows, settings), RunFolder(tmp_path)), []
     with torch.autograd.graph.saved_tensors_hooks(
         lambda kept: sizes.append(kept.numel()) or kept, lambda kept: kept
     ):
-        loss = trainer.step(trainer.model, next(trainer.loader.load([range(4)])), np.arange(4), 4)
+        loss = trainer.step(trainer.model, next(trainer.load([np.arange(4)])), np.arange(4), 4)
     sizes += [buffer.numel() for part in (trainer.model, trainer.loss) for buffer in part.buffers()]
     assert loss.isfinite() and max(sizes) <= 64 * count
     owners = trainer.model.token_classes[trainer.model.head.owners]
@@ -82,10 +100,10 @@ def test_nothing_in_a_step_grows_with_the_square_of_the_classes(tmp_path, bert):
 
 def test_an_epoch_takes_each_text_once_among_texts_of_its_length(tmp_path, texts, bert):
     job = make_job(texts, bert, input="text", batch_size=3)
-    loader = Trainer(job, None, RunFolder(tmp_path)).loader
-    batches = loader.deal(9, 0)
+    trainer = Trainer(job, RunFolder(tmp_path))
+    batches = trainer.deal()
     assert sorted(np.concatenate(batches)) == list(range(26))
-    padded = [(tokens == PADDING).sum() for tokens in loader.load([batch.tolist() for batch in batches])]
+    padded = [(tokens == PADDING).sum() for tokens in trainer.load(batches)]
     assert sum(padded) < 12
 
 

@@ -1,5 +1,6 @@
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -41,9 +42,9 @@ def metrics(folder):
     ],
 )
 def test_each_variant_trains_every_weight_and_survives_its_file(tmp_path, shapes, backbone, settings):
-    job = make_job(shapes, backbone, epochs=5, weight_decay=0, **settings)
-    start = Trainer(job, SENTENCES, RunFolder(tmp_path)).model
-    model = restore_model(train(job, tmp_path, SENTENCES))
+    job = replace(make_job(shapes, backbone, epochs=5, weight_decay=0, **settings), sentences=SENTENCES)
+    start = Trainer(job, RunFolder(tmp_path)).model
+    model = restore_model(train(job, tmp_path))
     lines = metrics(tmp_path)
     assert [line["epoch"] for line in lines] == [1, 2, 3, 4, 5]
     assert lines[-1]["train_loss"] < lines[0]["train_loss"]
@@ -76,13 +77,13 @@ def test_early_stopping_keeps_the_best_epoch(tmp_path, shapes, backbone):
     labels[26:31, :4] ^= 1  # so that learning makes the validation rows worse
     data.set_codes("labels", labels)
     job = make_job(data, backbone, epochs=30, patience=2)
-    trainer = Trainer(job, None, RunFolder(tmp_path))
+    trainer = Trainer(job, RunFolder(tmp_path))
     model = trainer.train()
     lines = metrics(tmp_path)
     best = max(lines, key=lambda line: line["val_auprc"])
     assert len(lines) == best["epoch"] + 2 < 30
     with torch.no_grad():
-        logits = model(torch.stack([trainer.loader.cache.read(row) for row in range(26, 31)]))
+        logits = model(torch.stack([trainer.inputs.read(row) for row in range(26, 31)]))
     targets = torch.from_numpy(job.validation.cells()[0])
     assert trainer.loss(logits, targets, torch.ones_like(targets)).mean() == pytest.approx(best["val_loss"])
 
@@ -113,7 +114,7 @@ def test_a_shared_cache_is_reused_and_changes_nothing(tmp_path, shapes, backbone
     job = make_job(shapes, backbone)
     expected = weights(train(job, tmp_path / "a", cache_root=tmp_path / "cache"))
     with monkeypatch.context() as patch:
-        patch.delattr("hmlc_cli.maple.inputs.cache.load_pixels")
+        patch.delattr("hmlc_cli.maple.inputs.load_pixels")
         np.testing.assert_array_equal(
             weights(train(job, tmp_path / "b", cache_root=tmp_path / "cache")), expected
         )

@@ -12,14 +12,13 @@ from hmlc_cli.maple.settings import Settings
 from hmlc_cli.maple.storage import restore_model
 from hmlc_cli.maple.training.finishing import best_offsets
 from hmlc_cli.maple.training.job import LabelledRows, plan_targets
-from hmlc_cli.maple.training.loss import Loss
-from hmlc_cli.maple.training.weak import Rules
-from hmlc_cli.maple.training.weak_loss import WeakLoss, make_loss
+from hmlc_cli.maple.training.loss import Loss, WeakLoss, make_loss
+from hmlc_cli.maple.training.targets import Rules
 from hmlc_cli.matrices import LabelMatrix
 from tests.maple.toys import flags, launch_here
 
 TREE = Hierarchy(list("abxyzw"), [(0, 2), (0, 3), (0, 4), (1, 5)])
-OUTPUTS = Outputs.of(TREE, flat=False)
+OUTPUTS = Outputs.of(TREE, leaves_only=False)
 CHANCES = [0.6, 0.3, 0.2, 0.5, 0.7, 0.4]
 
 
@@ -110,7 +109,9 @@ def test_recentring_finds_the_shift_of_each_class():
     logits, shifts = 2 * torch.randn(2000, 6, generator=random), torch.tensor([0, 2, -1, 3, 0.5, 1])
     targets, weights = logits.sigmoid().bernoulli(generator=random), torch.ones(2000, 6)
     weights[:, 5] = 0
-    offsets = best_offsets(Loss("bce", OUTPUTS.levels, []), logits + shifts, targets, weights)
+    offsets = best_offsets(
+        Loss("bce", OUTPUTS.levels, []), logits + shifts, (targets.numpy(), weights.numpy())
+    )
     assert offsets.tolist() == pytest.approx([0, -2, 1, -3, -0.5, 0], abs=0.2)
 
 

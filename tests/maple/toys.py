@@ -2,6 +2,7 @@
 
 import os
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -150,16 +151,21 @@ def flags(backbone, **settings):
 
 
 def make_job(data, backbone, teacher=None, initial=None, **settings):
+    from hmlc_cli.images.rows import image_source
     from hmlc_cli.maple.settings import resolve_settings
-    from hmlc_cli.maple.training.initial_model import InitialModel
     from hmlc_cli.maple.training.job import LabelledRows, prepare_job
 
     resolved = resolve_settings(None, SETTINGS | {"backbone": backbone} | settings, has_gpu=False)
-    rows = LabelledRows.of(data if isinstance(data, DataFile) else DataFile.open(data))
-    return prepare_job(rows, resolved, teacher, initial=initial and InitialModel.of(initial, rows.hierarchy))
+    data = data if isinstance(data, DataFile) else DataFile.open(data)
+    source, labels = (
+        image_source(data) if data.has("images") else data.text(),
+        data.visible_labels(refit=True),
+    )
+    rows = LabelledRows(data.name, data.ids, source, data.hierarchy(), labels, data.split(), teacher=teacher)
+    return prepare_job(rows, resolved, initial)
 
 
-def train(job, folder, sentences=None, **options):
+def train(job, folder, ranks=None, stopped=lambda: False, **changes):
     """Train in this process and one thread, and return the model file."""
     import torch
 
@@ -170,8 +176,7 @@ def train(job, folder, sentences=None, **options):
     torch.set_num_threads(1)
     folder = folder if isinstance(folder, RunFolder) else RunFolder(Path(folder))
     os.makedirs(folder.path, exist_ok=True)
-    model = Trainer(job, sentences, folder, **options).train()
-    file = store_model(model, job.bands)
+    file = store_model(Trainer(replace(job, **changes), folder, ranks, stopped).train())
     file.put("inputs", None, {"kinds": [job.settings.input]})
     file.root_attrs |= Provenance().store(file)
     return file
@@ -179,14 +184,13 @@ def train(job, folder, sentences=None, **options):
 
 def launch_here(monkeypatch):
     """Let commands train in this process, which saves torchrun's start."""
-    from hmlc_cli.maple.runs import torchrun
 
     @contextmanager
-    def launch(job, placement, folder, cache_root=None, progress=None):
-        yield train(job, folder, torchrun.class_sentences(job, cache_root))
+    def launch(job, placement, folder):
+        yield train(job, folder)
         folder.tidy()
 
-    monkeypatch.setattr(torchrun, "launch", launch)
+    monkeypatch.setattr("hmlc_cli.maple.torchrun.launch", launch)
 
 
 def weights(model):

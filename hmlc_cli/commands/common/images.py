@@ -20,26 +20,6 @@ DataOrImages = Annotated[
         show_default=False,
     ),
 ]
-Backbone = Annotated[
-    str | None,
-    typer.Option(
-        "--backbone",
-        metavar="NAME_OR_PATH",
-        help="A timm model, a transformers encoder of images or text, or a folder that holds one.",
-    ),
-]
-ImageSize = Annotated[
-    int | None,
-    typer.Option("--image-size", min=1, max=4096, metavar="N", help="Resize images to N x N. Default: 224."),
-]
-WhiteLevel = Annotated[
-    float | None,
-    typer.Option(
-        "--white-level",
-        metavar="VALUE",
-        help="The value of white in 16-bit or floating-point images. Default: their type's largest, or 1.",
-    ),
-]
 Device = Annotated[
     str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda (every visible GPU) or cuda:N.")
 ]
@@ -99,7 +79,7 @@ def tiled(
         if stride is not None:
             raise UsageError("--stride is the step between tiles; give --tile too")
         return data
-    from hmlc_cli.images.tiles import tile_images
+    from hmlc_cli.images.rows import tile_images
     from hmlc_cli.workflows.prediction import choose_rows
 
     return tile_images(data, choose_rows(data, rows), tile, stride or tile, image_root)

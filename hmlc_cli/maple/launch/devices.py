@@ -8,8 +8,9 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hmlc_cli.errors import HmlcError, UsageError, counted
@@ -21,15 +22,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _EXTRA = (
-    "torch",
-    "torchvision",
-    "timm",
-    "torch_geometric",
-    "safetensors",
-    "sentence_transformers",
-    "tensorboard",
-    "onnxscript",
-    "onnxruntime",
+    *("torch", "torchvision", "timm", "torch_geometric", "safetensors", "sentence_transformers"),
+    *("tensorboard", "onnxscript", "onnxruntime"),
 )
 _GRANTS = ("CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS", "SLURM_JOB_GPUS")  # the first that is set decides
 _DRIVERS = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")  # NVIDIA's, AMD's, and WSL's
@@ -65,23 +59,19 @@ def visible_devices(device: str) -> list[str]:
     import torch
 
     gpus, faults = working_gpus()
-    if device == "auto":
-        granted = _grant()
-        if (faults and (granted or not gpus)) or (granted and not gpus):
-            cause = "; ".join(faults) or f"{granted} names GPUs, but PyTorch {torch.__version__} sees none"
-            raise HmlcError(f"{cause}\nmend the driver or PyTorch, or give --device cpu")
-        if faults:
-            log.warning("%s; using %s", "; ".join(faults), ", ".join(gpus))
-        return gpus or ["cpu"]
-    chosen = [gpu for gpu in gpus if device in ("cuda", gpu)]
-    if faults and (device == "cuda" or not chosen):
-        raise HmlcError(f"--device {device}: {'; '.join(faults)}\nmend that, or choose another --device")
-    if not chosen:
+    chosen, granted = [gpu for gpu in gpus if device in ("auto", "cuda", gpu)], _grant()
+    needs_all = device == "cuda" or (device == "auto" and granted)
+    if faults and (needs_all or not chosen):
+        raise HmlcError(f"{'; '.join(faults)}\nmend the driver or PyTorch, or give --device cpu")
+    if not chosen and (granted or device != "auto"):
+        asked = f"{granted} names GPUs" if device == "auto" else f"--device {device} was given"
         raise HmlcError(
-            f"--device {device}: PyTorch {torch.__version__} sees {counted(len(gpus), 'GPU')}; "
-            "check CUDA_VISIBLE_DEVICES and the job's --gpus, or use --device cpu"
+            f"{asked}, but PyTorch {torch.__version__} sees {counted(len(gpus), 'GPU')}; "
+            "check the driver, CUDA_VISIBLE_DEVICES and the job's --gpus, or give --device cpu"
         )
-    return chosen
+    if faults:
+        log.warning("%s; using %s", "; ".join(faults), ", ".join(chosen))
+    return chosen or ["cpu"]
 
 
 def _grant() -> str | None:
@@ -128,9 +118,7 @@ def _has_kernels(architectures: Sequence[str], major: int, minor: int) -> bool:
 
 def shared_precision(choices: Sequence[str]) -> str:
     """One precision for devices that would each take their own of `choices`."""
-    if len(set(choices)) == 1:
-        return choices[0]
-    return "fp16" if "fp16" in choices else "fp32"
+    return max(choices, key=["bf16", "fp32", "fp16"].index)
 
 
 def resolve_precision(precision: str, device: torch.device, cpu_bf16: bool = False) -> str:
@@ -149,11 +137,8 @@ def resolve_precision(precision: str, device: torch.device, cpu_bf16: bool = Fal
 
 def cpu_has_bf16() -> bool:
     """Whether the CPU multiplies bf16 itself. Elsewhere PyTorch emulates it, far more slowly than fp32."""
-    try:
-        with open("/proc/cpuinfo", encoding="utf-8") as file:
-            return "avx512_bf16" in next((line for line in file if line.startswith("flags")), "").split()
-    except OSError:
-        return False
+    info = Path("/proc/cpuinfo")
+    return info.exists() and b"avx512_bf16" in info.read_bytes()
 
 
 def autocast(device: torch.device, precision: str) -> AbstractContextManager:
@@ -169,9 +154,14 @@ def send(values: torch.Tensor, device: torch.device) -> torch.Tensor:
     return (values.pin_memory() if device.type == "cuda" else values).to(device, non_blocking=True)
 
 
-def forward_batch_size(device: torch.device, input: str = "images") -> int:
-    """Rows per pass without gradients: enough to fill a GPU, and few enough to stay in a CPU's cache."""
-    return 64 if device.type == "cuda" else 32 if input == "text" else 8
+@contextmanager
+def within_gpu_memory() -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise HmlcError("the GPU is out of memory; give a smaller --batch-size, or use more GPUs") from None
 
 
 def decoding_threads(devices: Sequence[str]) -> int:

@@ -1,7 +1,5 @@
 """Where a run's processes go, and how its nodes find each other: from flags, or from SLURM's variables."""
 
-from __future__ import annotations
-
 import os
 import re
 import socket
@@ -72,9 +70,7 @@ def place(
     if devices == ["cpu"]:
         devices *= nproc or 1
     elif nproc and nproc > len(devices):
-        raise HmlcError(
-            f"--nproc {nproc}, but {counted(len(devices), 'GPU')} visible; each process needs its own"
-        )
+        raise HmlcError(f"--nproc {nproc}, but {counted(len(devices), 'GPU')} visible; each needs its own")
     devices = devices[:nproc]
     if "TORCHELASTIC_RUN_ID" in environment:
         raise UsageError("train-maple starts torchrun itself; run it directly, with --nproc and --nodes")
@@ -85,9 +81,7 @@ def place(
         return Placement(devices)
     node_rank = _number(environment, "SLURM_NODEID") if node_rank is None else node_rank
     if node_rank is None or node_rank >= nodes:
-        raise UsageError(
-            f"--nodes {nodes} needs --node-rank, from 0 to {nodes - 1} and different on each node"
-        )
+        raise UsageError(f"--nodes {nodes} needs --node-rank, from 0 to {nodes - 1}, one for each node")
     if rendezvous:
         found = re.fullmatch(r"(.+):(\d+)", rendezvous)
         if not found or not 0 < int(found[2]) < 65536:

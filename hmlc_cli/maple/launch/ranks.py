@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import os
 from collections import deque
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -60,14 +59,6 @@ class Ranks:
         options: dict[str, Any] = {"forward_sync_buffers" if renamed else "broadcast_buffers": False}
         gpus = [self.device] if self.device.type == "cuda" else None
         return DistributedDataParallel(model, gpus, gradient_as_bucket_view=True, **options)
-
-    def deferring(self, network: torch.nn.Module, more_to_come: bool) -> AbstractContextManager:
-        """Within it, gradients are not yet averaged if the step has more passes to come."""
-        return (
-            network.no_sync()
-            if more_to_come and isinstance(network, DistributedDataParallel)
-            else nullcontext()
-        )
 
     def whole_batch(self, values: Tensor, rows: int) -> Tensor:
         """The values of a batch's rows, which were dealt to the processes in turn. Ours keep a gradient."""

@@ -1,15 +1,15 @@
-"""What every encoder does, whether it reads images or text."""
-
-from __future__ import annotations
+"""What every encoder does, whether it reads images or text, and the one for text."""
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import layer_norm
 
-from hmlc_cli.maple.network.randomness import RowNoise
+from hmlc_cli.maple.pretrained.text import PADDING, TextSpec
 
 
 class Encoded(NamedTuple):
@@ -45,11 +45,8 @@ class Encoder(nn.Module, ABC):
         return inputs
 
     @abstractmethod
-    def upper(self, tokens: Tensor, label_tokens: Tensor | None = None) -> Encoded: ...
-
-    def sample_patches(self, tokens: Tensor, share: float, noise: RowNoise) -> Tensor:
-        """Keep a random share of each row's patches, where the backbone can do without the others."""
-        return tokens
+    def upper(self, tokens: Tensor, labels: Tensor | None = None, kept: Tensor | None = None) -> Encoded:
+        """`labels` are the label tokens. A plain ViT can read only some `kept` patches of each row."""
 
     @abstractmethod
     def blank(self) -> Tensor:
@@ -72,3 +69,30 @@ def patch_weights(evidence: Tensor, present: Tensor | None) -> Tensor:
     if present is not None:
         evidence = evidence.masked_fill(~present[:, :, None], -torch.inf)
     return evidence.softmax(dim=1)
+
+
+class TextEncoder(Encoder):
+    """A text's tokens are its patches. Only blocks are trained: most words' embeddings would never be."""
+
+    spec: TextSpec
+
+    def __init__(self, network: Any, spec: TextSpec, trained_blocks: int | None, length: int) -> None:
+        super().__init__()
+        self.spec, self.length, self.width = spec, length, network.config.hidden_size
+        self.network = network.requires_grad_(False)
+        stacks = (module for module in network.modules() if isinstance(module, nn.ModuleList))
+        blocks = list(max(stacks, key=lambda stack: sum(weight.numel() for weight in stack.parameters())))
+        self.trained_modules = blocks if trained_blocks is None else blocks[::-1][:trained_blocks]
+        for block in self.trained_modules:
+            block.requires_grad_(True)
+
+    def upper(self, tokens: Tensor, labels: Tensor | None = None, kept: Tensor | None = None) -> Encoded:
+        present = tokens != PADDING
+        tokens = torch.where(present, tokens, self.network.config.pad_token_id or 0)
+        # The CPU's fused attention has a backward pass so slow that it would take a third of a step.
+        with sdpa_kernel(SDPBackend.MATH) if tokens.is_cpu and torch.is_grad_enabled() else nullcontext():
+            states = self.network(input_ids=tokens, attention_mask=present.long())[0].float()
+        return Encoded(states[:, 0], states, attend(labels, states, present), present)
+
+    def blank(self) -> Tensor:
+        return torch.zeros(1, min(self.length, self.spec.longest), dtype=torch.long)

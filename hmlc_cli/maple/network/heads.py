@@ -1,7 +1,5 @@
 """From the encoder's output and the fused class embeddings to one logit per class."""
 
-from __future__ import annotations
-
 import torch
 from torch import Tensor, nn
 
@@ -49,10 +47,8 @@ class ClassHead(nn.Module):
         self.on_nodes = nn.Parameter(torch.zeros(max(owners) + 1, width)) if owners else None
         self.register_buffer("owners", torch.tensor(owners), persistent=False)
         self.on_patches = nn.Parameter(torch.zeros(width, classes)) if attentive else None
-        self.register_buffer(
-            "descriptor_moments", torch.stack([torch.zeros(2 * width), torch.ones(2 * width)])
-        )
-        self.register_buffer("patch_moments", torch.stack([torch.zeros(width), torch.ones(width)]))
+        for name, size in (("descriptor_moments", 2 * width), ("patch_moments", width)):
+            self.register_buffer(name, torch.stack([torch.zeros(size), torch.ones(size)]))
 
     @torch.no_grad()
     def calibrate(self, descriptors: Tensor, patches: Tensor) -> None:

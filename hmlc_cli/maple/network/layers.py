@@ -1,21 +1,17 @@
 """Freeze the lower blocks of any timm model, and find where it can be cut so that they run only once."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from timm.models import group_parameters
 from torch import Tensor, nn
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(NamedTuple):
     """`frozen` and then `trained`, in turn, are `forward_features`. Without a cut, both are empty."""
 
     frozen: list[nn.Module]
@@ -24,8 +20,7 @@ class Cut:
     output_shape: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     module: nn.Module
     follows: bool  # its only input was the last call's output, unchanged
     shape: tuple[int, ...]  # of that input

@@ -1,39 +1,41 @@
 """MAPLE, and its flat baseline, from pixels or token numbers to scores."""
 
-from __future__ import annotations
+import logging
+import math
+from dataclasses import replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.maple.network.encoder import Encoded, Encoder
+from hmlc_cli.images.bands import Bands, same_bands
+from hmlc_cli.images.source import ImageSource
+from hmlc_cli.maple.network.encoder import Encoded, Encoder, TextEncoder
 from hmlc_cli.maple.network.fusion import Gate, GraphRefiner, LabelTokens
 from hmlc_cli.maple.network.heads import ClassHead, PooledHead
-from hmlc_cli.maple.network.image_encoders import ImageEncoder, TokenEncoder, make_image_encoder
+from hmlc_cli.maple.network.image_encoders import TokenEncoder, image_encoder
 from hmlc_cli.maple.network.memory import Memory
-from hmlc_cli.maple.network.names import Names
+from hmlc_cli.maple.network.names import NameMatch, Names
 from hmlc_cli.maple.network.outputs import Outputs, owners_among, upper_classes
 from hmlc_cli.maple.network.randomness import RowNoise
-from hmlc_cli.maple.network.rivals.c_hmcnn import CHmcnn
-from hmlc_cli.maple.network.rivals.head import Labels, RivalHead
-from hmlc_cli.maple.network.rivals.himulcone import HiMulConE
-from hmlc_cli.maple.network.rivals.hmi import Hmi
-from hmlc_cli.maple.network.text_encoder import NameMatch, TextEncoder
+from hmlc_cli.maple.network.rivals import RIVALS, Labels, RivalHead
 from hmlc_cli.maple.pretrained.backbone import BackboneSpec
-from hmlc_cli.maple.pretrained.text_backbone import TextSpec
+from hmlc_cli.maple.pretrained.text import TextSpec
 from hmlc_cli.maple.settings import Settings
 
-RIVALS: dict[str, type[RivalHead]] = {"c-hmcnn": CHmcnn, "himulcone": HiMulConE, "hmi": Hmi}
+log = logging.getLogger(__name__)
+
 GUEST_BLOCKS = 2  # label tokens pass through these under the full preset, as they do under the fast one
 
 
 class Maple(nn.Module):
     """Label tokens read the input, are refined over the hierarchy, fused with its descriptor, and read out.
 
-    `sentences` are the embedded prompts (None for random tokens), and `single` the levels of `Outputs` that
-    take a softmax. With `settings.flat` there are only the encoder and a head over the leaves.
+    `sentences` are the classes' embedded names (None for random tokens), and `single` the levels of `Outputs`
+    that take a softmax. With `settings.flat` there are only the encoder and a head over the leaves.
     """
 
     def __init__(
@@ -44,11 +46,19 @@ class Maple(nn.Module):
         hierarchy: Hierarchy,
         sentences: Tensor | None,
         single: list[list[int]],
+        bands: Bands | None = None,
     ) -> None:
         super().__init__()
-        self.settings, self.hierarchy, self.single = settings, hierarchy, single
-        self.outputs = Outputs.of(hierarchy, settings.flat)
-        self.encoder = _make_encoder(backbone, spec, settings)
+        self.settings, self.hierarchy, self.single, self.bands = settings, hierarchy, single, bands
+        self.sentence_width = 0 if sentences is None else sentences.shape[1]
+        self.outputs = Outputs.of(hierarchy, settings.leaves_only)
+        self.encoder: Encoder
+        if isinstance(spec, TextSpec):
+            self.encoder = TextEncoder(backbone, spec, settings.trained_blocks, settings.text_length)
+        else:
+            self.encoder = image_encoder(backbone, spec, settings.trained_blocks)
+        if isinstance(self.encoder, TokenEncoder) and settings.preset == "full":
+            self.encoder.guest_blocks = GUEST_BLOCKS
         width, classes = self.encoder.width, len(self.outputs.classes)
         self.token_classes = upper_classes(hierarchy, settings.token_levels if settings.has_tokens else 0)
         self.head: PooledHead | ClassHead
@@ -65,9 +75,8 @@ class Maple(nn.Module):
             if settings.input == "text":
                 self.label_tokens = LabelTokens.to_be_read(len(upper), width)
             else:
-                self.label_tokens = LabelTokens(
-                    len(upper), width, None if sentences is None else sentences[upper]
-                )
+                named = None if sentences is None else sentences[upper]
+                self.label_tokens = LabelTokens(len(upper), width, named)
             self.refiner = GraphRefiner(
                 edges, len(upper), width, settings.gnn, settings.gnn_layers, settings.dropout
             )
@@ -78,9 +87,7 @@ class Maple(nn.Module):
         if isinstance(spec, BackboneSpec) and settings.uses_names(spec.has_text_tower):
             assert sentences is not None
             whole = settings.trained_blocks == 0 and settings.patch_share == 1
-            self.names = Names(
-                sentences, hierarchy, self.outputs.classes, whole and self.image_encoder.pools_regions
-            )
+            self.names = Names(sentences, hierarchy, self.outputs.classes, regional=whole)
 
     def forward(self, inputs: Tensor, noise: RowNoise | None = None, labels: Labels | None = None) -> Tensor:
         """Logits from the input or the frozen blocks' output. `noise` makes it a training pass.
@@ -97,19 +104,20 @@ class Maple(nn.Module):
         self, inputs: Tensor, noise: RowNoise | None = None, labels: Labels | None = None
     ) -> tuple[Tensor, Encoded]:
         """The same from the rows alone, with no memory of others, and the encoder's output."""
-        tokens, has_tokens = self.tokens(inputs), self.settings.has_tokens
-        whole = tokens
-        if noise and self.settings.patch_share < 1:
-            tokens = self.encoder.sample_patches(tokens, self.settings.patch_share, noise)
-        encoded = self.encoder.upper(tokens, self.label_tokens() if has_tokens else None)
+        tokens, has_tokens, kept = self.tokens(inputs), self.settings.has_tokens, None
+        if noise and self.settings.patch_share < 1 and isinstance(self.encoder, TokenEncoder):
+            # Reading a random share of each image's patches is both cheaper and an augmentation.
+            order = noise.uniform([math.prod(self.encoder.grid)], tokens.device).argsort(dim=1)
+            kept = order[:, : max(1, round(self.settings.patch_share * order.shape[1]))]
+        encoded = self.encoder.upper(tokens, self.label_tokens() if has_tokens else None, kept)
         descriptor = self.head.describe(encoded)
-        if noise and self.views > 1 and tokens is whole and not self.settings.augment:
+        if noise and self.views > 1 and kept is None and not self.settings.augment:
             # Nothing else tells the views apart.
             descriptor = noise.dropout(descriptor, self.settings.dropout)
         nodes = (
             self.gate(self.refiner(encoded.label_tokens, noise), descriptor).float() if has_tokens else None
         )
-        named = 0 if self.names is None else self.names(self.names.evidence(self.image_encoder, encoded))
+        named = 0 if self.names is None else self.names(self.names.evidence(self.encoder.vit, encoded))
         # Half-precision logits would tie scores that differ.
         with torch.autocast(tokens.device.type, enabled=False):
             if labels is not None and isinstance(self.head, RivalHead):
@@ -117,11 +125,6 @@ class Maple(nn.Module):
             if self.name_match is not None:
                 named = self.name_match(descriptor)
             return self.head(encoded, descriptor, nodes) + named, encoded
-
-    @property
-    def image_encoder(self) -> ImageEncoder:
-        assert isinstance(self.encoder, ImageEncoder)
-        return self.encoder
 
     @property
     def views(self) -> int:
@@ -133,8 +136,18 @@ class Maple(nn.Module):
 
     def describe(self, inputs: Tensor) -> Tensor:
         """The trained encoder's class token and mean patch."""
-        label_tokens = self.label_tokens() if self.settings.has_tokens else None
-        return self.encoder.upper(self.encoder.lower(inputs), label_tokens).descriptor
+        return self.read(inputs)[1].descriptor
+
+    def reading(self, images: ImageSource) -> ImageSource:
+        """The images, read as the training images were unless the data file chooses its own bands."""
+        if self.settings.input == "text":
+            raise HmlcError("this model reads text; give one that was trained on images")
+        if images.bands and self.bands and not same_bands(images.bands, self.bands):
+            log.warning(
+                "the data file uses bands %s, but the model was trained on %s", images.bands, self.bands
+            )
+        white, statistics = self.settings.white_level, self.encoder.spec.statistics
+        return replace(images, bands=images.bands or self.bands, white_level=white, statistics=statistics)
 
     def training_bytes(self, rows: int) -> int:
         """The least memory for a float32 step on this many rows: weights, AdamW's state and activations."""
@@ -155,16 +168,7 @@ class Maple(nn.Module):
         """A probability for every class. A parent is raised to its highest child, so no leaf changes."""
         scores = np.zeros((len(logits), len(self.hierarchy)), dtype=np.float32)
         scores[:, self.outputs.classes] = probabilities(logits.cpu(), self.single).numpy()
-        return self.hierarchy.propagate_max(scores) if coherent or self.settings.flat else scores
-
-
-def _make_encoder(backbone: nn.Module, spec: BackboneSpec | TextSpec, settings: Settings) -> Encoder:
-    if isinstance(spec, TextSpec):
-        return TextEncoder(backbone, spec, settings.trained_blocks, settings.text_length)
-    encoder = make_image_encoder(backbone, spec, settings.trained_blocks)
-    if isinstance(encoder, TokenEncoder) and settings.preset == "full":
-        encoder.guest_blocks = GUEST_BLOCKS
-    return encoder
+        return self.hierarchy.propagate_max(scores) if coherent or self.settings.leaves_only else scores
 
 
 def probabilities(logits: Tensor, single: list[list[int]]) -> Tensor:

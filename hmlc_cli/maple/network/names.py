@@ -1,9 +1,7 @@
-"""A logit for each class from how well its name fits the image, under an image-text backbone."""
-
-from __future__ import annotations
+"""A logit for each class from how well its name fits a text, or an image under an image-text backbone."""
 
 import math
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,12 +10,12 @@ from torch.nn.functional import normalize
 
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.encoder import Encoded
-from hmlc_cli.maple.network.image_encoders import ImageEncoder
 from hmlc_cli.maple.network.outputs import carry, pairs_of
 
 SHARPNESS = 50  # of the softmax over cosines
 REGIONS, REGION_SHARE = 3, 5 / 14  # along each side, and each one's share of it
 GAIN, GAIN_SPREAD, OFFSET_SPREAD = 2.0, 2.0, 1.5  # what is believed before any label is seen
+NAME_GAIN = 15.0  # for text: a logit for each unit of cosine, before any label is seen
 
 
 class Names(nn.Module):
@@ -44,11 +42,12 @@ class Names(nn.Module):
         self.register_buffer("offsets", torch.zeros(len(outputs)))
 
     @torch.no_grad()
-    def evidence(self, encoder: ImageEncoder, encoded: Encoded) -> Tensor:
+    def evidence(self, vit: Any, encoded: Encoded) -> Tensor:
         """The log of how many times its even share of the softmax each class gets."""
-        views = encoder.aligned(encoded)[:, None]
-        if self.regional:
-            views = torch.cat([views, encoder.aligned_regions(encoded, REGIONS, REGION_SHARE)], dim=1)
+        views = encoded.class_token[:, None]
+        if self.regional and vit.attn_pool is not None:
+            views = torch.cat([views, _regions(vit, encoded.patches)], dim=1)
+        views = vit.head(views)  # into the text tower's space
         with torch.autocast(views.device.type, enabled=False):
             cosines = normalize(views.float(), dim=2) @ self.texts.index_select(0, self.leaves).T
             shares = (SHARPNESS * cosines).log_softmax(dim=2)
@@ -59,25 +58,36 @@ class Names(nn.Module):
     def forward(self, evidence: Tensor) -> Tensor:
         return self.line[0] * evidence + self.line[1] + self.offsets
 
-    def fit(self, evidence: Tensor, loss: nn.Module, targets: Tensor, weights: Tensor) -> None:
-        """Learn from labelled rows how far the names can be trusted, and how common each class is."""
-
-        def objective() -> Tensor:
-            surprise = loss(self(evidence), targets, weights).sum() * targets.shape[1]
-            gain, offsets = (self.line[0] - GAIN) / GAIN_SPREAD, self.offsets / OFFSET_SPREAD
-            return surprise + (gain.square() + offsets.square().sum()) / 2
-
-        minimise(objective, [self.line, self.offsets], steps=200, rate=0.2)
+    def surprise(self) -> Tensor:
+        """Minus the log of what was believed of its gain and offsets."""
+        gain, offsets = (self.line[0] - GAIN) / GAIN_SPREAD, self.offsets / OFFSET_SPREAD
+        return (gain.square() + offsets.square().sum()) / 2
 
 
-@torch.enable_grad()
-def minimise(objective: Callable[[], Tensor], values: list[Tensor], steps: int, rate: float) -> None:
-    """Fit a few values in place, by Adam at a falling rate."""
-    optimizer = torch.optim.Adam([each.requires_grad_() for each in values])
-    for step in range(steps):
-        optimizer.param_groups[0]["lr"] = rate * (1 - step / steps)
-        objective().backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    for each in values:
-        each.requires_grad_(False)
+def _regions(vit: Any, patches: Tensor) -> Tensor:
+    """Rows x regions x d: the attention pool's reading of each window of the patches."""
+    across = vit.patch_embed.grid_size[0]
+    grid, side = patches.unflatten(1, (across, across)), max(1, round(REGION_SHARE * across))
+    starts = [round(at * (across - side) / (REGIONS - 1)) for at in range(REGIONS)]
+    windows = [grid[:, top : top + side, left : left + side] for top in starts for left in starts]
+    pooled = vit.attn_pool(torch.stack(windows, dim=1).flatten(2, 3).flatten(0, 1))
+    return pooled.unflatten(0, (-1, REGIONS**2))
+
+
+class NameMatch(nn.Module):
+    """A logit for each class from the cosine of a text and its name, as the encoder first read that."""
+
+    names: Tensor
+
+    def __init__(self, classes: int, width: int) -> None:
+        super().__init__()
+        self.register_buffer("names", torch.zeros(classes, width))
+        self.log_gain = nn.Parameter(torch.tensor([math.log(NAME_GAIN)]))
+
+    def forward(self, descriptor: Tensor) -> Tensor:
+        return (self.log_gain.exp() * meaning(descriptor, self.names.shape[1])) @ self.names.T
+
+
+def meaning(descriptor: Tensor, width: int) -> Tensor:
+    """The part of a head's descriptor that compares between texts: the mean token, at length 1."""
+    return normalize(descriptor[:, -width:], dim=1)

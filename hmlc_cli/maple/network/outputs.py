@@ -21,8 +21,8 @@ class Outputs:
     levels: list[list[int]]
 
     @classmethod
-    def of(cls, hierarchy: Hierarchy, flat: bool) -> Outputs:
-        if flat:
+    def of(cls, hierarchy: Hierarchy, leaves_only: bool) -> Outputs:
+        if leaves_only:
             leaves = np.flatnonzero(hierarchy.is_leaf).tolist()
             return cls(leaves, [list(range(len(leaves)))])
         levels = [np.flatnonzero(hierarchy.levels == level).tolist() for level in np.unique(hierarchy.levels)]

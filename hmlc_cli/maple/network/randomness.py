@@ -4,8 +4,6 @@ A run's whole random state is therefore its seed and its position, and neither t
 an interruption changes what any row sees.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,17 +1,13 @@
 """Load a pretrained image network as a timm model, or rebuild one from its description."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from pickle import UnpicklingError
 from typing import Any
 
 import timm
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from timm.layers import Mlp, SwiGLUPacked
 from timm.models import adapt_input_conv
@@ -21,13 +17,7 @@ from torch import Tensor, nn
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.images.source import BandStatistics
 from hmlc_cli.maple.pretrained import convert
-from hmlc_cli.maple.pretrained.hub import backbone_folder, timm_architecture, weight_files
-
-# What a checkpoint that is damaged, or that disagrees with its config, makes the libraries raise.
-_LOAD_ERRORS = (
-    *(OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, AssertionError),
-    *(EOFError, SafetensorError, UnpicklingError),
-)
+from hmlc_cli.maple.pretrained.hub import backbone_folder, loading, timm_architecture, weight_files
 
 
 @dataclass(frozen=True)
@@ -52,77 +42,57 @@ class BackboneSpec:
     def statistics(self) -> BandStatistics | None:
         return BandStatistics(self.mean, self.std) if self.measured else None
 
-
-def build_network(spec: BackboneSpec) -> nn.Module:
-    """The architecture alone, for weights that the caller loads next."""
-    arguments: dict[str, Any] = spec.arguments | ({"weight_init": "skip"} if spec.plain_vit else {})
-    if spec.architecture:
-        arguments["num_classes"] = 0
-        return timm.create_model(spec.architecture, pretrained=False, **arguments).eval()
-    arguments.setdefault("num_classes", 0)  # CLIP's projection stands in the classifier's place
-    arguments["norm_layer"] = partial(nn.LayerNorm, eps=arguments.pop("norm_eps"))
-    arguments["mlp_layer"] = SwiGLUPacked if arguments.pop("swiglu") else Mlp
-    return VisionTransformer(**arguments).eval()
-
-
-def load_backbone(
-    name: str, image_size: int, statistics: BandStatistics | None = None
-) -> tuple[nn.Module, BackboneSpec]:
-    """A pretrained network that takes pictures, or with `statistics` those bands."""
-    return with_bands(*read_backbone(name, image_size), statistics)
+    def build(self) -> nn.Module:
+        """The architecture alone, for weights that the caller loads next."""
+        arguments: dict[str, Any] = self.arguments | ({"weight_init": "skip"} if self.plain_vit else {})
+        if self.architecture:
+            return timm.create_model(self.architecture, **arguments | {"num_classes": 0}).eval()
+        arguments.setdefault("num_classes", 0)  # CLIP's projection stands in the classifier's place
+        arguments["norm_layer"] = partial(nn.LayerNorm, eps=arguments.pop("norm_eps"))
+        arguments["mlp_layer"] = SwiGLUPacked if arguments.pop("swiglu") else Mlp
+        return VisionTransformer(**arguments).eval()
 
 
 def with_bands(
     network: nn.Module, spec: BackboneSpec, statistics: BandStatistics | None
 ) -> tuple[nn.Module, BackboneSpec]:
-    """The network with a first layer for these bands."""
-    name = spec.name
+    """The network with a first layer for pictures, or with `statistics` for those bands."""
     channels = 3 if statistics is None else len(statistics.mean)
     if spec.channels not in (3, channels):
         raise HmlcError(
-            f"backbone {name} takes {counted(spec.channels, 'band')}, but the images give {channels}; "
+            f"backbone {spec.name} takes {counted(spec.channels, 'band')}, but the images give {channels}; "
             "choose its bands with `hmlc import --bands`, or another --backbone"
         )
     if statistics is None:
         return network, spec
     arguments, weights = spec.arguments | {"in_chans": channels}, network.state_dict()
     spec = replace(spec, arguments=arguments, mean=statistics.mean, std=statistics.std, measured=True)
-    network = build_network(spec)
-    try:
+    network = spec.build()
+    with loading(f"backbone {spec.name} for {counted(channels, 'band')}", "choose another"):
         for key, wider in network.state_dict().items():
             if wider.shape != weights[key].shape and wider.ndim == 4:
                 # The bands take the filters of red, green and blue in turn.
                 weights[key] = adapt_input_conv(channels, weights[key])
         network.load_state_dict(weights)
-    except RuntimeError:
-        raise HmlcError(f"backbone {name} cannot take {counted(channels, 'band')}; choose another") from None
     return network, spec
 
 
-def read_backbone(name: str, image_size: int) -> tuple[nn.Module, BackboneSpec]:
+def load_backbone(name: str, image_size: int) -> tuple[nn.Module, BackboneSpec]:
     """Load a timm name, a transformers repository, or a local folder of either kind.
 
     Every weight comes from the checkpoint: one that is missing or left over is an error.
     """
     folder = backbone_folder(name)
-    try:
-        config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    with loading(f"backbone {name}", "fetch or save it again, or give the --image-size that it was made for"):
+        config = json.loads((folder / "config.json").read_bytes())
         read = _read_timm if "architecture" in config else _read_transformers
         spec, weights = read(name, folder, config, image_size)
-        network = build_network(spec)
+        network = spec.build()
         result = network.load_state_dict(weights, strict=False)
         # timm has checked its own checkpoint, and what is left of one is its classifier.
         if unfit := result.missing_keys + ([] if read is _read_timm else result.unexpected_keys):
-            raise HmlcError(
-                f"its weights do not fit its config.json, at {listing(unfit, 3)}; fetch or save it again"
-            )
+            raise ValueError(f"its weights do not fit its config.json, at {listing(unfit, 3)}")
         _check_size(network, spec)
-    except HmlcError as error:
-        raise HmlcError(f"backbone {name}: {error}") from None
-    except _LOAD_ERRORS as error:
-        cause = " ".join(str(error).split())[:200]
-        remedy = "fetch or save it again, or give the --image-size that it was made for"
-        raise HmlcError(f"backbone {name}: cannot load {folder} ({cause}); {remedy}") from error
     return network, spec
 
 
@@ -142,8 +112,8 @@ def _read_transformers(
         spec = BackboneSpec(name, *convert.resnet_arguments(config), image_size, [*mean], [*std], False)
         return spec, convert.resnet_weights(checkpoint)
     arguments = convert.vit_arguments(config, checkpoint, image_size)
-    spec = BackboneSpec(name, None, arguments, image_size, [*mean], [*std])
-    spec = replace(spec, has_text_tower=convert.has_text_tower(checkpoint))
+    reads_text = any(key.startswith("text_model.") for key in checkpoint)
+    spec = BackboneSpec(name, None, arguments, image_size, [*mean], [*std], has_text_tower=reads_text)
     return spec, convert.vit_weights(checkpoint, arguments)
 
 
@@ -176,11 +146,9 @@ def _check_size(network: Any, spec: BackboneSpec) -> None:
         patch = network.patch_embed.patch_size[0]
         if side % patch:
             nearest = max(1, round(side / patch)) * patch
-            raise HmlcError(f"its patches of {patch} pixels do not tile {side}; use --image-size {nearest}")
+            raise HmlcError(f"patches of {patch} pixels do not tile {side}; use --image-size {nearest}")
         return
     features = network.forward_features(torch.zeros(1, spec.channels, side, side))
     # Some models give only their class and distillation tokens.
-    if not isinstance(features, Tensor) or not (
-        features.ndim == 4 or (features.ndim == 3 and features.shape[1] > 2)
-    ):
-        raise HmlcError("its features are not one map of the image; choose another --backbone")
+    if not isinstance(features, Tensor) or features.ndim < 3 or features[0, ..., 0].numel() <= 2:
+        raise HmlcError(f"{spec.name} does not give one map of the image; choose another --backbone")

@@ -1,13 +1,11 @@
 """Turn a transformers checkpoint into the arguments and weights of the same network in timm."""
 
-from __future__ import annotations
-
-import math
 import re
 from typing import Any
 
 import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
+from timm.layers import resample_abs_pos_embed
 from torch import Tensor
 
 from hmlc_cli.errors import HmlcError
@@ -76,19 +74,14 @@ def family_of(config: dict[str, Any]) -> str:
     family = kind.removesuffix("_with_registers").removesuffix("_vision_model")
     if family not in FAMILIES:
         raise HmlcError(
-            f"it is a {kind} model, and of transformers' models only ViT, DINOv2, SigLIP, CLIP and ResNet "
-            "are read; give one of those, or any image model by its timm name, such as convnext_tiny"
+            f"the backbone is a {kind} model; give a ViT, DINOv2, SigLIP, CLIP or ResNet from transformers, "
+            "or any image model by its timm name, such as convnext_tiny"
         )
     return family
 
 
-def has_text_tower(checkpoint: dict[str, Tensor]) -> bool:
-    """Whether the checkpoint also embeds text, in the space of its images."""
-    return any(key.startswith("text_model.") for key in checkpoint)
-
-
 def vit_arguments(config: dict[str, Any], checkpoint: dict[str, Tensor], image_size: int) -> dict[str, Any]:
-    """The transformer that a `config.json` describes, as plain values for `build_network`."""
+    """The transformer that a `config.json` describes, as plain values for `BackboneSpec.build`."""
     family = family_of(config)
     config = _DEFAULTS[family] | config.get("vision_config", config)
     dino, width = family == "dinov2", config.get("hidden_size", 768)
@@ -112,10 +105,8 @@ def vit_arguments(config: dict[str, Any], checkpoint: dict[str, Tensor], image_s
         "norm_eps": config["layer_norm_eps"],
     }
     if family == "siglip":
-        arguments |= {
-            "class_token": False,
-            "global_pool": "map" if config.get("vision_use_head", True) else "",
-        }
+        pool = "map" if config.get("vision_use_head", True) else ""
+        arguments |= {"class_token": False, "global_pool": pool}
     if family == "clip":
         arguments |= {"pre_norm": True, "num_classes": len(checkpoint.get("visual_projection.weight", ()))}
     return arguments | _channels(config)
@@ -136,8 +127,10 @@ def vit_weights(checkpoint: dict[str, Tensor], arguments: dict[str, Any]) -> dic
     if "cls_token" in weights:
         # With position 0 folded into the class token, further tokens can join it without a position.
         weights["cls_token"], positions = weights["cls_token"] + positions[:, :1], positions[:, 1:]
-    side = arguments["img_size"] // arguments["patch_size"]
-    weights["pos_embed"] = _resample(positions, side, antialias=arguments["reg_tokens"] > 0)
+    side, smooth = arguments["img_size"] // arguments["patch_size"], arguments["reg_tokens"] > 0
+    weights["pos_embed"] = resample_abs_pos_embed(
+        positions, [side, side], num_prefix_tokens=0, antialias=smooth
+    )
     return weights
 
 
@@ -161,7 +154,7 @@ def resnet_weights(checkpoint: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _activation(name: str) -> str:
     if name not in _ACTIVATIONS:
-        raise HmlcError(f"its activation {name!r} is not supported; choose another --backbone")
+        raise HmlcError(f"the activation {name!r} is not supported; choose another --backbone")
     return _ACTIVATIONS[name]
 
 
@@ -177,12 +170,3 @@ def _renamed(checkpoint: dict[str, Tensor], renames: list[tuple[str, Any]]) -> d
         if not key.startswith(_UNUSED):
             weights[key] = value.float()
     return weights
-
-
-def _resample(positions: Tensor, side: int, antialias: bool) -> Tensor:
-    old_side = math.isqrt(positions.shape[1])
-    if old_side == side:
-        return positions.contiguous()
-    grid = positions.unflatten(1, (old_side, old_side)).permute(0, 3, 1, 2)
-    grid = torch.nn.functional.interpolate(grid, (side, side), mode="bicubic", antialias=antialias)
-    return grid.flatten(2).transpose(1, 2).contiguous()

@@ -1,11 +1,10 @@
 """Find a pretrained model's files: in a folder, in the Hugging Face cache, or by downloading them."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hmlc_cli.errors import HmlcError
@@ -13,6 +12,17 @@ from hmlc_cli.errors import HmlcError
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+
+
+@contextmanager
+def loading(what: str, remedy: str) -> Iterator[None]:
+    """Turn whatever a library raises at a damaged or unsuitable model into one error."""
+    try:
+        yield
+    except (HmlcError, MemoryError):
+        raise
+    except Exception as error:
+        raise HmlcError(f"cannot load {what} ({' '.join(str(error).split())[:200]}); {remedy}") from error
 
 
 def backbone_folder(name: str) -> Path:
@@ -33,11 +43,9 @@ def weight_files(folder: Path) -> list[Path]:
     for name in WEIGHT_FILES:
         files, index = [folder / name], folder / f"{name}.index.json"
         if index.is_file() and not files[0].is_file():
-            try:
+            with loading(str(index), "fetch or save it again"):
                 shards = set(json.loads(index.read_bytes())["weight_map"].values())
                 files = [folder / Path(shard).name for shard in sorted(shards)]
-            except (ValueError, KeyError, TypeError, AttributeError):
-                raise HmlcError(f"{index} does not list its shards; fetch or save it again") from None
         if all(file.is_file() for file in files):
             return files
     return []
@@ -123,11 +131,9 @@ def _snapshot(repository: str, what: str, flag: str, complete: bool) -> Path:
             disable_progress_bars()
         for weights in ("*.safetensors", "*pytorch_model*.bin"):
             wanted = [*_SMALL_FILES, weights]
-            folder = Path(
-                snapshot_download(repository, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES)
-            )
-            if _is_whole(folder):
-                return folder
+            folder = snapshot_download(repository, allow_patterns=wanted, ignore_patterns=_OTHER_RUNTIMES)
+            if _is_whole(Path(folder)):
+                return Path(folder)
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
         cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error).strip().partition("\n")[0]
     if cached:

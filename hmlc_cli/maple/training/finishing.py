@@ -1,10 +1,11 @@
-"""Two corrections after the last epoch, for labels that leave much unknown."""
-
-from __future__ import annotations
+"""Judging a model on the validation rows, and two corrections for labels that leave much unknown."""
 
 import logging
+import math
 from collections.abc import Callable
+from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -13,15 +14,38 @@ from hmlc_cli.errors import counted
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.model import Maple
-from hmlc_cli.maple.network.names import minimise
 from hmlc_cli.maple.training.job import Job
-from hmlc_cli.maple.training.validation import merit, validate
+from hmlc_cli.maple.training.loss import fit_to_labels
+from hmlc_cli.maple.training.targets import Examples
+from hmlc_cli.metrics.ranking import auprc, auprc_macro
 
 log = logging.getLogger(__name__)
 
 MOST_ROWS, SPREAD = 2000, 3.0
 
 Evaluate = Callable[[NDArray], tuple[Tensor, Tensor]]  # from rows to their logits and descriptors
+
+
+def validate(model: Maple, loss: nn.Module, logits: Tensor, examples: Examples) -> dict[str, float | None]:
+    """The mean loss, and the leaves' micro and macro AUPRC."""
+    (targets, weights), device = examples.cells(), model.encoder.device
+    losses = loss(*(torch.as_tensor(part, device=device) for part in (logits, targets, weights)))
+    # Rows that list only positives can still rank the epochs.
+    truth = np.where((weights > 0) | (examples.presumed > 0.5), targets, -1).astype(np.int8)
+    is_leaf = model.hierarchy.is_leaf
+    truth, scores = truth[:, is_leaf[model.outputs.classes]], model.scores(logits, coherent=False)[:, is_leaf]
+    figures = {
+        "val_rows": len(logits),
+        "val_loss": losses.mean().item(),
+        "val_auprc": auprc(truth, scores),
+        "val_auprc_macro": auprc_macro(truth, scores),
+    }
+    return {name: None if math.isnan(value) else value for name, value in figures.items()}
+
+
+def merit(epoch: dict[str, Any]) -> tuple[float, float]:
+    """Orders epochs by AUPRC, and by loss where that ties or is undefined."""
+    return epoch["val_auprc"] or 0.0, -epoch["val_loss"]
 
 
 def needs_new_biases(job: Job) -> bool:
@@ -34,50 +58,39 @@ def needs_new_biases(job: Job) -> bool:
     return sampled and job.train.known_share < 1
 
 
-def refit_biases(model: Maple, job: Job, loss: nn.Module, evaluate: Evaluate) -> None:
-    """Fit each class's bias to whole training images, unless that does not help on the validation rows."""
-    bias, random = (
-        model.get_parameter("head.bias"),
-        randomness.generator(job.settings.seed, randomness.SAMPLE, 1),
-    )
-    sample = job.train[random.permutation(len(job.train))[:MOST_ROWS]]
-    cells = (evaluate(sample.rows)[0], *sample.cells())
-    offsets = best_offsets(loss, *(torch.as_tensor(each, device=bias.device) for each in cells)).cpu()
-    offsets[torch.from_numpy(job.untouched)] = 0
-    if _helps(lambda logits, _: logits + offsets, model, job, loss, evaluate):
-        bias.data += offsets.to(bias.device)
+def finish(model: Maple, job: Job, loss: nn.Module, evaluate: Evaluate) -> None:
+    """Fit the biases to whole training images, and keep the scores of some, where each helps."""
+    device, untouched = model.encoder.device, torch.from_numpy(job.untouched)
+
+    def helps(correct: Callable[[Tensor, Tensor], Tensor]) -> bool:
+        if not job.validation:
+            return True
+        logits, descriptors = evaluate(job.validation.rows)
+        before = validate(model, loss, logits, job.validation)
+        return merit(validate(model, loss, correct(logits, descriptors), job.validation)) > merit(before)
+
+    if needs_new_biases(job):
+        random = randomness.generator(job.settings.seed, randomness.SAMPLE, 1)
+        sample = job.train[random.permutation(len(job.train))[:MOST_ROWS]]
+        offsets = best_offsets(loss, evaluate(sample.rows)[0].to(device), sample.cells()).cpu()
+        offsets[untouched] = 0
+        if helps(lambda logits, _: logits + offsets):
+            model.get_parameter("head.bias").data += offsets.to(device)
+    if len(job.memory_rows):
+        logits, descriptors = evaluate(job.memory_rows)
+        memory = Memory.of(descriptors, logits, int(job.hierarchy.is_leaf.sum()))
+        memory.shares[untouched] = 0
+        if helps(memory):
+            log.info(
+                "the model keeps its scores of %s, to steady similar ones", counted(len(logits), "image")
+            )
+            model.memory = memory.to(device)
 
 
-def add_memory(model: Maple, job: Job, loss: nn.Module, evaluate: Evaluate) -> None:
-    """Let the model keep its scores of some training images, on the same condition."""
-    logits, descriptors = evaluate(job.memory_rows)
-    memory = Memory.of(descriptors, logits, int(job.hierarchy.is_leaf.sum()))
-    memory.shares[torch.from_numpy(job.untouched)] = 0
-    if _helps(memory, model, job, loss, evaluate):
-        kept = counted(len(logits), "training image")
-        log.info("the model keeps its scores of %s, to steady those of similar ones", kept)
-        model.memory = memory.to(model.encoder.device)
-
-
-def _helps(
-    correct: Callable[[Tensor, Tensor], Tensor], model: Maple, job: Job, loss: nn.Module, evaluate: Evaluate
-) -> bool:
-    if not job.validation:
-        return True
-    logits, descriptors = evaluate(job.validation.rows)
-    before, after = (
-        validate(model, loss, each, job.validation) for each in (logits, correct(logits, descriptors))
-    )
-    return merit(after) > merit(before)
-
-
-def best_offsets(loss: nn.Module, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+def best_offsets(loss: nn.Module, logits: Tensor, cells: tuple[NDArray, NDArray]) -> Tensor:
     """What to add to each class's logit. It stays near 0 where the labels say little."""
-    offsets = torch.zeros_like(logits[0])
-
-    def objective() -> Tensor:
-        surprise = loss(logits + offsets, targets, weights).sum() * targets.shape[1]
-        return surprise + (offsets / SPREAD).square().sum() / 2
-
-    minimise(objective, [offsets], steps=150, rate=0.1)
-    return offsets
+    shifts = torch.zeros_like(logits[0])
+    fit_to_labels(
+        [shifts], lambda: logits + shifts, lambda: (shifts / SPREAD).square().sum() / 2, loss, cells
+    )
+    return shifts

@@ -1,7 +1,5 @@
 """AdamW with linear warm-up and cosine decay (appendix A.2), and loss scaling for fp16."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -33,9 +31,8 @@ class Optimizer:
         """The share of the peak learning rate at a step, counted from 0."""
         if step < self.warmup_steps:
             return (step + 1) / self.warmup_steps
-        return (
-            1 + math.cos(math.pi * (step - self.warmup_steps) / (self.total_steps - self.warmup_steps))
-        ) / 2
+        done = (step - self.warmup_steps) / (self.total_steps - self.warmup_steps)
+        return (1 + math.cos(math.pi * done)) / 2
 
     def add_gradient(self, loss: Tensor) -> None:
         self.scaler.scale(loss).backward()

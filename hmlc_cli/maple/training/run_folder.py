@@ -5,21 +5,37 @@ from __future__ import annotations
 import errno
 import fcntl
 import hashlib
+import io
 import json
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.files import atomic_output
+from hmlc_cli.maple.pretrained.hub import loading
 from hmlc_cli.maple.training.job import Job
+
+
+@dataclass
+class State:
+    """Where a run is. With the seed, this also fixes the learning rate and every random draw to come."""
+
+    epoch: int = 0  # finished epochs
+    step: int = 0  # finished steps of the current epoch
+    loss_sum: float = 0.0  # over those steps' rows
+    seconds: float = 0.0  # spent on them
+    history: list[dict[str, Any]] = field(default_factory=list)  # the lines of metrics.jsonl
+    best_epoch: int = 0  # counted from 1; 0 until one is validated
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,10 +55,6 @@ class RunFolder:
     @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.pt"
-
-    @property
-    def board(self) -> Path:
-        return self.path / "tensorboard"
 
     @property
     def cache(self) -> Path:
@@ -75,9 +87,7 @@ class RunFolder:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except OSError as error:  # any other error is a file system without locks
                 if error.errno in (errno.EAGAIN, errno.EACCES):
-                    raise HmlcError(
-                        f"another run is using {self.path}; wait for it, or give a new --run-dir"
-                    ) from None
+                    raise HmlcError(f"another run is using {self.path}; give a new --run-dir") from None
             self.refuse_changes(job)
             for unfinished in self.path.glob(f".{self.checkpoint.name}.*.tmp"):
                 unfinished.unlink()
@@ -89,6 +99,20 @@ class RunFolder:
                 if self.temporary and not self.checkpoint.exists():
                     self.tidy()
                 raise
+
+    def save(self, state: State, parts: dict[str, Any]) -> None:
+        """Replace the checkpoint, whole or not at all. `parts` are state dictionaries by name."""
+        # Serialised first, since torch reports a full disk as an obscure error of its archive writer.
+        content = io.BytesIO()
+        torch.save({"state": vars(state), **parts}, content)
+        with atomic_output(self.checkpoint) as file:
+            file.write(content.getbuffer())
+
+    def load(self) -> tuple[State, dict[str, Any]]:
+        """What `save` was given. Only tensors and plain values are unpickled."""
+        with loading(str(self.checkpoint), "delete it to start the run again"):
+            parts = torch.load(self.checkpoint, "cpu", weights_only=True)
+            return State(**parts.pop("state")), parts
 
     def write_metrics(self, epochs: Sequence[Mapping[str, Any]]) -> None:
         """Written whole, so that a resumed run neither repeats nor loses a line."""

@@ -1,22 +1,26 @@
-"""Load a Hugging Face text encoder, or rebuild one from its description."""
-
-from __future__ import annotations
+"""Pretrained models of text: a Hugging Face encoder to train, and sentence-transformers to embed with."""
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import nn
 
 from hmlc_cli.errors import HmlcError, listing
-from hmlc_cli.maple.pretrained.hub import text_model_folder
+from hmlc_cli.maple.launch.devices import autocast, resolve_precision, within_gpu_memory
+from hmlc_cli.maple.pretrained.hub import loading, text_model_folder
+from hmlc_cli.progress import tracked
+from hmlc_cli.resources import require_memory
 
 PADDING = -1  # in a batch of token numbers
 CHARACTERS_PER_TOKEN = 20  # more than any text has, so cutting there only spares the tokeniser
+TEXTS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,19 @@ class TextSpec:
     prefix: str  # goes before every text
     longest: int  # the tokens that it can read
 
+    def build(self) -> nn.Module:
+        """The architecture alone, for weights that the caller loads next."""
+        from transformers import AutoConfig, AutoModel
 
-@contextmanager
-def loading(what: str, remedy: str) -> Iterator[None]:
-    """Keep transformers quiet, and turn whatever a folder's own classes raise into one error."""
+        return AutoModel.from_config(AutoConfig.for_model(**self.config), dtype=torch.float32).eval()
+
+
+def loading_quietly(what: str, remedy: str) -> AbstractContextManager[None]:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
     logging.set_verbosity_error()
-    try:
-        yield
-    except HmlcError:
-        raise
-    except Exception as error:
-        raise HmlcError(f"cannot load {what} ({' '.join(str(error).split())[:200]}); {remedy}") from error
+    return loading(what, remedy)
 
 
 def read_text_spec(name: str) -> TextSpec:
@@ -50,7 +53,7 @@ def read_text_spec(name: str) -> TextSpec:
     from transformers import AutoConfig, AutoTokenizer
 
     folder, remedy = text_model_folder(name), "for text, give a text encoder such as intfloat/e5-small-v2"
-    with loading(f"backbone {name}", remedy):
+    with loading_quietly(f"backbone {name}", remedy):
         config = AutoConfig.from_pretrained(folder, local_files_only=True)
         if not hasattr(config, "vocab_size") or config.is_encoder_decoder:
             raise HmlcError(f"backbone {name} is a {config.model_type} model; {remedy}")
@@ -78,7 +81,7 @@ def load_text_backbone(name: str) -> tuple[nn.Module, TextSpec]:
     """The encoder with its pretrained weights, of which only an unused pooler's may be missing."""
     from transformers import AutoModel
 
-    with loading(f"backbone {name}", "fetch or save it again"):
+    with loading_quietly(f"backbone {name}", "fetch or save it again"):
         network, report = AutoModel.from_pretrained(
             text_model_folder(name), local_files_only=True, dtype=torch.float32, output_loading_info=True
         )
@@ -87,8 +90,29 @@ def load_text_backbone(name: str) -> tuple[nn.Module, TextSpec]:
     return network.eval(), read_text_spec(name)
 
 
-def build_text_network(spec: TextSpec) -> nn.Module:
-    """The architecture alone, for weights that the caller loads next."""
-    from transformers import AutoConfig, AutoModel
+def embed_texts(
+    texts: Sequence[str],
+    name: str,
+    prefix: str = "",
+    device: str = "cpu",
+    precision: str = "auto",
+    batch_size: int | None = None,
+) -> NDArray[np.float32]:
+    """A unit vector for each text, from as much of its beginning as the model reads."""
+    from sentence_transformers import SentenceTransformer
 
-    return AutoModel.from_config(AutoConfig.for_model(**spec.config), dtype=torch.float32).eval()
+    with loading_quietly(f"text model {name}", "name a sentence-transformers model"):
+        model: Any = SentenceTransformer(str(text_model_folder(name)), device=device, local_files_only=True)
+    width = model.encode([""]).shape[1]
+    require_memory(4.0 * len(texts) * width, f"the features of {len(texts):,} texts")
+    features = np.empty((len(texts), width), np.float32)
+    longest = CHARACTERS_PER_TOKEN * min(model.max_seq_length or 8192, 8192)
+    batch_size = batch_size or (32 if device == "cpu" else 64)
+    options = {"batch_size": batch_size, "normalize_embeddings": True, "show_progress_bar": False}
+    with within_gpu_memory(), autocast(model.device, resolve_precision(precision, model.device)):
+        for start in tracked("embedding", range(0, len(texts), TEXTS_AT_ONCE)):
+            part = [text[:longest] for text in texts[start : start + TEXTS_AT_ONCE]]
+            features[start : start + len(part)] = model.encode(part, prompt=prefix or None, **options)
+    if not np.isfinite(features).all():
+        raise HmlcError(f"the output of text model {name} is not finite; try --precision fp32")
+    return features

@@ -1,1 +1,0 @@
-"""From rows to batches: pixels, token numbers, or the cached output of frozen blocks."""

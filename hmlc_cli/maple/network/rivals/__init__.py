@@ -1,1 +1,0 @@
-"""The methods that the MAPLE paper compares with, as heads on the same backbone and schedule."""

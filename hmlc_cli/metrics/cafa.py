@@ -14,9 +14,10 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.metrics.pair import BLOCK_CELLS, Pair, cells_of, count_labels
-from hmlc_cli.metrics.ranking import ratio
+from hmlc_cli.metrics.ranking import ratio, search_rows, sorted_rows
 
-DEPTHS = (3, 12, 48)  # how many cells a sweep takes at each try, for each positive
+STRETCHES = 32  # into which the thresholds are cut, to rule out the lowest
+ROUNDING = 1e-9  # far above the error of the sums
 
 
 def cafa_grid(dtype: np.dtype) -> NDArray[np.floating]:
@@ -46,26 +47,18 @@ def best_over_thresholds(
     if not (positives := float(pair.counts.positives @ weights)):
         return dict.fromkeys(names, np.nan)
     thresholds = _candidates(pair, weights) if grid is None else grid
-    # Leaving out the negatives below a floor flatters only the thresholds below it. If even so none of those
-    # is the best, most cells need not be sorted.
-    for floor in _floors(pair, thresholds):
-        if pair.shared is None:
-            totals = _sweep(pair, thresholds, weights, floor)
-        else:
-            totals = _shared_sweep(pair, thresholds, weights)
-        precision, covered, recall, hits, wrong = totals[:, 1:]
-        if not covered.any():  # nothing above the floor is predicted
-            continue
-        precision = np.clip(ratio(precision, covered), 0, 1)
-        annotated = totals[2, 0]  # each row with a positive has a recall of 1 in the end
-        recall = recall / annotated * (round(annotated) / rows if over_empty_rows else 1)
-        f = ratio(2 * precision * recall, precision + recall, 0)
-        s = np.where(covered > 0, np.hypot(totals[3, 0] - hits, wrong) / rows, np.nan)
-        best_f, best_s = np.nanargmax(f), np.nanargmin(s)
-        if thresholds[min(best_f, best_s)] >= floor:
-            found = f[best_f], thresholds[best_f], s[best_s], thresholds[best_s]
-            return dict(zip(names, map(float, found), strict=True))
-    return dict(zip(names, (0.0, np.nan, positives / rows, np.nan), strict=True))
+    if pair.shared is not None:
+        totals = _shared_sweep(pair, thresholds, weights)
+    else:
+        if grid is None and len(thresholds) and (weights == 1).all():
+            thresholds = _promising(pair, thresholds, over_empty_rows)
+        totals = _sweep(pair, thresholds, weights, thresholds.min(initial=np.inf))
+    f, s = _f_and_s(totals, rows, over_empty_rows)
+    if np.isnan(s).all():
+        return dict(zip(names, (0.0, np.nan, positives / rows, np.nan), strict=True))
+    best_f, best_s = np.nanargmax(f), np.nanargmin(s)
+    found = f[best_f], thresholds[best_f], s[best_s], thresholds[best_s]
+    return dict(zip(names, map(float, found), strict=True))
 
 
 def information_accretion(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[np.float64]:
@@ -110,15 +103,36 @@ def _candidates(pair: Pair, weights: NDArray) -> NDArray[np.floating]:
     return np.unique(values[values > -np.inf])
 
 
-def _floors(pair: Pair, thresholds: NDArray) -> NDArray[np.floating]:
-    """Falling scores that about `DEPTHS` cells reach for each positive, and last the lowest threshold."""
-    if pair.shared is not None or not len(thresholds):
-        return thresholds[:1]
-    sample = next(pair.blocks())
-    values = -np.sort(-sample.known_values(), axis=None)
-    depths = np.multiply(DEPTHS, np.count_nonzero(sample.labels == POSITIVE))
-    floors = values[depths[depths < len(values)]]
-    return np.append(np.unique(floors[floors > thresholds[0]])[::-1], thresholds[0])
+def _f_and_s(totals: NDArray, rows: int, over_empty_rows: bool) -> tuple[NDArray, NDArray]:
+    """At each threshold, from the sums of a `_sweep`. Both are NaN where nothing is predicted."""
+    precision, covered, recall, hits, wrong = totals[:, 1:]
+    annotated, positives = totals[2:4, 0]  # with all the cells, each row that has a positive has recall 1
+    precision = np.clip(ratio(precision, covered), 0, 1)
+    recall = recall / annotated * (round(annotated) / rows if over_empty_rows else 1)
+    distance = np.hypot(positives - hits, wrong) / rows
+    return ratio(2 * precision * recall, precision + recall, 0), np.where(covered > 0, distance, np.nan)
+
+
+def _promising(pair: Pair, thresholds: NDArray, over_empty_rows: bool) -> NDArray[np.floating]:
+    """The thresholds from the lowest that may be the best, so that most cells need no sweep.
+
+    Counting gives the true sums at a few marks, and a bound up to the next: at best no negative comes before
+    the positives in between. A stretch whose bound loses to some true value is ruled out.
+    """
+    marks = thresholds[np.linspace(0, len(thresholds) - 1, min(STRETCHES, pair.shape[1]) + 1).astype(int)]
+    width, sums = len(marks) + 1, np.zeros((2, 5, len(marks) + 1))
+    for block in pair.blocks():
+        (rows, values, ordered), n = sorted_rows(block), len(block.labels)
+        places = rows * width + np.searchsorted(marks, values, "right")
+        hits = _from_the_top(np.bincount(places, minlength=n * width).reshape(n, width))
+        wrong = search_rows(ordered, np.arange(n)[:, None], np.r_[-np.inf, marks], np.greater_equal) - hits
+        recall = ratio(hits, hits[:, :1], 0)
+        for totals, counted in zip(sums, (wrong, np.c_[wrong[:, 1:], wrong[:, -1]]), strict=True):
+            by_row = ratio(hits, hits + counted, 0), hits + counted > 0, recall, hits, counted
+            totals += [part.sum(axis=0) for part in by_row]
+    (f, s), (best_f, best_s) = (_f_and_s(each, pair.counts.labelled_rows, over_empty_rows) for each in sums)
+    may_win = (best_f >= np.nanmax(f) - ROUNDING) | (best_s <= np.nanmin(s) + ROUNDING)
+    return thresholds[thresholds >= marks[np.argmax(may_win)]]
 
 
 def _sweep(pair: Pair, thresholds: NDArray, weights: NDArray, floor: float) -> NDArray[np.float64]:
@@ -168,7 +182,7 @@ def _shared_sweep(pair: Pair, thresholds: NDArray, weights: NDArray) -> NDArray[
             change = (labels != UNKNOWN).astype(np.int8) - (has_rest & (classes >= 0))
             own = passing(classes, labels == POSITIVE)
             predicted = everything * has_rest + passing(classes, change)
-            predicted[predicted < 1e-9] = 0  # sums of weights cancel only to within rounding
+            predicted[predicted < ROUNDING] = 0  # sums of weights cancel only to within rounding
             precision += ratio(own, predicted, 0).sum(axis=0) - ratio(own.sum(axis=0), everything, 0)
             covered -= np.count_nonzero((predicted == 0) & (everything > 0), axis=0)
     return np.array([precision, covered, recall, hits, wrong])

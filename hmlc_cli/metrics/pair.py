@@ -124,7 +124,8 @@ class Pair:
                 yield from packed(labels, scores)
             else:
                 classes = np.broadcast_to(np.arange(labels.shape[1]), labels.shape)
-                yield Block(labels.dense(), scores.dense(), classes, np.zeros(len(labels), np.int64))
+                codes, values = (np.ascontiguousarray(each.dense()) for each in (labels, scores))
+                yield Block(codes, values, classes, np.zeros(len(labels), np.int64))
 
 
 def count_labels(labels: LabelMatrix, rows: NDArray | None = None, columns: NDArray | None = None) -> Counts:

@@ -68,14 +68,14 @@ def row_ap(pair: Pair) -> NDArray[np.float64]:
     """Each row's label-ranking average precision."""
     found = [np.empty(0)]
     for block in pair.blocks():
-        rows, values, ordered = _sorted_rows(block)
-        reaching = _search_rows(ordered, rows, values, np.greater_equal)
+        rows, values, ordered = sorted_rows(block)
+        reaching = search_rows(ordered, rows, values, np.greater_equal)
         if pair.shared is None:
             reaching += block.rest[rows] * (values == -np.inf)
         elif block.rest.any():  # the rest are all the classes but those held
             held = -np.sort(np.where(block.classes < 0, np.nan, -block.values), axis=1)
             others = np.searchsorted(np.sort(-pair.shared), -values, "right")
-            others -= _search_rows(held, rows, values, np.greater_equal)
+            others -= search_rows(held, rows, values, np.greater_equal)
             reaching += others * (block.rest[rows] > 0)
         found.append(_average_precisions(rows, reaching, len(ordered)))
     return np.concatenate(found) if pair.shape[1] else np.full(pair.shape[0], np.nan)
@@ -92,9 +92,9 @@ def class_areas(pair: Pair) -> NDArray[np.float64]:
     turned = LabelMatrix(pair.truth.dense().T), ScoreMatrix(pair.scores.dense().T)
     found = []
     for block in Pair(*turned, rows=pair.columns, columns=pair.rows).blocks():
-        lines, values, ordered = _sorted_rows(block)
-        reaching = _search_rows(ordered, lines, values, np.greater_equal)
-        exceeding = _search_rows(ordered, lines, values, np.greater)
+        lines, values, ordered = sorted_rows(block)
+        reaching = search_rows(ordered, lines, values, np.greater_equal)
+        exceeding = search_rows(ordered, lines, values, np.greater)
         found.append(_areas(lines, reaching, exceeding, block.known))
     return np.hstack(found)
 
@@ -198,19 +198,19 @@ def _wins(ranks: Any, positives: Any, known: Any) -> NDArray[np.float64]:
     return ratio(pairs - (ranks - positives**2 / 2), pairs)
 
 
-def _sorted_rows(block: Block) -> tuple[NDArray[np.intp], NDArray, NDArray]:
+def sorted_rows(block: Block) -> tuple[NDArray[np.intp], NDArray, NDArray]:
     """The row and score of each positive, and each row's known scores from the highest down."""
     rows, places = cells_of(block.labels == POSITIVE)
-    ordered = np.negative(block.known_values(), order="C")
+    ordered = np.negative(block.known_values())
     ordered.sort(axis=1)
     return rows, block.values[rows, places], np.negative(ordered, out=ordered)
 
 
-def _search_rows(ordered: NDArray, rows: NDArray, wanted: NDArray, precedes: np.ufunc) -> NDArray[np.int64]:
+def search_rows(ordered: NDArray, rows: NDArray, wanted: NDArray, precedes: np.ufunc) -> NDArray[np.int64]:
     """How many values of its own sorted row precede each wanted value: all the binary searches in step."""
     flat, size = ordered.ravel(), ordered.shape[1]
     start = rows * size
-    position = start.copy()
+    position = start + np.zeros(wanted.shape, np.intp)
     while size > 1:
         half = size // 2
         position += half * precedes(flat[position + (half - 1)], wanted)

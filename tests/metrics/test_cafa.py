@@ -11,10 +11,10 @@ from hmlc_cli.metrics.pair import Pair
 from tests.metrics.cases import CASES, awkward, brute_fmax_smin
 
 
-@pytest.fixture(params=[(1000,), (1, 2)])
+@pytest.fixture(params=[1, 32])
 def search(request, monkeypatch):
-    """With all the cells at once, or with floors so high that several tries are needed."""
-    monkeypatch.setattr(cafa, "DEPTHS", request.param)
+    """With hardly a threshold ruled out, or with as many as can be."""
+    monkeypatch.setattr(cafa, "STRETCHES", request.param)
 
 
 def best_of(*arguments, **options):
@@ -32,7 +32,7 @@ def test_exact_optima_match_brute_force(kind, seed, search):
 
 
 @pytest.mark.parametrize(("kind", "seed"), CASES)
-def test_weights_and_a_grid_match_brute_force(kind, seed, search):
+def test_weights_and_a_grid_match_brute_force(kind, seed):
     truth, scores = awkward(kind, seed)
     weights = np.random.default_rng(seed).random(truth.shape[1]) * 5
     weights[0] = 0
@@ -42,12 +42,14 @@ def test_weights_and_a_grid_match_brute_force(kind, seed, search):
 
 
 @pytest.mark.parametrize("signal", [0, 0.4, 2])
-def test_leaving_out_low_negatives_never_loses_the_best(signal):
+def test_screening_rules_out_thresholds_but_never_the_best(signal):
     random = np.random.default_rng(1)
     truth = (random.random((60, 40)) < 0.04).astype(np.int8)
     scores = (random.random(truth.shape) + signal * truth * random.random(truth.shape)).round(2)
     best = best_of(Pair.of(truth, scores))
     assert (best.fmax, best.smin) == pytest.approx(brute_fmax_smin(truth, scores))
+    kept = cafa._promising(Pair.of(truth, scores), np.unique(scores), False)
+    assert not signal or np.mean(scores >= kept[0]) < 0.3
 
 
 @pytest.mark.parametrize("shared", [False, True])

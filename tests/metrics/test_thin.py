@@ -36,7 +36,6 @@ def surveyed(pair, hierarchy, weights):
 @pytest.mark.parametrize("seed", range(4))
 def test_thin_equals_dense(kind, seed, monkeypatch):
     monkeypatch.setattr(cell_matrix, "THIN", 0)
-    monkeypatch.setattr(cafa, "DEPTHS", (1, 2) if seed > 1 else (1000,))
     random, hierarchy = np.random.default_rng(seed), random_dag(seed, M)
     truth, scores = awkward("tied" if kind == "shared" else kind, seed, m=M)
     truth[5:8][truth[5:8] == 0] = -1

@@ -50,9 +50,10 @@ def kind_of(request: Request) -> str:
             start = text.read(200).lstrip()
         if re.match(r'[\[{\s]+"all"', start) or start.startswith("\t".join(TSV_COLUMNS)):
             return "metric"
-        return "pr" if request.truth else "training" if '"epoch"' in start else "hierarchy"
+        if '"epoch"' in start and not request.truth:
+            return "training"
     if request.truth or not is_data_file(first):
-        return "pr"
+        return "pr" if request.truth else "hierarchy"
     with Container.open(first.plain_path) as file:
         if file.has("scores") and (file.has("truth") or file.has("labels")):
             return "pr"

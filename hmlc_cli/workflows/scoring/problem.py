@@ -197,7 +197,9 @@ class Problem:
             log.warning("%s has no positive in the graded cells, so most metrics are undefined", truth)
         elif not has_negatives:
             fault = f"{truth} has no known negative in the graded cells, so any ranking is perfect"
-            log.warning("%s and only recall is defined; give --truth with its zeros read as negatives", fault)
+            log.warning(
+                "%s and only recall is defined; give a --truth with its zeros read as negatives", fault
+            )
         if self.predictions.scale == "labels" and not outcomes(pair, 0.5)["hamming_loss"].of():
             log.warning("the predictions equal the truth; was %s graded against itself?", side.source)
         attrs = side.data.attrs("scores") if side.data and len(side.classes.edges) else {}

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.metrics import average_precision_score
@@ -131,6 +132,11 @@ def test_a_large_hierarchy_is_cut_at_a_level(monkeypatch):
     monkeypatch.setattr(graded, "MOST_CLASSES", 20)
     assert len(texts(figure(None, "aid").axes[0])) == 4 + 9
     assert len(texts(figure(None, "aid", depth=4).axes[0])) == 35
+
+
+def test_a_hierarchy_in_a_workbook_is_drawn():
+    pd.DataFrame({"parent": ["pet", "pet"], "child": ["cat", "dog"]}).to_excel("h.xlsx", index=False)
+    assert sorted(texts(figure("hierarchy", "h.xlsx").axes[0])) == ["cat", "dog", "pet"]
 
 
 def write_tables():

@@ -13,9 +13,7 @@ log = logging.getLogger(__name__)
 
 def command(
     source: str = argument(
-        "-",
-        "A taxonomy or a shipped name; for wordnet, a class list or a data file. Default: stdin.",
-        "INPUT",
+        "-", "A taxonomy, a shipped name or stdin; for wordnet, a class list or a data file.", "INPUT"
     ),
     output: Output = "-",
     form: Literal["wordnet", "edges", "paths", "codes", "obo", "skos", "yaml"] | None = option(
@@ -29,9 +27,7 @@ def command(
     ),
     name: str | None = option(None, "A name to record.", "NAME"),
     senses: str | None = option(
-        None,
-        "wordnet: senses to use: lines like 'tiger: tiger.n.02' or 'free: none', or a hierarchy.",
-        "FILE",
+        None, "wordnet: senses, as in 'tiger: tiger.n.02' or 'free: none', or a hierarchy.", "FILE"
     ),
     add_ancestors: bool = option(False, "wordnet: add shared ancestors that are not in the vocabulary."),
     shared_by: int | None = option(

@@ -41,8 +41,8 @@ def attach_hierarchy(
 
     Classes are found by key, so this also applies a new release. With `all_leaves`, or if the file has no
     classes, the leaves that it lacks are added with unknown labels. What lies under a row's most specific
-    labels is as `descendants` says, or else as a file's first hierarchy suggests. The `written` cells, and
-    reviewers' answers, stay as they are.
+    labels is as `descendants` says, or else as a file's first hierarchy suggests. The `written` cells, or
+    else those that reviewers answered, stay as they are.
     """
     check_depth(int(hierarchy.levels.max(initial=0)), "the hierarchy")
     old, own = data.vocabulary(), np.flatnonzero(~data.derived())
@@ -70,14 +70,12 @@ def attach_hierarchy(
     derived = np.arange(len(matched)) >= len(used) + len(spare)
     given = carried_labels(data, positions, derived, data.n_rows)
     is_first = not (data.has("hierarchy") or has_implied_ancestors(data))
-    if "truth" in given and (descendants or is_first):
-        unsaid = unsaid_cells(given["truth"].values, matched, whole, descendants)
-        if unsaid is not None:
-            said = CellMatrix.marking(answers.rows, answers.columns, (data.n_rows, data.n_classes))
-            doubt(
-                given,
-                unsaid & ~move_columns(said if written is None else written, positions, len(matched), False),
-            )
+    may_settle = "truth" in given and (descendants or is_first)
+    unsaid = unsaid_cells(given["truth"].values, matched, whole, descendants) if may_settle else None
+    if unsaid is not None:
+        if written is None:
+            written = CellMatrix.marking(answers.rows, answers.columns, (data.n_rows, data.n_classes))
+        doubt(given, unsaid & ~move_columns(written, positions, len(matched), False))
     keep_retired(data, retire(data, {int(own[i]): key for i, key in fit.retired.items()}, given, matched))
     store_classes(data, matched, derived, whole, given, is_attached=True)
 
@@ -144,11 +142,10 @@ def carried_labels(
     for path in stored_matrices(data):
         given, numbers = read_given(data, path), np.arange(data.n_rows)
         blocks = list(given.values.blocks()) or [(slice(0), given.values)]
-        carried[path] = labels = Labels(
-            LabelMatrix.stack([moved(block, numbers[rows]) for rows, block in blocks])
-        )
+        values = LabelMatrix.stack([moved(block, numbers[rows]) for rows, block in blocks])
+        carried[path] = Labels(values)
         if given.hidden.count():
-            labels.hide(move_columns(given.hidden, positions, len(derived)) & (labels.values != POSITIVE))
+            carried[path].hide(move_columns(given.hidden, positions, len(derived)) & (values != POSITIVE))
     return carried
 
 

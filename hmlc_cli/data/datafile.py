@@ -299,9 +299,8 @@ class DataFile(ClassFile):
         if path == "scores":
             return values.astype(np.result_type(values.dtype, np.float32), copy=False)
         cells = values if isinstance(values, np.ndarray) else values.data
-        lowest, highest = (
-            (UNKNOWN, POSITIVE) if path in ORIGIN_OF else (0, TEST if path == "split" else HIDDEN)
-        )
+        is_label = path in ORIGIN_OF
+        lowest, highest = (UNKNOWN, POSITIVE) if is_label else (0, TEST if path == "split" else HIDDEN)
         in_range = cells.size == 0 or (lowest <= cells.min() and cells.max() <= highest)
         if not in_range or (cells.dtype.kind == "f" and (cells != np.round(cells)).any()):
             allowed = list(range(lowest, highest + 1))
@@ -309,7 +308,7 @@ class DataFile(ClassFile):
             row, *column = wrong if cells is values else [axis[wrong] for axis in values.tocoo().coords]
             where = f"row {self.ids[row]!r}" + "".join(f", class {self.classes[c]!r}" for c in column)
             raise self.error(path, f"holds {cells[wrong]} at {where}; the values must be {allowed}")
-        return values.astype(np.int8 if path in ORIGIN_OF else np.uint8, copy=False)
+        return values.astype(np.int8 if is_label else np.uint8, copy=False)
 
     def _check_shape(self, path: str, shape: tuple[int, ...]) -> None:
         lengths = {"n": self.n_rows, "m": self.n_classes}

@@ -39,9 +39,8 @@ def unsaid_cells(
     sizes = specific @ np.diff(under.indptr).astype(np.int64)
     if meaning is None and sizes.any():
         nodes = np.array([vocabulary.index[name] for name in hierarchy.names])[specific.indices]
-        meaning = (
-            "unknown" if _mostly_reach_leaves(nodes, np.diff(specific.indptr), vocabulary) else "negative"
-        )
+        are_exceptions = _mostly_reach_leaves(nodes, np.diff(specific.indptr), vocabulary)
+        meaning = "unknown" if are_exceptions else "negative"
         coarse = [vocabulary.names[node] for node in np.unique(nodes) if not vocabulary.is_leaf[node]]
         log.info(
             "%s a class and none below it (%s), where those are taken as %s; see `hmlc import --descendants`",

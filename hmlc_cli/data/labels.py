@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.closure import Completion, inferred, not_inferred, own_classes
 from hmlc_cli.data.codes import GIVEN, HIDDEN, NEGATIVE, OVER_NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile, LabelPath
-from hmlc_cli.data.inference import Completion, inferred
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
@@ -50,9 +50,8 @@ def infer(
 
     def explained(marked: NDArray, old: NDArray, new: NDArray, hidden: NDArray) -> NDArray[np.uint8]:
         over = np.where(old == UNKNOWN, np.uint8(OVER_UNKNOWN), np.uint8(OVER_NEGATIVE))
-        return np.where(
-            np.where(marked, old, np.int8(UNKNOWN)) == new, hidden * np.uint8(HIDDEN), over * marked
-        )
+        is_as_given = np.where(marked, old, np.int8(UNKNOWN)) == new
+        return np.where(is_as_given, hidden * np.uint8(HIDDEN), over * marked)
 
     marked = own | (not (is_sparse or before.is_thin))
     return after, CellMatrix.classwise(explained, marked, before, after, given.hidden)
@@ -61,18 +60,6 @@ def infer(
 def retract(values: LabelMatrix, origin: CellMatrix, hierarchy: Hierarchy, derived: NDArray) -> LabelMatrix:
     """The labels with all inference undone."""
     return _only(LabelMatrix.cellwise(not_inferred, values, origin), own_classes(hierarchy, derived))
-
-
-def not_inferred(values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray[np.int8]:
-    values = values.copy()
-    values[origin == OVER_UNKNOWN] = UNKNOWN
-    values[(origin == OVER_NEGATIVE) & (values == POSITIVE)] = NEGATIVE
-    return values
-
-
-def own_classes(hierarchy: Hierarchy, derived: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The classes whose labels do not simply follow from their children's."""
-    return ~derived | hierarchy.is_leaf
 
 
 def _only(labels: LabelMatrix, classes: NDArray[np.bool_]) -> LabelMatrix:

@@ -6,10 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import any_below, closed_upward, has_implied_ancestors
+from hmlc_cli.data.closure import any_below, closed_upward, has_implied_ancestors, inferred
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile
-from hmlc_cli.data.inference import inferred
 from hmlc_cli.data.labels import completion_of, editing_labels, keep_truth, read_given, store_inferred
 from hmlc_cli.errors import HmlcError, check_choice, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -87,9 +86,8 @@ def keep_positives(data: DataFile, count: int, seed: int = 0) -> None:
         raise HmlcError(f"the number of positives to keep must be at least 1, not {count}")
     training = data.split() == TRAIN
     with editing_labels(data) as given:
-        rows, classes = (
-            (given.values == POSITIVE).within(training, data.hierarchy().is_leaf).as_csr().nonzero()
-        )
+        leaves = (given.values == POSITIVE).within(training, data.hierarchy().is_leaf)
+        rows, classes = leaves.as_csr().nonzero()
         order = np.lexsort((np.random.default_rng(seed).random(len(rows)), rows))
         drawn = order[np.arange(len(rows)) - np.searchsorted(rows, rows) < count]
         kept = CellMatrix.marking(rows[drawn], classes[drawn], given.values.shape)

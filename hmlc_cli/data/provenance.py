@@ -199,9 +199,8 @@ class Provenance:
         if "model" in attrs or not data.has("labels"):
             return cls._presumed(data, rows)
         labels, split = data.label_matrix(), data.split()
-        record = cls.of_labels(data, labels.fill_rows(~rows, UNKNOWN)) | cls._presumed(
-            data, rows & (split == TEST)
-        )
+        record = cls.of_labels(data, labels.fill_rows(~rows, UNKNOWN))
+        record |= cls._presumed(data, rows & (split == TEST))
         if path == "scores" and data.has("solver/search"):  # which may have asked the validation rows
             record |= cls.of_labels(data, labels.fill_rows(split != VAL, UNKNOWN), "tuned")
         return record

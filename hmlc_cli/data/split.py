@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmlc_cli.data.amendments import keep_for_grading
-from hmlc_cli.data.closure import closed_upward
+from hmlc_cli.data.closure import closed_upward, own_classes
 from hmlc_cli.data.codes import POSITIVE, SPLIT_NAMES, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.copies import copies_in, joined
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.folds import draw_parts
-from hmlc_cli.data.labels import editing_labels, own_classes, read_given
+from hmlc_cli.data.labels import editing_labels, read_given
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.matrices import LabelMatrix
 
@@ -40,17 +40,14 @@ def split_rows(
         hidden = given.hidden
         if was_test.any():
             restored = truth.filled(hidden, UNKNOWN).fill_rows(~was_test, UNKNOWN)
-            given.values = LabelMatrix.cellwise(
-                np.maximum, restored, given.values.fill_rows(was_test, UNKNOWN)
-            )
+            others = given.values.fill_rows(was_test, UNKNOWN)
+            given.values = LabelMatrix.cellwise(np.maximum, restored, others)
         labelled = (given.values != UNKNOWN).any_in(own) | hidden.any_in()
         split = _draw_split(data, given.values, labelled, shares, seed, groups)
         # Where the test rows were set aside first, `mask` and `--shots` passed them by.
         if was_test.any() and hidden.count() and not hidden.any_in()[was_test].any():
             given.hide((given.values != UNKNOWN).within(was_test, own))
-            log.info(
-                "the former test rows' labels stay hidden too; to train on them, split before hiding any"
-            )
+            log.info("the former test rows' labels stay hidden too; to train on them, split before hiding")
         given.values = given.values.fill_rows(split == TEST, UNKNOWN)
         data.set_codes("split", split)
     keep_for_grading(data)

@@ -269,6 +269,14 @@ def test_another_picture_under_an_old_name_is_not_the_old_row(hmlc):
     assert update("a.h5", "c.h5").n_rows == 1
 
 
+def test_packed_pictures_from_one_folder_go_by_their_bytes(hmlc):
+    Path("card").mkdir()
+    for month, shade in (("a", 0), ("b", 9)):
+        Image.new("L", (8, 8), shade).save("card/IMG_1.png")
+        hmlc("import", "--images", "card", "--pack", "-o", f"{month}.h5")
+    assert "same ids" in hmlc("update", "a.h5", "--add", "b.h5", "-o", "c.h5", status=1).stderr
+
+
 def test_an_added_files_hierarchy_places_the_classes_of_a_file_that_has_none(load):
     load("a", "id,labels\na,X:2\nb,X:8\n")
     load("b", "id,labels\nc,X:2\n", "--hierarchy", "old.obo")

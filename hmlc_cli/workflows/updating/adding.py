@@ -36,25 +36,22 @@ def add_file(data: DataFile, other: DataFile, renames: Mapping[str, str], deny_n
     given_names = [name for name, is_derived in zip(names, other.derived(), strict=True) if not is_derived]
     hierarchy, derived = attach.with_classes(data, list(filter(None, given_names)), vocabulary)
     columns = np.array([hierarchy.index.get(name or "", -1) for name in names], np.intp)
-    changes += of_classes(
-        "new class", hierarchy, np.flatnonzero([c not in known.index for c in hierarchy.names])
-    )
+    new = [node for node, name in enumerate(hierarchy.names) if name not in known.index]
+    changes += of_classes("new class", hierarchy, new)
 
     older = 0 if deny_new else _unknown_rows(data, hierarchy)
     ours = attach.carried_labels(data, np.arange(data.n_classes), derived, older)
     is_open_list = _is_list(other) and not other.has("hierarchy")  # which could have named any class
-    theirs = attach.carried_labels(
-        other, columns, derived, 0 if is_open_list else _unknown_rows(other, hierarchy)
-    )
+    older = 0 if is_open_list else _unknown_rows(other, hierarchy)
+    theirs = attach.carried_labels(other, columns, derived, older)
     if "truth" in theirs and len(vocabulary.edges):
         _doubt_unsaid(data, other, ours, theirs, hierarchy, vocabulary)
     lost = attach.retire(other, retired, theirs, hierarchy)
     offered = _placed((theirs.get("truth") or theirs["labels"]).values, rows, data, UNKNOWN)
     changes += _label_changes(data, other, hierarchy, ours["truth"].values[:old_rows], offered[:old_rows])
     merged = _merged(data, ours, theirs.get("labels"), offered, rows, other.split())
-    if not np.array_equal(derived, data.derived()) or any(
-        (merged[path].values != ours[path].values).any_in(~derived).any() for path in merged
-    ):
+    is_changed = ((merged[path].values != ours[path].values).any_in(~derived).any() for path in merged)
+    if not np.array_equal(derived, data.derived()) or any(is_changed):
         stored = {path: data.label_matrix(path).positives() for path in merged}
         attach.store_classes(data, hierarchy, derived, vocabulary, merged)
         is_unsaid = ~np.isin(np.arange(len(hierarchy)), columns[~other.derived()])
@@ -86,10 +83,8 @@ def _widened(
         if name and name not in known.index
     }
     pairs = [(names[parent], names[child]) for parent, child in theirs.edges.tolist()]
-    branches = Hierarchy.from_pairs(
-        [(up, down) for up, down in pairs if up and down and down in new], new, new
-    )
-    return known.joined(branches), names, match.retired
+    edges = [(parent, child) for parent, child in pairs if parent and child and child in new]
+    return known.joined(Hierarchy.from_pairs(edges, new, new)), names, match.retired
 
 
 def _is_list(file: DataFile) -> bool:
@@ -99,9 +94,8 @@ def _is_list(file: DataFile) -> bool:
 def _unknown_rows(file: DataFile, hierarchy: Hierarchy) -> NDArray[np.intp]:
     """A list of labels denies the classes that it could have named. A table says nothing of other columns."""
     possible = follow(file.vocabulary() if _is_list(file) else file.hierarchy(), hierarchy)
-    return np.where(
-        np.isin(np.arange(len(hierarchy)), possible), attach.older_rows(file, hierarchy), file.n_rows
-    )
+    was_possible = np.isin(np.arange(len(hierarchy)), possible)
+    return np.where(was_possible, attach.older_rows(file, hierarchy), file.n_rows)
 
 
 def _doubt_unsaid(
@@ -123,20 +117,18 @@ def _placed(matrix: Kind, rows: NDArray[np.intp], data: DataFile, fill: float) -
 
 
 def _merged(
-    data: DataFile,
-    ours: Given,
-    theirs: Labels | None,
-    truth: LabelMatrix,
-    rows: NDArray,
-    their_split: NDArray,
+    data: DataFile, ours: Given, theirs: Labels | None, truth: LabelMatrix, rows: NDArray, split: NDArray
 ) -> Given:
-    """A positive wins, and then a negative. What is hidden or held out for testing stays so."""
+    """A positive wins, and then a negative. What is hidden or held out for testing stays so.
+
+    The other file has the labels `theirs` and the `split` at these `rows`. Its `truth` is already in place.
+    """
     labels, hidden, is_test = ours["labels"].values, ours["labels"].hidden, data.split() == TEST
     if theirs is not None:
         if theirs.hidden.count():
             hidden |= _placed(theirs.hidden, rows, data, False) & (labels == UNKNOWN)
         labels = LabelMatrix.cellwise(np.maximum, labels, _placed(theirs.values, rows, data, UNKNOWN))
-    held_out = truth.fill_rows(~np.isin(np.arange(data.n_rows), rows[their_split == TEST]), UNKNOWN)
+    held_out = truth.fill_rows(~np.isin(np.arange(data.n_rows), rows[split == TEST]), UNKNOWN)
     labels = LabelMatrix.cellwise(np.maximum, labels, held_out).filled(hidden, UNKNOWN)
     return {
         "labels": Labels(labels.fill_rows(is_test, UNKNOWN), hidden.fill_rows(is_test, False)),

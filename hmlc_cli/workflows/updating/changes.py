@@ -54,6 +54,5 @@ def summary(changes: Sequence[Change]) -> str:
 def write_changes(changes: Sequence[Change], path: StrPath) -> None:
     cells = {text: cell(text) for text in {*HEADER, *(text for line in changes for text in line)}}
     with atomic_output(path) as file:
-        file.writelines(
-            ("\t".join(map(cells.__getitem__, line)) + "\n").encode() for line in (HEADER, *changes)
-        )
+        for line in (HEADER, *changes):
+            file.write(("\t".join(map(cells.__getitem__, line)) + "\n").encode())

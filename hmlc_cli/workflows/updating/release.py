@@ -21,15 +21,13 @@ def apply_release(data: DataFile, release: Hierarchy, renames: Mapping[str, str]
     old, before, is_later = data.vocabulary(), data.hierarchy(), data.has("hierarchy")
     stored = {path: data.label_matrix(path).positives() for path in stored_matrices(data)}
     given = [given_positives(data, path) for path in stored]
-    attach_hierarchy(data, with_departures(data, _with_renames(release, renames, old)))
+    attach_hierarchy(data, _with_departures(data, _with_renames(release, renames, old)))
 
     after, changes = data.hierarchy(), _class_changes(old, data.vocabulary()) if is_later else []
     note_introduced(data, [change.name for change in changes if change.kind == "new class"])
     columns = follow(before, after)
     step = moves(columns, len(after))
-    moved = [
-        old for old, new in enumerate(columns.tolist()) if new >= 0 and _is_replaced(before, old, after, new)
-    ]
+    moved = [c for c in np.flatnonzero(columns >= 0).tolist() if _is_replaced(before, c, after, columns[c])]
     for path, cells in zip(stored, given, strict=True):
         keep_implied(data, path, stored[path] @ step)
         was, now = cells @ before.lineage > 0, cells @ step @ after.lineage > 0
@@ -56,7 +54,7 @@ def _with_renames(release: Hierarchy, renames: Mapping[str, str], old: Hierarchy
     return release
 
 
-def with_departures(data: DataFile, release: Hierarchy) -> Hierarchy:
+def _with_departures(data: DataFile, release: Hierarchy) -> Hierarchy:
     """The release, in which each class that it has dropped in silence is retired in favour of its parents."""
     old = data.vocabulary()
     own = old.over([data.classes[column] for column in np.flatnonzero(~data.derived())])
@@ -104,9 +102,8 @@ def _class_changes(old: Hierarchy, new: Hierarchy) -> list[Change]:
                 changes.append(Change("renamed", "", name, title, f"to {new.titles[successor]}"))
             if set(successors[old.parents[node]].tolist()) != set(new.parents[successor]):
                 parents = "; ".join(called(new, parent) for parent in new.parents[successor])
-                changes.append(
-                    Change("moved", "", name, title, f"under {parents}" if parents else "to the top")
-                )
+                place = f"under {parents}" if parents else "to the top"
+                changes.append(Change("moved", "", name, title, place))
     return changes + of_classes("new class", new, np.setdiff1d(np.arange(len(new)), successors))
 
 

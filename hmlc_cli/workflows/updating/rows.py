@@ -60,12 +60,10 @@ def take_rows(data: DataFile, other: DataFile) -> tuple[NDArray[np.intp], list[C
         is_unused &= ~data.label_matrix(path).labelled()
     split[rows[is_unused[rows]]] = other.split()[is_unused[rows]]
     data.set_codes("split", split)
-    conflicts, detail = (
-        [other.ids[row] for row in differing if row not in near],
-        f"{other.name} has other inputs",
-    )
     changes = [Change("new row", other.ids[row], detail=near.get(row, "")) for row in new]
-    return rows, changes + [Change("conflict", name, detail=detail) for name in conflicts]
+    detail = f"{other.name} has other inputs"
+    changes += [Change("conflict", other.ids[row], detail=detail) for row in differing if row not in near]
+    return rows, changes
 
 
 def _same_inputs(data: DataFile, other: DataFile, ours: NDArray, theirs: NDArray) -> NDArray[np.bool_] | None:
@@ -89,7 +87,8 @@ def _same_images(data: DataFile, other: DataFile, ours: NDArray, theirs: NDArray
     def is_same(first: int, second: int) -> bool:
         path, other_path = old.root / old.paths[first], new.root / new.paths[second]
         try:
-            return path == other_path or old.read(first) == new.read(second)
+            is_one_file = path == other_path and not (old.packed or new.packed)
+            return is_one_file or old.read(first) == new.read(second)
         except HmlcError:
             return path.name == other_path.name
 
@@ -186,9 +185,8 @@ def _append_features(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> 
     if sparse.issparse(ours):
         data.put("features", sparse.vstack([ours, sparse.csr_array(theirs)], "csr"), attrs)
     else:
-        data.put(
-            "features", np.vstack([ours, theirs.toarray() if sparse.issparse(theirs) else theirs]), attrs
-        )
+        theirs = theirs.toarray() if sparse.issparse(theirs) else theirs
+        data.put("features", np.vstack([ours, theirs]), attrs)
 
 
 def _append_images(data: DataFile, other: DataFile, new: NDArray[np.intp]) -> None:

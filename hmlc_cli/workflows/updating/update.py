@@ -52,11 +52,8 @@ def update(
     if absent := [name for name in renames if name not in renamable]:
         raise HmlcError(f"--rename: no class to update is called {listing(absent)}; check its spelling")
 
-    set_aside, classes, ungraded = (
-        set(attach.kept_retired(data)),
-        data.hierarchy(),
-        _overturned(data, "truth"),
-    )
+    set_aside, classes = set(attach.kept_retired(data)), data.hierarchy()
+    ungraded = _overturned(data, "truth")
     made = []
     if hierarchy is not None:
         release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)

@@ -41,7 +41,7 @@ class Setting:
         """A value, or its text, in this setting's type. Raises ValueError with what is allowed."""
         if not self.is_list:
             return self._item(value)
-        items = [value] if isinstance(value, str | float) else value or ()
+        items: Any = [value] if isinstance(value, str | float) else value or ()
         return [self._item(item) for item in (split_commas(items) if "," in self.metavar else items)]
 
     def _item(self, value: object) -> Any:

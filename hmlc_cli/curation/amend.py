@@ -44,7 +44,7 @@ def read_answers(spec: Spec, data: DataFile) -> list[Answer]:
     said = [line for line in said if line[3] != UNKNOWN]
     if skipped := len(lines) - len(said):
         log.info("%s: passing over %s with no answer", table.name, counted(skipped, "line"))
-    ids, names = (list(dict.fromkeys(line[column] for line in said)) for column in (1, 2))
+    ids, names = sorted({line[1] for line in said}), sorted({line[2] for line in said})
     rows = dict(zip(ids, match(ids, data.ids).tolist(), strict=True))
     found = match_classes(names, data.vocabulary(), table.name, data.name)
     classes, unknown = dict(zip(names, found.names, strict=True)), set(found.extra)

@@ -96,8 +96,8 @@ def apply_answers(
     affirmed = yes @ hierarchy.lineage > 0 if comes_with_ancestors(data, path) else yes
     values, hidden = given.values, given.hidden
     for cells, label in ((no @ hierarchy.lineage.T, NEGATIVE), (affirmed, POSITIVE)):
-        places = cells.multiply(own).nonzero()
-        values, hidden = values.with_cells(*places, label), hidden.with_cells(*places, False)
+        settled = CellMatrix.of(cells.multiply(own) > 0)
+        values, hidden = values.filled(settled, label), hidden & ~settled
     if (values != given.values).count():
         # Where the file leaves ancestors out, only an added label brings its own, and as inferred ones.
         wanted = (values.positives() > old.positives()) @ hierarchy.lineage + old.positives() > 0
@@ -105,11 +105,10 @@ def apply_answers(
         store_inferred(data, path, Labels(values, hidden), completion_of(data))
         keep_implied(data, path, wanted)
     new = data.label_matrix(path)
-    places = ((new != old).as_csr() + yes + no).nonzero()
-    was, now = old.at(*places), new.at(*places)
-    is_yes, is_no = (CellMatrix.of(cells).at(*places) for cells in (yes, no))
+    rows, columns = ((new != old).as_csr() + yes + no).nonzero()
+    was, now, is_yes, is_no = (CellMatrix.of(cells).at(rows, columns) for cells in (old, new, yes, no))
     answered = np.where(now == POSITIVE, is_yes, is_no & (now == NEGATIVE))
-    return Amendments(*places, was, now, answered, np.zeros(len(now), np.int32))
+    return Amendments(rows, columns, was, now, answered, np.zeros(len(now), np.int32))
 
 
 def keep_for_grading(data: DataFile) -> None:

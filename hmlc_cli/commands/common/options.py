@@ -67,7 +67,7 @@ def finite(value: float | None) -> float | None:
 
 def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
     """The values of a repeatable KEY=VALUE option."""
-    pairs = {}
+    pairs: dict[str, str] = {}
     for item in items or ():
         key, equals, value = item.partition("=")
         if not (key and equals):

@@ -226,6 +226,7 @@ def test_usual_headings_do_not_make_another_layout(tmp_path, text, names, featur
         ("id,category,subcategory\nx,top,3\ny,low,7\n", {"x": {"top", "3"}, "y": {"low", "7"}}),
         ("pmid,Target\n7,cat\n7,fox\n7,owl\n8,cat\n", {"7": {"cat", "fox", "owl"}, "8": {"cat"}}),
         ("set_id,labels\n7,cat\n9,dog\n", {"7": {"cat"}, "9": {"dog"}}),
+        ("id,label1,label2\na,7,0\nb,3,\nc,5,1\n", {"a": {"7", "0"}, "b": {"3"}, "c": {"5", "1"}}),
         ("labels,fold\ncat,2\ndog,3\n", {0: {"cat"}, 1: {"dog"}}),
         ("labels,comment\ncat,it is a cat.\ndog,it is a dog.\n", {0: {"cat"}, 1: {"dog"}}),
         ("Finding Labels\ncat;dog\ndog\ncat;dog\n", {0: {"cat", "dog"}, 1: {"dog"}, 2: {"cat", "dog"}}),

@@ -190,6 +190,7 @@ def test_headers_and_ids_are_told_from_data(tmp_path, read, text, ids, names):
         (read_scores, "id,cat\n", "a header but no rows"),
         (read_scores, "\n \n", "is empty"),
         (read_labels, "id,a,b\nx,1,0\ny,0,2\nz,1,1\n", "line 3, column 'b': 2 is not a label"),
+        (read_labels, "id,tag_0,tag_1\nx,1,0\ny,0,2\nz,1,1\n", "column 'tag_1': 2 is not a label"),
         (read_labels, "id,a,b\nx,x,\ny,,x\n", "marks its labels with 'x'"),
         (
             read_labels,

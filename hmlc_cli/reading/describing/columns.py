@@ -136,7 +136,8 @@ class Column:
 
     def _numbers_classes(self) -> bool:
         """A lone column of class numbers, if sorted, may start and end with nothing but 0 and 1."""
-        if not (self.is_called(headings.OF_CLASSES) or (not self.body.header and self.body.table.width < 3)):
+        is_headed = self.is_called(headings.OF_CLASSES) and not re.search(r"\d", self.name)
+        if not (is_headed if self.body.header else self.body.table.width < 3):
             return False
         others = [cell for cell in self.words.words if not self.body.numbers.is_code(cell)]
         return bool(others) and all(is_integer(cell.removesuffix(".0")) for cell in others)

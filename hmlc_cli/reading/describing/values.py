@@ -81,8 +81,11 @@ def _by_heading(found: Description, has_inputs: bool) -> list[Column]:
     levels = [column for column in layout.headed_levels(found.free) if found.unfitness(column) == best]
     if levels and not (has_inputs and set(surest) - set(levels)):
         return [column for column in found.free if column in levels or (column in headed and column.is_text)]
-    headed = [column for column in headed if not column.is_number or re.search(r"\d", column.name)] or headed
-    return _of_one_kind(found, [column for column in headed if column in surest] or headed, has_inputs)
+    headed = [column for column in headed if not column.is_number] or headed
+    headed = [column for column in headed if column in surest] or headed
+    # Among columns of class numbers, the last may hold only 0 and 1.
+    stems = {_stem(column) for column in headed if column.is_number and _stem(column) != column.name}
+    return _of_one_kind(found, [c for c in found.free if c in headed or _stem(c) in stems], has_inputs)
 
 
 def _outweigh(found: Description, numbers: list[Column], headed: Column) -> bool:
@@ -99,10 +102,14 @@ def _outweigh(found: Description, numbers: list[Column], headed: Column) -> bool
 
 def _of_one_kind(found: Description, columns: list[Column], is_needed: bool) -> list[Column]:
     """Columns under different headings could be two sets of labels, or the truth and a model's answer."""
-    stems = {re.sub(r"\d+", "", column.name) for column in columns}
-    if len(stems) > 1 and (is_needed or columns[0].is_nested) and not found.options.layout:
+    if len(set(map(_stem, columns))) > 1 and (is_needed or columns[0].is_nested) and not found.options.layout:
         raise _which(found, columns)
     return columns
+
+
+def _stem(column: Column) -> str:
+    """What label1 and label2 have in common."""
+    return re.sub(r"\d+", "", column.name)
 
 
 def _which(found: Description, columns: list[Column]) -> HmlcError:

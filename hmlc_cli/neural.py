@@ -5,14 +5,12 @@ A network is a list of layers. Each is a matrix of weights, inputs x outputs, wi
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Layers = list[Floats]
-Activation = Literal["relu", "tanh"]
 
 
 def new_layers(sizes: Sequence[int], random: np.random.Generator) -> Layers:
@@ -24,31 +22,25 @@ def affine(values: Floats, layer: Floats) -> Floats:
     return values @ layer[:-1] + layer[-1]
 
 
-def forward(
-    layers: Layers,
-    inputs: Floats,
-    activation: Activation = "relu",
-    product: Callable[[Floats, Floats], Floats] = affine,
-) -> Floats:
+def forward(layers: Layers, inputs: Floats) -> Floats:
     """The outputs, a row for each row of `inputs`."""
     for layer in layers[:-1]:
-        inputs = _activated(product(inputs, layer), activation)
-    return product(inputs, layers[-1])
+        inputs = np.maximum(affine(inputs, layer), 0)
+    return affine(inputs, layers[-1])
 
 
 def gradients(
     layers: Layers,
     inputs: Floats,
     loss_slope: Callable[[Floats], Floats],
-    activation: Activation = "relu",
     dropout: float = 0,
     random: np.random.Generator | None = None,
 ) -> Layers:
     """A loss's slope in each layer, by backpropagation. `loss_slope` gives its slope in the outputs."""
     values, gates = [inputs], []
     for layer in layers[:-1]:
-        hidden = _activated(affine(values[-1], layer), activation)
-        gate = hidden > 0 if activation == "relu" else 1 - hidden * hidden
+        hidden = np.maximum(affine(values[-1], layer), 0)
+        gate = hidden > 0
         if dropout and random:
             kept = (random.random(hidden.shape, np.float32) >= dropout) * np.float32(1 / (1 - dropout))
             hidden, gate = hidden * kept, gate * kept
@@ -78,7 +70,3 @@ class Adam:
             # The small constant keeps the squares of a dead unit from becoming subnormal, which is slow.
             square += (1 - self.memory) * (slope * slope + 1e-20 - square)
             layer -= rate * mean / (np.sqrt(square) + 1e-8)
-
-
-def _activated(sums: Floats, activation: Activation) -> Floats:
-    return np.maximum(sums, 0) if activation == "relu" else np.tanh(sums)

@@ -118,12 +118,12 @@ def _one_line_each(cells: csr_array, tags: Tags) -> csr_array:
 
     A class gives way to a descendant that is at least half as likely, and otherwise stands for it.
     """
-    allowed = (cells.data >= LEAST_MISSING) & (products_at(tags.denied, tags.tree.lineage, cells) == 0)
+    allowed = (cells.data >= LEAST_MISSING) & (products_at(tags.denied, tags.hierarchy.lineage, cells) == 0)
     cells = only_cells(cells, allowed).sorted_indices()
-    above = tags.tree.lineage[cells.indices]  # a line for each cell
+    above = tags.hierarchy.lineage[cells.indices]  # a line for each cell
     places = find(cells, spread(rows_of(cells), above), above.indices)
     is_ancestor = (places >= 0) & (places != rows_of(above))
     best_below = np.zeros(cells.nnz)
     np.maximum.at(best_below, places[is_ancestor], spread(cells.data, above)[is_ancestor])
     cells = only_cells(cells, 2 * best_below < cells.data)
-    return only_cells(cells, products_at(with_values(cells, 1), tags.tree.lineage, cells) == 1)
+    return only_cells(cells, products_at(with_values(cells, 1), tags.hierarchy.lineage, cells) == 1)

@@ -106,7 +106,7 @@ class Slots:
     @cached_property
     def implied(self) -> csr_array:
         """The company and its ancestors."""
-        return self.company @ self.evidence.tags.tree.lineage
+        return self.company @ self.evidence.tags.hierarchy.lineage
 
     @cached_property
     def counted(self) -> csr_array:
@@ -170,7 +170,7 @@ class Slots:
             best = evidence.likeliest[0][self.groups]
             of_row[2:] = total / np.maximum(size, 1), reduce_rows(np.maximum, best.data, best)
         breadth = np.log((tags.closed_counts + 1) / (tags.counts + 1))
-        refines = tags.nested & (products_at(self.company, tags.tree.lineage, cells) > 0)
+        refines = tags.nested & (products_at(self.company, tags.hierarchy.lineage, cells) > 0)
         context = [np.log(evidence.frequency[cells.indices]), breadth[cells.indices], refines]
         context += [spread(values, cells) for values in of_row]
         rough = scores or votes[:1]
@@ -192,5 +192,5 @@ class Slots:
         seen = evidence.together[pairs.indices, classes] - both_are_counted + PSEUDO_ROWS * usual
         lifts = np.log(seen / (tags.counts[pairs.indices] - tag_is_counted + PSEUDO_ROWS) / usual)
         if not tags.nested:  # then no class is ever beside its ancestor, which says nothing against it
-            lifts *= tags.tree.lineage[classes, pairs.indices] == 0
+            lifts *= tags.hierarchy.lineage[classes, pairs.indices] == 0
         return [reduce_rows(operation, lifts, pairs) for operation in (np.add, np.maximum, np.minimum)]

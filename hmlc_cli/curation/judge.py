@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import Bounds, minimize
-from scipy.special import expit, logit
-from threadpoolctl import threadpool_limits
+from scipy.special import logit
 
 from hmlc_cli.curation.evidence import CONTEXT, FOLDS, Floats
-from hmlc_cli.sparse.reranker import Examples, Reranker, fit_reranker
+from hmlc_cli.sparse.reranker import Examples, Reranker, fit_logistic, fit_reranker
 
 DECAY = 5.0  # against a loss summed over cells: with few of them, the evidence's own rough guess stands
 FEWEST_FOR_NETWORK = 500  # positives
@@ -45,28 +43,17 @@ def fit_judge(positives: Floats, negatives: Floats, weights: NDArray, rng: np.ra
     judge = _fit_linear(table, truth, weights)
     if len(positives) < FEWEST_FOR_NETWORK:
         return judge
-    parts = (table, judge.linear(table), truth, weights, np.zeros(len(table), bool))
-    rests = (Examples(*(part[folds != fold] for part in parts)) for fold in range(FOLDS))
+    examples = Examples(table, judge.linear(table), truth, weights)
+    rests = (examples.only(folds != fold) for fold in range(FOLDS))
     return replace(judge, networks=tuple(fit_reranker(rest, rng) for rest in rests))
 
 
 def _fit_linear(table: Floats, truth: Floats, weights: Floats) -> Judge:
     sample = table if len(table) else np.zeros((1, table.shape[1]), np.float32)
     centres, scales = sample.mean(axis=0), 1 / (sample.std(axis=0) + np.float32(0.1))
-    inputs = np.column_stack([(table - centres) * scales, np.ones(len(table), np.float32)])
     decay = np.append(np.full(table.shape[1], DECAY), 0.01)
-
-    def loss(values: NDArray) -> tuple[float, NDArray]:
-        logits = table[:, 0] + inputs @ values.astype(np.float32)
-        total = (weights * (np.logaddexp(np.float32(0), logits) - truth * logits)).sum(dtype=np.float64)
-        gradient = (weights * (expit(logits) - truth)) @ inputs + decay * values
-        return (total + decay @ values**2 / 2) / len(sample), gradient / len(sample)
-
     # Leaving a label out lowers its own cell's score a little. Where scores are flat, a negative weight
     # would read the label back from that.
     lowest = np.r_[-1 / scales[0], np.full(CONTEXT, -np.inf), np.zeros(len(decay) - CONTEXT - 2), -np.inf]
-    with threadpool_limits(1):
-        found = minimize(
-            loss, np.zeros(len(decay)), jac=True, bounds=Bounds(lowest), options={"maxiter": 100}
-        ).x
-    return Judge(centres, scales, found.astype(np.float32))
+    examples = Examples((table - centres) * scales, table[:, 0], truth, weights)
+    return Judge(centres, scales, fit_logistic(examples, decay, lowest))

@@ -12,9 +12,10 @@ from hmlc_cli.data.closure import given_positives
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix
 from hmlc_cli.matrices.products import lengths, with_values
-from hmlc_cli.sparse.tree import Tree
+from hmlc_cli.sparse.targets import most_specific
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Tags:
     mended: csr_array  # 1 where a reviewer added a forgotten tag, and -1 where one removed a wrong tag
     confirmed: csr_array  # a reviewer said yes
     denied: csr_array  # a reviewer said no
-    tree: Tree
+    hierarchy: Hierarchy
     derived: NDArray[np.bool_]
     nested: bool  # a tag and its ancestor can both be in `given`, since each was given for itself
     lists_only: bool  # hardly any negative was recorded, so an unknown cell is one that was not tagged
@@ -57,14 +58,24 @@ class Tags:
         had_list = lengths((given > cells(added)) + removed)[np.searchsorted(rows, record.rows)] > 0
         added &= (record.was == NEGATIVE) | (lists_only & had_list)
         before = with_values(((given > cells(added)) + removed).sorted_indices(), 1)
-        tree = Tree.build(hierarchy)
         if not nested:
-            given, before = tree.most_specific(given), tree.most_specific(before)
+            given, before = most_specific(given, hierarchy), most_specific(before, hierarchy)
         confirmed, denied = (cells(record.answered & (record.now == sign)) for sign in (POSITIVE, NEGATIVE))
         firsts, groups = np.unique(copies[rows], return_index=True, return_inverse=True)[1:]
         mended = given - before
         return cls(
-            rows, groups, firsts, labels, given, mended, confirmed, denied, tree, derived, nested, lists_only
+            rows,
+            groups,
+            firsts,
+            labels,
+            given,
+            mended,
+            confirmed,
+            denied,
+            hierarchy,
+            derived,
+            nested,
+            lists_only,
         )
 
     @cached_property
@@ -74,17 +85,17 @@ class Tags:
     @cached_property
     def specific(self) -> csr_array:
         """The tags that no other tag of their row implies."""
-        return self.tree.most_specific(self.given)
+        return most_specific(self.given, self.hierarchy)
 
     @cached_property
     def closed(self) -> csr_array:
         """The tags and all their ancestors."""
-        return with_values((self.given @ self.tree.lineage).sorted_indices(), 1)
+        return with_values((self.given @ self.hierarchy.lineage).sorted_indices(), 1)
 
     @cached_property
     def offspring(self) -> csr_array:
         """Line c marks c and all its descendants."""
-        return self.tree.lineage.T.tocsr()
+        return self.hierarchy.lineage.T.tocsr()
 
     @cached_property
     def by_group(self) -> csr_array:

@@ -25,7 +25,7 @@ AS_WRITTEN = {"variants": ""}  # their terms were made without folding any lette
 def upgrade(file: Container) -> None:
     """Each step takes a data file, a model or a shard, and leaves alone what is not its concern."""
     if file.root_attrs["format_version"] < VERSION:
-        for step in (_classes, _inputs, _sparse_models):
+        for step in (_classes, _inputs, _sparse_models, _stackers):
             step(file)
 
 
@@ -60,12 +60,25 @@ def _inputs(file: Container) -> None:
         file.put("inputs", None, {"kinds": [kind]})
 
 
+def _stackers(file: Container) -> None:
+    """A row of their parameters was a unit's weights, bias and output weight. Unit 0 was linear."""
+    for path in filter(file.has, ["model/stacker", "ensemble/stacker"]):
+        units = file.read(f"{path}/parameters")
+        ones, shrink = np.ones(units.shape[1] - 2, np.float32), 1024  # so that no input is clipped
+        hidden = np.vstack([shrink * units[1:, :-2].T, units[1:, -2]])
+        layers = [hidden, np.append(units[1:, -1], np.float32(0))[:, None]]
+        reranker = {"centres": 0 * ones, "scales": ones / shrink, "layers": layers, "activation": "tanh"}
+        store_record(file, f"{path}/reranker", reranker)
+        file.put(f"{path}/weights", units[0, :-1])
+
+
 def _sparse_models(file: Container) -> None:
     """Models that read text, or are of the sparse method, now keep less, and make the rest when used."""
     if file.has(path := "graph/vectoriser"):
         store_record(file, path, _read(file, path) | AS_WRITTEN)
     for path in filter(file.has, ["model/indexer", "sparse/indexer"]):
         store_record(file, path, _indexer(_read(file, path, REMADE)))
+        file.put(f"{path}/collection/ids", file.read_strings(path.replace("indexer", "ids")))
 
 
 def _indexer(old: dict[str, Any]) -> dict[str, Any]:
@@ -79,6 +92,7 @@ def _indexer(old: dict[str, Any]) -> dict[str, Any]:
     if names := collection.get("names"):
         names |= AS_WRITTEN | {"pieces": names.pop("shares").sign()}
     weights, biases = reranker.pop("weights"), reranker.pop("biases")
+    reranker["activation"] = "relu"
     reranker["layers"] = {layer: np.vstack([weights[layer], biases[layer]]) for layer in weights}
     sources = {
         "relatives": bool(collection["tree"]["parents"].nnz),

@@ -44,45 +44,34 @@ class Scaling:
         elif method == "standard":
             shift, spread = mean, np.sqrt(squares / n)
         factor = 1 / np.where(highest > lowest, spread, 1)
-        return cls(
-            method, np.zeros(d) if sparse.issparse(features) else shift, factor, mean if impute else None
-        )
+        shift = np.zeros(d) if sparse.issparse(features) else shift
+        return cls(method, shift, factor, mean if impute else None)
 
     def apply(self, features: Features) -> Features:
         if features.shape[1] != len(self.factor):
             raise HmlcError(f"there are {features.shape[1]} features, but the model has {len(self.factor)}")
         if isinstance(features, sparse.csr_array):
-            return self._apply_dense(features.toarray()) if self.shift.any() else self._apply_sparse(features)
-        return features if self.method == "none" and self.fill is None else self._apply_dense(features)
-
-    def _apply_dense(self, features: NDArray) -> NDArray[np.float32]:
+            if not self.shift.any():
+                return with_data(features, self._scaled(features.data, features.indices, rows_of(features)))
+            features = features.toarray()
+        if self.method == "none" and self.fill is None:
+            return features
         scaled = np.empty(features.shape, dtype=np.float32)
-        for rows in _blocks(features):
-            block = features[rows].astype(np.float64)
-            if self.fill is not None:
-                block = np.where(np.isnan(block), self.fill, block)
-            block -= self.shift
-            block *= self.factor
-            if self.method in ("l2", "hellinger"):
-                mass = (block**2 if self.method == "l2" else np.abs(block)).sum(axis=1, keepdims=True)
-                block = self._normalise(block, mass)
-            scaled[rows] = block
+        for block in _blocks(features):
+            scaled[block] = self._scaled(features[block], slice(None), None)
         return scaled
 
-    def _apply_sparse(self, features: sparse.csr_array) -> sparse.csr_array:
-        values = features.data.astype(np.float64)
+    def _scaled(self, values: NDArray, columns: NDArray | slice, rows: NDArray | None) -> NDArray[np.float32]:
+        """Of a block of an array, or of cells in those `columns` and `rows`."""
         if self.fill is not None:
-            values = np.where(np.isnan(values), self.fill[features.indices], values)
-        values *= self.factor[features.indices]
+            values = np.where(np.isnan(values), self.fill[columns], values)
+        values = (values - self.shift[columns]) * self.factor[columns]
         if self.method in ("l2", "hellinger"):
-            rows = rows_of(features)
-            mass = np.bincount(rows, values**2 if self.method == "l2" else np.abs(values))
-            values = self._normalise(values, mass[rows])
-        return with_data(features, values.astype(np.float32))
-
-    def _normalise(self, values: NDArray, mass: NDArray) -> NDArray:
-        mass = np.where(mass > 0, mass, 1)
-        return values / np.sqrt(mass) if self.method == "l2" else np.sqrt(np.maximum(values, 0) / mass)
+            sizes = values**2 if self.method == "l2" else np.abs(values)
+            mass = sizes.sum(axis=1, keepdims=True) if rows is None else np.bincount(rows, sizes)[rows]
+            mass = np.where(mass > 0, mass, 1)
+            values = values / np.sqrt(mass) if self.method == "l2" else np.sqrt(np.maximum(values, 0) / mass)
+        return values.astype(np.float32)
 
 
 def stored_values(features: Features) -> NDArray[np.float32]:

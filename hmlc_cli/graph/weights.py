@@ -99,6 +99,11 @@ def class_weights(labels: LabelMatrix | NDArray[np.int8], neighbors: int = 10) -
     return directed.maximum(directed.T).tocsr()
 
 
+def in_units(network: sparse.csr_array) -> sparse.csr_array:
+    """With an average edge of 1."""
+    return (network / network.data.mean(dtype=np.float64) if network.nnz else network).astype(np.float32)
+
+
 def degrees(weights: sparse.csr_array) -> NDArray[np.float64]:
     return weights.astype(np.float64, copy=False).sum(axis=1)
 

@@ -5,8 +5,6 @@ Networks are weighted by a regression in "GeneMANIA: a real-time multiple associ
 algorithm for predicting gene function" too.
 """
 
-from __future__ import annotations
-
 import logging
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,15 +14,17 @@ from numpy.typing import NDArray
 from scipy import linalg, optimize, sparse
 
 from hmlc_cli.data.closure import closed_upward
+from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.data.presumed import share_from_counts
 from hmlc_cli.errors import counted, listing
-from hmlc_cli.graph.networks import step_matrix, walk
+from hmlc_cli.graph.weights import degrees, in_units, rescaled
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.learners.contract import HeldOut, Learner, Model, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.matrices.csr import with_data
+from hmlc_cli.progress import tracked
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class NetworkModel(Model):
     """It knows rows by their ids. One that is in no network gets the frequencies."""
 
     ids: list[str]
-    steps: list[sparse.csr_array]  # a `step_matrix` for each network
+    steps: list[sparse.csr_array]  # a `_step` for each network
     weights: NDArray[np.float64]  # networks x walks of 1, 2, ... steps
     frequencies: NDArray[np.float32]
     # A row's labels less the frequencies, with 0 where unknown, are `listed` less `complete` x `frequencies`.
@@ -85,13 +85,6 @@ class NetworkModel(Model):
         listed = listed if isinstance(listed, np.ndarray) else listed.toarray()
         return (listed - np.outer(self.complete, self.frequencies @ mixture)).astype(np.float32)
 
-    def without(self, hidden: NDArray[np.bool_]) -> NetworkModel:
-        """As if some rows had no labels."""
-        shown = (~hidden).astype(np.float32)
-        return replace(
-            self, listed=(sparse.diags_array(shown) @ self.listed).tocsr(), complete=self.complete * shown
-        )
-
     @cached_property
     def _by_class(self) -> sparse.csr_array:
         return self.listed.T.tocsr()
@@ -99,8 +92,9 @@ class NetworkModel(Model):
     def _spread(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         total = np.zeros_like(values)
         for step, weights in zip(self.steps, self.weights, strict=True):
-            weights = np.trim_zeros(weights, "b").astype(np.float32)
-            for weight, reached in zip(weights, walk(step, values, len(weights)), strict=True):
+            reached = values
+            for weight in np.trim_zeros(weights, "b").astype(np.float32):
+                reached = step @ reached
                 total += weight * reached
         return total
 
@@ -112,24 +106,28 @@ class Network(Learner):
     needs = ("graph",)
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> NetworkModel:
-        graph, random = training.inputs.graph, np.random.default_rng(self.seed)
+        graph, rows, labelled = training.inputs.graph, training.inputs.rows, training.labelled
         assert graph is not None
-        rows, networks = training.inputs.rows, graph.networks or {"the graph": graph.weights}
-        steps = [step_matrix(network[rows][:, rows]) for network in networks.values()]
+        networks = graph.networks or {"the graph": graph.weights}
+        steps = [_step(network[rows][:, rows]) for network in networks.values()]
         model = NetworkModel(training.inputs.ids, steps, np.zeros((len(steps), 0)), *_excess(training))
-        labelled, folds = training.labelled, np.full(len(rows), -1)
-        groups = np.unique(training.groups()[labelled], return_inverse=True)[1]
-        folds[labelled] = random.permutation(groups.max() + 1)[groups] % FOLDS
-        with runtime.stages("weighing the networks"):
-            model.weights = _weights(model, folds, random)
-            model.held_out = _held_out(model, folds)
+        folds = draw_folds(training.matrix, min(FOLDS, len(training.distinct)), self.seed, training.groups())
+        held = [labelled[folds[labelled] == fold] for fold in np.unique(folds[labelled])]
+        model.weights = _weights(model, held, np.random.default_rng(self.seed))
+        model.held_out = _held_out(model, held)
         if len(networks) > 1:
-            shares = model.weights.sum(axis=1) / max(model.weights.sum(), 1e-9)
-            log.info(
-                "weights: %s",
-                ", ".join(f"{n} {share:.0%}" for n, share in zip(networks, shares, strict=True)),
-            )
+            shares = zip(networks, model.weights.sum(axis=1) / max(model.weights.sum(), 1e-9), strict=True)
+            log.info("weights: %s", ", ".join(f"{name} {share:.0%}" for name, share in shares))
         return model
+
+
+def _step(network: sparse.csr_array) -> sparse.csr_array:
+    """The weights, divided by the root of each end's degree.
+
+    Every row counts as having one more average edge, which leads nowhere. So one with weak ties gets little.
+    """
+    weights = in_units(network)
+    return rescaled(weights, 1 / np.sqrt(degrees(weights) + 1))
 
 
 def _excess(training: TrainingSet) -> tuple[NDArray[np.float32], sparse.csr_array, NDArray[np.float32]]:
@@ -143,14 +141,11 @@ def _excess(training: TrainingSet) -> tuple[NDArray[np.float32], sparse.csr_arra
     frequencies = (positives / np.maximum((labels != UNKNOWN).count(axis=0), 1)).astype(np.float32)
     cells, complete = labels.stored, (labels.absent == NEGATIVE).astype(np.float32)
     newly_known = (cells.data != UNKNOWN) - complete[labels.cell_rows]
-    return (
-        frequencies,
-        with_data(cells, (cells.data == POSITIVE) - newly_known * frequencies[cells.indices]),
-        complete,
-    )
+    listed = with_data(cells, (cells.data == POSITIVE) - newly_known * frequencies[cells.indices])
+    return frequencies, listed, complete
 
 
-def _weights(model: NetworkModel, folds: NDArray, random: np.random.Generator) -> NDArray[np.float64]:
+def _weights(model: NetworkModel, folds: list[NDArray], random: np.random.Generator) -> NDArray[np.float64]:
     """The non-negative weights with which the other folds' labels best predict each fold's.
 
     Many classes are first mixed at random into a few columns, which keeps sums of squares much as they are.
@@ -158,31 +153,33 @@ def _weights(model: NetworkModel, folds: NDArray, random: np.random.Generator) -
     count, kinds = len(model.frequencies), len(USUAL_WEIGHTS)
     mixture = np.eye(count) if count <= SKETCH_COLUMNS else random.normal(size=(count, SKETCH_COLUMNS))
     excess, products = model.excess(mixture), np.zeros((len(model.steps) * kinds + 1,) * 2)
-    for fold in range(folds.max() + 1):
-        held, terms = folds == fold, []
-        for step in model.steps:
-            reached = [values[held] for values in walk(step, excess * ~held[:, None], len(LENGTHS))]
-            terms += [
-                np.mean(np.compress(np.equal(LENGTHS, kind), reached, axis=0), axis=0)
-                for kind in range(kinds)
-            ]
-        columns = np.array([term.ravel() for term in [*terms, excess[held]]], np.float64)
-        products += columns @ columns.T
+    for held in tracked("weighing the networks", folds):
+        shown, terms = excess.copy(), np.zeros((len(products), len(held), excess.shape[1]))
+        shown[held], terms[-1] = 0, excess[held]
+        for number, step in enumerate(model.steps):
+            reached = shown
+            for kind in LENGTHS:
+                reached = step @ reached
+                terms[number * kinds + kind] += reached[held] / np.count_nonzero(kind == LENGTHS)
+        products += np.tensordot(terms, terms, ([1, 2], [1, 2]))
     usual = np.tile(USUAL_WEIGHTS, len(model.steps)) / len(model.steps)
-    ridge = RIDGE * max(products[-1, -1], 1e-9) / np.count_nonzero(folds >= 0)
+    ridge = RIDGE * max(products[-1, -1], 1e-9) / sum(map(len, folds))
     lower = linalg.cholesky(products[:-1, :-1] + ridge * np.eye(len(usual)), lower=True)
     target = linalg.solve_triangular(lower, products[:-1, -1] + ridge * usual, lower=True)
     weights = optimize.nnls(lower.T, target)[0].reshape(-1, kinds)
     return (weights / np.bincount(LENGTHS))[:, LENGTHS]
 
 
-def _held_out(model: NetworkModel, folds: NDArray) -> HeldOut:
+def _held_out(model: NetworkModel, folds: list[NDArray]) -> HeldOut:
     """The scores of as many folds as are quickly held, each from the labels of the others."""
-    rows: list[NDArray[np.intp]] = []
-    scores = []
-    for fold in range(folds.max() + 1):
-        room = HELD_OUT_CELLS // len(model.frequencies) - sum(map(len, rows))
-        if room > 0:
-            rows.append(np.flatnonzero(folds == fold)[:room])
-            scores.append(model.without(folds == fold).scores(rows[-1]))
+    room, rows, scores = max(HELD_OUT_CELLS // len(model.frequencies), 1), [], []
+    for held in folds:
+        shown = np.ones(len(model.ids), np.float32)
+        shown[held] = 0
+        listed = sparse.diags_array(shown) @ model.listed
+        blind = replace(model, listed=listed, complete=model.complete * shown)
+        rows.append(held[:room])
+        scores.append(blind.scores(rows[-1]))
+        if (room := room - len(held)) <= 0:
+            break
     return HeldOut(np.concatenate(rows), np.concatenate(scores))

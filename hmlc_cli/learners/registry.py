@@ -24,7 +24,7 @@ METHODS = {
     "frequency": "hmlc_cli.learners.baselines.frequency:Frequency",
     "linear": "hmlc_cli.learners.baselines.linear:Linear",
     "svm": "hmlc_cli.learners.baselines.svm:Svm",
-    "kernel": "hmlc_cli.learners.baselines.kernel:Kernel",
+    "kernel": "hmlc_cli.learners.baselines.ridge:Kernel",
     "forest": "hmlc_cli.learners.baselines.forest:Trees",
     "leml": "hmlc_cli.learners.rivals.leml:Leml",
     "fasttag": "hmlc_cli.learners.rivals.fasttag:FastTag",

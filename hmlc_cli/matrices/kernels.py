@@ -22,21 +22,6 @@ class Csr(NamedTuple):
 
 
 @kernel
-def offer(columns: NDArray, values: NDArray, column: int, value: float) -> None:
-    """Put an entry in place of the least one of a heap."""
-    at = 0
-    while 2 * at + 1 < len(values):
-        child = 2 * at + 1
-        if child + 1 < len(values) and values[child + 1] < values[child]:
-            child += 1
-        if values[child] >= value:
-            break
-        columns[at], values[at] = columns[child], values[child]
-        at = child
-    columns[at], values[at] = column, value
-
-
-@kernel
 def _kth_largest(sizes: NDArray, k: int) -> tuple[float, int]:
     """The k-th largest of `sizes`, which are overwritten, and how many of the k largest equal it.
 

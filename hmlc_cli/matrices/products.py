@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 
 from hmlc_cli.matrices import kernels
 from hmlc_cli.matrices.csr import rows_of, unchecked_csr
@@ -45,10 +45,6 @@ def stack(blocks: Sequence[csr_array]) -> csr_array:
     stacked = from_rows(values, columns, counts, blocks[0].shape[1])
     stacked.sort_indices()
     return stacked
-
-
-def side_by_side(blocks: Sequence[csr_array]) -> csr_array:
-    return hstack(blocks, "csr", np.float32)
 
 
 def from_rows(values: ArrayLike, columns: ArrayLike, lengths: NDArray, width: int) -> csr_array:
@@ -149,11 +145,6 @@ def top_products(left: csr_array, lists: csr_array, count: int, budget: int) -> 
     result = from_rows(values[found], columns[found], found.sum(axis=1), lists.shape[1])
     result.sort_indices()
     return result
-
-
-def times(left: csr_array, right: csr_array) -> csr_array:
-    """`left @ right` in float32."""
-    return left.astype(np.float32, copy=False) @ right.astype(np.float32, copy=False)
 
 
 def products_at(left: csr_array, right: csr_array, cells: csr_array) -> NDArray[np.float32]:

@@ -9,7 +9,7 @@ from hmlc_cli.hierarchy.cells import cell_edges, propagate_max
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
-from hmlc_cli.matrices.products import by_rows, from_rows, largest, side_by_side, spread, stack, times
+from hmlc_cli.matrices.products import by_rows, from_rows, largest, spread, stack
 from hmlc_cli.mlmg.problem import Problem, summable
 from hmlc_cli.resources import require_memory
 
@@ -70,10 +70,12 @@ def _proposed(problem: Problem, labels: LabelMatrix, z: csr_array, count: int) -
     # One product sums what a cell gets from the row's neighbours, its other classes, its prior and its label.
     sources = stack([z, each_edge_once(problem.class_affinity), csr_array(summable(problem.prior)), rewards])
     own = [sparse.diags_array(values, format="csr") for values in (problem.pulls, np.ones(len(labels)))]
-    weights = side_by_side([problem.beta * problem.instance_affinity, problem.gamma * z, *own])
+    weights = sparse.hstack(
+        [problem.beta * problem.instance_affinity, problem.gamma * z, *own], "csr", np.float32
+    )
 
     def propose(rows: slice) -> csr_array:
-        totals = times(weights[rows], sources)
+        totals = weights[rows] @ sources
         totals.data = np.maximum(totals.data + spread(usual[rows].astype(np.float32), totals), 0)
         best = largest(totals, count)
         best = only_cells(best, best.data > 0)

@@ -18,14 +18,12 @@ from hmlc_cli.matrices.products import (
     reduce_rows,
     spread,
     stack,
-    times,
     top_products,
     unit_rows,
     values_at,
     with_values,
 )
-from hmlc_cli.sparse.effort import Effort
-from hmlc_cli.sparse.memory import Collection, Memory, vote_shares
+from hmlc_cli.sparse.memory import Memory, vote_shares
 from hmlc_cli.text.vectoriser import title_of
 
 RIDGE = 1.0
@@ -34,12 +32,17 @@ LIKELY = 15  # classes whose names, companions and relatives are followed
 
 
 @dataclass(frozen=True)
-class Queries:
-    """Rows to find classes for, as a `Collection` holds its own."""
+class Effort:
+    """How much work is done for each row."""
 
-    views: list[csr_array]
-    bins: list[csr_array]
-    texts: Sequence[str] | None
+    thorough: bool = True  # parts of words and signs are terms too, and few classes get a linear model
+    neighbors: int = 64  # nearest rows that vote
+    candidates: int = 100  # classes on a shortlist
+    depth: float = 1.0  # how far a search reads into its index
+    reranker_rows: int = 15_000
+
+
+FAST = Effort(thorough=False, neighbors=24, candidates=30, depth=0.3, reranker_rows=2500)
 
 
 @dataclass(frozen=True)
@@ -60,14 +63,16 @@ class Evidence:
         support = np.array(list(self.support.values())).T
         best = spread(reduce_rows(np.maximum, support, self.cells), self.cells)
         columns = [np.arcsinh(30 * support), support / np.maximum(best, 0.01)]
-        return np.ascontiguousarray(
-            np.hstack([*columns, np.array(list(self.context.values())).T]), np.float32
-        )
+        columns.append(np.array(list(self.context.values())).T)
+        return np.ascontiguousarray(np.hstack(columns), np.float32)
 
 
-def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effort) -> Evidence:
-    views, texts, lessons = asked.views, asked.texts, memory.lessons
-    tree, names = collection.tree, collection.names
+def gather(
+    memory: Memory, views: list[csr_array], table: list[csr_array], texts: Sequence | None, effort: Effort
+) -> Evidence:
+    """For rows whose `views` and whose bins of a `table` are as a `Collection` holds its own."""
+    collection, lessons = memory.collection, memory.lessons
+    hierarchy, names = collection.hierarchy, collection.names
     scores: dict[str, csr_array] = {}
     factors: dict[str, tuple[csr_array, csr_array]] = {}
     of_row: dict[str, NDArray] = {}
@@ -78,9 +83,9 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
         index = packed.index
         cosines = index.nearest(queries, effort.neighbors, memory.seen, effort.depth)
         voters.append(vote_shares(cosines))
-        scores[f"votes {number}"] = times(voters[-1], memory.labels)
-        scores[f"ridge {number}"] = times(index.ridge_weights(cosines, RIDGE), memory.labels)
-        nearest = times(with_values(cosines, np.maximum(cosines.data, 0.01) ** 12), memory.labels)
+        scores[f"votes {number}"] = voters[-1] @ memory.labels
+        scores[f"ridge {number}"] = index.ridge_weights(cosines, RIDGE) @ memory.labels
+        nearest = with_values(cosines, np.maximum(cosines.data, 0.01) ** 12) @ memory.labels
         scores[f"nearest {number}"] = with_values(nearest, nearest.data ** (1 / 12))
         factors[f"centroid {number}"] = queries, memory.centroids[number]
         of_row[f"nearest row {number}"] = reduce_rows(np.maximum, cosines.data, cosines)
@@ -94,12 +99,12 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     factors["company"] = scores["votes 0"], memory.companions
     if lessons.sources.weak_rows:
         cosines = collection.weak.index.nearest(views[0], -(-effort.neighbors // 2), depth=effort.depth)
-        scores["weak votes"] = times(vote_shares(cosines), lessons.guesses)
+        scores["weak votes"] = vote_shares(cosines) @ lessons.guesses
         of_row["nearest weak row"] = reduce_rows(np.maximum, cosines.data, cosines)
         proposals.append((0.5, scores["weak votes"]))
     if names is not None and texts is not None:
         in_text, in_title = names.pieces_in(texts), names.pieces_in([title_of(text) for text in texts])
-        echoed = times(unit_rows(likely, 1), names.pieces)
+        echoed = unit_rows(likely, 1) @ names.pieces
         pieces = {
             "name in title": with_values(in_title, 1),
             "name in text": with_values(in_text, 1),
@@ -112,19 +117,18 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
                 proposals.append((0.7, top_products(found, names.lists, 30, reads)))
         of_class["name size"] = names.sizes
     if lessons.sources.relatives:
-        scores["branch"] = times(scores["ridge 0"], tree.lineage)
-        factors["parent"] = scores["ridge 0"], tree.parents
-        factors["parent's branch"] = scores["branch"], tree.parents
-        factors["lineage"] = times(scores["votes 0"], tree.lineage), tree.mean_lineage
-        scores["share of parent"] = top_products(
-            largest(times(likely, tree.lineage), 30), memory.children, 200, 2000
-        )
+        scores["branch"] = scores["ridge 0"] @ hierarchy.lineage
+        factors["parent"] = scores["ridge 0"], memory.parents
+        factors["parent's branch"] = scores["branch"], memory.parents
+        factors["lineage"] = scores["votes 0"] @ hierarchy.lineage, memory.mean_lineage
+        branches = largest(likely @ hierarchy.lineage, 30)
+        scores["share of parent"] = top_products(branches, memory.children, 200, 2000)
         proposals.append((0.5, scores["share of parent"]))
-        of_class["level"], of_class["leaf"] = tree.levels, tree.is_leaf
-    margins = [times(queries, weights) for queries, weights in zip(views, lessons.linear, strict=False)]
+        of_class["level"], of_class["leaf"] = hierarchy.levels, hierarchy.is_leaf
+    margins = [queries @ weights for queries, weights in zip(views, lessons.linear, strict=False)]
     proposals += [(2, only_cells(values, values.data > 0)) for values in margins[:1]]
-    for bins, lists in zip(asked.bins, memory.profile_lists, strict=True):
-        proposals.append((1 / len(asked.bins), top_products(bins, lists, 30, 200)))
+    for bins, lists in zip(table, memory.profile_lists, strict=True):
+        proposals.append((1 / len(table), top_products(bins, lists, 30, 200)))
     cells = _shortlist(proposals, memory.commonest, effort.candidates)
     support = {kind: values_at(matrix, cells) for kind, matrix in scores.items()}
     support |= {kind: products_at(*pair, cells) for kind, pair in factors.items()}
@@ -136,7 +140,7 @@ def gather(collection: Collection, memory: Memory, asked: Queries, effort: Effor
     for number, values in enumerate(margins):
         margin = context[f"margin {number}"] = values_at(values, cells)
         context[f"lead {number}"] = _lead(margin, cells)
-    lifts = [profile.lift(bins, cells) for bins, profile in zip(asked.bins, memory.profiles, strict=True)]
+    lifts = [profile.lift(bins, cells) for bins, profile in zip(table, memory.profiles, strict=True)]
     context |= {f"lift {number}": lift for number, lift in enumerate(lifts)}
     if lifts:
         # One near neighbour can take all the votes, so the classes' frequencies have a share too.
@@ -178,4 +182,4 @@ def _shortlist(proposals: list[tuple[float, csr_array]], by_frequency: NDArray, 
     rankings = stack([filled, with_values(best, spread(weights, best) / (5 + ranks(best)))])
     own = np.arange(rankings.shape[0]).reshape(1 + len(proposals), rows).T  # the rankings of each row
     adding = from_rows(np.ones(own.size), own.ravel(), np.full(rows, own.shape[1]), own.size)
-    return largest(stack([times(adding, rankings)]), size)
+    return largest(stack([adding @ rankings]), size)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.graph.index import RowIndex
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices.csr import only_cells, rows_of
 from hmlc_cli.matrices.products import (
     by_rows,
@@ -27,7 +28,6 @@ from hmlc_cli.matrices.products import (
 from hmlc_cli.sparse.names import NameIndex
 from hmlc_cli.sparse.table import Binning, Profile
 from hmlc_cli.sparse.targets import Known
-from hmlc_cli.sparse.tree import Tree
 
 CENTROID_TERMS = 300
 COMPANIONS = 50
@@ -59,7 +59,8 @@ class PackedRows:
 class Collection:
     """The training rows. It stays the same whichever are held out."""
 
-    views: list[PackedRows]  # of the labelled rows
+    ids: list[str]  # of the labelled rows
+    views: list[PackedRows]
     binnings: list[Binning]  # the telling columns of a table
     bins: list[csr_array]  # the labelled rows in each of those
     labels: csr_array  # their most specific classes
@@ -67,7 +68,10 @@ class Collection:
     weak: PackedRows  # the unlabelled and coarse rows, in the first view
     coarse: csr_array  # their classes
     names: NameIndex | None
-    tree: Tree
+    hierarchy: Hierarchy
+    # By these `--init` knows the rows again, as a `Training` has them.
+    contents: NDArray[np.uint64] | None
+    weak_keys: NDArray[np.uint64] | None
 
 
 @dataclass(frozen=True)
@@ -89,46 +93,28 @@ class Lessons:
     linear: list[csr_array]  # for each view, terms x classes
 
 
-@dataclass(frozen=True)
 class Memory:
-    """What is made from labels. It is made again without the rows on which the reranker is fitted."""
+    """What is made from the labels of the `seen` rows: all, or those that the reranker is not fitted on."""
 
-    seen: NDArray[np.bool_]
-    labels: csr_array  # empty in the rows not seen
-    counts: NDArray[np.float32]
-    commonest: NDArray[np.intp]
-    centroids: list[csr_array]  # for each view, classes x terms
-    centroid_lists: csr_array
-    profiles: list[Profile]  # for each column of a table
-    profile_lists: list[csr_array]
-    companions: csr_array  # row c: the share of c's rows that have each other class
-    children: csr_array  # row c: each child's share of c's rows
-    lessons: Lessons
-
-
-def remember(collection: Collection, seen: NDArray[np.bool_], lessons: Lessons) -> Memory:
-    labels = only_cells(collection.labels, spread(seen, collection.labels))
-    members = labels.T.tocsr()
-    counts = lengths(members).astype(np.float32)
-    centroids = [_centroids(members, view.index) for view in collection.views]
-    columns = zip(collection.bins, collection.binnings, strict=True)
-    profiles = [Profile.of(members, bins, binning.doubt) for bins, binning in columns]
-    companions = by_rows(lambda classes: _companions(members[classes], labels, classes.start), len(counts))
-    below = collection.tree.parents.T.tocsr()
-    children = unit_rows(with_values(below, 1 + counts[below.indices]), 1)
-    return Memory(
-        seen,
-        labels,
-        counts,
-        np.argsort(-counts, kind="stable"),
-        centroids,
-        inverted(centroids[0], 1000),
-        profiles,
-        [inverted(profile.ratios, COMPANIONS) for profile in profiles],
-        largest_first(companions, COMPANIONS),
-        largest_first(children, COMPANIONS),
-        lessons,
-    )
+    def __init__(self, collection: Collection, seen: NDArray[np.bool_], lessons: Lessons) -> None:
+        self.collection, self.seen, self.lessons = collection, seen, lessons
+        labels = self.labels = only_cells(collection.labels, spread(seen, collection.labels))
+        members = labels.T.tocsr()
+        self.counts = lengths(members).astype(np.float32)
+        self.commonest = np.argsort(-self.counts, kind="stable")
+        self.centroids = [_centroids(members, view.index) for view in collection.views]  # classes x terms
+        self.centroid_lists = inverted(self.centroids[0], 1000)
+        columns = zip(collection.bins, collection.binnings, strict=True)
+        self.profiles = [Profile.of(members, bins, binning.doubt) for bins, binning in columns]
+        self.profile_lists = [inverted(profile.ratios, COMPANIONS) for profile in self.profiles]
+        # Row c: the share of c's rows that have each other class.
+        companions = by_rows(lambda some: _companions(members[some], labels, some.start), len(self.counts))
+        self.companions = largest_first(companions, COMPANIONS)
+        # Row c averages over c's parents, or over its lineage; or has each child's share of c's rows.
+        self.parents = unit_rows(with_values(collection.hierarchy.parent_matrix, 1), 1)
+        self.mean_lineage, below = unit_rows(collection.hierarchy.lineage, 1), self.parents.T.tocsr()
+        children = unit_rows(with_values(below, 1 + self.counts[below.indices]), 1)
+        self.children = largest_first(children, COMPANIONS)
 
 
 def vote_shares(cosines: csr_array) -> csr_array:
@@ -136,10 +122,10 @@ def vote_shares(cosines: csr_array) -> csr_array:
     return unit_rows(with_values(cosines, cosines.data**3), 1)
 
 
-def guess_classes(cosines: csr_array, coarse: csr_array, labels: csr_array, tree: Tree) -> csr_array:
+def guess_classes(cosines: csr_array, coarse: csr_array, labels: csr_array, lineage: csr_array) -> csr_array:
     """For weak rows, their neighbours' votes. A coarse row's all go to the classes under its own."""
     shares = vote_shares(cosines) @ labels
-    fitting = (products_at(coarse, tree.lineage, shares) > 0) | spread(lengths(coarse) == 0, shares)
+    fitting = (products_at(coarse, lineage, shares) > 0) | spread(lengths(coarse) == 0, shares)
     total, kept = (reduce_rows(np.add, values, shares) for values in (shares.data, shares.data * fitting))
     scaled = np.minimum(shares.data * spread(total / np.maximum(kept, 1e-9), shares), 1)
     return largest(only_cells(with_values(shares, scaled), fitting), GUESSES)

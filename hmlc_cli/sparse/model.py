@@ -1,7 +1,6 @@
 """Fitting the sparse method, and scoring new rows with it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,28 +8,20 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.data.folds import draw_parts
+from hmlc_cli.data.row_keys import digests, feature_digests
 from hmlc_cli.errors import HmlcError
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import CellMatrix
 from hmlc_cli.matrices.csr import only_cells
-from hmlc_cli.matrices.products import (
-    by_rows,
-    in_blocks,
-    ranks,
-    spread,
-    stack,
-    values_at,
-    with_values,
-)
-from hmlc_cli.progress import Progress, silent
-from hmlc_cli.sparse.effort import Effort
-from hmlc_cli.sparse.evidence import Queries, gather
+from hmlc_cli.matrices.products import by_rows, in_blocks, ranks, spread, stack, values_at, with_values
+from hmlc_cli.progress import tracked
+from hmlc_cli.sparse.evidence import Effort, gather
 from hmlc_cli.sparse.linear import MOST_CLASSES, fit_linear
-from hmlc_cli.sparse.memory import Collection, Lessons, Memory, PackedRows, Sources, guess_classes, remember
+from hmlc_cli.sparse.memory import Collection, Lessons, Memory, PackedRows, Sources, guess_classes
 from hmlc_cli.sparse.names import NameIndex
 from hmlc_cli.sparse.reranker import Examples, Reranker, fit_reranker
 from hmlc_cli.sparse.table import telling_columns
-from hmlc_cli.sparse.targets import Targets
-from hmlc_cli.sparse.tree import Tree
+from hmlc_cli.sparse.targets import Targets, any_below
 from hmlc_cli.text.vectoriser import Records, Vectoriser
 
 FOLDS = 8
@@ -56,41 +47,46 @@ class Indexer:
 
     @cached_property
     def memory(self) -> Memory:
-        return remember(self.collection, np.ones(self.collection.labels.shape[0], bool), self.lessons)
+        return Memory(self.collection, np.ones(self.collection.labels.shape[0], bool), self.lessons)
 
     def assigned(self, records: Records, top: int | None = None) -> csr_array:
         """For each class on a row's shortlist, the chance that it is assigned."""
-        effort, memory = self.effort.listing(top), self.memory
+        effort, memory = replace(self.effort, candidates=max(self.effort.candidates, top or 0)), self.memory
 
         def score(rows: slice) -> csr_array:
             block = records[rows]
             bins = [binning.bins(block.features) for binning in self.collection.binnings]
-            queries = Queries(self.vectoriser.transform(block), bins, block.texts)
-            found = gather(self.collection, memory, queries, effort)
+            found = gather(memory, self.vectoriser.transform(block), bins, block.texts, effort)
             chances = self.reranker.probabilities(found.table(), found.guesses())
             return with_values(found.cells, np.maximum(chances, self.name_trust * found.named))
 
         return by_rows(score, len(records))
 
-    def neighbors(self, records: Records) -> csr_array:
-        """Each record's cosines to the rows that vote for it in the first view."""
-        queries = self.vectoriser.transform(records)[0]
-        return self.collection.views[0].index.nearest(queries, self.effort.neighbors, depth=self.effort.depth)
-
     def implied(self, records: Records, top: int | None = None) -> csr_array:
         """The chance that a class or one under it is assigned."""
-        return self.collection.tree.any_below(self.assigned(records, top))
+        return any_below(self.assigned(records, top), self.collection.hierarchy)
 
 
 @dataclass(frozen=True)
 class Training:
     """Records and their labels."""
 
+    ids: list[str]
     records: Records
     targets: Targets
     copies: NDArray[np.intp]  # a number for each record, which its copies share
-    tree: Tree
-    names: Sequence[str]  # what people call the classes
+    hierarchy: Hierarchy
+
+    @cached_property
+    def contents(self) -> NDArray[np.uint64]:
+        """A digest of each record's text, or else its features."""
+        texts = self.records.texts
+        return feature_digests(self.records.features) if texts is None else digests(texts)
+
+    @cached_property
+    def keys(self) -> NDArray[np.uint64]:
+        """A row is the same as another if its id and its content are."""
+        return digests(self.ids) ^ self.contents
 
 
 @dataclass(frozen=True)
@@ -100,11 +96,10 @@ class Fitted:
     chances: csr_array | None = None  # what `assigned` gave for those
 
 
-def fit_indexer(training: Training, effort: Effort, seed: int = 0, progress: Progress = silent) -> Fitted:
+def fit_indexer(training: Training, effort: Effort, seed: int = 0) -> Fitted:
     records, targets = training.records, training.targets
     if not targets.assigned.nnz:
         raise HmlcError("no training row has a positive label, so there is nothing to learn")
-    progress(0, None, "indexing")
     labelled, binnings, used = records[targets.labelled], [], None
     if records.texts is not None and records.columns:
         distinct = np.sort(np.unique(training.copies[targets.labelled], return_index=True)[1])
@@ -113,19 +108,20 @@ def fit_indexer(training: Training, effort: Effort, seed: int = 0, progress: Pro
         used = used if len(used) >= FEWEST_DIMENSIONS else used[:0]
     vectoriser = Vectoriser.fit(records, effort.thorough, used)
     collection = Collection(
-        [PackedRows.of(rows) for rows in vectoriser.transform(labelled)],
-        binnings,
-        [binning.bins(labelled.features) for binning in binnings],
-        targets.assigned,
-        targets.known,
-        PackedRows.of(vectoriser.transform(records[targets.weak])[0]),
-        targets.coarse,
-        None if records.texts is None else NameIndex.build(training.names, records.texts),
-        training.tree,
+        ids=[training.ids[row] for row in targets.labelled.tolist()],
+        views=[PackedRows.of(rows) for rows in vectoriser.transform(labelled)],
+        binnings=binnings,
+        bins=[binning.bins(labelled.features) for binning in binnings],
+        labels=targets.assigned,
+        known=targets.known,
+        weak=PackedRows.of(vectoriser.transform(records[targets.weak])[0]),
+        coarse=targets.coarse,
+        names=None if records.texts is None else NameIndex.build(training.hierarchy.titles, records.texts),
+        hierarchy=training.hierarchy,
+        contents=training.contents[targets.labelled],
+        weak_keys=training.keys[targets.weak],
     )
-    return Fitter(collection, effort, training.copies[targets.labelled]).fitted(
-        vectoriser, training, seed, progress
-    )
+    return Fitter(collection, effort, training.copies[targets.labelled]).fitted(vectoriser, training, seed)
 
 
 class Fitter:
@@ -135,7 +131,7 @@ class Fitter:
         self.collection, self.effort, self.copies = collection, effort, copies
         self.size, classes = collection.labels.shape
         self.sources = Sources(
-            relatives=bool(collection.tree.parents.nnz),
+            relatives=bool(len(collection.hierarchy.edges)),
             weak_rows=bool(len(collection.weak.lengths)),
             abstentions=not collection.known.everywhere,
             linear=effort.thorough and classes <= MOST_CLASSES,
@@ -143,36 +139,30 @@ class Fitter:
 
     def lessons(self, seen: NDArray[np.bool_], sources: Sources) -> Lessons:
         collection, labels = self.collection, self.collection.labels
-        near = only_cells(self._weak_neighbors, seen[self._weak_neighbors.indices])
+        near, coarse = only_cells(self._weak_neighbors, seen[self._weak_neighbors.indices]), collection.coarse
+        lineage = collection.hierarchy.lineage
         guesses = by_rows(
-            lambda rows: guess_classes(near[rows], collection.coarse[rows], labels, collection.tree),
-            near.shape[0],
+            lambda rows: guess_classes(near[rows], coarse[rows], labels, lineage), near.shape[0]
         )
         costs = zip(collection.views, LINEAR_COSTS if sources.linear else (), strict=False)
         linear = [fit_linear(view.index.rows, labels, collection.known, seen, cost) for view, cost in costs]
         return Lessons(sources, guesses, linear)
 
-    def fitted(self, vectoriser: Vectoriser, training: Training, seed: int, progress: Progress) -> Fitted:
+    def fitted(self, vectoriser: Vectoriser, training: Training, seed: int) -> Fitted:
         """Fit the reranker on rows that are held out in turn, and then the rest on all rows."""
         random, targets = np.random.default_rng(seed), training.targets
         folds = self._folds(targets, random)
-        parts: list[Examples] = []
-        shortlists: list[csr_array] = []
-        for done, rows in enumerate(folds, 1):
-            progress(done, len(folds) + 3, "learning from held-out rows")
-            for examples, cells in self._examples(training, rows, seed):
-                parts.append(examples)
-                shortlists.append(cells)
-        progress(len(folds) + 1, len(folds) + 3, "fitting the reranker")
-        examples, cells = Examples.joined(parts), stack(shortlists)
+        parts = [part for rows in tracked("training", folds) for part in self._examples(training, rows, seed)]
+        cells, unseen = stack([part[1] for part in parts]), sum(part[2] for part in parts)
+        examples = Examples(*map(np.concatenate, zip(*(part[0] for part in parts), strict=True)))
+        del parts
         reranker = fit_reranker(examples, random)
         # The reranker learns what a name alone is worth from held-out rows whose class has no other.
-        name_trust = 0.5 / (1 + float(examples.truth @ examples.unseen) / 10)
+        name_trust = 0.5 / (1 + unseen / 10)
         is_odd = spread(np.repeat(np.arange(len(folds)) % 2 == 1, [len(rows) for rows in folds]), cells)
         leading = cells.data < LEADERS  # these alone were chosen without regard to the labels
         chances = only_cells(with_values(cells, _fair_chances(reranker, examples, is_odd, random)), leading)
         del examples
-        progress(len(folds) + 2, len(folds) + 3, "fitting all rows")
         lessons = self.lessons(np.ones(self.size, bool), self.sources)
         indexer = Indexer(self.effort, vectoriser, self.collection, lessons, reranker, name_trust, self.size)
         held = np.concatenate(folds)
@@ -189,9 +179,7 @@ class Fitter:
 
     def _folds(self, targets: Targets, random: np.random.Generator) -> list[NDArray[np.intp]]:
         """Rows to hold out in turn, few enough at a time for their evidence to be like a new row's."""
-        rows = (
-            np.flatnonzero(targets.complete) if targets.complete.any() else np.arange(len(targets.labelled))
-        )
+        rows = np.flatnonzero(targets.complete | ~targets.complete.any())
         held, copies = min(len(rows), self.effort.reranker_rows), self.copies[rows]
         count = min(held, -(-held * FOLDS // self.size))
         sizes = [len(fold) for fold in np.array_split(rows[:held], count)] + [len(rows) - held]
@@ -200,28 +188,27 @@ class Fitter:
         parts = draw_parts(unlabelled, sizes[: len(np.unique(copies))], random, copies)
         return [rows[parts == fold][:held] for fold in np.unique(parts[parts < count])]
 
-    def _examples(
-        self, training: Training, held: NDArray[np.intp], seed: int
-    ) -> list[tuple[Examples, csr_array]]:
-        """The reranker's examples from some rows, and their cells, which hold their shortlists' ranks."""
+    def _examples(self, training: Training, held: NDArray[np.intp], seed: int) -> list[tuple]:
+        """For blocks of some rows: the reranker's examples; their cells, which hold their shortlists' ranks;
+        and how many are positives of a class that no other row has.
+        """
         collection, targets = self.collection, training.targets
         seen = ~np.isin(self.copies, self.copies[held])  # a copy would vouch for the row
-        memory = remember(collection, seen, self.lessons(seen, self.sources))
+        memory = Memory(collection, seen, self.lessons(seen, self.sources))
 
-        def examples(block: slice) -> tuple[Examples, csr_array]:
+        def examples(block: slice) -> tuple[Examples, csr_array, float]:
             rows = held[block]
             views = [view.index.rows[rows] for view in collection.views]
             texts = Records(training.records.texts)[targets.labelled[rows]].texts
-            queries = Queries(views, [bins[rows] for bins in collection.bins], texts)
-            found = gather(collection, memory, queries, self.effort)
+            found = gather(memory, views, [bins[rows] for bins in collection.bins], texts, self.effort)
             cells, places = found.cells, ranks(found.cells)
             truth = values_at(targets.assigned[rows], cells)
             chance = np.where((truth > 0) | (places < LEADERS), 1, SAMPLED).astype(np.float32)
             drawn = np.random.default_rng([seed, rows[0]]).random(cells.nnz) < chance
             kept = drawn & (targets.known[rows].at(cells) > 0) & spread(targets.complete[rows], cells)
-            unseen = memory.counts[cells.indices] == 0
-            every = Examples(found.table(), found.guesses(), truth, np.reciprocal(chance), unseen)
-            return every[kept], only_cells(with_values(cells, places), kept)
+            every = Examples(found.table(), found.guesses(), truth, np.reciprocal(chance))
+            unseen = float(truth[kept & (memory.counts[cells.indices] == 0)].sum())
+            return every.only(kept), only_cells(with_values(cells, places), kept), unseen
 
         return list(in_blocks(examples, np.ones(len(held)), 512))
 
@@ -233,7 +220,7 @@ def _fair_chances(
     chances = np.empty(len(half), np.float32)
     few = len(half) <= MOST_RECALLED and half.any()
     for judged in (half, ~half):
-        judge = fit_reranker(examples[~judged], random) if few else reranker
+        judge = fit_reranker(examples.only(~judged), random) if few else reranker
         for block in np.array_split(np.flatnonzero(judged), 1 + len(half) // MOST_RECALLED):
             chances[block] = judge.probabilities(examples.table[block], examples.guesses[block])
     return chances

@@ -1,16 +1,18 @@
-"""A small neural network that turns the evidence for a cell into a probability."""
+"""Turning the evidence for a cell into a probability, by a logistic regression or a small network."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.matrices import kernels
-from hmlc_cli.neural import Adam, Floats, Layers, forward, gradients, new_layers
+from hmlc_cli.neural import Adam, Floats, Layers, gradients, new_layers
 
 HIDDEN = (64, 32)
 BATCH = 512
@@ -20,23 +22,14 @@ PASSES = 8
 MOST_BATCHES = 3000  # more do not help
 
 
-@dataclass(frozen=True)
-class Examples:
+class Examples(NamedTuple):
     table: Floats
-    guesses: Floats  # logits, which the network corrects; so few examples still give a sensible result
+    guesses: Floats  # logits, which are corrected; so few examples still give a sensible result
     truth: Floats
     weights: Floats
-    unseen: NDArray[np.bool_]  # the class had no row to learn from
 
-    def __getitem__(self, chosen: NDArray[np.bool_]) -> "Examples":
-        return Examples(*(getattr(self, field.name)[chosen] for field in fields(self)))
-
-    @classmethod
-    def joined(cls, parts: list["Examples"]) -> "Examples":
-        """Empties `parts`, to free their memory."""
-        columns = {field.name: [getattr(part, field.name) for part in parts] for field in fields(cls)}
-        parts.clear()
-        return cls(**{name: np.concatenate(arrays) for name, arrays in columns.items()})
+    def only(self, chosen: NDArray[np.bool_]) -> "Examples":
+        return Examples(*(part[chosen] for part in self))
 
 
 @dataclass(frozen=True)
@@ -44,12 +37,35 @@ class Reranker:
     centres: Floats
     scales: Floats
     layers: Layers
+    activation: str = "relu"  # or tanh, in the first models that stacked
 
     def probabilities(self, table: Floats, guesses: Floats) -> Floats:
-        return expit(guesses + forward(self.layers, self.standardised(table), product=_affine)[:, 0])
+        values = self.standardised(table)
+        for layer in self.layers[:-1]:
+            sums = _affine(values, layer)
+            values = np.maximum(sums, 0) if self.activation == "relu" else np.tanh(sums)
+        return expit(guesses + _affine(values, self.layers[-1])[:, 0])
 
     def standardised(self, table: Floats) -> Floats:
-        return np.clip((table - self.centres) * self.scales, -8, 8)
+        return np.clip((table - self.centres) * self.scales, -8, 8, order="C")
+
+
+def fit_logistic(examples: Examples, decay: NDArray, lowest: NDArray | float = -np.inf) -> Floats:
+    """A weight for each column and then a bias, each with its `decay` against the summed log loss."""
+    table, guesses, truth, weights = examples
+    inputs, count = np.column_stack([table, np.ones(len(table), np.float32)]), max(len(table), 1)
+
+    def loss(values: NDArray) -> tuple[float, NDArray]:
+        logits = guesses + inputs @ values.astype(np.float32)
+        total = (weights * (np.logaddexp(np.float32(0), logits) - truth * logits)).sum(dtype=np.float64)
+        gradient = (weights * (expit(logits) - truth)) @ inputs + decay * values
+        return (total + decay @ values**2 / 2) / count, gradient / count
+
+    with threadpool_limits(1):  # the products are too small to share, and waiting threads spin
+        found = minimize(
+            loss, np.zeros(len(decay)), jac=True, bounds=Bounds(lowest), options={"maxiter": 100}
+        )
+    return found.x.astype(np.float32)
 
 
 def fit_reranker(examples: Examples, rng: np.random.Generator) -> Reranker:

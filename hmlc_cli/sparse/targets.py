@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells
-from hmlc_cli.matrices.products import lengths, products_at, spread, times, values_at, with_values
-from hmlc_cli.sparse.tree import Tree
+from hmlc_cli.matrices.products import lengths, products_at, spread, stack, values_at, with_values
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Known:
 
     def share(self, weights: csr_array, cells: csr_array) -> NDArray[np.float32]:
         """For each cell, the total of its row's `weights` on the rows here in which its class is known."""
-        return spread(weights @ self.usually, cells) + values_at(times(weights, self.exceptions), cells)
+        return spread(weights @ self.usually, cells) + values_at(weights @ self.exceptions, cells)
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,23 @@ class Targets:
     coarse: csr_array  # for each weak row
 
 
-def make_targets(labels: LabelMatrix, tree: Tree) -> Targets:
-    specific = tree.most_specific(labels.positives())
+def most_specific(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
+    """A 1 for each cell that no other in its row implies."""
+    ones = with_values(cells, 1)
+    return only_cells(ones, values_at(ones @ hierarchy.lineage, ones) == 1)
+
+
+def any_below(chances: csr_array, hierarchy: Hierarchy) -> csr_array:
+    """For each cell and each of its ancestors, the chance of at least one cell at or below it.
+
+    A parent's sum has every term of its child's, in the same order, so rounding cannot put it lower.
+    """
+    sums = with_values(chances, -np.log1p(-chances.data.clip(1e-12, 1 - 1e-6))) @ hierarchy.lineage
+    return stack([with_values(sums, -np.expm1(-sums.data.astype(np.float64)))])
+
+
+def make_targets(labels: LabelMatrix, hierarchy: Hierarchy) -> Targets:
+    specific = most_specific(labels.positives(), hierarchy)
     usually = (labels.absent != UNKNOWN).astype(np.float32)
     flags = (labels.stored.data != UNKNOWN) - spread(usually, labels.stored)
     known = Known(usually, only_cells(with_values(labels.stored, flags), flags != 0))
@@ -65,7 +80,7 @@ def make_targets(labels: LabelMatrix, tree: Tree) -> Targets:
         )
         complete = lengths(specific) > 0
         known = Known(complete.astype(np.float32), csr_array(labels.shape, dtype=np.float32))
-    is_coarse = _is_coarse(specific, known, tree)
+    is_coarse = _is_coarse(specific, known, hierarchy)
     assigned, coarse = only_cells(specific, ~is_coarse), only_cells(specific, is_coarse)
     known = Known(known.usually, known.exceptions - coarse)
     is_labelled = (lengths(assigned) > 0) | (complete & (lengths(coarse) == 0))
@@ -73,14 +88,12 @@ def make_targets(labels: LabelMatrix, tree: Tree) -> Targets:
     return Targets(labelled, assigned[labelled], known[labelled], complete[labelled], weak, coarse[weak])
 
 
-def _is_coarse(specific: csr_array, known: Known, tree: Tree) -> NDArray[np.bool_]:
-    children = with_values(tree.parents.T.tocsr(), 1)
-    count = lengths(children)[specific.indices]
-    known_children = spread(known.usually, specific) * count + products_at(
-        known.exceptions, children, specific
-    )
+def _is_coarse(specific: csr_array, known: Known, hierarchy: Hierarchy) -> NDArray[np.bool_]:
+    children = with_values(hierarchy.parent_matrix.T.tocsr(), 1)
+    known_children = spread(known.usually, specific) * lengths(children)[specific.indices]
+    known_children += products_at(known.exceptions, children, specific)
     # A class under which no row has anything is the finest that can be learnt there.
     used = np.zeros(specific.shape[1], np.float32)
     used[specific.indices] = 1
-    has_finer = used @ tree.lineage > used
+    has_finer = used @ hierarchy.lineage > used
     return (known_children == 0) & has_finer[specific.indices]

@@ -7,18 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
-from hmlc_cli.matrices.products import (
-    from_rows,
-    in_blocks,
-    largest,
-    lengths,
-    side_by_side,
-    stack,
-    unit_rows,
-    with_values,
-)
+from hmlc_cli.matrices.products import from_rows, in_blocks, largest, lengths, stack, unit_rows, with_values
 from hmlc_cli.text.normalise import VARIANTS
 from hmlc_cli.text.terms import Passage, Spans
 
@@ -163,12 +154,12 @@ class TextVectoriser:
     def points(self, texts: Sequence[str]) -> csr_array:
         """The whole texts, with a last column that puts those with no known word far from all others."""
         rows = self.transform(texts)[0]
-        return stack([side_by_side([rows, csr_array(np.float32(2) * (lengths(rows) == 0)[:, None])])])
+        return hstack([rows, csr_array(np.float32(2) * (lengths(rows) == 0)[:, None])], "csr")
 
     def _views(self, texts: Sequence[str]) -> list[csr_array]:
         body = _weigh(texts, self.body, BODY, self.variants)
         title = _weigh([title_of(text) for text in texts], self.title, TITLE, self.variants)
-        return [unit_rows(side_by_side([body, with_values(title, title.data * TITLE_WEIGHT)])), title]
+        return [unit_rows(hstack([body, with_values(title, title.data * TITLE_WEIGHT)], "csr")), title]
 
 
 def _weigh(
@@ -179,7 +170,7 @@ def _weigh(
             vocabulary.weigh(passage, cut, weight)
             for vocabulary, (cut, weight) in zip(vocabularies, kinds.items(), strict=False)
         ]
-        return unit_rows(largest(side_by_side(parts), MOST_TERMS))
+        return unit_rows(largest(hstack(parts, "csr"), MOST_TERMS))
 
     return stack(list(over_passages(weigh, texts, variants)))
 

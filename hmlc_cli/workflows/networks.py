@@ -5,13 +5,13 @@ import os
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.graph.instances import Graph
-from hmlc_cli.graph.networks import network_of, summed
-from hmlc_cli.graph.weights import balancing_factors, rescaled
+from hmlc_cli.graph.weights import balancing_factors, in_units, rescaled
 from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.reading.links import read_networks
 from hmlc_cli.reading.opening import Spec
@@ -37,12 +37,27 @@ def attach_networks(data: DataFile, specs: Sequence[Spec], balance: bool = False
     networks: dict[str, csr_array] = {}
     for table in tables:
         rows, file = match(table.nodes, data.ids), os.path.basename(table.source)
+        ends = np.sort([rows[table.first], rows[table.second]], axis=0).astype(np.int64)
         for column, weights in table.weights.items():
             name = file if len(table.weights) == 1 else f"{file}: {column}"
             name += f" ({len(networks) + 1})" * (name in networks)
-            if (network := network_of(rows[table.first], rows[table.second], weights, data.n_rows, name)).nnz:
+            if (network := _network(ends, weights, data.n_rows, name)).nnz:
                 networks[name] = network
-    weights = summed(networks)
-    Graph(rescaled(weights, balancing_factors(weights)) if balance else weights, networks=networks).store(
-        data
-    )
+    if not networks:
+        raise HmlcError("--edges joins no two rows")
+    # In the one graph of them all, the average edge of each weighs the same.
+    first, *others = networks.values()
+    whole = sum(map(in_units, others), in_units(first)) if others else first
+    Graph(rescaled(whole, balancing_factors(whole)) if balance else whole, networks=networks).store(data)
+
+
+def _network(ends: NDArray[np.int64], weights: NDArray, rows: int, name: str) -> csr_array:
+    """Symmetric weights from each edge's lower and higher row. Of two for one pair, the larger counts."""
+    heaviest = np.argsort(-weights, kind="stable")
+    heaviest = heaviest[((ends[0] != ends[1]) & (weights > 0))[heaviest]]
+    kept = heaviest[np.unique((ends[0] * rows + ends[1])[heaviest], return_index=True)[1]]
+    loops = np.count_nonzero(ends[0] == ends[1])
+    note = f"; left out {counted(loops, 'edge')} from a row to itself" if loops else ""
+    log.info("%s: %s%s", name, counted(len(kept), "edge"), note)
+    upper = csr_array((weights[kept], tuple(ends[:, kept])), (rows, rows), np.float32)
+    return upper + upper.T

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.rules import Aim
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.mlmg.learner import MlMg, Outcome
 from hmlc_cli.learners.training_set import Prior, TrainingSet
 from hmlc_cli.matrices.csr import with_data
 from hmlc_cli.mlmg.settings import ModelSettings, SolverSettings
 from hmlc_cli.mlmg.solve import calibrated
-from hmlc_cli.workflows.deciding.learning import Aim
 from hmlc_cli.workflows.training import labels_behind, prepare
 
 REPORTED = ("objective", "gap", "allowed_gap", "iterations", "seconds", "converged")

@@ -19,10 +19,9 @@ from sklearn.svm import LinearSVC
 
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import LabelMatrix
-from hmlc_cli.sparse.effort import Effort
+from hmlc_cli.sparse.evidence import Effort
 from hmlc_cli.sparse.model import Training, fit_indexer
 from hmlc_cli.sparse.targets import make_targets
-from hmlc_cli.sparse.tree import Tree
 from hmlc_cli.text.vectoriser import Records
 
 LANGUAGES = ["de", "fi", "ru", "ja", "zh_CN"]
@@ -55,9 +54,9 @@ def messages(language):
 def accuracies(language):
     texts, given, count = messages(language)
     cut = len(texts) // 2
-    tree = Tree.build(Hierarchy([f"program{j}" for j in range(count)], []))
+    tree = Hierarchy(["_" * (j + 1) for j in range(count)])  # names that hold no word
     targets = make_targets(LabelMatrix(np.eye(count, dtype=np.int8)[given[:cut]]), tree)
-    training = Training(Records(texts[:cut]), targets, np.arange(cut), tree, [""] * count)
+    training = Training(list(map(str, range(cut))), Records(texts[:cut]), targets, np.arange(cut), tree)
     indexer = fit_indexer(training, Effort()).indexer
     found = {"hmlc": indexer.assigned(Records(texts[cut:])).argmax(axis=1)}
     for name, terms in PEERS.items():

@@ -7,7 +7,7 @@ from scipy import sparse
 from hmlc_cli.graph.index import RowIndex
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import products as matrices
-from hmlc_cli.sparse.tree import Tree
+from hmlc_cli.sparse.targets import any_below
 
 
 def random(rows, columns, seed, density=0.2):
@@ -24,8 +24,6 @@ def test_products_and_selections_equal_dense_ones():
     at = cells.nonzero()
     assert matrices.products_at(left, right, cells) == pytest.approx(product[at], abs=1e-6)
     assert (matrices.values_at(sparse.csr_array(product), cells) == product[at]).all()
-    assert matrices.times(left, right.T.tocsr()).toarray() == pytest.approx(product, abs=1e-6)
-    assert (matrices.side_by_side([left, cells]).toarray() == sparse.hstack([left, cells]).toarray()).all()
     assert (matrices.largest(-left, 3).toarray() == keep_largest(-left.toarray(), 3)).all()
     found = matrices.top_products(left, matrices.inverted(right, 50), 4, 10**6)
     assert found.toarray() == pytest.approx(keep_largest(product, 4), abs=1e-6)
@@ -79,4 +77,4 @@ def test_ties_keep_the_first_cells_and_short_rows_keep_all(width):
 def test_the_chance_of_any_class_below_counts_a_shared_descendant_once():
     diamond = Hierarchy(["top", "left", "right", "bottom", "apart"], [(0, 1), (0, 2), (1, 3), (2, 3)])
     chances = sparse.csr_array(np.array([[0, 0.5, 0, 0.2, 0]], np.float32))
-    assert Tree.build(diamond).any_below(chances).toarray()[0] == pytest.approx([0.6, 0.6, 0.2, 0.2, 0])
+    assert any_below(chances, diamond).toarray()[0] == pytest.approx([0.6, 0.6, 0.2, 0.2, 0])

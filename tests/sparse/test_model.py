@@ -12,10 +12,9 @@ from hmlc_cli.matrices import LabelMatrix
 from hmlc_cli.matrices.products import unit_rows
 from hmlc_cli.sparse import linear
 from hmlc_cli.sparse.continuing import over_classes
-from hmlc_cli.sparse.effort import FAST, Effort
+from hmlc_cli.sparse.evidence import FAST, Effort
 from hmlc_cli.sparse.model import Training, fit_indexer
 from hmlc_cli.sparse.targets import make_targets
-from hmlc_cli.sparse.tree import Tree
 from hmlc_cli.text.vectoriser import Records
 from tests.sparse.made_up import HIERARCHY, LEAVES, TWIGS, WORDS, closed, records
 
@@ -25,9 +24,10 @@ QUICK = replace(FAST, reranker_rows=100)
 
 
 def fitted(labels, texts=TEXTS, features=None, names=HIERARCHY.names, effort=QUICK, columns=(), copies=None):
-    tree, copies = Tree.build(HIERARCHY), np.arange(len(labels)) if copies is None else copies
-    targets = make_targets(LabelMatrix(labels.astype(np.int8)), tree)
-    return fit_indexer(Training(Records(texts, features, columns), targets, copies, tree, names), effort)
+    hierarchy = HIERARCHY.titled(dict(zip(HIERARCHY.names, names, strict=True)))
+    copies = np.arange(len(labels)) if copies is None else copies
+    targets, ids = make_targets(LabelMatrix(labels.astype(np.int8)), hierarchy), list(map(str, copies))
+    return fit_indexer(Training(ids, Records(texts, features, columns), targets, copies, hierarchy), effort)
 
 
 def fit(*arguments, **options):
@@ -91,7 +91,7 @@ def test_a_later_class_changes_no_other_score():
     labels[:50], labels[50:100, 0] = -1, -1
     model = fit(labels)
     wider = Hierarchy([*HIERARCHY.names, "late"], [*HIERARCHY.edges.tolist(), (LEAVES, len(HIERARCHY))])
-    widened = over_classes(model, np.arange(len(HIERARCHY)), Tree.build(wider), [*HIERARCHY.names, "Ξένες"])
+    widened = over_classes(model, np.arange(len(HIERARCHY)), wider.titled({"late": "Ξένες"}))
     scores = chances(widened, [*NEW[:20], "ξένες λέξεις"])
     assert scores[:20, :-1] == pytest.approx(chances(model, NEW[:20]), abs=0.01)
     assert scores[20].argmax() == len(HIERARCHY)
@@ -193,7 +193,7 @@ def test_the_linear_model_minimises_the_squared_hinge_loss_of_the_known_cells(mo
     monkeypatch.setattr(linear, "NEGLIGIBLE", 0)
     rows = unit_rows(sparse.random_array((60, 30), density=0.3, rng=0, format="csr", dtype=np.float32))
     labels = np.random.default_rng(0).integers(-1, 2, size=(60, 34), dtype=np.int8)
-    targets = make_targets(LabelMatrix(labels), Tree.build(Hierarchy(list(map(str, range(34))))))
+    targets = make_targets(LabelMatrix(labels), Hierarchy(list(map(str, range(34)))))
     weights = linear.fit_linear(rows, targets.assigned, targets.known, np.arange(60) < 50, 0.5).toarray()
     for column in (0, 33):
         used = np.flatnonzero(labels[:50, column] >= 0)

@@ -120,7 +120,7 @@ def _voters(model: SparseModel, row: Inputs, hierarchy: Hierarchy, column: int) 
     has_class = (memory.labels[cosines.indices] @ hierarchy.lineage[:, [column]]).toarray().ravel() > 0
     for other, cosine, share, yes in zip(cosines.indices, cosines.data, shares.data, has_class, strict=True):
         facts = {"has_class": yes, "cosine": cosine}
-        found.append(Reason("neighbor", model.ids[other], share if yes else -share, facts))
+        found.append(Reason("neighbor", memory.collection.ids[other], share if yes else -share, facts))
     votes, companions = (shares @ memory.labels).toarray()[0], memory.companions[[column]]
     for other, weight in zip(companions.indices, companions.data, strict=True):
         if votes[other]:

@@ -85,9 +85,7 @@ def fit_forest(features: Features, targets: Targets, seed: int = 0) -> tuple[For
     rows = np.random.default_rng(seed).permutation(n)[:MOST_ROWS]
     sketch, points = targets.sketch(rows, SKETCH_COLUMNS, seed), scaling.apply(features[rows])
     if isinstance(points, sparse.csr_array):
-        points = sparse.csr_array(
-            (points.data, np.int32(points.indices), np.int32(points.indptr)), points.shape
-        )
+        points.indices, points.indptr = points.indices.astype(np.int32), points.indptr.astype(np.int32)
     grown = ExtraTreesRegressor(
         TREES,
         min_samples_leaf=SMALLEST_LEAF,
@@ -119,9 +117,7 @@ def fit_forest(features: Features, targets: Targets, seed: int = 0) -> tuple[For
 
 
 def _membership(leaves: NDArray, weights: NDArray, nodes: int) -> sparse.csr_array:
-    pointers = np.arange(len(leaves) + 1) * leaves.shape[1]
-    matrix = sparse.csr_array(
-        (weights.astype(np.float32).ravel(), leaves.flatten(), pointers), (len(leaves), nodes)
+    rows, trees = np.nonzero(weights)
+    return sparse.csr_array(
+        (weights[rows, trees], (rows, leaves[rows, trees])), (len(leaves), nodes), np.float32
     )
-    matrix.eliminate_zeros()
-    return matrix

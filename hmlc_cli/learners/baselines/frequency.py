@@ -22,20 +22,18 @@ class FrequencyModel(SupervisedModel):
         return np.tile(self.shares, (len(inputs), 1))
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Scores:
-        first = np.asarray(super().predict(inputs[np.arange(len(inputs))[:1]], runtime))
-        return _repeated(first, len(inputs), runtime.top)
+        return _repeated(
+            super().predict(inputs[np.arange(len(inputs))[:1]], runtime), len(inputs), runtime.top
+        )
 
     def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Scores:
-        first = super().assigned(inputs[np.arange(len(inputs))[:1]], replace(runtime, top=None), hierarchy)
-        return _repeated(np.asarray(first), len(inputs), runtime.top)
+        row = super().assigned(inputs[np.arange(len(inputs))[:1]], replace(runtime, top=None), hierarchy)
+        return _repeated(row, len(inputs), runtime.top)
 
 
-def _repeated(row: NDArray[np.float32], times: int, top: int | None) -> Scores:
+def _repeated(row: Scores, times: int, top: int | None) -> Scores:
     """With `top`, only the best scores are copied, so that the time does not grow with rows x classes."""
-    if not top or not times:
-        return np.repeat(row, times, axis=0)
-    best = np.argsort(-row[0], kind="stable")[:top]
-    return ScoreMatrix.from_cells(0 * best, best, row[0, best], row.shape, -np.inf)[np.zeros(times, np.intp)]
+    return (ScoreMatrix.of(row).top(top) if top else row)[np.zeros(times, np.intp)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from hmlc_cli.data.codes import POSITIVE, UNKNOWN
-from hmlc_cli.data.presumed import presume_negatives
+from hmlc_cli.data.codes import POSITIVE, UNKNOWN, VAL
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling
 from hmlc_cli.learners.baselines.supervised import SupervisedModel, Supervision
 from hmlc_cli.learners.contract import Learner, Runtime
@@ -44,20 +43,13 @@ class Linear(Learner):
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
         if self.c is not None or len(training.distinct) < FEWEST_ROWS_TO_CHOOSE:
             return self
-        taught, checked = Supervision(training), training.validation_rows
-        fitted = ~np.isin(taught.rows, checked)
-        if len(checked) and fitted.any():
-            rows = np.concatenate([taught.rows[fitted], checked])
-            labels = np.vstack(
-                [
-                    taught.labels[fitted],
-                    presume_negatives(training.labels_of(checked).dense(), training.hierarchy),
-                ]
-            )
-            held_out = np.arange(len(rows)) >= fitted.sum()
+        aside = training.split == VAL
+        if len(training.validation_rows) and not aside[training.labelled].all():
+            training = training.with_validation()
         else:
-            rows, labels, held_out = taught.rows, taught.labels, training.set_aside(self.seed)[taught.rows]
-        c = choose_c(self._scaled(training, rows)[1], labels, held_out)
+            aside = training.set_aside(self.seed)
+        taught = Supervision(training)
+        c = choose_c(self._scaled(training, taught.rows)[1], taught.labels, held_out := aside[taught.rows])
         log.info("chose -C %g on %s held-out rows", c, f"{np.count_nonzero(held_out):,}")
         return self.with_settings({"c": c})
 

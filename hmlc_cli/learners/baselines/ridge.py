@@ -1,5 +1,6 @@
 """Gaussian kernel ridge regression, with leave-one-out predictions in closed form."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,8 +12,15 @@ from scipy.linalg import eigh, lapack
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.graph.scaling import Features, ScaleMethod, Scaling, stored_values
+from hmlc_cli.learners.baselines.supervised import SupervisedModel, Supervision, near_unit
 from hmlc_cli.learners.baselines.targets import Targets
+from hmlc_cli.learners.contract import Learner, Runtime
+from hmlc_cli.learners.inputs import Inputs
+from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.resources import require_memory
+from hmlc_cli.settings import setting
+
+log = logging.getLogger(__name__)
 
 MOST_EXACT_ROWS = 12_000  # beyond this, the low-rank (Nystrom) form
 LANDMARKS = 4_000
@@ -21,6 +29,8 @@ SEARCH_COLUMNS = 128
 BLOCK_ROWS = 2_048
 SHARPNESS = [2.0**power for power in range(-3, 6)]
 RIDGES = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0]
+# On the grid of those two. A sharper kernel needs less ridge, so the valley runs along a diagonal.
+MOVES = [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1)]
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,33 @@ class KernelRidge:
         return result
 
 
+@dataclass
+class KernelModel(SupervisedModel):
+    ridge: KernelRidge
+
+    def own_scores(self, inputs: Inputs) -> NDArray[np.float32]:
+        return near_unit(self.ridge.predict(inputs.checked_features(self.ridge.scaling.method)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kernel(Learner):
+    """Gaussian kernel ridge regression, tuned by leave-one-out error; low-rank above 12,000 labelled rows."""
+
+    scale: ScaleMethod | None = setting(None, "How to scale the features. Default: the best.")
+
+    def fit(self, training: TrainingSet, runtime: Runtime) -> KernelModel:
+        taught, features = Supervision(training), training.inputs.checked_features(self.scale or "none")
+        methods = [self.scale] if self.scale else scalings_for(features)
+        scalings = [Scaling.fit(features, method, impute=True) for method in methods]
+        points, targets = features[taught.rows], Targets.of(taught.labels)
+        choice = choose_kernels(points, targets, scalings, 2, self.seed, training.distinct)[0]
+        log.info(
+            "chose --scale %s, gamma %.3g and ridge %g", choice.scaling.method, choice.gamma, choice.ridge
+        )
+        ridge, left_out = fit_kernel(points, targets, choice, self.seed)
+        return taught.finish(KernelModel(ridge), near_unit(left_out))
+
+
 def scalings_for(features: Features) -> list[ScaleMethod]:
     """The ways to scale that these features allow."""
     if features.shape[1] == 1:  # scaling a row by its length would leave only the sign
@@ -68,9 +105,8 @@ def choose_kernels(
 
     The sample is from `among` some rows, since copies of a row would reward a kernel that merely remembers.
     """
-    rows = np.sort(
-        np.random.default_rng(seed).permutation(features.shape[0] if among is None else among)[:SEARCH_ROWS]
-    )
+    shuffled = np.random.default_rng(seed).permutation(features.shape[0] if among is None else among)
+    rows = np.sort(shuffled[:SEARCH_ROWS])
     with threadpool_limits(1):  # on a busy node, threads make these small factorisations ten times slower
         wanted = targets.sketch(rows, SEARCH_COLUMNS, seed)
         searches = [_Search(scaling, features[rows], wanted) for scaling in scalings]
@@ -86,18 +122,14 @@ def fit_kernel(
     n = points.shape[0]
     if n <= MOST_EXACT_ROWS:
         require_memory(4.0 * n * n, f"kernel ridge on {n:,} rows")
-        landmarks = points
-        coefficients, residuals = _solve_exactly(
-            kernel_matrix(points, choice.gamma), targets.centred, choice.ridge
-        )
+        landmarks, kernel = points, kernel_matrix(points, choice.gamma)
+        coefficients, residuals = _solve_exactly(kernel, targets.centred, choice.ridge)
     else:
         landmarks = points[np.sort(np.random.default_rng(seed).permutation(n)[:LANDMARKS])]
         coefficients, residuals = _solve_low_rank(points, landmarks, targets.centred, choice)
     held_out = (targets.centred - residuals) / targets.known_rate + targets.mean
-    model = KernelRidge(
-        choice.scaling, choice.gamma, landmarks, coefficients / targets.known_rate, targets.mean
-    )
-    return model, held_out
+    coefficients = coefficients / targets.known_rate
+    return KernelRidge(choice.scaling, choice.gamma, landmarks, coefficients, targets.mean), held_out
 
 
 def kernel_matrix(points: Features, gamma: float) -> NDArray[np.float32]:
@@ -122,8 +154,13 @@ def squared_distances(queries: Features, points: Features) -> NDArray[np.float32
     return np.maximum(result, 0, out=result)
 
 
-def typical_distance(squared: NDArray[np.float32]) -> float:
-    """The median of some of the squared distances that are not 0."""
+def typical_distance(points: Features) -> float:
+    """The median of the squared distances that are not 0, in a sample."""
+    sample = points[:: 1 + points.shape[0] // 1000]
+    return _median(squared_distances(sample, sample))
+
+
+def _median(squared: NDArray[np.float32]) -> float:
     apart = squared[::10][squared[::10] > 0]
     return float(np.median(apart)) if apart.size else 1.0
 
@@ -139,7 +176,7 @@ class _Search:
         with np.errstate(over="ignore", invalid="ignore"):
             self.distances = squared_distances(points, points)
         np.fill_diagonal(self.distances, 0)
-        self.typical = typical_distance(self.distances)
+        self.typical = _median(self.distances)
         self.error = cache(self._error)
 
     def _error(self, sharpness: int, ridge: int) -> float:
@@ -152,16 +189,11 @@ class _Search:
         best, here = self.start, None
         while best != here:
             here = best
-            # A sharper kernel needs less ridge, so the valley runs along a diagonal.
-            moves = [
-                (here[0] + i, here[1] + j)
-                for i, j in ((0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (1, -1), (-1, 1))
-            ]
-            inside = [(i, j) for i, j in moves if 0 <= i < len(SHARPNESS) and 0 <= j < len(RIDGES)]
+            near = [(here[0] + i, here[1] + j) for i, j in MOVES]
+            inside = [(i, j) for i, j in near if 0 <= i < len(SHARPNESS) and 0 <= j < len(RIDGES)]
             best = min(inside, key=lambda point: self.error(*point))
-        return KernelChoice(
-            self.scaling, SHARPNESS[best[0]] / self.typical, RIDGES[best[1]], self.error(*best)
-        )
+        gamma = SHARPNESS[best[0]] / self.typical
+        return KernelChoice(self.scaling, gamma, RIDGES[best[1]], self.error(*best))
 
 
 def _gaussian(distances: NDArray[np.float32], gamma: float) -> NDArray[np.float32]:

@@ -15,7 +15,7 @@ from hmlc_cli.learners.baselines.supervised import SupervisedModel, Supervision
 from hmlc_cli.learners.contract import Learner, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.progress import tracked
 from hmlc_cli.resources import require_memory, thread_count
 from hmlc_cli.settings import setting
 
@@ -40,15 +40,10 @@ class Svm(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> SvmModel:
         taught, features = Supervision(training), training.inputs.checked_features(self.scale)
         scaling = Scaling.fit(features, self.scale, impute=True)
-        with runtime.stages("fitting") as progress:
-            return taught.finish(
-                SvmModel(fit_svm(features[taught.rows], taught.labels, scaling, self.c, progress))
-            )
+        return taught.finish(SvmModel(fit_svm(features[taught.rows], taught.labels, scaling, self.c)))
 
 
-def fit_svm(
-    features: Features, labels: NDArray[np.int8], scaling: Scaling, c: float, progress: Progress = silent
-) -> KernelRidge:
+def fit_svm(features: Features, labels: NDArray[np.int8], scaling: Scaling, c: float) -> KernelRidge:
     """Each class's margin, with scikit-learn's default Gaussian kernel, computed only once."""
     points = scaling.apply(features)
     n, m = labels.shape
@@ -58,7 +53,7 @@ def fit_svm(
     kernel = kernel_matrix(points, gamma).astype(np.float64)
     coefficients, biases = np.zeros((n, m), dtype=np.float32), np.zeros(m, dtype=np.float32)
 
-    def fit(column: int) -> int:
+    def fit(column: int) -> None:
         known = np.flatnonzero(labels[:, column] != UNKNOWN)
         positive = labels[known, column] == POSITIVE
         if positive.all() or not positive.any():
@@ -68,9 +63,7 @@ def fit_svm(
             machine = SVC(C=c, kernel="precomputed").fit(among, positive)
             coefficients[known[machine.support_], column] = machine.dual_coef_[0]
             biases[column] = machine.intercept_[0]
-        return column + 1
 
     with ThreadPoolExecutor(thread_count()) as pool:
-        for done in pool.map(fit, range(m)):
-            progress(done, m)
+        list(tracked("fitting", pool.map(fit, range(m)), m))
     return KernelRidge(scaling, gamma, points, coefficients, biases)

@@ -3,7 +3,6 @@
 The stacker trains on held-out predictions: in closed form, out of bag, or from folds.
 """
 
-import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,15 +24,12 @@ from hmlc_cli.learners.ensemble.stacker import Stacker, fit_stacker
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import LabelMatrix
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.progress import stage
 from hmlc_cli.resources import require_memory
-
-log = logging.getLogger(__name__)
 
 KERNELS = 2
 EVIDENCE_RIDGE = 20.0
 MOST_EVIDENCE_CLASSES = 6_000
-STEPS = KERNELS + 4
 
 
 @dataclass
@@ -63,13 +59,11 @@ class EnsembleLearner(Learner):
     """Kernel regressions and a forest, stacked into coherent probabilities: ML-MG's prior alone."""
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> Ensemble:
-        with runtime.stages("fitting") as progress:
-            return fit_ensemble(training, self.seed, progress)[0]
+        return fit_ensemble(training, self.seed)[0]
 
 
-def fit_ensemble(
-    training: TrainingSet, seed: int, progress: Progress = silent
-) -> tuple[Ensemble, NDArray[np.float32]]:
+@stage("fitting the ensemble")
+def fit_ensemble(training: TrainingSet, seed: int) -> tuple[Ensemble, NDArray[np.float32]]:
     """The ensemble, and a probability for every cell.
 
     Unknown cells of a partly labelled row are predicted from the row's known labels too.
@@ -81,34 +75,18 @@ def fit_ensemble(
     targets = Targets.of(own.values)
     learned = ~own.derived | (targets.mean > 0)
 
-    progress(0, STEPS)
     scalings = [Scaling.fit(features, method, impute=True) for method in scalings_for(features)]
-    kernels: list[KernelRidge] = []
-    scores = []
     choices = choose_kernels(points, targets, scalings, KERNELS, seed, training.distinct)
-    for choice in choices:
-        progress(1 + len(kernels), STEPS)
-        log.debug("kernel: %s, gamma %.3g, ridge %g", choice.scaling.method, choice.gamma, choice.ridge)
-        kernel, held_out = fit_kernel(points, targets, choice, seed)
-        kernels.append(kernel)
-        scores.append(held_out)
-    progress(KERNELS + 1, STEPS)
+    kernels, scores = zip(*(fit_kernel(points, targets, each, seed) for each in choices), strict=True)
     forest, out_of_bag = fit_forest(points, targets, seed)
-    progress(KERNELS + 2, STEPS)
     refiner, refined = fit_refiner(scores[0], targets, seed)
     honest, folded = cross_predict(points, own.values, choices[0], seed, training.groups()[labelled])
     if (alone := training.uncopied[honest]).mean() >= 0.5:  # the other scores left out only the row itself
         honest, folded = honest[alone], folded[alone]
-    scores = [refined, *scores, out_of_bag]
+    scores = (refined, *scores, out_of_bag)
     unseen = [folded, *(values[honest] for values in scores[1:])]
-    progress(KERNELS + 3, STEPS)
-
-    def stack(classes: NDArray[np.bool_]) -> Stacker:
-        cells = honest[:, None], np.arange(len(hierarchy))
-        given = [folded, *(values[honest] for values in scores[1:])]
-        return fit_stacker(given, cells, LabelMatrix(own.values), classes, seed)
-
-    stacker = stack(learned)
+    judged = (honest[:, None], np.arange(len(hierarchy))), LabelMatrix(own.values)
+    stacker = fit_stacker(unseen, *judged, learned, seed)
 
     known = (own.values == POSITIVE).astype(np.float32)
     influence = sparse.eye_array(len(hierarchy), format="csr", dtype=np.float32)
@@ -116,10 +94,11 @@ def fit_ensemble(
         guess = stacker.predict(scores)
         influence = own.influence(guess)
         if len(hierarchy) <= MOST_EVIDENCE_CLASSES and (own.values[:, own.partial] != UNKNOWN).any():
-            scores.append(_from_other_labels(targets))
-            guess = stack(own.partial).predict(scores)
+            others = _from_other_labels(targets)
+            filler = fit_stacker([*unseen, others[honest]], *judged, own.partial, seed)
+            guess = filler.predict([*scores, others])
         np.maximum(known, guess, out=known, where=(given[labelled] == UNKNOWN) & own.partial)
-    ensemble = Ensemble(kernels, forest, refiner, stacker, learned, influence, hierarchy)
+    ensemble = Ensemble(list(kernels), forest, refiner, stacker, learned, influence, hierarchy)
     ensemble.held_out = left_out(training, honest, ensemble.stacked(unseen))
     prior = np.empty(given.shape, dtype=np.float32)
     prior[labelled] = hierarchy.propagate_max(close(known, influence))

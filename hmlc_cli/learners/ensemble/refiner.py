@@ -7,13 +7,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.graph.scaling import Features, Scaling
-from hmlc_cli.learners.baselines.ridge import (
-    KernelChoice,
-    KernelRidge,
-    fit_kernel,
-    squared_distances,
-    typical_distance,
-)
+from hmlc_cli.learners.baselines.ridge import KernelChoice, KernelRidge, fit_kernel, typical_distance
 from hmlc_cli.learners.baselines.targets import Targets, principal_axes
 from hmlc_cli.matrices import NEGATIVE, LabelMatrix
 
@@ -44,12 +38,10 @@ def fit_refiner(
     trust = np.sqrt(targets.known_rate)
     axes = trust[:, None] * principal_axes(first * trust, PROFILE_COLUMNS, seed)
     profiles = _profiles(first, axes)
-    sample = profiles[:: 1 + len(profiles) // 1000]
-    gamma = 1 / max(typical_distance(squared_distances(sample, sample)), 1e-4)
+    gamma = 1 / max(typical_distance(profiles), 1e-4)
     ridge = RIDGE / float(targets.known_rate.mean()) ** 0.5  # fewer known cells make noisier targets
-    kernel, left_out = fit_kernel(
-        profiles, targets, KernelChoice(Scaling.fit(profiles, "none"), gamma, ridge, 0), seed
-    )
+    choice = KernelChoice(Scaling.fit(profiles, "none"), gamma, ridge, 0)
+    kernel, left_out = fit_kernel(profiles, targets, choice, seed)
     return Refiner(axes, kernel), left_out
 
 

@@ -1,4 +1,4 @@
-"""A small network, shared by all classes, that turns several models' scores for a cell into a probability."""
+"""Several models' scores for a cell as one probability: a logistic regression, which a reranker corrects."""
 
 import math
 from collections.abc import Sequence
@@ -6,19 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import expit
-from threadpoolctl import threadpool_limits
 
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
-from hmlc_cli.neural import Layers, forward, gradients
+from hmlc_cli.neural import affine
+from hmlc_cli.sparse.reranker import Examples, Reranker, fit_logistic, fit_reranker
 
-HIDDEN_UNITS = 12
 MOST_CELLS = 60_000  # of each sign, to train on
-DECAY = 2.0  # against a loss summed over cells
-FEW_POSITIVES = 2_000  # below this the decay grows, until the hidden units are off and the model is linear
-MOST_LINEAR_DECAY = 10.0
-ITERATIONS = 150
+DECAY = 10.0  # against a loss summed over cells
 FEWEST_POSITIVES = 3
 TRUSTED_POSITIVES = 50
 BLOCK_CELLS = 1 << 16
@@ -30,12 +24,13 @@ class Stacker:
     known_rate: NDArray[np.float32]
     centre: NDArray[np.float32]
     spread: NDArray[np.float32]
-    parameters: NDArray[np.float32]
+    weights: NDArray[np.float32]  # of the regression, with its bias last
+    reranker: Reranker
     trust: float  # the rest of the weight goes to the plain mean of the scores
 
     def predict(self, scores: Sequence[NDArray], classes: NDArray | None = None) -> NDArray[np.float32]:
         """From arrays of rows x classes, or from lists of cells whose `classes` are given."""
-        shape, (linear, layers) = scores[0].shape, _parts(self.parameters)
+        shape = scores[0].shape
         classes = np.broadcast_to(np.arange(shape[-1]) if classes is None else classes, shape)
         result = np.empty(shape, dtype=np.float32)
         step = max(BLOCK_CELLS // math.prod(shape[1:]), 1)
@@ -43,8 +38,8 @@ class Stacker:
             parts, some = [values[start : start + step] for values in scores], classes[start : start + step]
             inputs = _inputs(parts, self.frequency[some], self.known_rate[some]).reshape(-1, len(self.centre))
             inputs = (inputs - self.centre) / self.spread
-            logits = inputs @ linear + forward(layers, inputs, "tanh")[:, 0]
-            result[start : start + step] = expit(logits).reshape(some.shape)
+            chances = self.reranker.probabilities(inputs, affine(inputs, self.weights))
+            result[start : start + step] = chances.reshape(some.shape)
         if self.trust < 1:
             # So few labels cannot rule a class out, so its smoothed frequency has a say too.
             plain = 0.9 * np.clip(np.mean(scores, axis=0), 0, 1) + 0.1 * self.frequency[classes]
@@ -80,36 +75,12 @@ def fit_stacker(
 
     inputs = _inputs([values[drawn] for values in scores], frequency[columns], known_rate[columns])
     centre, spread = inputs.mean(axis=0), np.maximum(inputs.std(axis=0), np.float32(0.05))
-    inputs = (inputs - centre) / spread
-    start = np.zeros((HIDDEN_UNITS + 1, len(centre) + 2))
-    start[1:] = 0.3 * random.normal(size=start[1:].shape)
-    start[1:, -1] *= 0.1
-    decay = np.full(start.shape, DECAY * max(FEW_POSITIVES / max(wanted.sum(), 1), 1))
-    decay[0] = np.minimum(decay[0], MOST_LINEAR_DECAY)
-    decay[0, -2] = 0  # the output's bias is free
-
-    def loss(flat: NDArray) -> tuple[float, NDArray]:
-        linear, layers = _parts(flat.reshape(start.shape).astype(np.float32))
-        logits, slope = inputs @ linear + offset, np.empty_like(wanted)
-
-        def loss_slope(outputs: NDArray) -> NDArray:
-            logits[:] += outputs[:, 0]
-            slope[:] = expit(logits) - wanted
-            return slope[:, None]
-
-        hidden, output = gradients(layers, inputs, loss_slope, "tanh")
-        gradient = np.block([[slope @ inputs, output[-1], 0], [hidden.T, output[:-1]]])
-        pull = decay.ravel() * flat
-        total = (np.logaddexp(np.float32(0), logits) - wanted * logits).sum(dtype=np.float64)
-        return (total + pull @ flat / 2) / len(wanted), (gradient.ravel() + pull) / len(wanted)
-
-    with threadpool_limits(1):  # the products are too small to share, and waiting threads spin
-        found = minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
+    examples = Examples((inputs - centre) / spread, offset, wanted, np.ones_like(wanted))
+    weights = fit_logistic(examples, np.append(np.full(len(centre), DECAY), 0))
+    reranker = fit_reranker(examples._replace(guesses=offset + affine(examples.table, weights)), random)
     # Holding out one of a class's few positives leaves it scored lowest, which teaches the wrong lesson.
     trust = min(float(positives[classes & (positives >= FEWEST_POSITIVES)].sum()) / TRUSTED_POSITIVES, 1.0)
-    return Stacker(
-        frequency, known_rate, centre, spread, found.reshape(start.shape).astype(np.float32), trust
-    )
+    return Stacker(frequency, known_rate, centre, spread, weights, reranker, trust)
 
 
 def _inputs(scores: Sequence[NDArray], frequency: NDArray, known_rate: NDArray) -> NDArray[np.float32]:
@@ -118,12 +89,3 @@ def _inputs(scores: Sequence[NDArray], frequency: NDArray, known_rate: NDArray) 
     rows = [part for values in scores for part in (np.clip(values, -0.5, 1.5), np.arcsinh(values / unit))]
     columns = np.broadcast_arrays(*rows, np.log(frequency / (1 - frequency)), np.log(known_rate))
     return np.moveaxis(np.stack(columns), 0, -1)
-
-
-def _parts(parameters: NDArray[np.float32]) -> tuple[NDArray[np.float32], Layers]:
-    """The weights of a linear model, and the network that is added to it.
-
-    A row of `parameters` is a unit's weights, bias and output weight. Unit 0 is the linear one.
-    """
-    output = np.append(parameters[1:, -1], parameters[0, -2])[:, None]
-    return parameters[0, :-2], [parameters[1:, :-1].T, output]

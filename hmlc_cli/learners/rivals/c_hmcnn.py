@@ -30,6 +30,7 @@ from hmlc_cli.learners.tuning import Judge
 from hmlc_cli.learners.tuning_folds import make_folds
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.neural import Adam, forward, gradients, new_layers
+from hmlc_cli.progress import stage, tracked
 from hmlc_cli.settings import setting
 
 DROPOUTS = (0.7, 0.4)
@@ -91,7 +92,7 @@ class OnFeatures(Learner):
         def best() -> Any:
             return max(judge.trials.values(), key=lambda trial: trial.value).learner
 
-        with runtime.stages("trying settings") as progress:
+        with stage("trying settings") as progress:
             for dropout in DROPOUTS if self.dropout is None else [self.dropout]:
                 follow(self.with_settings({"dropout": dropout, "unknown": self.unknown or "negative"}))
             if "unknown" in varied:
@@ -101,10 +102,8 @@ class OnFeatures(Learner):
     def fit(self, training: TrainingSet, runtime: Runtime) -> CHmcnnModel:
         self._check_size(training)
         networks, epochs = self.networks(training), self.epochs or USUAL_EPOCHS
-        with runtime.stages("training") as progress:
-            for done in range(epochs):
-                progress(done, epochs)
-                network = next(networks)
+        for _ in tracked("training", range(epochs)):
+            network = next(networks)
         return network
 
     def networks(self, training: TrainingSet) -> Iterator[CHmcnnModel]:
@@ -147,10 +146,9 @@ class MaxConstraintLoss:
     """The paper's MCLoss, as a mean over cells. An unknown one adds none, and may carry a positive parent."""
 
     def __init__(self, hierarchy: Hierarchy) -> None:
-        pairs = [(top, c) for c in range(len(hierarchy)) for top in hierarchy.with_ancestors([c])]
-        self.above, self.below = np.array(sorted(pairs)).T
-        self.starts = np.searchsorted(self.above, np.arange(len(hierarchy)))
-        self.gather = sparse.csr_array((np.ones(len(pairs), np.float32), (self.below, np.arange(len(pairs)))))
+        self.above, self.below = hierarchy.lineage.T.tocsr().nonzero()
+        self.starts, count = np.searchsorted(self.above, np.arange(len(hierarchy))), len(self.below)
+        self.gather = sparse.csr_array((np.ones(count, np.float32), (self.below, np.arange(count))))
 
     def slope(self, logits: Floats, labels: NDArray[np.int8]) -> Floats:
         by_class, positive = np.ascontiguousarray(labels.T), np.ascontiguousarray(labels.T == POSITIVE)

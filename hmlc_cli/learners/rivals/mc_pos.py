@@ -24,7 +24,7 @@ from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats, SolvedRows, TransductiveModel
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.progress import tracked
 from hmlc_cli.settings import setting
 
 RHO = 1.0  # ADMM's penalty: the chi-squared loss curves by about this much at a feature of average size
@@ -68,14 +68,11 @@ class McPos(Learner):
         scaling = Scaling.fit(inputs.checked_features(self.scale), self.scale, impute=True)
         points = shared.dense_points(inputs, scaling)
         if points.min() < 0:
-            raise HmlcError(
-                f"{training.name}: MC-Pos is for histograms, and with scale={self.scale} a feature is below 0"
-            )
+            raise HmlcError(f"MC-Pos is for histograms, and with scale={self.scale} a feature is below 0")
         unit = float(points.mean(dtype=np.float64)) or 1.0
         split = Splitting(points / np.float32(unit), shared.with_negatives(training), self.weight, self.gamma)
         mu = self.shrink * float(np.sqrt(split.z.shape).sum())
-        with runtime.stages("completing") as progress:
-            basis, kept = complete(split, mu, self.rank, self.rounds, self.seed, progress)
+        basis, kept = complete(split, mu, self.rank, self.rounds, self.seed)
         solved = SolvedRows.of(inputs, split.scores())
         return McPosModel(solved, scaling, unit, basis, kept, self.gamma, self.rounds)
 
@@ -114,14 +111,11 @@ class Splitting:
         return expit(self.gamma * self.z[:, self.d + 1 :])
 
 
-def complete(
-    split: Splitting, mu: float, rank: int, rounds: int, seed: int, progress: Progress = silent
-) -> tuple[Floats, Floats]:
+def complete(split: Splitting, mu: float, rank: int, rounds: int, seed: int) -> tuple[Floats, Floats]:
     """Solve in place. The singular vectors are carried from round to round, by one power step each."""
     shape = (split.z.shape[1], min(rank, *split.z.shape))
     parts = split.target @ np.random.default_rng(seed).standard_normal(shape, np.float32)
-    for done in range(rounds):
-        progress(done, rounds)
+    for _ in tracked("completing", range(rounds)):
         basis = qr(split.target.T @ parts, mode="economic")[0]
         parts = split.target @ basis
         precise = parts.astype(np.float64)

@@ -19,13 +19,13 @@ from scipy.special import expit
 from hmlc_cli.compiled import compiled
 from hmlc_cli.data.codes import POSITIVE
 from hmlc_cli.graph.scaling import ScaleMethod, Scaling
-from hmlc_cli.learners.baselines.ridge import KernelRidge, kernel_matrix, squared_distances, typical_distance
+from hmlc_cli.learners.baselines.ridge import KernelRidge, kernel_matrix, typical_distance
 from hmlc_cli.learners.contract import Learner, Model, Runtime
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.rivals import shared
 from hmlc_cli.learners.rivals.shared import Floats
 from hmlc_cli.learners.training_set import TrainingSet
-from hmlc_cli.progress import Progress, silent
+from hmlc_cli.progress import tracked
 from hmlc_cli.settings import setting
 
 BLOCK_ROWS = 128
@@ -59,70 +59,49 @@ class MlrGl(Learner):
         shared.check_size(training, "MLR-GL", n * n + m * int((labels == POSITIVE).sum()))
         scaling = Scaling.fit(features, self.scale, impute=True)
         points = scaling.apply(features[rows])
-        sample = points[:: 1 + len(rows) // 1_000]
-        gamma = self.sharpness / typical_distance(squared_distances(sample, sample))
+        gamma = self.sharpness / typical_distance(points)
         kernel = kernel_matrix(points, gamma)
-        with runtime.stages("fitting") as progress:
-            coefficients = fit_ranker(kernel, labels == POSITIVE, self.c, self.rounds, self.seed, progress)
+        coefficients = fit_ranker(kernel, labels == POSITIVE, self.c, self.rounds, self.seed)
         return MlrGlModel(KernelRidge(scaling, gamma, points, coefficients, np.zeros(m, np.float32)))
 
 
-def fit_ranker(
-    kernel: Floats, positive: NDArray[np.bool_], c: float, rounds: int, seed: int, progress: Progress = silent
-) -> Floats:
+def fit_ranker(kernel: Floats, positive: NDArray[np.bool_], c: float, rounds: int, seed: int) -> Floats:
     """The A for which f = kernel A. Each (row, k, l) has a multiplier: at least 0, of length <= C over k."""
-    starts, classes = np.append(0, positive.sum(axis=1).cumsum()), np.nonzero(positive)[1].copy()
-    multipliers = np.zeros(len(classes) * positive.shape[1], np.float32)
-    coefficients, random = np.zeros(positive.shape, np.float32), np.random.default_rng(seed)
-    for done in range(rounds):
-        progress(done, rounds)
+    starts = np.append(0, positive.sum(axis=1).cumsum()) * positive.shape[1]  # of each row's multipliers
+    multipliers, coefficients = np.zeros(starts[-1], np.float32), np.zeros(positive.shape, np.float32)
+    random = np.random.default_rng(seed)
+    for _ in tracked("fitting", range(rounds)):
         for rows in np.array_split(random.permutation(len(kernel)), math.ceil(len(kernel) / BLOCK_ROWS)):
             block = kernel[rows]
-            values = block @ coefficients
-            _visit(
-                rows, block[:, rows].copy(), values, coefficients, multipliers, starts, classes, positive, c
-            )
+            among, values = block[:, rows].copy(), block @ coefficients
+            coefficients[rows] += _visit(among, values, positive[rows], starts[rows], multipliers, c)
     return coefficients
 
 
 @compiled
 def _visit(
-    rows: NDArray,
-    kernel: Floats,
-    values: Floats,
-    coefficients: Floats,
-    multipliers: Floats,
-    starts: NDArray,
-    classes: NDArray,
-    positive: NDArray,
-    c: float,
-) -> None:
-    """Improve the multipliers of some rows in turn. `kernel` and `values` (f) are of those rows alone."""
-    m = values.shape[1]
-    stepped, change = np.empty(m), np.empty(m, np.float32)
-    for at in range(len(rows)):
-        row, f, own = rows[at], values[at], kernel[at, at]
-        first, count = starts[row], starts[row + 1] - starts[row]
-        change[:] = 0
-        for other in range(m):
-            if positive[row, other]:
-                continue
-            group, squares = first * m + other * count, 0.0
-            for k in range(count):
-                error = 1 - f[classes[first + k]] + f[other]
-                stepped[k] = max(multipliers[group + k] + error / (own * (1 + count)), 0.0)
+    kernel: Floats, values: Floats, positive: NDArray, starts: NDArray, duals: Floats, c: float
+) -> Floats:
+    """Improve the multipliers of some rows in turn, and return the change of A. `values` are their f."""
+    changes, stepped = np.zeros_like(values), np.empty(values.shape[1])
+    for row in range(len(values)):
+        f, change, own, classes = values[row], changes[row], kernel[row, row], np.flatnonzero(positive[row])
+        for other in np.flatnonzero(~positive[row]):
+            group, squares = starts[row] + other * len(classes), 0.0
+            for k in range(len(classes)):
+                error = 1 - f[classes[k]] + f[other]
+                stepped[k] = max(duals[group + k] + error / (own * (1 + len(classes))), 0.0)
                 squares += stepped[k] ** 2
             shorten = c / math.sqrt(squares) if squares > c * c else 1.0
-            for k in range(count):
-                step = stepped[k] * shorten - multipliers[group + k]
-                multipliers[group + k] += step
-                change[classes[first + k]] += step
+            for k in range(len(classes)):
+                step = stepped[k] * shorten - duals[group + k]
+                duals[group + k] += step
+                change[classes[k]] += step
                 change[other] -= step
-                f[classes[first + k]] += own * step
+                f[classes[k]] += own * step
                 f[other] -= own * step
-        for j in range(m):
-            coefficients[row, j] += change[j]
-        for later in range(at + 1, len(rows)):
-            similarity = kernel[at, later]
-            for j in range(m):
+        for later in range(row + 1, len(values)):
+            similarity = kernel[row, later]
+            for j in range(len(change)):
                 values[later, j] += similarity * change[j]
+    return changes

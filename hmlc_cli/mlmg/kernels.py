@@ -33,7 +33,7 @@ class Rows(NamedTuple):
 class Arrays(NamedTuple):
     """A `Problem` and the solver's state. An array of cells holds the rows end to end."""
 
-    lanes: tuple[int, ...]  # 0, 1, ... A tuple's length is in its type, so each number compiles by itself
+    lanes: tuple[int, ...]  # over one if dense. A tuple's length is in its type, so each case compiles apart
     tiles: NDArray[np.int32]  # tiles x lanes: their rows, then -1
     starts: NDArray[np.uint64]  # of each row's cells
     classes: NDArray[np.uint32]  # of the cells, or if dense of any one row's

@@ -114,7 +114,7 @@ def check_memory(
     (n, m), edges = shape, len(hierarchy.edges)
     # The labels, two copies of Z and the multipliers; ADMM also keeps its working arrays in float64.
     per_row = 9 * m + 4 * edges if solver.method == "fast" else 90 * m + 56 * edges
-    needed = n * (per_row + 4 * m * with_prior + 120) + 20 * links
+    needed = n * (per_row + 4 * m * with_prior + 120) + 32 * links
     require_memory(needed, f"solving for {n:,} rows x {m:,} classes")
 
 

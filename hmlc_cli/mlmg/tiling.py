@@ -58,7 +58,7 @@ class Tiling:
             widest=int(np.diff(starts).max()),
             step=0.5 / (problem.smoothness + problem.gamma),  # the inverse of a row's largest curvature
             z=self.z,
-            previous=np.zeros_like(self.z),
+            previous=np.zeros(len(self.z), np.float32),
             multipliers=multipliers,
             sums=np.empty((len(tiles), 2)),
         )
@@ -73,11 +73,11 @@ class Tiling:
             return
         z[:] = labels == POSITIVE
         if random:
-            np.copyto(
-                z, random.random(len(z), np.float32), where=(labels == UNKNOWN) & problem.reached().ravel()
-            )
+            is_open = (labels == UNKNOWN) & problem.reached().ravel()
+            np.copyto(z, random.random(len(z), np.float32), where=is_open)
         elif problem.prior_weight:
-            np.copyto(z, np.fmax(np.minimum(self.arrays.prior, 1), 0), where=labels == UNKNOWN)
+            np.minimum(self.arrays.prior, 1, out=z, where=labels == UNKNOWN)
+            np.fmax(z, 0, out=z)  # a row of NaN has no prior
 
     def sweeps(self) -> Iterator[float]:
         """Gauss-Seidel sweeps of projected gradient steps, with restarted momentum: how far each moved Z."""

@@ -128,7 +128,9 @@ def test_a_model_takes_more_rows_and_classes_and_forgets_none(hmlc, tmp_path):
         hmlc("train", "rows.h5", *options, "-o", name)
         hmlc("predict", "new.h5", "--model", name, "--rows", "all", "-o", "scored.h5")
         with DataFile.open("scored.h5") as data, h5py.File(name) as model:
-            return len(model["model/ids"]), np.array(data.classes)[data.scores().argmax(axis=1)]
+            return len(model["model/indexer/collection/ids"]), np.array(data.classes)[
+                data.scores().argmax(axis=1)
+            ]
 
     wanted = np.array(HIERARCHY.names)[truth]
     trained("first.h5", texts[~late], codes[~late], "--set", "fast=true")

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol, TypeVar
 
 T = TypeVar("T")
@@ -16,13 +16,6 @@ class Progress(Protocol):
 
 def silent(done: int, total: int | None, detail: str = "") -> None:
     """The `Progress` that shows nothing."""
-
-
-Stages = Callable[[str], AbstractContextManager[Progress]]
-
-
-def no_stages(name: str) -> AbstractContextManager[Progress]:
-    return nullcontext(silent)
 
 
 display: Callable[[str], AbstractContextManager[Progress]] | None = None  # the command line sets it

@@ -4,9 +4,10 @@ import logging
 from os.path import basename
 from typing import Literal
 
-from hmlc_cli.commands.common.options import Output, argument, option, split_commas
+from hmlc_cli.commands.common.options import Output, argument, option
 from hmlc_cli.commands.common.streams import text_output
 from hmlc_cli.errors import UsageError
+from hmlc_cli.settings import split_commas
 
 log = logging.getLogger(__name__)
 

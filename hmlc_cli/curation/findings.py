@@ -9,10 +9,9 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.curation.evidence import Evidence
 from hmlc_cli.data.amendments import LABELS
-from hmlc_cli.data.closure import most_specific
+from hmlc_cli.data.closure import most_specific, own_classes
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.rules import Rule, own_shares
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix

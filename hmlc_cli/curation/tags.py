@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from hmlc_cli.data.amendments import Amendments, comes_with_ancestors
-from hmlc_cli.data.closure import given_positives
+from hmlc_cli.data.closure import given_positives, own_classes
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.labels import own_classes
 from hmlc_cli.data.presumed import share_from_counts
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import ancestors_given
+from hmlc_cli.data.closure import ancestors_given, own_classes
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile, LabelPath
-from hmlc_cli.data.labels import Labels, completion_of, keep_implied, own_classes, read_given, store_inferred
+from hmlc_cli.data.labels import Labels, completion_of, keep_implied, read_given, store_inferred
 from hmlc_cli.data.row_keys import digests, positions
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, CellMatrix
 

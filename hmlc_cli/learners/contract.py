@@ -19,7 +19,6 @@ from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.inputs import Inputs, Kind
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import ScoreMatrix
-from hmlc_cli.progress import Stages, stage
 from hmlc_cli.settings import internal, setting
 
 Scores = NDArray[np.float32] | ScoreMatrix  # an array serves where every class has a score
@@ -41,7 +40,6 @@ class Runtime:
     rendezvous: str | None = None
     output: str = "-"  # checkpoints go beside it
     top: int | None = None  # no more than this many classes of each row will be kept
-    stages: Stages = stage
     until_saved: ExitStack | None = None  # closed once the result is safely written
 
 

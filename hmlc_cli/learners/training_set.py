@@ -9,12 +9,11 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import as_implied, as_named, closed_upward, has_implied_ancestors
+from hmlc_cli.data.closure import Completion, as_implied, as_named, closed_upward, has_implied_ancestors
 from hmlc_cli.data.codes import GIVEN, POSITIVE, TEST, TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.copies import Groups, copies_in
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.folds import draw_parts
-from hmlc_cli.data.inference import Completion
 from hmlc_cli.data.labels import Labels, completion_of, infer, retract
 from hmlc_cli.data.modelfile import ModelFile
 from hmlc_cli.data.provenance import Provenance

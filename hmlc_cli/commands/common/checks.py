@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from hmlc_cli.commands.common.catalogue import WRITE_DATA, WRITE_MODELS
 from hmlc_cli.commands.common.streams import check_binary_output
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.files import check_writable
@@ -47,16 +46,9 @@ def _files(context: Any) -> Iterator[File]:
     for parameter in context.command.params:
         if parameter.param_type_name == "argument" or NAMES_A_FILE.search(parameter.metavar or ""):
             value = context.params.get(parameter.name)
-            written = FORMATS.get(parameter.metavar)
-            if parameter.opts[0] == "--save-model" or (
-                parameter.name == "output" and context.info_name in WRITE_MODELS
-            ):
-                written = "hmlc-model"
-            elif parameter.name == "output" and context.info_name in WRITE_DATA:
-                written = "hmlc"
             for path in value if isinstance(value, list | tuple) else [value]:
                 if path is not None:
-                    yield File(parameter.opts[0], str(path), written)
+                    yield File(parameter.opts[0], str(path), FORMATS.get(parameter.metavar))
 
 
 def _refuse_overwriting(output: File, others: list[File], inputs: list[str], is_shard: bool) -> None:

@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from hmlc_cli import progress as library
-from hmlc_cli.progress import Progress, stage
+from hmlc_cli import progress
 
 SECONDS_BETWEEN_BARS, SECONDS_BETWEEN_LINES = 0.5, 30.0
 BAR = 12  # characters
@@ -56,7 +55,7 @@ def start(program: str, quiet: bool, verbose: bool) -> None:
     log.addHandler(_handler)
     log.propagate = False
     log.setLevel(logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO)
-    library.display = _display if log.isEnabledFor(logging.INFO) else None
+    progress.display = _display if log.isEnabledFor(logging.INFO) else None
 
 
 def stop() -> None:
@@ -64,7 +63,7 @@ def stop() -> None:
     log.removeHandler(_handler)
     log.propagate = True
     log.setLevel(logging.NOTSET)
-    library.display = None
+    progress.display = None
 
 
 def error(message: str, program: str | None = None) -> None:
@@ -75,11 +74,8 @@ def error(message: str, program: str | None = None) -> None:
     log.error("%s", message)
 
 
-progress = stage
-
-
 @contextmanager
-def _display(task: str) -> Iterator[Progress]:
+def _display(task: str) -> Iterator[progress.Progress]:
     """A bar on a terminal and an occasional plain line in a log; nothing for work that ends quickly."""
     started = shown = time.monotonic()
     pause = SECONDS_BETWEEN_BARS if _terminal() else SECONDS_BETWEEN_LINES

@@ -1,13 +1,11 @@
 """How a flag is declared, and those that several commands take."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
 from hmlc_cli.errors import UsageError
-from hmlc_cli.settings import split_commas as split_commas
 
 
 def option(default: Any, help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
@@ -58,13 +56,6 @@ ShardOption = Annotated[
 Seed = Annotated[int, typer.Option("--seed", min=0, metavar="N", help="Fixes every random choice.")]
 
 
-def finite(value: float | None) -> float | None:
-    """A callback for float options: a range check alone lets nan through."""
-    if value is not None and not math.isfinite(value):
-        raise typer.BadParameter(f"{value} is not a finite number")
-    return value
-
-
 def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
     """The values of a repeatable KEY=VALUE option."""
     pairs: dict[str, str] = {}
@@ -75,12 +66,6 @@ def parse_pairs(items: Sequence[str] | None, flag: str) -> dict[str, str]:
         if pairs.setdefault(key, value) != value:
             raise UsageError(f"{flag} {key} is given twice; give it once")
     return pairs
-
-
-def check_inputs(*inputs: str | None) -> None:
-    """Refuse to read stdin for more than one input."""
-    if inputs.count("-") > 1:
-        raise UsageError("only one input can be stdin (-); name the others as files")
 
 
 def parse_renames(rename: Sequence[str] | None, hierarchy: str | None) -> dict[str, str]:

@@ -8,7 +8,6 @@ from scipy.ndimage import gaussian_filter1d
 
 from hmlc_cli.data.closure import closed_upward, raised
 from hmlc_cli.data.presumed import share_from_counts
-from hmlc_cli.data.rules import Aim as Aim
 from hmlc_cli.data.rules import Rule, best_of_each, own_shares
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy

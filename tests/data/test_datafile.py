@@ -10,6 +10,7 @@ from hmlc_cli.data.mask import mask_labels
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.instances import GraphSettings, build_graph
 from hmlc_cli.hierarchy.dag import ClassInfo, Hierarchy, Retired
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.workflows.solving import solve_file
 from tests.data.samples import random_data
 
@@ -197,3 +198,14 @@ def test_a_stored_hierarchy_is_read_as_it_was(more):
     again = DataFile.from_bytes(data.to_bytes(), "saved").hierarchy()
     assert (again.pairs(), again.name) == (tree.pairs(), tree.name)
     assert (again.info, again.retired) == (tree.info, tree.retired)
+
+
+def test_scores_too_many_to_hold_are_read_in_any_order(monkeypatch):
+    monkeypatch.setattr("hmlc_cli.matrices.scores.HELD_CELLS", 0)
+    monkeypatch.setattr("hmlc_cli.data.datafile.BLOCK_CELLS", 5)
+    data = random_data()
+    values = np.where(data.labels() == 1, np.arange(200, dtype=np.float32)[:, None], -np.inf)
+    data.set_scores(ScoreMatrix(values).held_as(sparse=True), "made up")
+    saved = DataFile.from_bytes(data.to_bytes(), "saved")
+    for rows in ([], [150, 3, 4, 199, 3], range(200)):
+        np.testing.assert_array_equal(saved.score_matrix()[np.array(rows, int)], values[list(rows)])

@@ -40,7 +40,7 @@ def gradients(
     values, gates = [inputs], []
     for layer in layers[:-1]:
         hidden = np.maximum(affine(values[-1], layer), 0)
-        gate = hidden > 0
+        gate: NDArray = hidden > 0
         if dropout and random:
             kept = (random.random(hidden.shape, np.float32) >= dropout) * np.float32(1 / (1 - dropout))
             hidden, gate = hidden * kept, gate * kept

@@ -212,7 +212,7 @@ def build_shard(
     found = points.neighbors(settings, rows, device)
     digest = hashlib.sha256(np.ascontiguousarray(stored_values(points.values)).data).hexdigest()
     attrs = asdict(settings) | {"method": found.method, "recall": found.recall, "features": digest}
-    arrays = {"indices": found.indices, "distances": found.distances}
+    arrays: dict[str, NDArray] = {"indices": found.indices, "distances": found.distances}
     return make_shard(data, shard, PATH, np.arange(rows.start, rows.stop), arrays, attrs)
 
 

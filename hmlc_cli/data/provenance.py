@@ -27,7 +27,7 @@ from hmlc_cli.data.copies import Groups, copies_of
 from hmlc_cli.data.datafile import PROVENANCE, DataFile
 from hmlc_cli.data.records import load_record, store_record
 from hmlc_cli.data.row_keys import RowKeys, digests, positions
-from hmlc_cli.data.upgrade import fitted_rows
+from hmlc_cli.data.upgrade import fitted_rows, saw_these_labels
 from hmlc_cli.matrices import CellMatrix, LabelMatrix
 
 # fitted: learned from. tuned: used to choose settings, an epoch or a threshold. presumed: may have been
@@ -197,7 +197,7 @@ class Provenance:
         # A change of labels or split drops scores but not features, and a model may come from elsewhere.
         rows = np.isin(data.split(), splits) | (path == "features")
         if "model" in attrs or not data.has("labels"):
-            return cls._presumed(data, rows)
+            return cls._of_version_1(data, rows, attrs)
         labels, split = data.label_matrix(), data.split()
         record = cls.of_labels(data, labels.fill_rows(~rows, UNKNOWN))
         record |= cls._presumed(data, rows & (split == TEST))
@@ -209,8 +209,14 @@ class Provenance:
     def of_model(cls, model: Container, data: DataFile, features: Any = None) -> Provenance:
         """What is behind a model's results on a file. It may have read other `features` than those."""
         if PROVENANCE not in model.root_attrs:
-            return cls._presumed(data, fitted_rows(model, data))
+            return cls._of_version_1(data, fitted_rows(model, data), model.attrs("fitted"))
         return cls.load(model, model.root_attrs).arriving(RowKeys.of(data, features))
+
+    @classmethod
+    def _of_version_1(cls, data: DataFile, rows: NDArray[np.bool_], attrs: Mapping[str, Any]) -> Provenance:
+        if saw_these_labels(data, attrs):
+            return cls.of_labels(data, data.label_matrix().fill_rows(~rows, UNKNOWN))
+        return cls._presumed(data, rows)
 
     @classmethod
     def _presumed(cls, data: DataFile, rows: NDArray[np.bool_]) -> Provenance:

@@ -2,18 +2,19 @@
 
 No other module knows of versions. What they added:
 
-2. Text, sparse labels and scores, and /provenance, for which `fitted_rows` stands in.
+2. Text, sparse labels and scores, and /provenance, in place of fitted rows and a digest of their labels.
 3. Class keys, the meaning of columns, decision rules and checksums.
 """
 
 import hashlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.codes import TRAIN, UNKNOWN, VAL
 from hmlc_cli.data.container import VERSION, Container
 from hmlc_cli.data.records import store_record
 from hmlc_cli.matrices.csr import new_csr
@@ -39,6 +40,17 @@ def fitted_rows(model: Container, data: Container) -> NDArray[np.bool_]:
     images = map(os.path.basename, data.read_strings("images"))
     keys = [hashlib.sha256(repr(row).encode()).hexdigest()[:16] for row in zip(ids, images, strict=True)]
     return np.isin(keys, model.read_strings("fitted"))
+
+
+def saw_these_labels(data: Container, attrs: Mapping[str, Any]) -> bool:
+    """Whether a result of version 1 has the digest of the file's training labels, with or without val's."""
+    if "labels_fingerprint" not in attrs or not data.has("labels") or data.is_sparse("labels"):
+        return False
+    labels = data.read("labels")
+    split = data.read("split") if data.has("split") else np.full(len(labels), TRAIN)
+    choices = (np.where(split[:, None] > last, UNKNOWN, labels).astype(np.int8) for last in (TRAIN, VAL))
+    digests = (hashlib.sha256(repr(seen.shape).encode() + seen.tobytes()).hexdigest() for seen in choices)
+    return attrs["labels_fingerprint"] in digests
 
 
 def _classes(file: Container) -> None:

@@ -57,3 +57,9 @@ def test_a_model_s_fitted_labels_are_still_not_graded(hmlc):
     hmlc("predict", FOLDER / "data.h5", "--model", FOLDER / "mlmg-model.h5", "--rows", "all", "-o", "new.h5")
     with DataFile.open("new.h5") as data:
         assert data.attrs("scores")["fitted_splits"] == ["train"]
+
+
+def test_the_cells_that_were_hidden_from_a_model_are_still_graded(hmlc):
+    hmlc("predict", FOLDER / "data.h5", "--model", FOLDER / "mlmg-model.h5", "--rows", "all", "-o", "new.h5")
+    counts = json.loads(hmlc("score", "new.h5", "--cells", "hidden", "--format", "json").stdout)["counts"]
+    assert counts["cells"] > 0 == counts["fitted_cells"]

@@ -22,7 +22,7 @@ ROUNDING = 2e-6  # of a squared distance between sparse rows, relative to their 
 class IndexedSearch(ExactSearch):
     """It makes so many `probes` of its index, for `spare` x k candidates. With no probes it is exact."""
 
-    probes, spare = 14, 1.5
+    probes, spare = 14, 1.5  # until they are tuned
     most_probes: int
     most_spare = math.inf
     sample_rows = 1000
@@ -46,18 +46,14 @@ class IndexedSearch(ExactSearch):
         while options:  # raise whichever of the probes and the candidates gains more
             reached, (probes, spare) = max((recall(effort), effort) for effort in options)
             log.debug("%d probes and %.1f x k candidates: recall %.3f", probes, spare, reached)
-            more = {
-                (min(probes * 3 // 2 + 1, self.most_probes), spare),
-                (probes, min(spare * 1.5, most_spare)),
-            }
-            options = more - {(probes, spare)} if reached < target else set()
+            more_probes = min(probes * 3 // 2 + 1, self.most_probes), spare
+            more_spare = probes, min(spare * 1.5, most_spare)
+            options = {more_probes, more_spare} - {(probes, spare)} if reached < target else set()
         measured = recall((probes, spare), 1)
         # Whole blocks are searched, so that shards do not change the result.
         first, last = rows.start - rows.start % BLOCK_ROWS, min(rows.stop + -rows.stop % BLOCK_ROWS, n)
-        found, wanted = (
-            self.of_points(k, np.arange(first, last)),
-            slice(rows.start - first, rows.stop - first),
-        )
+        found = self.of_points(k, np.arange(first, last))
+        wanted = slice(rows.start - first, rows.stop - first)
         return Neighbors(found.indices[wanted], found.distances[wanted], "approx", measured)
 
     def _proposed(self, queries: Features, k: int) -> Pairs:
@@ -97,15 +93,13 @@ class ListSearch(IndexedSearch):
         self.shortest = np.argsort(self.squares, kind="stable")
 
     def _proposed(self, queries: Features, k: int) -> Pairs:
-        count, short = queries.shape[0], np.sort(self.shortest[: k + 1])
         found = self.index.candidates(queries, math.ceil(self.spare * k), READS_PER_PROBE * self.probes)
-        always = from_rows(
-            np.ones(count * len(short)), np.tile(short, count), np.full(count, len(short)), found.shape[1]
-        )
+        short = np.tile(np.sort(self.shortest[: k + 1]), (queries.shape[0], 1))
+        always = from_rows(np.ones(short.size), short.ravel(), np.full(*short.shape), found.shape[1])
         return (found + always).nonzero()
 
     def _measure(self, queries: Features, query: NDArray, point: NDArray) -> NDArray[np.float32]:
-        """From products, which take a tenth of the time of differences."""
+        """From products, which are far quicker than differences."""
         counts = np.bincount(query, minlength=queries.shape[0])
         pairs = from_rows(np.ones(len(point)), point, counts, len(self.squares))
         squares = _squares(queries)[query] + self.squares[point]

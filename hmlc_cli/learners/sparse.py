@@ -87,10 +87,8 @@ class Sparse(Learner):
             sizes = {key: getattr(self, key) or getattr(effort, key) for key in ("candidates", "neighbors")}
             fitted = fit_indexer(given, replace(effort, **sizes), self.seed)
         else:
-            earlier = SparseModel.from_file(file, file.hierarchy()).indexer
-            places = match_classes(
-                earlier.collection.hierarchy, hierarchy, file.name, training.name
-            ).positions
+            earlier = SparseModel.from_file(file, classes := file.hierarchy()).indexer
+            places = match_classes(classes, hierarchy, file.name, training.name).positions
             fitted = continued(over_classes(earlier, places, hierarchy), given, self.seed)
         model = SparseModel(fitted.indexer)
         if fitted.chances is not None:

@@ -70,9 +70,8 @@ def _proposed(problem: Problem, labels: LabelMatrix, z: csr_array, count: int) -
     # One product sums what a cell gets from the row's neighbours, its other classes, its prior and its label.
     sources = stack([z, each_edge_once(problem.class_affinity), csr_array(summable(problem.prior)), rewards])
     own = [sparse.diags_array(values, format="csr") for values in (problem.pulls, np.ones(len(labels)))]
-    weights = sparse.hstack(
-        [problem.beta * problem.instance_affinity, problem.gamma * z, *own], "csr", np.float32
-    )
+    beta, gamma = problem.beta, problem.gamma
+    weights = sparse.hstack([beta * problem.instance_affinity, gamma * z, *own], "csr", np.float32)
 
     def propose(rows: slice) -> csr_array:
         totals = weights[rows] @ sources

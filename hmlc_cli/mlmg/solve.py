@@ -58,9 +58,8 @@ def solve(problem: Problem, settings: SolverSettings | None = None, start: NDArr
         # Not relative to the objective, which saturated positives dominate.
         allowed = settings.tol * problem.smoothness * len(tiling.z)
         began, trace, last_check, gap_per_distance = time.perf_counter(), [], 0, 0.5 / tiling.arrays.step
-        for done, distance in enumerate(
-            tiling.sweeps() if is_fast else admm.rounds(tiling, settings.admm), 1
-        ):
+        iterations = tiling.sweeps() if is_fast else admm.rounds(tiling, settings.admm)
+        for done, distance in enumerate(iterations, 1):
             # A certificate costs more than a sweep, so wait until the distance moved predicts success.
             estimate = gap_per_distance * distance
             due = estimate <= allowed or done - last_check >= check_every or done == last

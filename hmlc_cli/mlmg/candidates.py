@@ -5,11 +5,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csr_array
 
+from hmlc_cli.compiled import kernel
 from hmlc_cli.hierarchy.cells import cell_edges, propagate_max
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
-from hmlc_cli.matrices.products import by_rows, from_rows, largest, spread, stack
+from hmlc_cli.matrices.kernels import Csr
+from hmlc_cli.matrices.products import by_rows, from_rows, largest, spread, stack, view, zeros
 from hmlc_cli.mlmg.problem import Problem, summable
 from hmlc_cli.resources import require_memory
 
@@ -72,12 +74,37 @@ def _proposed(problem: Problem, labels: LabelMatrix, z: csr_array, count: int) -
     own = [sparse.diags_array(values, format="csr") for values in (problem.pulls, np.ones(len(labels)))]
     beta, gamma = problem.beta, problem.gamma
     weights = sparse.hstack([beta * problem.instance_affinity, gamma * z, *own], "csr", np.float32)
+    left, right = view(weights), view(sources)
 
     def propose(rows: slice) -> csr_array:
-        totals = weights[rows] @ sources
-        totals.data = np.maximum(totals.data + spread(usual[rows].astype(np.float32), totals), 0)
-        best = largest(totals, count)
-        best = only_cells(best, best.data > 0)
+        found = _positive_sums(left, right, rows.start, usual[rows], zeros(right.width))
+        best = largest(from_rows(*found, right.width), count)
         return with_data(best, np.minimum(best.data / spread(scales[rows], best), 1))
 
     return by_rows(propose, len(labels))
+
+
+@kernel
+def _positive_sums(left: Csr, right: Csr, first: int, added: NDArray, totals: NDArray) -> tuple:
+    """For rows from `first` on, the entries of `left @ right` that are positive once a row's `added` is.
+
+    Returns their values, their columns and each row's count. `totals` holds zeros, before and after.
+    """
+    most = 0
+    for source in left.columns[left.starts[first] : left.starts[first + len(added)]]:
+        most += np.int64(right.starts[source + 1] - right.starts[source])
+    values, columns = np.empty(most + 1, np.float32), np.empty(most + 1, np.int32)
+    counts, end = np.empty(len(added), np.int64), 0
+    for line in range(len(added)):
+        start = touched = end
+        for p in range(left.starts[first + line], left.starts[first + line + 1]):
+            for q in range(right.starts[left.columns[p]], right.starts[left.columns[p] + 1]):
+                columns[touched] = right.columns[q]
+                touched += totals[right.columns[q]] == 0
+                totals[right.columns[q]] += left.values[p] * right.values[q]
+        for column in columns[start:touched]:
+            total, totals[column] = totals[column], 0
+            columns[end], values[end] = column, total + added[line]
+            end += (total != 0) & (values[end] > 0)
+        counts[line] = end - start
+    return values[:end], columns[:end], counts

@@ -77,8 +77,8 @@ def _proposed(problem: Problem, labels: LabelMatrix, z: csr_array, count: int) -
     left, right = view(weights), view(sources)
 
     def propose(rows: slice) -> csr_array:
-        found = _positive_sums(left, right, rows.start, usual[rows], zeros(right.width))
-        best = largest(from_rows(*found, right.width), count)
+        values, columns, counts = _positive_sums(left, right, rows.start, usual[rows], zeros(right.width))
+        best = largest(from_rows(values, columns, counts, right.width), count)
         return with_data(best, np.minimum(best.data / spread(scales[rows], best), 1))
 
     return by_rows(propose, len(labels))
@@ -90,7 +90,7 @@ def _positive_sums(left: Csr, right: Csr, first: int, added: NDArray, totals: ND
 
     Returns their values, their columns and each row's count. `totals` holds zeros, before and after.
     """
-    most = 0
+    most = np.int64(0)
     for source in left.columns[left.starts[first] : left.starts[first + len(added)]]:
         most += np.int64(right.starts[source + 1] - right.starts[source])
     values, columns = np.empty(most + 1, np.float32), np.empty(most + 1, np.int32)

@@ -18,6 +18,8 @@ from hmlc_cli.hierarchy.dag import Hierarchy, check_depth
 from hmlc_cli.hierarchy.fitting import fit_vocabulary, inheriting
 from hmlc_cli.hierarchy.matching import follow, match_classes, move_columns, words
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices.cell_matrix import BYTES_PER_LISTED_CELL
+from hmlc_cli.resources import require_memory
 
 log = logging.getLogger(__name__)
 
@@ -140,9 +142,12 @@ def carried_labels(
         return labels
 
     for path in stored_matrices(data):
-        given, numbers = read_given(data, path), np.arange(data.n_rows)
-        blocks = list(given.values.blocks()) or [(slice(0), given.values)]
-        values = LabelMatrix.stack([moved(block, numbers[rows]) for rows, block in blocks])
+        given, blocks, listed = read_given(data, path), [], 0
+        for rows, block in given.values.blocks() if data.n_rows else [(slice(0, 0), given.values)]:
+            blocks.append(moved(block, np.arange(rows.start, rows.stop)))
+            listed += blocks[-1].held_cells if block.is_thin else 0
+            require_memory(BYTES_PER_LISTED_CELL * listed, f"adding {counted(is_new.sum(), 'class')}")
+        values = LabelMatrix.stack(blocks)
         carried[path] = Labels(values)
         if given.hidden.count():
             carried[path].hide(move_columns(given.hidden, positions, len(derived)) & (values != POSITIVE))
@@ -171,8 +176,9 @@ def store_classes(
 
 def doubt(given: Given, cells: CellMatrix) -> None:
     """Make the negatives among some cells unknown."""
-    for labels in given.values() if cells.count() else ():
-        labels.values = labels.values.filled(cells & (labels.values == NEGATIVE), UNKNOWN)
+    if cells.count():
+        for labels in given.values():
+            labels.values = labels.values.filled(cells & (labels.values == NEGATIVE), UNKNOWN)
 
 
 def retire(data: DataFile, keys: Mapping[int, str], given: Given, later: Hierarchy) -> list[tuple[str, str]]:

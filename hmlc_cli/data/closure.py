@@ -64,10 +64,31 @@ def raised(scores: ScoreMatrix, hierarchy: Hierarchy, only: NDArray[np.bool_] | 
     )
 
 
+def raised_mask(mask: CellMatrix, hierarchy: Hierarchy) -> CellMatrix:
+    """With the ancestors of its true cells true, also in rows that list their false ones."""
+    if not mask.is_thin:
+        return CellMatrix(hierarchy.propagate_max(mask.dense()))
+    exceptions = only_cells(mask.stored, mask.stored.data != mask.absent[mask.cell_rows])
+    below = (with_data(exceptions, np.ones(exceptions.nnz, bool)) @ hierarchy.lineage).sorted_indices()
+    are_all = below.data == hierarchy.lineage.sum(axis=0)[below.indices]  # of the classes at or under it
+    return CellMatrix.of(with_data(below, ~(are_all & mask.absent[rows_of(below)])), mask.absent)
+
+
 def most_specific(closed: LabelMatrix, hierarchy: Hierarchy) -> LabelMatrix:
     """Closed labels in which each positive that has a positive child is negative instead."""
     rows, parents = (closed.positives() @ hierarchy.parent_matrix).nonzero()
     return closed.with_cells(rows, parents, NEGATIVE)
+
+
+def ancestors_of(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
+    """In each row of a boolean SciPy matrix, the classes above those that it marks."""
+    return cells @ hierarchy.parent_matrix @ hierarchy.lineage > 0
+
+
+def specific_positives(labels: LabelMatrix, hierarchy: Hierarchy) -> csr_array:
+    """Those with no positive under them, whether or not the labels are closed."""
+    positives = labels.positives()
+    return positives > ancestors_of(positives, hierarchy)
 
 
 def not_inferred(values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray[np.int8]:
@@ -99,7 +120,7 @@ def given_positives(data: DataFile, path: LabelPath) -> csr_array:
 def ancestors_given(data: DataFile, path: LabelPath) -> float:
     """The share of the given positives' ancestors that were given too; NaN if none could have been."""
     hierarchy, given = data.hierarchy(), given_positives(data, path)
-    ancestors = (given @ hierarchy.parent_matrix @ hierarchy.lineage > 0).multiply(~data.never_assigned())
+    ancestors = ancestors_of(given, hierarchy).multiply(~data.never_assigned())
     return ancestors.multiply(given).sum() / ancestors.sum() if ancestors.sum() else np.nan
 
 

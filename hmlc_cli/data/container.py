@@ -160,7 +160,8 @@ class Container:
         except (ValueError, TypeError) as error:
             raise self.error(path, f"is not a valid CSR matrix: {error}") from None
         if not matrix.has_canonical_format:
-            (matrix := matrix.copy()).sum_duplicates()
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
         return matrix
 
     def read_matrix(self, path: str, kind: type[Kind], rows: slice | None = None) -> Kind:
@@ -171,17 +172,19 @@ class Container:
 
     def put(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:
         """Replace a path with an array, a string, a list of strings, any matrix or (None) a group."""
-        node = Node(attrs=dict(attrs or {}))
+        parent, _, name = path.rpartition("/")
+        replaced = (self._find(parent) or Node()).children.get(name, Node())
+        node = Node(attrs=_as_stored(attrs or {}, replaced))
         value, absent = value.held() if isinstance(value, CellMatrix) else (value, None)
         if hasattr(value, "indptr"):
             parts = {"indptr": value.indptr, "indices": value.indices, "data": value.data, "absent": absent}
-            node.children = {name: Node(part) for name, part in parts.items() if part is not None}
+            node.children = {key: Node(part) for key, part in parts.items() if part is not None}
             node.attrs["shape"] = value.shape
         elif value is not None:
             node.value = np.asarray(value, h5py.string_dtype() if isinstance(value, str | list) else None)
         self.drop(path)
-        group, (*above, name) = self._root, path.split("/")
-        for step in above:
+        group = self._root
+        for step in filter(None, parent.split("/")):
             group = group.children.setdefault(step, Node())
         group.children[name] = node
 
@@ -202,7 +205,8 @@ class Container:
         return buffer.getvalue()
 
     def _write(self, file: BinaryIO) -> None:
-        write_hdf5(file, replace(self._root, attrs=self.root_attrs | {"format_version": VERSION}), self.name)
+        attrs = _as_stored(self.root_attrs | {"format_version": VERSION}, self._root)
+        write_hdf5(file, replace(self._root, attrs=attrs), self.name)
 
     def _find(self, path: str) -> Node | None:
         node = self._root
@@ -246,3 +250,13 @@ class Container:
                 f"{self.name} has the format_version {version!r}, and this hmlc reads 1 to {VERSION}; "
                 "upgrade hmlc if the file is newer"
             )
+
+
+def _as_stored(attrs: Mapping[str, Any], node: Node) -> dict[str, Any]:
+    """Attributes for a node, in which those that have not changed keep their stored type, shape and bytes."""
+    result = dict(attrs)
+    for key in attrs.keys() & node.attrs.keys():
+        before = plain(node.attrs[key])
+        if type(before) is type(attrs[key]) and np.array_equal(before, attrs[key]):
+            result[key] = node.attrs[key]
+    return result

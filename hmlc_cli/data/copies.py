@@ -59,7 +59,7 @@ def copies_of(data: DataFile, others: Sequence[RowKeys]) -> NDArray[np.bool_]:
 def find_copies(
     rows: int, text: Sequence[str] | None = None, features: Any = None, images: Digests | None = None
 ) -> Groups:
-    groups = np.arange(rows) if images is None else _numbered(images)
+    groups = np.arange(rows) if images is None else numbered(images)
     inputs = np.zeros(rows, np.uint64) if images is None else images  # a digest of them all
     if text is not None:
         texts = digests(" ".join(each.casefold().split()) for each in text)
@@ -73,8 +73,8 @@ def find_copies(
 
 def joined(first: NDArray, second: NDArray | None) -> Groups:
     """The smallest groups that part no group of either kind."""
-    first = _numbered(first)
-    if second is None or not has_groups(second := _numbered(second)):
+    first = numbered(first)
+    if second is None or not has_groups(second := numbered(second)):
         return first
     if not has_groups(first) or np.array_equal(first, second):
         return second
@@ -82,7 +82,7 @@ def joined(first: NDArray, second: NDArray | None) -> Groups:
 
     rows = len(first)
     links = new_csr((np.ones(rows), (first, rows + second)), shape=(2 * rows, 2 * rows))
-    return _numbered(connected_components(links, directed=False)[1][first])
+    return numbered(connected_components(links, directed=False)[1][first])
 
 
 def has_groups(groups: NDArray) -> bool:
@@ -120,7 +120,7 @@ def _log_chances(features: Any, asked: NDArray[np.bool_]) -> NDArray[np.float64]
     cells.eliminate_zeros()
     rows, columns = cells.shape
     values = np.nan_to_num(cells.data, nan=-np.inf).view(np.uint32)
-    same = _numbered(cells.indices.astype(np.int64) << 32 | values)
+    same = numbered(cells.indices.astype(np.int64) << 32 | values)
     of_zero = np.log(np.maximum(rows - np.bincount(cells.indices, minlength=columns), 1) / rows)
     gain = np.log(np.bincount(same)[same] / rows) - of_zero[cells.indices]
     return (of_zero.sum() + np.bincount(rows_of(cells), gain, rows))[asked[sampled]]
@@ -157,10 +157,10 @@ def _sizes(keys: NDArray) -> NDArray[np.intp]:
 
 def _only(keys: NDArray, rows: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The groups of equal keys among some rows; each other row is by itself."""
-    return np.where(rows, _numbered(keys), len(keys) + np.arange(len(keys)))
+    return np.where(rows, numbered(keys), len(keys) + np.arange(len(keys)))
 
 
-def _numbered(keys: NDArray) -> Groups:
+def numbered(keys: NDArray) -> Groups:
     """In the order of their first rows, so that rows with no copy keep their order."""
     first, numbers = np.unique(keys, return_index=True, return_inverse=True)[1:]
     return np.argsort(np.argsort(first))[numbers.ravel()]

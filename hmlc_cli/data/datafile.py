@@ -233,9 +233,8 @@ class DataFile(ClassFile):
 
     def _held_alike(self, codes: CellMatrix) -> CellMatrix:
         """Labels stay dense or sparse as the file has them, since its readers may count on that."""
-        for path in filter(self.has, ORIGIN_OF):
-            return codes.held_as(self.is_sparse(path) or codes.is_large)
-        return codes
+        stored = next(filter(self.has, ORIGIN_OF), None)
+        return codes.held_as(self.is_sparse(stored) or codes.is_large) if stored else codes
 
     def set_features(
         self, features: Any, names: Sequence[str] | None = None, attrs: Mapping[str, Any] | None = None

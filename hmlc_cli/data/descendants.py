@@ -1,21 +1,17 @@
 """The classes under a row's most specific positives, of which the row may say nothing."""
 
-from __future__ import annotations
-
 import logging
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.closure import specific_positives
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
 from hmlc_cli.resources import require_memory
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +30,7 @@ def unsaid_cells(
     """
     if meaning == "negative" or not (labels == POSITIVE).count(axis=0)[~hierarchy.is_leaf].any():
         return None
-    specific = _most_specific(labels, hierarchy)
+    specific = specific_positives(labels, hierarchy)
     under = (hierarchy.parent_matrix @ hierarchy.lineage > 0).T.tocsr()  # each class's descendants
     sizes = specific @ np.diff(under.indptr).astype(np.int64)
     if meaning is None and sizes.any():
@@ -57,16 +53,11 @@ def customary_meaning(data: DataFile) -> Meaning | None:
     if not data.has("truth"):
         return None
     truth, hierarchy = data.label_matrix("truth"), data.hierarchy()
-    specific = _most_specific(truth, hierarchy)
+    specific = specific_positives(truth, hierarchy)
     children = truth.at(*(specific @ hierarchy.parent_matrix.T).nonzero())
     if not len(children):
         return None
     return "unknown" if np.mean(children == UNKNOWN) > 0.5 else "negative"
-
-
-def _most_specific(labels: LabelMatrix, hierarchy: Hierarchy) -> csr_array:
-    positives = labels.positives()
-    return positives > (positives @ hierarchy.parent_matrix @ hierarchy.lineage > 0)
 
 
 def _mostly_reach_leaves(nodes: NDArray, row_counts: NDArray, vocabulary: Hierarchy) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -16,6 +17,7 @@ DAMAGE = (OSError, OverflowError, KeyError, RuntimeError)  # what h5py raises fo
 DEAD_END = "is a link to nothing, or to a group above it"
 _CACHE_BYTES = 1 << 18  # of each dataset, since all stay open
 _MOST_LINKED_STEPS = 100  # soft links may form a loop
+_MATLAB_CELLS = "#refs#/"  # has a dataset for each name in a list: too many to open
 _FILTERS = {307: "bzip2", 32001: "Blosc", 32004: "LZ4", 32008: "bitshuffle", 32015: "Zstandard"}
 
 
@@ -47,9 +49,10 @@ def open_hdf5(stream: BinaryIO, name: str) -> tuple[h5py.File, Node]:
 
 def _read_tree(stored: h5py.HLObject, prefix: str, above: tuple[h5py.Group, ...]) -> Node:
     """A link within the file counts as a copy, so that a change to one path never changes another."""
-    node = Node(attrs={key: value for key, value in stored.attrs.items() if key != string_heaps.ATTRIBUTE})
-    if not isinstance(stored, h5py.Group):
-        return Node(stored, node.attrs, problem=_stored_elsewhere(stored))
+    attrs = {key: _storable(value) for key, value in stored.attrs.items() if key != string_heaps.ATTRIBUTE}
+    if not isinstance(stored, h5py.Group) or prefix == _MATLAB_CELLS:
+        return Node(stored, attrs, problem=_stored_elsewhere(stored))
+    node = Node(attrs=attrs)
     for name in stored:
         link = stored.get(name, getlink=True)
         is_link = not isinstance(link, h5py.HardLink)
@@ -60,6 +63,13 @@ def _read_tree(stored: h5py.HLObject, prefix: str, above: tuple[h5py.Group, ...]
         elif (child := stored[name]) not in (*above, stored):
             node.children[name] = _read_tree(child, f"{prefix}{name}/", (*above, stored))
     return node
+
+
+def _storable(value: Any) -> Any:
+    """h5py reads text that is not UTF-8 with surrogates for its bytes, and cannot write those."""
+    if isinstance(value, str) and re.search("[\udc80-\udcff]", value):
+        return np.bytes_(value.encode(errors="surrogateescape"))
+    return value
 
 
 def _linked_elsewhere(file: h5py.File, path: str) -> str | None:

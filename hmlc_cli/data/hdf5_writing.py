@@ -56,7 +56,7 @@ def _fill(target: h5py.HLObject, node: Node, check: Callable[[], None]) -> None:
 def _has_own_layout(value: Any) -> bool:
     """Whether another program chose how to store it, which is then kept."""
     if not isinstance(value, h5py.Dataset):
-        return isinstance(value, h5py.Datatype)
+        return isinstance(value, h5py.Datatype | h5py.Group)
     is_simple = value.dtype.kind in "biuf" or h5py.check_string_dtype(value.dtype) is not None
     return value.shape is None or not is_simple or (bool(value.chunks) and value.compression_opts != 0)
 

@@ -158,7 +158,9 @@ def complete_labels(data: DataFile, negatives: bool = False) -> dict[LabelPath, 
     With `negatives`, the unknown descendants of a negative then become negative.
     """
     completion: Completion = "both" if negatives or completion_of(data) == "both" else "up"
-    given = {path: read_given(data, path) for path in stored_matrices(data) or ORIGIN_OF}
+    if not data.has("truth"):
+        data.require("labels")
+    given = {path: read_given(data, path) for path in stored_matrices(data)}
     steps, changes = ((UNKNOWN, POSITIVE), (NEGATIVE, POSITIVE), (UNKNOWN, NEGATIVE)), {}
     for path, labels in given.items():
         before, after = data.label_matrix(path), store_inferred(data, path, labels, completion)

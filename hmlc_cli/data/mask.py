@@ -6,7 +6,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import any_below, closed_upward, has_implied_ancestors, inferred
+from hmlc_cli.data.closure import (
+    closed_upward,
+    has_implied_ancestors,
+    inferred,
+    raised_mask,
+    specific_positives,
+)
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile
 from hmlc_cli.data.labels import completion_of, editing_labels, keep_truth, read_given, store_inferred
@@ -54,8 +60,8 @@ def mask_labels(
         candidates = counted(int(known.count(axis=0)[classes].sum()), "known training cell")
         log.info("hid %s of %s", f"{chosen.count(axis=0)[classes].sum():,}", candidates)
         if has_implied_ancestors(data):
-            telling = _telling_ancestors(chosen.dense(), given.values.dense(), data.hierarchy())
-            chosen |= (above := CellMatrix(telling & ~data.derived()))
+            above = _telling_ancestors(chosen, given.values, data.hierarchy()).within(classes=~data.derived())
+            chosen |= above
             log.info("hid %s of the classes above them, which followed", counted(above.count(), "cell"))
         given.hide(chosen)
 
@@ -115,14 +121,13 @@ def _known_within(labels: LabelMatrix, rows: NDArray, classes: NDArray, derived:
     return (labels != UNKNOWN).within(rows, classes | derived if labels.is_large else classes, exact=True)
 
 
-def _telling_ancestors(hidden: NDArray, labels: NDArray, hierarchy: Hierarchy) -> NDArray[np.bool_]:
+def _telling_ancestors(hidden: CellMatrix, labels: LabelMatrix, hierarchy: Hierarchy) -> CellMatrix:
     """The known ancestors, not yet hidden, whose value rests on a hidden cell.
 
     An ancestor stays if a visible positive implies it, or if it is a row's most specific label.
     """
-    named = (labels == POSITIVE) & ~any_below(labels == POSITIVE, hierarchy)
-    implied = any_below(named & ~hidden, hierarchy)
-    return any_below(hidden, hierarchy) & ~(hidden | named | implied | (labels == UNKNOWN))
+    stays = raised_mask(CellMatrix.of(specific_positives(labels, hierarchy)) & ~hidden, hierarchy)
+    return raised_mask(hidden, hierarchy) & ~(hidden | stays | (labels == UNKNOWN))
 
 
 def _make_given(data: DataFile, classes: NDArray[np.bool_]) -> None:

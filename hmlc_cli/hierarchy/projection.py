@@ -31,7 +31,8 @@ def project(scores: NDArray, hierarchy: Hierarchy) -> NDArray[np.floating]:
     def project_block(block: NDArray) -> None:
         if not np.isfinite(block).all():
             raise HmlcError("isotonic projection needs finite scores")
-        _project_rows(exact := block.astype(np.float64), edges)
+        exact = block.astype(np.float64)
+        _project_rows(exact, edges)
         block[:] = exact  # rounding keeps the order
 
     blocks = [result[start : start + step] for start in range(0, len(result) if len(edges) else 0, step)]

@@ -53,7 +53,7 @@ def best_over_thresholds(
         if grid is None and len(thresholds) and (weights == 1).all():
             thresholds = _promising(pair, thresholds, over_empty_rows)
         totals = _sweep(pair, thresholds, weights, thresholds.min(initial=np.inf))
-    f, s = _f_and_s(totals, rows, over_empty_rows)
+    f, s = _f_and_distance(totals, rows, over_empty_rows)
     if np.isnan(s).all():
         return dict(zip(names, (0.0, np.nan, positives / rows, np.nan), strict=True))
     best_f, best_s = np.nanargmax(f), np.nanargmin(s)
@@ -103,7 +103,7 @@ def _candidates(pair: Pair, weights: NDArray) -> NDArray[np.floating]:
     return np.unique(values[values > -np.inf])
 
 
-def _f_and_s(totals: NDArray, rows: int, over_empty_rows: bool) -> tuple[NDArray, NDArray]:
+def _f_and_distance(totals: NDArray, rows: int, over_empty_rows: bool) -> tuple[NDArray, NDArray]:
     """At each threshold, from the sums of a `_sweep`. Both are NaN where nothing is predicted."""
     precision, covered, recall, hits, wrong = totals[:, 1:]
     annotated, positives = totals[2:4, 0]  # with all the cells, each row that has a positive has recall 1
@@ -120,17 +120,19 @@ def _promising(pair: Pair, thresholds: NDArray, over_empty_rows: bool) -> NDArra
     the positives in between. A stretch whose bound loses to some true value is ruled out.
     """
     marks = thresholds[np.linspace(0, len(thresholds) - 1, min(STRETCHES, pair.shape[1]) + 1).astype(int)]
-    width, sums = len(marks) + 1, np.zeros((2, 5, len(marks) + 1))
+    width = len(marks) + 1
+    true_sums, bounds = np.zeros((2, 5, width))
     for block in pair.blocks():
         (rows, values, ordered), n = sorted_rows(block), len(block.labels)
         places = rows * width + np.searchsorted(marks, values, "right")
         hits = _from_the_top(np.bincount(places, minlength=n * width).reshape(n, width))
         wrong = search_rows(ordered, np.arange(n)[:, None], np.r_[-np.inf, marks], np.greater_equal) - hits
         recall = ratio(hits, hits[:, :1], 0)
-        for totals, counted in zip(sums, (wrong, np.c_[wrong[:, 1:], wrong[:, -1]]), strict=True):
+        for totals, counted in ((true_sums, wrong), (bounds, np.c_[wrong[:, 1:], wrong[:, -1]])):
             by_row = ratio(hits, hits + counted, 0), hits + counted > 0, recall, hits, counted
             totals += [part.sum(axis=0) for part in by_row]
-    (f, s), (best_f, best_s) = (_f_and_s(each, pair.counts.labelled_rows, over_empty_rows) for each in sums)
+    f, s = _f_and_distance(true_sums, pair.counts.labelled_rows, over_empty_rows)
+    best_f, best_s = _f_and_distance(bounds, pair.counts.labelled_rows, over_empty_rows)
     may_win = (best_f >= np.nanmax(f) - ROUNDING) | (best_s <= np.nanmin(s) + ROUNDING)
     return thresholds[thresholds >= marks[np.argmax(may_win)]]
 

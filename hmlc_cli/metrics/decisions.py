@@ -51,8 +51,8 @@ def answers(
         is_wrong = (decided & (labels == NEGATIVE)).any_in()
         reached = deepest(decided & (labels == POSITIVE)) * ~is_wrong
         is_answered = is_wrong | (reached > 0)
-        possible = [labels.labelled(), is_answered, deepest(labels == POSITIVE)]
-        per_row.append(ratio(np.array([is_answered, reached > 0, reached]), np.array(possible)))
+        answered, precision = ratio(is_answered, labels.labelled()), ratio(reached > 0, is_answered)
+        per_row.append(np.array([answered, precision, ratio(reached, deepest(labels == POSITIVE))]))
     names = ("answered", "answer_precision", "answer_depth")
     return dict(zip(names, map(mean_defined, np.hstack(per_row)), strict=True))
 

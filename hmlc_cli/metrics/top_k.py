@@ -26,10 +26,10 @@ def top_k(pair: Pair, k: int, priority: NDArray) -> dict[str, float]:
     for block, rows, _, ranks in _hits(pair.among(np.argsort(priority, kind="stable")), k):
         n, positives = len(block.labels), np.count_nonzero(block.labels == POSITIVE, axis=1)
         hits, places = np.bincount(rows, minlength=n), np.minimum(block.known, k)
-        found = [hits, hits, hits, 2 * hits, np.bincount(rows, _discount(ranks), n)]
-        sizes = (places + positives) * (positives > 0)
-        possible = [places + positives - hits, places, positives, sizes, _ideal(positives, k)]
-        per_row.append(ratio(np.array(found), np.array(possible)))
+        accuracy = ratio(hits, places + positives - hits)  # the Jaccard index of the top k and the true set
+        f1 = ratio(2 * hits, (places + positives) * (positives > 0))
+        ndcg = ratio(np.bincount(rows, _discount(ranks), n), _ideal(positives, k))
+        per_row.append(np.array([accuracy, ratio(hits, places), ratio(hits, positives), f1, ndcg]))
     names = ("accuracy", "precision", "recall", "f1", "ndcg")
     return dict(zip(names, map(mean_defined, np.hstack(per_row)), strict=True))
 

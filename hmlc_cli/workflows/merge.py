@@ -25,7 +25,8 @@ class ShardFile(DataFile):
 
 def merge_shards(paths: Sequence[str]) -> DataFile:
     """The first shard, which carries the input file, with the result of them all."""
-    data, *_ = files = _in_order([ShardFile.open(path) for path in paths])
+    files = _in_order([ShardFile.open(path) for path in paths])
+    data = files[0]
     filled = [file for file in files if file.shape("shard/rows")[0]] or [data]
     arrays = {
         name: _joined(filled, f"shard/arrays/{name}", data.n_rows) for name in data.children("shard/arrays")
@@ -61,7 +62,8 @@ def _in_order(files: Sequence[ShardFile]) -> list[ShardFile]:
         attrs = file.attrs("shard/arrays") | file.attrs("shard") | {"number": None}
         return {(key, repr(np.asarray(value).tolist())) for key, value in attrs.items()}
 
-    first, count, by_index = files[0], files[0].attrs("shard")["count"], dict[int, ShardFile]()
+    first, count = files[0], files[0].attrs("shard")["count"]
+    by_index: dict[int, ShardFile] = {}
     for file in files:
         if different := sorted({key for key, _ in run_of(file) ^ run_of(first)}):
             raise HmlcError(

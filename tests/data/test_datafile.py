@@ -209,3 +209,26 @@ def test_scores_too_many_to_hold_are_read_in_any_order(monkeypatch):
     saved = DataFile.from_bytes(data.to_bytes(), "saved")
     for rows in ([], [150, 3, 4, 199, 3], range(200)):
         np.testing.assert_array_equal(saved.score_matrix()[np.array(rows, int)], values[list(rows)])
+
+
+@pytest.mark.parametrize("path", ["/", "labels"])
+@pytest.mark.parametrize("value", [np.float32(0.1), np.bytes_(b"caf\xe9"), np.array([[b"a"], [b"b"]])])
+def test_a_users_attributes_keep_their_type_shape_and_bytes(tmp_path, path, value):
+    source = by_hand(tmp_path / "a.h5", labels=np.zeros((3, 2)))
+    with h5py.File(source, "a") as file:
+        file[path].attrs.update(mine=value, latin=b"na\xefve")
+    with DataFile.open(source) as data:
+        data.set_codes("labels", np.ones((3, 2)))
+        data.save(source)
+    with h5py.File(source) as file:
+        assert repr(file[path].attrs["mine"]) == repr(value) and file[path].attrs["latin"] == b"na\xefve"
+
+
+def test_matlabs_cells_pass_through_without_being_opened(tmp_path):
+    source = by_hand(tmp_path / "a.h5", **{f"#refs#/{number}": [number] for number in range(50)})
+    before = h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_DATASET)
+    with DataFile.open(source) as data:
+        assert h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_DATASET) - before < 10
+        data.save(source)
+    with h5py.File(source) as file:
+        assert file["#refs#/49"][0] == 49

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from hmlc_cli.data.attach import attach_hierarchy
+from hmlc_cli import resources
+from hmlc_cli.data.attach import add_classes, attach_hierarchy
 from hmlc_cli.data.codes import HIDDEN, IMPLIED, NEGATIVE, OVER_UNKNOWN, POSITIVE, UNKNOWN
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.folds import draw_parts
@@ -131,6 +132,27 @@ def test_rows_of_a_large_file_keep_their_upper_labels(large, step):
     assert cut.sum() == 1000
     assert (labels[cut, 2:] == UNKNOWN).all()
     assert (labels[:, :2] >= truth[:, :2]).all()  # none is unknown, and a child may have raised its parent
+
+
+@pytest.mark.parametrize("unit", ["rows", "positives"])
+def test_masking_a_large_clus_file_makes_no_array_of_it(large, unit, monkeypatch):
+    complete_labels(large)
+    large.set_codes("labels", large.label_matrix(), IMPLIED)
+    with monkeypatch.context() as patch:
+        patch.setattr(CellMatrix, "dense", None)
+        mask_labels(large, 0.5, unit=unit)
+    labels = large.labels()
+    has_hidden_child = (labels[:, 2:4] == UNKNOWN).any(axis=1)
+    assert has_hidden_child.any() and not (labels[has_hidden_child, 0] == NEGATIVE).any()
+
+
+def test_new_classes_that_would_fill_a_sparse_file_are_refused_block_by_block(monkeypatch):
+    monkeypatch.setattr(cell_matrix, "BLOCK_CELLS", 1000)
+    monkeypatch.setattr(resources, "memory_limit", lambda: (40 << 20, "the job"))
+    data = DataFile.create([str(row) for row in range(20_000)], [f"old{n}" for n in range(1000)])
+    data.set_codes("labels", LabelMatrix.empty((20_000, 1000), np.int8(NEGATIVE)))
+    with pytest.raises(HmlcError, match="adding 100 classes needs"):
+        add_classes(data, [f"new{n}" for n in range(100)], unknown=True)
 
 
 def test_very_many_classes_are_still_shared_out():

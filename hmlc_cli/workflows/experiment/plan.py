@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 import shlex
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -134,5 +133,7 @@ def _parse_method(text: str) -> list[Run]:
 
 
 def _refuse_repeats(what: str, values: list[str]) -> None:
-    if repeated := [value for value, count in Counter(values).items() if count > 1]:
+    from hmlc_cli.hierarchy.matching import repeats  # here, since --help must not load NumPy
+
+    if repeated := repeats(values):
         raise UsageError(f"{what} {repeated[0]!r} is given twice")

@@ -66,7 +66,8 @@ class Experiment:
                 f"{self.data.name} has no test rows, so with nothing hidden there is nothing to grade; "
                 "run `hmlc split --test 0.2` first"
             )
-        return [run for run in runs if sum(not self._is_done(run, path) for path in self.files(run))]
+        done = [[self._is_done(run, path) for path in self.files(run)] for run in runs]  # checks every file
+        return [run for run, files in zip(runs, done, strict=True) if not all(files)]
 
     def complete(self, runs: Sequence[Run]) -> list[Run]:
         """Do the runs, and return those that failed. One failure, such as for memory, stops no other."""

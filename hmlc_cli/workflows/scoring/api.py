@@ -81,6 +81,7 @@ def score(
 
 
 def _settings(given: dict[str, Any]) -> Settings:
+    given = {key: list(value) if np.ndim(value) else value for key, value in given.items()}  # an array too
     known = [field.name for field in fields(Settings)]
     if unknown := [key for key in given if key not in known]:
         raise HmlcError(f"score has no setting {listing(unknown)}; it has {', '.join(known)}")

@@ -44,7 +44,7 @@ class ClassPlan:
         has_column = np.isin(np.arange(len(scored)), self._positions)
         self._lifted = ~scored.is_leaf & (settings.cafa | ~has_column) & (not inputs.assigned)
 
-        covered, is_true = scored.propagate_max(has_column)[: len(full)], self._marks(true_names)
+        covered, is_true = scored.propagate_max(has_column)[: len(full)], self._mask_of(true_names)
         if names and not (covered & is_true).any():
             raise HmlcError(
                 f"{predictions.source} ({listing(names, 3)}) and {truth.source} ({listing(true_names, 3)}) "
@@ -56,14 +56,14 @@ class ClassPlan:
         extra = [name for name in dict.fromkeys(names) if name not in full.index]
         if lacking := [full.names[node] for node in np.flatnonzero(missing & is_true)]:
             self._report_missing(lacking, unplaced if truth.matrix.listed else extra)
-        if filled := int((kept & covered & ~has_column[: len(full)]).sum()) * (not inputs.assigned):
-            log.info(
-                "%s lacks %s, scored as their children's maximum",
-                predictions.source,
-                counted(filled, "parent"),
-            )
+        filled = 0 if inputs.assigned else int((kept & covered & ~has_column[: len(full)]).sum())
+        if filled:
+            parents = counted(filled, "parent")
+            log.info("%s lacks %s, scored as their children's maximum", predictions.source, parents)
         if extra:
-            log.info("%s: did not grade %s that the truth lacks: %s", predictions.source, *_some(extra))
+            log.info(
+                "%s: did not grade %s that the truth lacks: %s", predictions.source, *_count_and_list(extra)
+            )
         self.counts = {
             "missing_classes": 0 if is_list else int(missing.sum()),
             "unlisted_classes": int(missing.sum()) if is_list else 0,
@@ -134,17 +134,12 @@ class ClassPlan:
 
     def _extended(self, hierarchy: Hierarchy, names: list[str]) -> Hierarchy:
         is_wider = not hierarchy.index.keys() >= set(names)
-        return self._with_ancestors([*hierarchy.names, *names]) if is_wider else hierarchy
-
-    def _with_ancestors(self, names: Sequence[str]) -> Hierarchy:
-        """These classes in this order, and then the ancestors that they lack."""
-        nodes = self.known.with_ancestors(self.known.index[name] for name in names)
-        return self.known.over([*names, *(self.known.names[node] for node in nodes)])
+        return self.known.down_to([*hierarchy.names, *names]) if is_wider else hierarchy
 
     def _spoken_of(self, names: list[str], predicted: list[str]) -> Hierarchy:
         known, inputs = self.known, self.inputs
         if not inputs.truth.matrix.listed:
-            return known if names == known.names else self._with_ancestors(names)
+            return known if names == known.names else known.down_to(names)
         # A list's silence about a class is a negative in every row. If both files are lists, neither says
         # what could have been predicted; the hierarchy does, and alike for every model.
         spoken = set(known.names if inputs.predictions.matrix.listed else (*names, *predicted))
@@ -154,22 +149,22 @@ class ClassPlan:
         def place(name: str) -> tuple[int, int, str]:
             return min(known.index[name], last), int(name) if name.isdecimal() else -1, name
 
-        return self._with_ancestors(sorted(spoken, key=place))
+        return known.down_to(sorted(spoken, key=place))
 
-    def _marks(self, names: Sequence[str]) -> NDArray[np.bool_]:
+    def _mask_of(self, names: Sequence[str]) -> NDArray[np.bool_]:
         return np.isin(np.arange(len(self.truth)), [self.truth.index.get(name, -1) for name in names])
 
     def _excluded(self) -> NDArray[np.bool_]:
         if not (names := named_in(self.settings.exclude, self.truth)):
-            return self._marks([])
+            return self._mask_of([])
         found = self.match(names, "--exclude")
         if unknown := [name for name in found.extra if name != "root"]:  # `import` drops Clus's root
             classes = listing(self.truth.names)
             raise HmlcError(f"--exclude: there is no class {listing(unknown)}; the classes are {classes}")
-        return self._marks(found.names)
+        return self._mask_of(found.names)
 
     def _report_missing(self, missing: list[str], unused: list[str]) -> None:
-        lacks = f"{self.inputs.predictions.source} has no scores for {', '.join(_some(missing))}"
+        lacks = f"{self.inputs.predictions.source} has no scores for {', '.join(_count_and_list(missing))}"
         instead = f", but has {listing(unused)}, which the truth lacks" if unused else ""
         if self.inputs.predictions.matrix.listed:
             log.info("%s%s; they rank last", lacks, instead)
@@ -228,7 +223,9 @@ def _with_truth(inputs: Inputs, settings: Settings) -> tuple[Hierarchy, list[str
     about = dict(zip(names, map(truth.classes.about, truth.names), strict=True))
     if dropped:
         log.warning(
-            "%s: left out %s that the hierarchy lacks or has retired: %s", truth.source, *_some(dropped)
+            "%s: left out %s that the hierarchy lacks or has retired: %s",
+            truth.source,
+            *_count_and_list(dropped),
         )
         for name in dropped:
             about.pop(name, None)
@@ -265,5 +262,5 @@ def _note_other_hierarchy(predicted: ClassMatch, inputs: Inputs) -> None:
         log.warning("%s; only one has %s", fault, listing(different))
 
 
-def _some(names: Sequence[str]) -> tuple[str, str]:
+def _count_and_list(names: Sequence[str]) -> tuple[str, str]:
     return counted(len(names), "class"), listing(names)

@@ -64,9 +64,11 @@ def grade(
             continue
         if not problem.has_negatives and name not in NEED_NO_NEGATIVES:
             continue
-        kind, key, k = PASS_OF.get(name, "rare" if name.startswith("ps") else "top"), name, 0
         if at_k := AT_K.fullmatch(name):
-            key, k = at_k[1] or "accuracy", int(at_k[2] or at_k[3])
+            kind = "propensity" if name.startswith("ps") else "top"
+            key, k = at_k[1] or "accuracy", min(int(at_k[2] or at_k[3]), len(problem.levels))
+        else:
+            kind, key, k = PASS_OF[name], name, 0
         seen = group._replace(columns=np.arange(len(problem.levels))) if kind in BY_CLASS else group
         cells = (id(group.rows), seen.columns.tobytes())
         pair = pairs.setdefault(cells, problem.pair(seen, predictions.scores, rows))
@@ -77,7 +79,7 @@ def grade(
     tasks = list(dict.fromkeys(task for task, _ in readings.values()))
     is_large = max(predictions.scores.held_cells, problem.truth.held_cells) > THREADS_ABOVE_CELLS
     with ThreadPoolExecutor(min(thread_count(), MOST_THREADS) if is_large else 1) as pool:
-        done = pool.map(lambda task: _survey(problem, predictions, *task), tasks)
+        done = pool.map(lambda task: _run_pass(problem, predictions, *task), tasks)
         results = dict(zip(tasks, tracked("scoring", done, len(tasks)), strict=True))
     values = dict.fromkeys(wanted, np.nan)
     for place, (task, key) in readings.items():
@@ -86,7 +88,7 @@ def grade(
     return values
 
 
-def _survey(
+def _run_pass(
     problem: Problem, predictions: Predictions, kind: str, pair: Pair, k: int, over_empty_rows: bool
 ) -> Mapping[str, Any]:
     """One of the `PASSES`, or one of the two over a top k."""
@@ -123,7 +125,7 @@ def _survey(
             return {kind: coherence.violations(pair, hierarchy)}
         case "top":
             return top_k.top_k(pair, k, levels)
-        case "rare":
+        case "propensity":
             positives, _, rows, _ = problem.reference_counts
             return top_k.propensity_scored(pair, k, levels, positives[problem.classes.graded][own], rows)
     grid = cafa.cafa_grid(predictions.scores.dtype) if problem.settings.cafa else None

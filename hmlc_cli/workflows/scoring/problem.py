@@ -19,7 +19,8 @@ from hmlc_cli.matrices import POSITIVE, LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics.cafa import information_accretion
 from hmlc_cli.metrics.decisions import outcomes
 from hmlc_cli.metrics.pair import Counts, Pair, count_labels
-from hmlc_cli.reading.formats import read_table
+from hmlc_cli.reading.opening import open_source
+from hmlc_cli.reading.vocabularies.sheet import read_sheet
 from hmlc_cli.workflows.scoring.classes import ClassPlan
 from hmlc_cli.workflows.scoring.inputs import Files, Inputs
 from hmlc_cli.workflows.scoring.rows import RowPlan, namespaces
@@ -109,7 +110,8 @@ class Problem:
     @cached_property
     def baseline(self) -> Predictions:
         """Each class's share of positives as the scores of every row, which decide as the model's do."""
-        (positives, known, rows, _), full, model = self.reference_counts, self.classes.truth, self.predictions
+        positives, known, rows, _ = self.reference_counts
+        full, model = self.classes.truth, self.predictions
         # Unknown cells are negatives as far as those went unrecorded.
         presumed = share_from_counts(positives, known - positives, rows, full) if (known < rows).any() else 0
         shares = (positives / np.maximum(known + presumed * (rows - known), 1)).astype(np.float32)
@@ -211,19 +213,21 @@ class Problem:
 
 def _read_weights(path: str) -> tuple[str, dict[str, float]]:
     """A class and its weight on each line, as in CAFA's IA.txt, under an optional header."""
-    table = read_table(path)
+    sheet = read_sheet(open_source(path), is_header=lambda cells: not _weighted(cells)[0])
     weights: dict[str, float] = {}
-    for line, cells in enumerate(table.head()):
-        cells = [cell for cell in cells if cell]
-        try:
-            name, text = cells
-            weight = float(text.replace(",", "."))
-        except ValueError:
-            if line == 0:
-                continue
-            weight = np.nan
+    for row in sheet.rows:
+        name, weight = _weighted(row.cells)
         if not 0 <= weight < np.inf:
-            raise HmlcError(f"{table.place(line)}: expected a class and a weight of 0 or more")
+            raise HmlcError(f"{sheet.place(row)}: expected a class and a weight of 0 or more")
         if weights.setdefault(name, weight) != weight:
-            raise HmlcError(f"{table.place(line)} gives {name!r} a second, different weight; keep one")
-    return table.name, weights
+            raise HmlcError(f"{sheet.place(row)} gives {name!r} a second, different weight; keep one")
+    return sheet.name, weights
+
+
+def _weighted(cells: list[str]) -> tuple[str, float]:
+    """A line's class and weight; no name and NaN if it holds anything else."""
+    try:
+        name, text = filter(None, cells)
+        return name, float(text.replace(",", "."))
+    except ValueError:
+        return "", np.nan

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.copies import numbered
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.metrics.pair import Pair
 from hmlc_cli.progress import tracked
@@ -43,7 +44,7 @@ def score(files: Files, settings: Settings) -> dict[str, Any]:
         _check_scale(problem, named or whole)
         conventions = _conventions(problem, named or whole)
         wanted = [(*at, name) for at in groups for name in named or (whole if groups[at].is_whole else usual)]
-        result, copied = _figures(problem, wanted, None), problem.rows.copies[1]
+        result, copied = _figures(problem, wanted, None), problem.rows.copies.of_fitted
         if copied.any():
             result["without_copies"] = _figures(problem, wanted, np.flatnonzero(~copied))
         if settings.per_class:
@@ -74,11 +75,11 @@ def _figures(problem: Problem, wanted: list[Place], rows: NDArray[np.intp] | Non
 
 def _intervals(problem: Problem, estimates: Values, rows: NDArray[np.intp]) -> dict[Place, list | None]:
     """The bootstrap's [low, high] for each estimate. Rows that are copies are drawn together."""
-    _, first, unit = np.unique(problem.rows.copies[0][rows], return_index=True, return_inverse=True)
-    unit = np.argsort(np.argsort(first))[unit]  # numbered as they come, so that ids do not change the draws
-    settings, random, draws = problem.settings, np.random.default_rng(problem.settings.seed), []
+    unit = numbered(problem.rows.copies.units[rows])  # as they come, so that ids do not change the draws
+    settings, count = problem.settings, unit.max() + 1
+    random, draws = np.random.default_rng(settings.seed), []
     for _ in tracked("bootstrap", range(settings.bootstrap)):
-        times = np.bincount(random.integers(len(first), size=len(first)), minlength=len(first))
+        times = np.bincount(random.integers(count, size=count), minlength=count)
         draws.append(grade(problem, problem.predictions, list(estimates), np.repeat(rows, times[unit])))
     found, tail = dict.fromkeys(estimates), (1 - settings.confidence) / 2
     for place, estimate in estimates.items():
@@ -98,7 +99,7 @@ def _jackknife(problem: Problem, estimates: Values, rows: NDArray[np.intp]) -> d
     A row's part follows from the digest of its id, so it is the same in every run, and the moves of two runs
     can be subtracted. A sample stands in for very many rows, and its moves are scaled to those of the whole.
     """
-    units, found = problem.rows.copies[0][rows], dict.fromkeys(estimates)
+    units, found = problem.rows.copies.units[rows], dict.fromkeys(estimates)
     if len(np.unique(units)) < PARTS:
         return found
     sample = np.sort(np.argsort(units, kind="stable")[:MOST_JACKKNIFE_ROWS])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,6 +51,11 @@ class Gains:
             raise HmlcError(
                 f"no row of the truth has gained a label since {earlier.source}, with --knowledge {knowledge}"
             )
+
+
+class Copies(NamedTuple):
+    units: NDArray[np.uint64]  # a digest of each row's id, which its copies share
+    of_fitted: NDArray[np.bool_]  # whether each row copies one that was fitted
 
 
 class RowPlan:
@@ -155,11 +161,8 @@ class RowPlan:
         return fitted
 
     @cached_property
-    def copies(self) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
-        """A digest of each row's id, which copies share, and whether the row copies one that was fitted.
-
-        The scores' record tells which were fitted, or else the truth's split.
-        """
+    def copies(self) -> Copies:
+        """The scores' record tells which rows were fitted, or else the truth's split."""
         truth, scored = (_with_inputs(side) for side in (self.inputs.truth, self.inputs.predictions))
         units = digests(self.inputs.truth.ids[row] for row in self.in_truth.tolist())
         is_recorded = any(part.use in FITTED for part in self._record.parts)
@@ -170,10 +173,10 @@ class RowPlan:
             groups, places, trained = copies_in(truth), self.in_truth, truth.split() == TRAIN
             copied = np.isin(groups, groups[trained]) & ~trained
         else:
-            return units, np.zeros(len(units), bool)
+            return Copies(units, np.zeros(len(units), bool))
         own = np.where(places >= 0, groups[places], -1 - np.arange(len(places)))
         _, first, group = np.unique(own, return_index=True, return_inverse=True)
-        return units[first][group], copied[places] & (places >= 0)
+        return Copies(units[first][group], copied[places] & (places >= 0))
 
 
 def namespaces(hierarchy: Hierarchy) -> dict[str, NDArray[np.bool_]]:

@@ -141,11 +141,11 @@ def _add_answers(data: DataFile, other: DataFile, rows: NDArray[np.intp], column
     ours, theirs = Amendments.of(data), Amendments.of(other)
     rounds = theirs.round + ours.round.max(initial=0)
     theirs = replace(theirs, rows=rows[theirs.rows], columns=columns[theirs.columns], round=rounds)
-    if len(theirs := besides(theirs[theirs.columns >= 0], ours)):
+    if len(theirs := except_cells_of(theirs[theirs.columns >= 0], ours)):
         theirs.append_to(data)
 
 
-def besides(answers: Amendments, others: Amendments) -> Amendments:
+def except_cells_of(answers: Amendments, others: Amendments) -> Amendments:
     """Those whose cells are not among the others'."""
     cells, taken = (some.rows.astype(np.int64) << 32 | some.columns for some in (answers, others))
     return answers[~np.isin(cells, taken)]

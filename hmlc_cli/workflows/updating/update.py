@@ -20,7 +20,7 @@ from hmlc_cli.hierarchy.dag import Hierarchy, Retired
 from hmlc_cli.hierarchy.matching import follow
 from hmlc_cli.matrices import POSITIVE
 from hmlc_cli.reading.vocabularies.load import load_hierarchy
-from hmlc_cli.workflows.updating.adding import add_file, besides
+from hmlc_cli.workflows.updating.adding import add_file, except_cells_of
 from hmlc_cli.workflows.updating.changes import Change, called, of_cells, summary, write_changes
 from hmlc_cli.workflows.updating.release import apply_release, candidates
 
@@ -53,7 +53,7 @@ def update(
         raise HmlcError(f"--rename: no class to update is called {listing(absent)}; check its spelling")
 
     set_aside, classes = set(attach.kept_retired(data)), data.hierarchy()
-    ungraded = _overturned(data, "truth")
+    not_in_truth = _overturned(data, "truth")
     made = []
     if hierarchy is not None:
         release = hierarchy if isinstance(hierarchy, Hierarchy) else load_hierarchy(hierarchy)
@@ -63,8 +63,8 @@ def update(
             made += apply_release(data, other.vocabulary(), {})
         made += add_file(data, other, renames, new_classes == "negative")
     made += _restore_retired(data) + _not_carried(data, set_aside)
-    ungraded = replace(ungraded, columns=follow(classes, data.hierarchy())[ungraded.columns])
-    conflicts = _uphold_answers(data, ungraded)
+    not_in_truth = replace(not_in_truth, columns=follow(classes, data.hierarchy())[not_in_truth.columns])
+    conflicts = _uphold_answers(data, not_in_truth)
     refused = {(change.row, change.name) for change in conflicts}
     made = [c for c in made if c.kind != "label added" or (c.row, c.name) not in refused] + conflicts
     log.info("%s", summary(made))
@@ -105,7 +105,7 @@ def _not_carried(data: DataFile, earlier: set[tuple[str, str]]) -> list[Change]:
     return [Change("label not carried", row, key, *about[key]) for row, key in labels]
 
 
-def _uphold_answers(data: DataFile, ungraded: Amendments) -> list[Change]:
+def _uphold_answers(data: DataFile, not_in_truth: Amendments) -> list[Change]:
     """Put back each answer that the update has overturned. Those that were never in /truth stay out of it."""
     if not data.has("amendments"):
         return []
@@ -116,7 +116,7 @@ def _uphold_answers(data: DataFile, ungraded: Amendments) -> list[Change]:
     for path in stored_matrices(data):
         answers = _overturned(data, path)
         if path == "truth":
-            answers = besides(answers, ungraded)
+            answers = except_cells_of(answers, not_in_truth)
         if len(answers):
             attach.add_classes(data, [data.classes[c] for c in answers.columns[answers.now == POSITIVE]])
             made = apply_answers(data, path, answers.rows, answers.columns, answers.now)

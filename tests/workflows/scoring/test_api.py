@@ -66,3 +66,10 @@ def test_a_missing_truth_is_unknown(case):
 def test_cohere_keeps_a_frames_names(case):
     coherent = api.cohere(frames(case)[1].iloc[:, ::-1], HIERARCHY)
     np.testing.assert_array_equal(coherent.loc[case.ids, CLASSES], api.cohere(case.scores, HIERARCHY))
+
+
+def test_a_list_of_classes_may_be_an_index(case):
+    truth, scores = frames(case)
+    assert api.score(scores, truth, exclude=truth.columns[:2])["conventions"]["excluded"] == sorted(
+        CLASSES[:2]
+    )

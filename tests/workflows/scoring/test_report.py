@@ -245,6 +245,11 @@ def test_float64_scores_are_not_narrowed(hmlc, case):
         assert [result["all"][name] for name in ("ap", "auprc", "auprc_macro", "fmax")] == [1] * 4
 
 
+def test_a_k_beyond_the_classes_takes_them_all(hmlc, case):
+    found = result_of(hmlc, write_data("d.h5", case), "--metrics", f"p@9,p@{10**20}")["all"]
+    assert found["precision_at_9"] == found[f"precision_at_{10**20}"] == pytest.approx(case.truth.mean())
+
+
 def test_weighted_smin(hmlc, case):
     weights = np.arange(9) / 2
     Path("ia.txt").write_text(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import fold
+from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import CellMatrix
 
 if TYPE_CHECKING:
@@ -115,22 +115,13 @@ def orient(
     """
     if orientation and not matrix.oriented:
         matrix = matrix.transposed() if orientation == "columns" else replace(matrix, oriented=True)
-    height, width = matrix.shape
-    fits = _fits(matrix.ids, height, rows) and _fits(matrix.names, width, columns)
-    if not matrix.oriented:
-        straight = _shared(matrix.ids, rows) + _shared(matrix.names, columns)
-        crossed = _shared(matrix.names, rows) + _shared(matrix.ids, columns)
-        fits_turned = _fits(matrix.names, width, rows) and _fits(matrix.ids, height, columns)
-        bare = matrix.ids is None and matrix.names is None
-        if bare and fits and fits_turned and matrix.shape != (1, 1) and (rows, columns) != (None, None):
-            raise HmlcError(
-                f"{matrix.source} is {_size(matrix)} with no names, so it fits either way round; "
-                "say where its instances are with --orientation rows or --orientation columns"
-            )
-        if fits_turned and (not fits if bare else crossed > 0 == straight):
-            log.info("%s has one instance a column, so it was transposed", matrix.source)
-            return matrix.transposed()
-    if not fits:
+
+    def fits(height: int, width: int) -> bool:
+        return _fits(None, height, rows) and _fits(None, width, columns)
+
+    if rows is not None or columns is not None:
+        matrix = turned(matrix, _names(rows), _names(columns), fits)
+    if not (_fits(matrix.ids, matrix.shape[0], rows) and _fits(matrix.names, matrix.shape[1], columns)):
         needed = [
             counted(axis if isinstance(axis, int) else len(axis), noun)
             for axis, noun in ((rows, "row"), (columns, "class"))
@@ -143,18 +134,43 @@ def orient(
     return replace(matrix, oriented=True)
 
 
+def turned(
+    matrix: NamedMatrix,
+    ids: Sequence[str],
+    classes: Sequence[str],
+    fits: Callable[[int, int], bool],
+    flag: str = "--orientation",
+) -> NamedMatrix:
+    """With one instance a row, as another file's names show. With no names, the way round that `fits`."""
+
+    def share(ours: list[str] | None, theirs: Sequence[str]) -> bool:
+        return bool(ours and len(theirs) and (match(ours, theirs) >= 0).any())
+
+    if matrix.oriented or share(matrix.names, classes) or share(matrix.ids, ids):
+        return matrix
+    height, width = matrix.shape
+    if matrix.ids is not None or matrix.names is not None:
+        is_crossed = share(matrix.ids, classes) or share(matrix.names, ids)
+    else:
+        is_crossed = fits(width, height) and matrix.shape != (1, 1)
+        if is_crossed and fits(height, width):
+            raise HmlcError(
+                f"{matrix.source} is {_size(matrix)} with no names, so it fits either way round; "
+                f"say where its instances are with {flag} rows or {flag} columns"
+            )
+    if is_crossed:
+        log.info("%s has one instance a column, so it was transposed", matrix.source)
+    return matrix.transposed() if is_crossed else matrix
+
+
 def _fits(names: list[str] | None, length: int, expected: int | Sequence[str] | None) -> bool:
     if expected is None or isinstance(expected, int):
         return expected in (None, length)
     return names is not None or len(expected) == length
 
 
-def _shared(names: list[str] | None, expected: int | Sequence[str] | None) -> int:
-    if names is None or expected is None or isinstance(expected, int):
-        return 0
-    return len(set(names).intersection(expected)) or len(
-        set(map(fold, names)).intersection(map(fold, expected))
-    )
+def _names(expected: int | Sequence[str] | None) -> Sequence[str]:
+    return () if expected is None or isinstance(expected, int) else expected
 
 
 def _size(matrix: NamedMatrix) -> str:

@@ -16,11 +16,10 @@ from hmlc_cli.data.codes import IMPLIED, SPLIT_NAMES, TRAIN
 from hmlc_cli.data.datafile import DataFile, LabelPath
 from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.hierarchy.matching import match
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
 from hmlc_cli.metrics.pair import as_scores
 from hmlc_cli.reading.formats.data_file import is_data_file, open_data_file
-from hmlc_cli.reading.named import NamedMatrix, orient
+from hmlc_cli.reading.named import NamedMatrix, orient, turned
 from hmlc_cli.reading.opening import Source, Spec, open_source
 from hmlc_cli.reading.options import DEFAULTS, Orientation, ReadOptions
 from hmlc_cli.reading.read import read_labels, read_scores
@@ -279,28 +278,10 @@ def _named_columns(side: Side, other: Side) -> list[str]:
 
 
 def _turned(side: Side, leader: Side, split_name: str | None, flag: str) -> Side:
-    def share(ours: list[str], theirs: list[str]) -> bool:
-        return bool((match(ours, theirs) >= 0).any())
-
     def fits(rows: int, columns: int) -> bool:
         return leader.ids_for(rows, split_name) is not None and leader.names_for(columns) is not None
 
-    n, m = side.matrix.shape
-    if side.matrix.oriented or share(side.names, leader.names) or share(side.ids, leader.ids):
-        return side
-    if side.is_bare:
-        is_crossed = fits(m, n) and (n, m) != (1, 1)
-    else:
-        is_crossed = share(side.ids, leader.names) or share(side.names, leader.ids)
-    if not is_crossed:
-        return side
-    if side.is_bare and fits(n, m):
-        raise HmlcError(
-            f"{side.source} is {n:,} x {m:,} with no names, so it fits either way round; "
-            f"say where its instances are with {flag} rows or {flag} columns"
-        )
-    log.info("%s has one instance a column, so it was transposed", side.source)
-    return replace(side, matrix=side.matrix.transposed())
+    return replace(side, matrix=turned(side.matrix, leader.ids, leader.names, fits, flag))
 
 
 def _named(side: Side, other: Side, split_name: str | None) -> Side:

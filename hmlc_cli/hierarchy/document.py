@@ -85,7 +85,8 @@ def _entries(section: Any, title: str, source_name: str) -> Iterator[tuple[str, 
     if not isinstance(section, dict):
         raise HmlcError(f"{source_name}: {form}")
     for name, fields in section.items():
-        if not name.strip() or not isinstance(fields := fields or {}, dict):
+        is_slip = not name.strip() and hasattr(section, "lines")  # a stored file's class may have any name
+        if is_slip or not isinstance(fields := fields or {}, dict):
             raise _error(source_name, section, name, form)
         yield name, _checked(fields, _SECTIONS[title], source_name)
 

@@ -232,3 +232,9 @@ def test_matlabs_cells_pass_through_without_being_opened(tmp_path):
         data.save(source)
     with h5py.File(source) as file:
         assert file["#refs#/49"][0] == 49
+
+
+def test_a_class_with_a_blank_name_is_read_back():
+    data = DataFile.create(["a"], ["above", " "])
+    data.put_hierarchy(Hierarchy.from_pairs([("above", " ")]))
+    assert DataFile.from_bytes(data.to_bytes(), "saved").vocabulary().pairs() == [("above", " ")]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from hmlc_cli.errors import HmlcError, counted, listing
 from hmlc_cli.hierarchy.matching import match
-from hmlc_cli.reading.describing.body import find_body
-from hmlc_cli.reading.describing.columns import Column
+from hmlc_cli.reading.describing.body import below_titles, find_body
+from hmlc_cli.reading.describing.columns import Column, filled_columns
 from hmlc_cli.reading.formats import read_table
 from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.layouts.rows import numbers
@@ -66,7 +66,9 @@ def read_networks(spec: Spec) -> Networks:
     if table.runs_on.any() or (len(others) > 1 and not others[0].name):
         raise HmlcError(f"{table.name}: an edge is two ids and perhaps a weight; give other columns a header")
     chosen = [column for column in others if column.heading == "weight"]
-    chosen = chosen or [column for column in others if column.is_number or len(others) == 1]
+    chosen = chosen or [
+        column for column in others if column.body.numbers.mostly(column.given) or len(others) == 1
+    ]
     weights = {str(column): _weights(column) for column in chosen if column.given}
     first, second = (end.words for end in ends)
     for end in (first, second):
@@ -89,15 +91,18 @@ def _columns(
     spec: Spec, usual: Sequence[re.Pattern[str]], is_other_header: Callable[[list[str]], bool]
 ) -> tuple[Table, list[Column], list[Column]]:
     """The rows of data; the two columns with the `usual` headings, or else the first two; and the others."""
+    table = below_titles(read_table(spec))
+    first = next(iter(table.head(1)), None)
 
     def is_header(row: list[str], below: object) -> bool:
         is_usual = all(any(heading.fullmatch(words(cell)) for cell in row) for heading in usual)
-        return is_usual or (sum(map(bool, row)) > 1 and is_other_header(row))
+        return is_usual or (row == first and all(row[1:2]) and is_other_header(row))
 
-    body = find_body(read_table(spec), is_header=is_header)
-    columns = [Column(body, position) for position in range(body.table.width)]
-    columns = [column for column in columns if (column.name if body.header else any(column.sample))]
-    if len(columns) < 2 or not len(body.table):
+    body = find_body(table, is_header=is_header)
+    columns = filled_columns(body)
+    if len(columns) > 2 and columns[0].is_index:
+        columns = columns[1:]
+    if len(columns) < 2:
         raise HmlcError(f"{body.table.name} needs rows of at least two cells")
     headed = [[column for column in columns if column.is_called(heading)] for heading in usual]
     pair = [found[0] for found in headed] if all(headed) else columns[:2]

@@ -18,6 +18,8 @@ Place = Callable[[int, int], str]  # names a row and a column for a message
 MISSING = frozenset(
     {"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "missing", "-", "."}
 )
+# Where a class could stand, only these say that none does: "Unknown" and "none" may well be classes.
+NO_NAME = frozenset({"?", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL"})
 WHOLE = re.compile(r"[0-9]+(\.0)?")  # pandas makes floats of a column in which a cell is missing
 PADDED = re.compile(r"0\d")  # 007 and 01.10 are codes
 PROBABILITY = re.compile(r"0?[.,]\d+|0|1([.,]0+)?|[\d.]+e-\d+")

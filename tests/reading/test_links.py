@@ -19,6 +19,9 @@ def edges(networks):
         "# from a survey\nfrom,to,strength\na,b,0.5\n#3,b,2",
         "Citations\n\nsource;target;score\na;b;0,5\n#3;b;2",
         ",weight,target,source,note\n0,0.5,b,a,x\n1,2,b,#3,y",
+        ",source,target,weight\n0,a,b,0.5\n1,#3,b,2",
+        ",u,v,w\n0,a,b,0.5\n1,#3,b,2",
+        "Edges\na,b,0.5\n#3,b,2",
     ],
 )
 def test_edges(tmp_path, text):
@@ -52,7 +55,15 @@ def test_a_line_that_is_no_edge_is_named(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(
-    "text", ["a,x\nb,y\n#3,x", "photo,site\na,x\nb,y\n#3,x", "# patients\n,Group,ID\n0,x,a\n1,y,b\n2,x,#3"]
+    "text",
+    [
+        "a,x\nb,y\n#3,x",
+        "photo,site\na,x\nb,y\n#3,x",
+        "# patients\n,Group,ID\n0,x,a\n1,y,b\n2,x,#3",
+        "Patient groups\na,x\nb,y\n#3,x",
+        "group\na,1\nb,2\n#3,1",
+        ",0\na,1\nb,2\n#3,1",
+    ],
 )
 def test_groups(tmp_path, text):
     assert read_groups(save(tmp_path, text), ["a", "b", "#3"]).tolist() == [0, 1, 0]

@@ -262,3 +262,52 @@ def test_features_by_name(tmp_path):
         "a": {"fur": 2, "bark": 0},
         "b": {"fur": 3, "bark": 1},
     }
+
+
+@pytest.mark.parametrize("spelling", ["{:03}", "{:05.1f}"])
+@pytest.mark.parametrize("header", ["id,day,label", "size,day,label"])
+def test_a_feature_with_leading_zeros_is_a_number(tmp_path, spelling, header):
+    days = [row * 97 % 365 for row in range(30)]
+    rows = (f"{row + 0.5},{spelling.format(day)},cat" for row, day in enumerate(days))
+    features = read_dataset(save(tmp_path, "\n".join([header, *rows]))).inputs
+    assert dense(features)[:, features.names.index("day")].tolist() == days
+
+
+def test_measurements_with_leading_zeros_are_no_ids_or_classes(tmp_path):
+    features = read_features(save(tmp_path, "19.5,01.5\n09.5,02.5\n29.5,13.5"))
+    assert dense(features).tolist() == [[19.5, 1.5], [9.5, 2.5], [29.5, 13.5]]
+    path = save(tmp_path, "id,cat,dog\na,05.5,94.5\nb,97.5,02.5")
+    scores = read_scores(path, ReadOptions(known_classes=["cat", "dog"]))
+    assert dense(scores).tolist() == [[5.5, 94.5], [97.5, 2.5]]
+
+
+IRIS = ["5.1,3.5,setosa", "7.0,3.2,versicolor", "6.3,3.3,virginica", "4.9,3.1,setosa"]
+
+
+def test_a_table_that_r_wrote_with_its_row_numbers(tmp_path):
+    text = "length,width,label\n" + "".join(f"{at},{row}\n" for at, row in enumerate(IRIS, 1))
+    labels, features = read_dataset(save(tmp_path, text))
+    assert labels.names == ["setosa", "versicolor", "virginica"]
+    assert dense(features)[1].tolist() == pytest.approx([7.0, 3.2])
+
+
+def test_measurements_beside_a_name_are_not_taken_for_classes(tmp_path):
+    with pytest.raises(HmlcError, match="--label-columns"):
+        read_dataset(save(tmp_path, "\n".join(f"1.{at},{row}" for at, row in enumerate(IRIS, 1))))
+
+
+def test_a_lone_column_under_a_short_heading(tmp_path):
+    assert positives(read_labels(save(tmp_path, ",0\n0,cat\n1,dog"))) == {"0": {"cat"}, "1": {"dog"}}
+    assert dense(read_features(save(tmp_path, "x\n4\n2\n3"))).tolist() == [[4], [2], [3]]
+    scores = read_scores(save(tmp_path, '"x"\n"a1" 0.5\n"a2" 0.25', "scores.txt"))
+    assert by_name(scores) == {"a1": {"x": 0.5}, "a2": {"x": 0.25}}
+
+
+def test_numbered_rows_may_run_on_past_their_header(tmp_path):
+    text = "photo,tags\n1,cat,dog\n2,dog,owl\n3,cat,owl\n4,owl,cat"
+    assert positives(read_labels(save(tmp_path, text)))["1"] == {"cat", "dog"}
+
+
+def test_padded_ids_are_no_feature(tmp_path):
+    labels, features = read_dataset(save(tmp_path, "photo,cat,dog\n001,1,0\n002,0,1\n003,1,1"))
+    assert (labels.ids, labels.names, features) == (["001", "002", "003"], ["cat", "dog"], None)

@@ -37,39 +37,26 @@ def find_body(
     table: Table, role: Role = "labels", options: ReadOptions = DEFAULTS, is_header: IsHeader | None = None
 ) -> Body:
     """A table of classes, groups or edges has headings of its own, by which `is_header` knows it."""
+    if not len(table):
+        raise HmlcError(f"{table.name} has no rows")
     if table.is_named:
         return Body(table, [name.strip() for name in table.cells.column_names], Numbers(options.decimal))
-    rows, start, header = table.head(table.sample_size), 0, None
+    rows = table.head(table.sample_size)
     # A few new rows may not show their decimal mark, which is then that of the training rows.
     earlier = options.columns.decimal if options.columns and table.delimiter != "," else None
     numbers = Numbers(options.decimal or find_decimal({cell for row in rows for cell in row[:50]}) or earlier)
+    if options.header is False:
+        return Body(table, None, numbers)
     rule = HeaderRule(role, options, numbers)
-    is_header = is_header or rule
-    if options.header is not False:
-        start = _count_titles(table, rows, rule, is_header)
-        first, below = rows[start], [row for row in rows[start + 1 :] if row != rows[start]]
-        if _lacks_corner(first, below, numbers):
-            header = ["", *first]
-        elif verdict := options.header or is_header(first, below):
-            header = first
-        elif verdict is None:
-            raise HmlcError(
-                f"{table.place(start)} ({', '.join(first)[:60]!r}) could be a header or a row; "
-                "pass --header or --no-header"
-            )
-    if start:
-        titles = listing(" ".join(row).strip()[:40] for row in rows[:start])
-        log.info("%s: skipped %s: %s", table.name, counted(start, "line"), titles)
-
-    first_line = int(table.lines[start]) + bool(header) if start or header else 1
-    comment = table.comments.get(int(table.lines[start]) - 1, []) if options.header is None else []
-    table = table.part(slice(start + bool(header), None))
-    if header:
-        table = _without_repeats(table, rows[start], numbers)
-    elif len(comment) == len(rows[start]) and is_header(comment, rows[start:]):  # as numpy.savetxt writes it
-        header = comment
-    else:
-        return Body(table, None, numbers, first_line)
+    start, is_headed = _by_headings(table, rows, is_header) if is_header else _by_rule(table, rows, rule)
+    table, (first, *below) = _skip(table, start), rows[start:]
+    if is_headed or options.header:
+        header = ["", *first] if _lacks_corner(first, below, numbers) else first
+        first_line, table = table.lines[0] + 1, _without_repeats(table.part(slice(1, None)), first, numbers)
+    else:  # numpy.savetxt writes its header as a comment
+        first_line, header = table.lines[0] if start else 1, table.comments.get(table.lines[0] - 1, [])
+        if len(header) != len(first) or not (is_header or rule)(header, rows[start:]):
+            return Body(table, None, numbers, first_line)
     if not len(table):
         raise HmlcError(f"{table.name} has a header but no rows; if that line is data, pass --no-header")
     while not header[-1]:
@@ -77,9 +64,54 @@ def find_body(
     return Body(_without_total(table.resized(len(header)), numbers), header, numbers, first_line)
 
 
-def _count_titles(table: Table, rows: list[Row], rule: HeaderRule, is_header: IsHeader) -> int:
-    """Titles are the shorter rows above a header; or without one, phrases alone above wider rows."""
-    filled = [sum(map(bool, row)) for row in rows[: _MOST_TITLES + 2]]
+def below_titles(table: Table) -> Table:
+    """Where each row needs two cells, those that stand alone at the top are titles, unless they are ids."""
+    rows = [] if table.is_named else table.head(_MOST_TITLES + 2)
+    for at, row in enumerate(rows):
+        if not (row[0] and _filled(row) == 1 < _filled(rows[-1])) or is_like_ids(row[0], rows[at + 1 :]):
+            return _skip(table, at)
+    return table
+
+
+def _by_headings(table: Table, rows: list[Row], is_header: IsHeader) -> tuple[int, bool]:
+    """Where the first header is, if only titles stand above it."""
+    widest = max(map(_filled, rows))
+    for at, row in enumerate(rows[: _MOST_TITLES + 1]):
+        if is_header(row, rows[at + 1 :]):
+            return at, True
+        if _filled(row) == widest and not (np.diff(table.lines[at : at + 2]) > 1).any():
+            break  # a title is shorter than the rows, or has a blank line after it
+    return 0, False
+
+
+def _by_rule(table: Table, rows: list[Row], rule: HeaderRule) -> tuple[int, bool]:
+    """Where the first row below any titles is, and whether it is a header."""
+    start = _count_titles(table, rows, rule) or _count_phrases(table, rows, rule)
+    first, below = rows[start], [row for row in rows[start + 1 :] if row != rows[start]]
+    is_headed = rule.options.header or _lacks_corner(first, below, rule.numbers) or rule(first, below)
+    if is_headed is None:
+        raise HmlcError(
+            f"{table.place(start)} ({', '.join(first)[:60]!r}) could be a header or a row; "
+            "pass --header or --no-header"
+        )
+    return start, is_headed
+
+
+def _skip(table: Table, count: int) -> Table:
+    if not count:
+        return table
+    titles = listing(" ".join(row).strip()[:40] for row in table.head(count))
+    log.info("%s: skipped %s: %s", table.name, counted(count, "line"), titles)
+    return table.part(slice(count, None))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _count_titles(table: Table, rows: list[Row], rule: HeaderRule) -> int:
+    """How many rows stand above a header, and are shorter than it or set apart from it."""
+    filled = list(map(_filled, rows[: _MOST_TITLES + 2]))
     usual = [sum(map(rule.is_heading, row[:9])) for row in rows[: len(filled)]]
     is_apart = np.diff(table.lines[: len(filled)]) > 1  # a blank line follows
 
@@ -92,30 +124,40 @@ def _count_titles(table: Table, rows: list[Row], rule: HeaderRule, is_header: Is
         return not is_like_ids(cells[0], rows[header:]) and names_in(cells[1:]).isdisjoint(names_in(data))
 
     for at in range(1, len(filled) - 1):
-        if all(is_title(row, at) for row in range(at)) and is_header(rows[at], rows[at + 1 :]):
+        if all(is_title(row, at) for row in range(at)) and rule(rows[at], rows[at + 1 :]):
             return at
-    at = 0
-    while at + 1 < len(filled) and filled[at] == 1 < max(filled[at:]) and not usual[at]:
-        cell, data = rows[at][0], rows[at + 1 :]
+    return 0
+
+
+def _count_phrases(table: Table, rows: list[Row], rule: HeaderRule) -> int:
+    """With no header below them, titles are phrases that stand alone above wider rows."""
+    for at, (cell, *_) in enumerate(rows[: _MOST_TITLES + 1]):
+        data = rows[at + 1 :]
+        if not _filled(rows[at]) == 1 < max(map(_filled, data), default=0) or rule.is_heading(cell):
+            return at
         is_class = fold(cell) in rule.options.known_folded | names_in(chain(*data))
-        if is_class or is_like_ids(cell, data) or not (" " in cell or is_apart[at]):
-            break
-        if not is_apart[at] and cell.count(" ") < 2 + data[0][0].count(" "):
+        is_apart = table.lines[at + 1] > table.lines[at] + 1
+        if is_class or is_like_ids(cell, data) or not (" " in cell or is_apart):
+            return at
+        if not is_apart and cell.count(" ") < 2 + data[0][0].count(" "):
             raise HmlcError(
                 f"{table.place(at)} could be a title or a row; start it with '# ', or pass --no-header"
             )
-        at += 1
-    return at
+    return _MOST_TITLES + 1
 
 
 def _lacks_corner(first: Row, below: list[Row], numbers: Numbers) -> bool:
     """R writes nothing above its row names, so its header is one cell short."""
+    below = [row for row in below if row != first]
     if not below or any(len(row) != len(first) + 1 for row in below):
         return False
-    if any(map(numbers.holds, first)) or is_like_ids(first[0], below) or first[0] == below[0][0]:
+    if any(map(numbers.holds, first)) or is_like_ids(first[0], below):
         return False
     are_counted = len(below) > 3 and [row[0] for row in below] == [str(n + 1) for n in range(len(below))]
-    return are_counted if names_id(first[0]) else all(row[-1] and numbers.holds(row[-1]) for row in below)
+    if names_id(first[0]):
+        return are_counted
+    could_run_on = not {row[-2] for row in below}.isdisjoint(row[-1] for row in below)  # as a list does
+    return (are_counted and not could_run_on) or all(row[-1] and numbers.holds(row[-1]) for row in below)
 
 
 def _without_repeats(table: Table, header: Row, numbers: Numbers) -> Table:

@@ -15,7 +15,10 @@ from hmlc_cli.reading.packed import vector
 from hmlc_cli.reading.values import PADDED, PROBABILITY, is_integer, is_missing
 from hmlc_cli.reading.words import JOINT, Words, texts
 
-Kind = Literal["labels", "whole", "fractions", "numbers", "vectors", "lists", "map", "dates", "text", "bytes"]
+# Codes, such as 007, name rows or classes as text does, but as features they are numbers.
+Kind = Literal[
+    "labels", "whole", "fractions", "numbers", "codes", "vectors", "lists", "map", "dates", "text", "bytes"
+]
 
 _ARXIV_ID = re.compile(r"\d\d(0[1-9]|1[0-2])\.\d{4,5}")
 _PLAIN = re.compile(r"-?[1-9]\d*|0|[01]\.0|[^\W\d]+")  # a number or label, even if a class is so called
@@ -73,6 +76,8 @@ class Column:
             if self._holds_vectors():
                 return "vectors"
             return "lists" if self.is_nested else "dates" if dates.fitting_forms(self.given) else "text"
+        if any(map(PADDED.match, self.given)) and fold(self.name) not in self._known:
+            return "codes"
         slips = filterfalse(self.body.numbers.is_code, self.given)
         most = min(max(1, len(self.sample) // 20), (len(self.sample) - 1) // 2)
         if not any(islice(slips, max(most, 0), None)):
@@ -88,6 +93,10 @@ class Column:
     @property
     def is_text(self) -> bool:
         return not (self.is_number or self.is_nested or self.kind == "bytes")
+
+    @property
+    def is_whole(self) -> bool:
+        return self.kind == "whole" or (self.kind == "codes" and all(map(is_integer, self.given)))
 
     @property
     def is_class(self) -> bool:
@@ -114,14 +123,14 @@ class Column:
         return not self.given or self.kind not in ("labels", "fractions")
 
     def _holds_numbers(self) -> bool:
-        """Codes such as 007, an arXiv id or the known class 1.10 are none."""
+        """An arXiv id, or the known class 1.10, is no number."""
         numbers, given = self.body.numbers, self.given
         if self.name in self.body.table.stated.categories or not numbers.mostly(given):
             return False
         if self.is_called(headings.CLASS_WORD) and not all(map(numbers.holds, given)):
             return not any(re.search(r"[2-9]|\d\D*\d", cell) for cell in given)  # "16 0" is no slip
         could_be_ids = self.position == 0 or self.is_called(headings.LIKELY_ID, headings.NUMBERING_WORD)
-        if any(map(PADDED.match, given)) or (could_be_ids and given and all(map(_ARXIV_ID.fullmatch, given))):
+        if could_be_ids and given and all(map(_ARXIV_ID.fullmatch, given)):
             return False
         return not all(fold(cell) in self._known for cell in given) or all(map(_PLAIN.fullmatch, given))
 
@@ -141,6 +150,10 @@ class Column:
             return False
         others = [cell for cell in self.words.words if not self.body.numbers.is_code(cell)]
         return bool(others) and all(is_integer(cell.removesuffix(".0")) for cell in others)
+
+
+def filled_columns(body: Body) -> list[Column]:
+    return [column for at in range(body.table.width) if any((column := Column(body, at)).sample)]
 
 
 def joined(columns: Sequence[Column], count: int | None = None) -> Words:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from hmlc_cli.errors import HmlcError
 from hmlc_cli.reading.describing import features, ids, layout
 from hmlc_cli.reading.describing.body import find_body
 from hmlc_cli.reading.describing.columns import Column
@@ -17,8 +16,6 @@ from hmlc_cli.reading.table import Table
 
 def describe(table: Table, role: Role, options: ReadOptions, with_inputs: bool) -> Description:
     """`with_inputs` is for a table that may hold features or text."""
-    if not len(table):
-        raise HmlcError(f"{table.name} has no rows")
     table, options = _as_stated(table, role, options)
     found, stated = Description(find_body(table, role, options), role, options, with_inputs), table.stated
     found.take(found.present(options.ignore_columns))
@@ -97,4 +94,5 @@ def _has_inputs(found: Description) -> bool:
         rest = others[1:]
         could_be_labels = len(rest) < 2 or layout.hold_names(found, rest) or layout.hold_pairs(found, rest)
     measured = [column for column in others if column.kind not in ("labels", "text", "lists", "bytes")]
+    measured = [column for column in measured if column.position or column.kind != "codes"]  # or the ids
     return not (could_be_labels or found.options.layout) and any(map(features.could_be_feature, measured))

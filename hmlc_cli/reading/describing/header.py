@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
+from typing import NamedTuple
 
 from hmlc_cli.hierarchy.matching import fold
 from hmlc_cli.reading.headings import (
@@ -25,6 +26,11 @@ _CODE = re.compile(r"\d|\.[a-z]{3,4}$|^.$", re.IGNORECASE)  # a digit, a file's 
 _PACKED = re.compile(r"^[\[{].*[\]}]$|[;|]|[:= (]-?\d*\.\d")  # a list, or classes with scores
 
 
+class _Cell(NamedTuple):
+    text: str  # in the first row
+    under: Row  # the cells below it that are not missing
+
+
 @dataclass(frozen=True)
 class HeaderRule:
     """The rule for a table of labels, scores or features."""
@@ -35,38 +41,34 @@ class HeaderRule:
 
     def __call__(self, first: Row, below: list[Row]) -> bool | None:
         """None if there is evidence for both sides, or for neither."""
-        first, known = first[:_COLUMNS_JUDGED], self.options.known_folded
-        if any(cell in self.options.named_columns and fold(cell) not in known for cell in first):
-            return True
-        if first[0] == "id" and first[1:] and all(map(self.is_heading, first[1:])):  # as `export` writes
+        first = first[:_COLUMNS_JUDGED]
+        if self._is_certain(first):
             return True
         has_heading, has_code = any(map(self.is_heading, first)), any(map(_CODE.search, first))
         if not below:
             return has_heading and not has_code
 
-        filled = [c for c, cell in enumerate(first) if not is_missing(cell)]
         columns = zip_longest(first, *(row[: len(first)] for row in below), fillvalue="")
-        under = [[cell for cell in cells[1:] if not is_missing(cell)] for cells in columns]
-        over_text = [c for c in filled if not self._are_numbers(under[c])]
-        over_numbers = [c for c in filled if c not in over_text]
-        numbers = [c for c in over_numbers if self._is_number(first[c], under[c])]
-        values = [c for c in numbers if self._is_value(first[c])]
-        are_ids = len(first) > 1 and all(map(is_integer, under[0]))  # among which one need not be a number
-        names = [c for c in over_numbers if c not in numbers and (c or not are_ids)]
-        is_an_id = is_like_ids(first[0], below) and not all(map(self.numbers.is_code, under[0]))
-        has_corner = not first[0] and bool(filled) and len(under[0]) == len(below)
+        cells = [_Cell(text, [cell for cell in under if not is_missing(cell)]) for text, *under in columns]
+        corner, over_text, over_numbers = cells[0], list[_Cell](), list[_Cell]()
+        for cell in cells:
+            if not is_missing(cell.text):
+                (over_numbers if self._are_numbers(cell.under) else over_text).append(cell)
+        numbers = list(filter(self._is_number, over_numbers))
+        values = list(filter(self._is_value, numbers))
+        names = list(filterfalse(self._is_number, over_numbers))
+        if len(cells) > 1 and all(map(is_integer, corner.under)):  # ids, of which one need not be a number
+            names = [cell for cell in names if cell is not corner]
+        is_an_id = is_like_ids(corner.text, below) and not all(map(self.numbers.is_code, corner.under))
 
-        is_headed = bool(names) or has_corner or (has_heading and not is_an_id)
-        if self._counts_columns([first[c] for c in numbers], [under[c] for c in numbers], is_headed):
+        lacks_one_name = not corner.text and len(corner.under) == len(below)
+        is_headed = bool(names) or lacks_one_name or (has_heading and not is_an_id)
+        if self._counts_columns(numbers, is_headed):
             return True
-        heads_ids = (
-            bool(first[0] and under[0]) and all(map(_CODE.search, under[0])) and not _CODE.search(first[0])
-        )
-        is_unlike = not values and any(self._is_unlike(first[c], under[c]) for c in numbers)
-        speaks_for = is_headed or is_unlike or heads_ids
+        is_unlike = not values and any(map(self._is_unlike, numbers))
+        speaks_for = is_headed or is_unlike or _heads_ids(corner)
 
-        is_row = is_an_id or 0 < len(values) >= len(names)
-        is_row |= self._names_classes(first, over_text, under, below)
+        is_row = is_an_id or 0 < len(values) >= len(names) or self._names_classes(corner, over_text, below)
         is_row |= not (is_headed or (speaks_for and numbers)) and (has_code or not first[-1])
         return None if speaks_for == is_row else speaks_for
 
@@ -81,23 +83,33 @@ class HeaderRule:
         is_usual = any(kind.fullmatch(name) for kind in kinds)
         return is_usual and not _CODE.search(cell) and len(name.split()) < 4
 
+    def _is_certain(self, first: Row) -> bool:
+        """Whether a flag names a cell, or the row is as `export` or pandas writes a header."""
+        named, known = self.options.named_columns, self.options.known_folded
+        if any(cell in named and fold(cell) not in known for cell in first):
+            return True
+        if first[0] == "id":
+            return len(first) > 1 and all(map(self.is_heading, first[1:]))
+        return first == ["", *map(str, range(len(first) - 1))]
+
     def _are_numbers(self, cells: Row) -> bool:
         are_numbers = self.numbers.mostly(cells) if len(cells) > 4 else all(map(self.numbers.holds, cells))
         return are_numbers and not all(map(PADDED.match, cells))
 
-    def _is_number(self, cell: str, under: Row) -> bool:
+    def _is_number(self, cell: _Cell) -> bool:
         """Not a heading such as y or no, nor a code such as 01, where the cells below are unlike those."""
-        is_lone_word = cell.isalpha() and not any(map(str.isalpha, under))
-        is_lone_code = PADDED.match(cell) and not any(map(PADDED.match, under))
-        return self.numbers.holds(cell) and not (is_lone_word or is_lone_code)
+        is_lone_word = cell.text.isalpha() and not any(map(str.isalpha, cell.under))
+        is_lone_code = PADDED.match(cell.text) and not any(map(PADDED.match, cell.under))
+        return self.numbers.holds(cell.text) and not (is_lone_word or is_lone_code)
 
-    def _is_value(self, cell: str) -> bool:
-        is_probability = PROBABILITY.fullmatch(cell.lstrip("-")) and cell not in self.options.known
-        return bool(is_probability) or self.numbers.is_code(cell)
+    def _is_value(self, cell: _Cell) -> bool:
+        is_probability = PROBABILITY.fullmatch(cell.text.lstrip("-")) and cell.text not in self.options.known
+        return bool(is_probability) or self.numbers.is_code(cell.text)
 
-    def _counts_columns(self, top: Row, under: list[Row], is_headed: bool) -> bool:
+    def _counts_columns(self, numbers: list[_Cell], is_headed: bool) -> bool:
         """Whether numbers go 0, 1, 2 or 1, 2, 3, as pandas names columns, and are no labels or ids."""
-        start, below = int(top[:1] == ["1"] and len(top) > 1), {cell for cells in under for cell in cells}
+        top, below = [cell.text for cell in numbers], {text for cell in numbers for text in cell.under}
+        start = int(top[:1] == ["1"] and len(top) > 1)
         if not top or top != [str(number) for number in range(start, start + len(top))]:
             return False
         are_numbered = any(is_integer(cell) and int(cell) > 1 for cell in below)  # rows or classes
@@ -106,33 +118,42 @@ class HeaderRule:
         could_be_labels = top == ["0", "1"] and not below.isdisjoint(top)
         return len(top) > 1 and not could_be_labels and (self.role == "features" or not are_numbered)
 
-    def _is_unlike(self, number: str, under: Row) -> bool:
+    def _is_unlike(self, number: _Cell) -> bool:
         """Whether a number that is no label stands above labels, or a class's number above scores."""
-        if self.role == "features":
-            return False
-        if all(map(self.numbers.is_code, under)):
-            return True
-        is_class = is_integer(number) or number in self.options.known
-        are_classes = any(is_integer(cell) or cell in self.options.known for cell in set(under) - {"0", "1"})
-        return self.role == "scores" and is_class and not are_classes
 
-    def _names_classes(self, first: Row, over_text: list[int], under: list[Row], below: list[Row]) -> bool:
+        def is_class(text: str) -> bool:
+            return is_integer(text) or text in self.options.known
+
+        if all(map(self.numbers.is_code, number.under)):
+            return self.role != "features"
+        are_classes = any(map(is_class, set(number.under) - {"0", "1"}))
+        return self.role == "scores" and is_class(number.text) and not are_classes
+
+    def _names_classes(self, corner: _Cell, over_text: list[_Cell], below: list[Row]) -> bool:
         """Whether a cell is a list, comes again below, or is a known class above known classes."""
-        known, is_list = self.options.known_folded, not self.is_heading(first[0]) and any(over_text)
+        known = self.options.known_folded
+        is_list = not self.is_heading(corner.text) and any(cell is not corner for cell in over_text)
         anywhere = names_in(cell for row in below for cell in row[:_COLUMNS_JUDGED]) if is_list else set()
-        for c in over_text:
-            theirs = names_in(under[c])
-            comes_again = not names_in([first[c]]).isdisjoint(anywhere or theirs)
-            if comes_again or _PACKED.search(first[c]) or (fold(first[c]) in known and known & theirs):
+        for text, under in over_text:
+            theirs = names_in(under)
+            comes_again = not names_in([text]).isdisjoint(anywhere or theirs)
+            if comes_again or _PACKED.search(text) or (fold(text) in known and known & theirs):
                 return True
         return False
+
+
+def _heads_ids(cell: _Cell) -> bool:
+    """Whether a word stands above ids with digits."""
+    return (
+        bool(cell.text and cell.under) and all(map(_CODE.search, cell.under)) and not _CODE.search(cell.text)
+    )
 
 
 def is_like_ids(cell: str, rows: list[Row]) -> bool:
     """Whether a cell is like some rows' first: a file of their type, or a name that differs in a counter."""
 
     def shape(name: str) -> str:
-        return re.sub(r"\d+|^.$", "0", re.sub(r".*(?=\.[A-Za-z]{3,4}$)", "", name))
+        return re.sub(r"\d+", "0", re.sub(r".*(?=\.[A-Za-z]{3,4}$)|^\D$", "x", name))
 
     return bool(_CODE.search(cell)) and shape(cell) in [shape(row[0]) for row in rows[:5]]
 

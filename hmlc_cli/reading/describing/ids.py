@@ -57,8 +57,10 @@ def unnamed_ids(found: Description, has_inputs: bool) -> list[Column]:
             return [] if _starts_with_classes(found, first, rest) else [first]
 
     def could_be_ids(column: Column) -> bool:
-        if column.is_called(NUMBERING_WORD) and column.kind == "whole":
+        if column.is_called(NUMBERING_WORD) and column.is_whole:
             return column.is_unique or (column is first and not has_inputs)
+        if column.kind == "codes":
+            return column.is_whole and (not has_inputs or (column is first and column.is_unique))
         if column is first and _counts(column) and not column.is_class:
             are_scores = found.role == "scores" and any(map(_counts, rest))
             could_be_measured = are_scores or (has_inputs and not found.text)
@@ -101,7 +103,7 @@ def numbers_rows(column: Column) -> bool:
 
     As a feature, such a number would give away the class in any file that is sorted by class.
     """
-    is_numbered = column.kind == "whole" or (column.kind == "text" and _are_codes(column))
+    is_numbered = column.is_whole or (column.kind == "text" and _are_codes(column))
     if column.is_called(NUMBERING_WORD):
         return is_numbered or (column.kind == "numbers" and all(map(WHOLE.fullmatch, column.given)))
     if not is_numbered or len(set(column.given)) < _LEAST_NUMBERED:

@@ -52,7 +52,8 @@ def hold_names(found: Description, columns: list[Column]) -> bool:
         is_headed = len(columns) == 1 and columns[0].is_called(CLASS_WORD, LEVEL_WORD, DECISION_WORD)
         return is_headed and found.known >= {"0", "1"} and all(map(WHOLE.fullmatch, columns[0].given))
     if not found.body.header:
-        return len(columns) == 1 or has_text or found.table.is_ragged
+        are_measured = any(column.kind == "numbers" for column in numbers)
+        return len(columns) == 1 or found.table.is_ragged or (has_text and not are_measured)
     is_flagged = found.role == "labels" and bool(found.options.label_columns)
     return is_flagged or all(c.is_about_classes or c.is_called(CLASS_WORD, LEVEL_WORD) for c in numbers)
 
@@ -134,7 +135,7 @@ def _classes_beside(found: Description, scores: Column) -> list[Column]:
     """The column that names the classes of each row's scores, as ``cat;dog`` does beside ``0.9;0.2``."""
     counts = [len(vector(cell)) * (cell != "?") for cell in scores.sample] if scores.kind == "vectors" else []
     for column in sorted(found.free, key=found.unfitness) if any(counts) else ():
-        if column.is_about_classes and column.kind in ("text", "lists"):
+        if column.is_about_classes and column.kind in ("text", "codes", "lists"):
             rows = zip(column.sample, counts, strict=True)
             if all(names_for(cell, count) for cell, count in rows if count):
                 return [column]
@@ -148,7 +149,7 @@ def _holds_vectors(found: Description, column: Column) -> bool:
     items, lengths = {item for row in rows for item in row}, set(map(len, rows))
     is_even = len(lengths) == 1 and lengths != {1}
     if column.kind != "vectors":  # 100 and 101 may be codes, but then hardly beside 010
-        are_bits = all(map(is_integer, column.given)) and (is_stated or column.kind == "text")
+        are_bits = all(map(is_integer, column.given)) and (is_stated or column.is_text)
         return is_even and are_bits and found.known.isdisjoint(column.given)
     if is_stated or not rows:
         return True

@@ -64,6 +64,7 @@ def parse(source: Source, options: ReadOptions) -> Table:
 
 def find_delimiter(text: str, suffix: str) -> str:
     """The rule of man/formats.md, for the first lines of a file. With no delimiter, a line is one cell."""
+    text = text.removeprefix('"x"\n')  # R's heading over a vector, whose rows have names
     lines = [line for line in _ENCLOSED.sub("x", text).split("\n") if line.strip()]
     marks = [mark for mark in ",;|" if any(mark in line for line in lines)]
     tabbed = sum("\t" in line for line in lines)

@@ -16,7 +16,7 @@ from hmlc_cli.errors import HmlcError, listing
 from hmlc_cli.hierarchy.matching import repeats
 from hmlc_cli.limits import NESTING
 from hmlc_cli.reading.formats.nested import NAMES, Titles, column, joined, normalised
-from hmlc_cli.reading.headings import CLASS_WORD, DECISION_WORD, SCORE_WORD, TRUTH_WORD, names_id, words
+from hmlc_cli.reading.headings import OF_CLASSES, names_id, words
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.table import Stated, Table
@@ -194,9 +194,7 @@ def _parallel_records(document: dict[str, Any], count: int, name: str) -> list[d
 
 
 def _is_heading(key: str) -> bool:
-    kinds = (CLASS_WORD, SCORE_WORD, TRUTH_WORD, DECISION_WORD)
-    is_usual = key == "results" or names_id(key) or any(kind.fullmatch(words(key)) for kind in kinds)
-    return is_usual and not re.search(r"\d", key)
+    return bool(names_id(key) or OF_CLASSES.fullmatch(words(key))) and not re.search(r"\d", key)
 
 
 def _is_record(row: Any) -> bool:

@@ -19,11 +19,10 @@ from hmlc_cli.reading.formats import nested
 from hmlc_cli.reading.layouts import rows
 from hmlc_cli.reading.named import NamedMatrix
 from hmlc_cli.reading.table import as_array
-from hmlc_cli.reading.values import Place
+from hmlc_cli.reading.values import NO_NAME, Place
 from hmlc_cli.reading.words import JOINT, Words
 from hmlc_cli.resources import require_memory, thread_count
 
-_UNKNOWN = ("?", "NA", "N/A", "#N/A", "nan", "NaN", "null", "NULL")
 _BLOCK_COLUMNS = 32
 
 
@@ -92,7 +91,7 @@ def lists(found: Description) -> Listed:
     parts = {item: _names(found, item) for cell in cells.words for item in cell.split(JOINT)}
     named = {cell: [name for item in cell.split(JOINT) for name in parts[item]] for cell in cells.words}
     classes = found.options.known.union(name for names in named.values() if len(names) > 1 for name in names)
-    unknown = {"?", *set(_UNKNOWN).difference(classes)}
+    unknown = {"?", *NO_NAME.difference(classes)}
     is_unknown = np.array([not unknown.isdisjoint(named[cell]) for cell in cells.words])[cells.codes]
     lines, names = cells.split(lambda cell: [name for name in named[cell] if name not in unknown])
     # Where a cell holds a whole list, a second line for an id is a slip.
@@ -108,7 +107,7 @@ def levels(found: Description) -> Listed:
         path = ""
         for step in cell.split(JOINT):
             ends_early = path.endswith(STEP + step) and not step.isdigit()  # as in "cat, cat"
-            if step not in ("", "-", *_UNKNOWN) and not ends_early:
+            if step not in ("", "-", *NO_NAME) and not ends_early:
                 path += STEP + step
                 yield path
 
@@ -152,11 +151,11 @@ def _written_pairs(found: Description) -> Listed:
     cells, titles = joined(found.values), dict[str, str]()
     if found.classes:  # their names are in a column of their own
         both = zip(found.classes[0].words.cells(), cells.cells(), strict=True)
-        cells = Words.of(values if values in _UNKNOWN else names + STEP + values for names, values in both)
+        cells = Words.of(values if values in NO_NAME else names + STEP + values for names, values in both)
 
     def pairs_in(cell: str) -> list[tuple[str, Any]]:
         names, _, values = cell.rpartition(STEP)
-        if values in ("", "[]", "{}", *_UNKNOWN):
+        if values in ("", "[]", "{}", *NO_NAME):
             return []
         given: Any
         if found.classes:
@@ -177,7 +176,7 @@ def _written_pairs(found: Description) -> Listed:
     numbers = [["" if number is None else str(number) for _, number in row] for row in each.values()]
     lines, classes = cells.split(lambda cell: [name.strip() for name, _ in each[cell]])
     values = rows.numbers_in(found.values[0], cells, numbers)[1]
-    is_unknown = np.array([cell in _UNKNOWN for cell in cells.words])[cells.codes]
+    is_unknown = np.array([cell in NO_NAME for cell in cells.words])[cells.codes]
     return _listed(found, lines, classes, values, is_unknown, titles)
 
 

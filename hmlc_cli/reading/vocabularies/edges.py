@@ -16,7 +16,15 @@ from hmlc_cli.reading.opening import Source
 from hmlc_cli.reading.vocabularies.doubts import check_direction, check_first_row
 from hmlc_cli.reading.vocabularies.identified import unique_names
 from hmlc_cli.reading.vocabularies.paths import names_levels
-from hmlc_cli.reading.vocabularies.sheet import MISSING, NAME_HEADINGS, Row, Sheet, find_column, read_sheet
+from hmlc_cli.reading.vocabularies.sheet import (
+    ANY_NAME,
+    MISSING,
+    NAME_HEADINGS,
+    Row,
+    Sheet,
+    find_column,
+    read_sheet,
+)
 
 _KINDS_OF_NAME = ("", " name", " label", " class", " category", " node")
 _LEVELS = ("supercategory", "coarse", "coarse label", "coarse class")
@@ -78,11 +86,13 @@ def read_edges(
 
 def _annif_vocabulary(sheet: Sheet) -> Hierarchy:
     """Unrelated classes, each named by its first label. Notations and other languages are aliases."""
-    label = next((column for column, text in enumerate(sheet.header) if words(text).startswith("label")), 1)
-    titles = {bare(row.cell(0)): row.cell(label) or bare(row.cell(0)) for row in sheet.rows}
-    aliases = {bare(row.cell(0)): sorted(set(row.cells[1:]) - {"", row.cell(label)}) for row in sheet.rows}
+    label, titles, aliases = sheet.column([ANY_NAME]) or 1, dict[str, str](), defaultdict[str, set[str]](set)
+    for row in sheet.rows:
+        uri = bare(row.cell(0))
+        titles.setdefault(uri, row.cell(label) or uri)
+        aliases[uri].update(cell for cell in row.cells[1:] if cell not in ("", titles[uri]))
     info = {
-        name: ClassInfo(code=uri, title=titles[uri], aliases=tuple(aliases[uri]))
+        name: ClassInfo(code=uri, title=titles[uri], aliases=tuple(sorted(aliases[uri])))
         for uri, name in unique_names(titles).items()
     }
     return Hierarchy(list(info), info=info)

@@ -1,27 +1,29 @@
 """Files that say one thing of each class: its name, its sense in WordNet, or the class to hang it under."""
 
-import re
 from collections.abc import Sequence
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.document import from_document
 from hmlc_cli.hierarchy.matching import bare, match_classes
 from hmlc_cli.hierarchy.yaml_tree import Block, Node, read_tree
-from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source, Spec, open_source
 from hmlc_cli.reading.read import read_names
 from hmlc_cli.reading.vocabularies.load import detect_form, open_hierarchy
-from hmlc_cli.reading.vocabularies.sheet import NAME_HEADINGS, Sheet, bounded_text, read_sheet
-
-Headings = tuple[str, str]  # patterns for those of the keys and of the values
-
-_CLASS = "|".join((*NAME_HEADINGS, "word", "tag"))
-_SENSES = _CLASS, "sense|synset|wordnet"
-_TARGETS = _CLASS, "parent|under|maps to|target|code|class"
-_TITLES = (
-    r"(\w+ )?(uri|code|id|notation)|class|term|subject|key|label",
-    r"(\w+ )?(name|label|title|description|caption|heading)( \w+)?",
+from hmlc_cli.reading.vocabularies.sheet import (
+    ANY_NAME,
+    NAME_HEADINGS,
+    Sheet,
+    bounded_text,
+    find_column,
+    read_sheet,
 )
+
+Headings = tuple[Sequence[str], Sequence[str]]  # those of the keys and of the values, the likeliest first
+
+_CLASS = (*NAME_HEADINGS, "word", "tag")
+_SENSES = _CLASS, ("sense", "synset", "wordnet")
+_TARGETS = _CLASS, ("parent", "under", "maps to", "target", "code", "class")
+_TITLES = (r"(\w+ )?(uri|code|id|notation)|class|term|subject|key", ANY_NAME), (ANY_NAME,)
 
 
 def read_class_names(spec: Spec) -> dict[str, str]:
@@ -69,7 +71,7 @@ def read_keep(source: Source) -> dict[str, str]:
         # In a plain list a comma or a space is part of a name, and "0, cat" numbers the labels.
         has_columns = sheet.width == 2 and (sheet.delimiter == "\t" or source.suffix == ".csv")
         is_numbered = [row.cell(0) for row in sheet.rows[:2]] in (["0", "1"], ["1", "2"])
-        is_other_table = any(words(cell) in NAME_HEADINGS for cell in sheet.header or sheet.rows[0].cells)
+        is_other_table = find_column(sheet.header or sheet.rows[0].cells, NAME_HEADINGS) is not None
         if _columns(sheet.header, _TARGETS) or (has_columns and not is_numbered and not is_other_table):
             return _from_sheet(sheet, _TARGETS)
     return dict.fromkeys(read_names(source), "")
@@ -80,8 +82,9 @@ def _sheet(source: Source, headings: Headings) -> Sheet:
 
 
 def _columns(header: list[str], headings: Headings) -> tuple[int, int] | None:
-    keys, values = ([c for c, cell in enumerate(header) if re.fullmatch(h, words(cell))] for h in headings)
-    return next(((key, value) for key in keys for value in values if key != value), None)
+    key = find_column(header, headings[0])
+    value = find_column(header, headings[1], other_than=key)
+    return None if key is None or value is None else (key, value)
 
 
 def _from_sheet(sheet: Sheet, headings: Headings) -> dict[str, str]:

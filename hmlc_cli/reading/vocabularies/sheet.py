@@ -1,6 +1,7 @@
 """A small table of text about classes, whose columns are found by their headings."""
 
 import logging
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -15,11 +16,13 @@ from hmlc_cli.reading.formats import read_table
 from hmlc_cli.reading.headings import words
 from hmlc_cli.reading.opening import Source, open_text
 from hmlc_cli.reading.options import ReadOptions
+from hmlc_cli.reading.values import NO_NAME
 
 log = logging.getLogger(__name__)
 
+ANY_NAME = r"(\w+ )?(name|label|title|description|caption|heading)( \w+)?"
 NAME_HEADINGS = ("label", "name", "class", "class name", "label name", "category", "term", "node", "title")
-MISSING = frozenset(["", "-", "NA", "N/A", "#N/A", "NULL", "null", "None", "nan", "NaN"])
+MISSING = NO_NAME | {"", "-", "None"}
 
 
 class Row(NamedTuple):
@@ -53,10 +56,10 @@ class Sheet:
             log.info("%s: ignored %s: %s", self.name, counted(len(unused), "column"), listing(unused))
 
 
-def find_column(header: Sequence[str], headings: Iterable[str]) -> int | None:
-    """The column with the first of these headings that the header has."""
-    found = [words(text) for text in header]
-    return next((found.index(wanted) for wanted in headings if wanted in found), None)
+def find_column(header: Sequence[str], headings: Iterable[str], other_than: int | None = None) -> int | None:
+    """The column with the first of these headings, which are patterns, that the header has."""
+    found = {column: words(text) for column, text in enumerate(header) if column != other_than}
+    return next((c for wanted in headings for c, name in found.items() if re.fullmatch(wanted, name)), None)
 
 
 def read_sheet(
@@ -78,8 +81,6 @@ def read_sheet(
     body = find_body(read_table(source, options), options=options, is_header=has_headings)
     table, heading = body.table, body.header or []
     rows = list(map(Row, table.lines.tolist(), map(_trimmed, table.head())))
-    if not rows:
-        raise HmlcError(f"{table.name} has no rows")
     chosen = [int(name) - 1 if by_number else find_column(heading, [words(name)]) for name in columns]
     found = [column for column in chosen if column is not None]
     sheet = Sheet(table.name, heading, rows, found, table.delimiter)

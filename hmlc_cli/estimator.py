@@ -80,10 +80,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         if y is None:
             raise HmlcError("Classifier requires y to be passed, but the target y is None")
-        wishes = {key: value for key, value in self._settings.items() if self._is_wish(key, value)}
-        learner = make_learner(self.method, {k: v for k, v in self._settings.items() if k not in wishes})
-        if wishes.keys() - {"paths"} and self.threshold != "stored":
-            raise HmlcError(f'{listing(wishes)}: `predict` follows the rule only with threshold="stored"')
+        for_rule = {key: value for key, value in self._settings.items() if self._is_for_rule(key, value)}
+        learner = make_learner(self.method, {k: v for k, v in self._settings.items() if k not in for_rule})
+        if for_rule.keys() - {"paths"} and self.threshold != "stored":
+            raise HmlcError(f'{listing(for_rule)}: `predict` follows the rule only with threshold="stored"')
         hierarchy = self.hierarchy
         if hierarchy is not None and not isinstance(hierarchy, Hierarchy):
             hierarchy = load_hierarchy(os.fspath(hierarchy))
@@ -97,8 +97,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if hierarchy is not None:
             attach_hierarchy(data, hierarchy)
         self._label_type = np.dtype(int) if frames.is_frame(y) or sparse.issparse(y) else np.asarray(y).dtype
-        wishes.setdefault("paths", "one" if self._one_of else "auto")
-        self._adopt(train(data, learner, Runtime(), aim=Aim(**wishes)))
+        for_rule.setdefault("paths", "one" if self._one_of else "auto")
+        self._adopt(train(data, learner, Runtime(), aim=Aim(**for_rule)))
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
@@ -150,7 +150,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.trained_.file.put("columns", json.dumps(self.classes_.tolist(), default=str), about)
         self.trained_.file.save(path)
 
-    def _is_wish(self, key: str, value: Any) -> bool:
+    def _is_for_rule(self, key: str, value: Any) -> bool:
         """Whether a keyword is for the decision rule. A method's own setting of that name comes first."""
         if key == "precision":  # MAPLE's is a word, such as bf16
             return not isinstance(value, str)

@@ -139,6 +139,10 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
+def as_key(spelling: str) -> str:
+    return spelling.strip().lower().replace("-", "_")
+
+
 def split_commas(values: Iterable[str] | None) -> list[str]:
     """The items of a repeatable A,B option."""
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
@@ -150,7 +154,7 @@ def parse(
     """Checked values for some keys. `place` says how one was written, perhaps with its {flag} or {line}."""
     found, known = {}, declared(kind)
     for key, value in given.items():
-        name = key.strip().lower().replace("-", "_")
+        name = as_key(key)
         try:
             if name not in known:
                 raise ValueError(unknown("setting", key, known))

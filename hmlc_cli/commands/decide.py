@@ -38,8 +38,10 @@ def command(
     from hmlc_cli.workflows.deciding.promising import decide
     from hmlc_cli.workflows.other_scores import Scores
 
-    if not (promise := Aim(precision=precision, recall=recall, confidence=confidence).promise):
-        raise UsageError("give --precision or --recall")
+    if (precision is None) == (recall is None):
+        raise UsageError("give one of --precision and --recall")
+    promise = Aim(precision=precision, recall=recall, confidence=confidence).promise
+    assert promise is not None
     with edit_data(source, output) as data:
         given = Scores.read(scores, data) if scores else None
         decide(data, replace(promise, classes=classes or "leaves"), given, seed, by_cell=classes is not None)

@@ -25,6 +25,10 @@ from hmlc_cli.writing.content import Lines
 log = logging.getLogger(__name__)
 
 COLUMNS = ("id", "class", "label")
+NEEDED = (
+    "the answers need one column each of id, class and label\n"
+    "head a column `label`, with 1 where the row has the class, and quote any delimiter in a name"
+)
 MEANINGS = dict.fromkeys(("1", "yes", "y", "true", "positive"), POSITIVE)
 MEANINGS |= dict.fromkeys(("0", "no", "n", "false", "negative"), NEGATIVE)
 MEANINGS |= dict.fromkeys(("", "skip", "?", "na", "n/a", "nan", "none", "null", "unknown"), UNKNOWN)
@@ -40,11 +44,11 @@ class Answer(NamedTuple):
 def read_answers(spec: Spec, data: DataFile) -> list[Answer]:
     """No cell is there twice. Other columns, and lines with no label, are passed over."""
     table, lines = _lines(read_table(spec))
-    said = [(at, id_, name, _meaning(text, table.place(at))) for at, (id_, name, text) in enumerate(lines)]
-    said = [line for line in said if line[3] != UNKNOWN]
+    meant = [(id_, name, _meaning(text, table.place(at))) for at, (id_, name, text) in enumerate(lines)]
+    said = [(at, id_, name, label) for at, (id_, name, label) in enumerate(meant) if label != UNKNOWN]
     if skipped := len(lines) - len(said):
         log.info("%s: passing over %s with no answer", table.name, counted(skipped, "line"))
-    ids, names = sorted({line[1] for line in said}), sorted({line[2] for line in said})
+    ids, names = sorted({id_ for _, id_, _, _ in said}), sorted({name for _, _, name, _ in said})
     rows = dict(zip(ids, match(ids, data.ids).tolist(), strict=True))
     found = match_classes(names, data.vocabulary(), table.name, data.name)
     classes, unknown = dict(zip(names, found.names, strict=True)), set(found.extra)
@@ -66,16 +70,16 @@ def _lines(table: Table) -> tuple[Table, list[list[str]]]:
     def is_header(cells: list[str], below: object = None) -> bool:
         return {*COLUMNS} <= {*map(fold, cells)}
 
-    if len(table) < 2 and all(map(is_header, table.head())):  # a page that was saved before any answer
+    if all(map(is_header, table.head())):  # pages that were saved before any answer
         return table, []
     body = find_body(table, is_header=is_header)
     rows, headings = body.table.head(), list(map(fold, body.header or COLUMNS))
-    too_long = [body.table.place(at) for at, row in enumerate(rows) if any(row[len(headings) :])]
-    if too_long or any(headings.count(name) != 1 for name in COLUMNS):
-        raise HmlcError(
-            f"{[*too_long, table.name][0]}: the answers need one column each of id, class and label\n"
-            "head a column `label`, with 1 where the row has the class, and quote any delimiter in a name"
-        )
+    is_narrow = not body.header and max(map(len, rows)) < len(COLUMNS)
+    if is_narrow or any(headings.count(name) != 1 for name in COLUMNS):
+        raise HmlcError(f"{table.name}: {NEEDED}")
+    for at, row in enumerate(rows):
+        if any(row[len(headings) :]):
+            raise HmlcError(f"{body.table.place(at)}: {NEEDED}")
     named = (dict(zip(headings, row, strict=False)) for row in rows)
     return body.table, [[cells.get(name, "") for name in COLUMNS] for cells in named]
 
@@ -124,7 +128,8 @@ def amend(data: DataFile, answers: list[Answer], truth: bool = False) -> None:
         "%s: %s changed and %s confirmed; %s more changed through the hierarchy%s",
         counted(made.answered.sum(), "answer"),
         counted((changed & made.answered).sum(), "label"),
-        *(f"{cells.sum():,}" for cells in (made.answered & ~changed, changed & ~made.answered)),
+        f"{(made.answered & ~changed).sum():,}",
+        f"{(changed & ~made.answered).sum():,}",
         "; dropped /scores" if had_scores and not data.has("scores") else "",
     )
 
@@ -133,8 +138,9 @@ def amendments_table(data: DataFile) -> Lines:
     record = Amendments.of(data)
     columns: dict = {"id": data.ids, "class": data.classes, "was": LABELS, "now": LABELS}
     columns |= {"cause": ["hierarchy", "answer"], "round": record.round.dtype}
-    labels, causes = (record.was % len(LABELS), record.now % len(LABELS)), record.answered.astype(np.intp)
-    return Lines(columns, [(record.rows, record.columns, *labels, causes, record.round)])
+    was, now = record.was % len(LABELS), record.now % len(LABELS)  # so that unknown, -1, is the last
+    causes = record.answered.astype(np.intp)
+    return Lines(columns, [(record.rows, record.columns, was, now, causes, record.round)])
 
 
 def _apply(data: DataFile, path: LabelPath, cells: NDArray[np.intp]) -> Amendments:

@@ -97,9 +97,11 @@ def _rows_and_scores(
     data: DataFile, labelled: NDArray[np.bool_], given: Scores | None
 ) -> tuple[NDArray[np.intp], Scores | None]:
     """`given` scores judge the labelled rows that they have not seen. /scores serve only if that is all."""
-    if not (scores := given or (data.has("scores") and Scores.of(data))):
+    if given is None and not data.has("scores"):
         return np.flatnonzero(labelled), None
-    judged = labelled & scores.values.predicted() & ~(scores.record or Provenance()).rows(data.ids, FITTED)
+    scores = given or Scores.of(data)
+    fitted = (scores.record or Provenance()).rows(data.ids, FITTED)
+    judged = labelled & scores.values.predicted() & ~fitted
     if left_out := np.count_nonzero(labelled & ~judged):
         cause = f"{scores.name} does not score {counted(left_out, 'labelled row')}, or was fitted on them"
         if not given:

@@ -42,7 +42,7 @@ class Findings:
         if self.evidence is None or not len(self.rows):
             return np.zeros(len(self.rows)), np.zeros(len(self.rows))
         tags, near = self.evidence.tags, self.evidence.similar.sign()
-        groups = tags.groups[np.searchsorted(tags.rows, self.rows)]
+        groups = tags.groups_of(self.rows)
         votes = (near @ tags.closed[tags.firsts]).sorted_indices()
         return votes[groups, self.columns], near.sum(axis=1)[groups]
 

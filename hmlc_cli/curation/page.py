@@ -62,8 +62,8 @@ def _content(data: DataFile, findings: Findings, image_root: str | None) -> dict
         tags = evidence.tags
         for item, facts in zip(items, _facts(findings, evidence), strict=True):
             item |= facts
-        for row in near:
-            others = _best_first(evidence.similar, tags.groups[np.searchsorted(tags.rows, row)])
+        for row, group in zip(near, tags.groups_of(np.array(list(near), np.intp)), strict=True):
+            others = _best_first(evidence.similar, group)
             near[row] = tags.rows[tags.firsts[others[:SHOWN_NEIGHBORS]]].tolist()
     rows = _rows(data, near, image_root)
     classes = list(_classes(data.hierarchy().joined(data.vocabulary())))
@@ -112,7 +112,7 @@ def _facts(findings: Findings, evidence: Evidence) -> Iterator[dict[str, Any]]:
     tags = evidence.tags
     closed = tags.closed[tags.firsts]
     together = (tags.by_group.T.tocsr() @ closed).sorted_indices()
-    groups = tags.groups[np.searchsorted(tags.rows, findings.rows)]
+    groups = tags.groups_of(findings.rows)
     scores = [each.at(groups, findings.columns).clip(0, 1) for each in evidence.scores]
     for at, (group, column, *similar) in enumerate(
         zip(groups, findings.columns, *findings.similar(), strict=True)

@@ -77,6 +77,10 @@ class Tags:
             lists_only,
         )
 
+    def groups_of(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """For rows that are given by their positions in the file."""
+        return self.groups[np.searchsorted(self.rows, rows)]
+
     @cached_property
     def before_review(self) -> "Tags":
         return replace(self, given=(self.given - self.mended).sorted_indices()) if self.mended.nnz else self

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import math
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Self, TypeVar
@@ -169,6 +170,21 @@ class Container:
         if not self.is_sparse(path):
             return kind(self.read(path, rows))
         return kind(self.read_sparse(path, rows), self.read(f"{path}/absent", rows))
+
+    def digest(self, paths: Iterable[str]) -> str:
+        """Of the arrays, strings and attributes at and under some paths. An absent one is passed over."""
+        digest, paths = hashlib.sha256(), list(filter(self.has, paths))
+        for path in paths:
+            paths += [f"{path}/{name}" for name in self.children(path)]
+            attrs = {key: np.asarray(value).tolist() for key, value in sorted(self.attrs(path).items())}
+            digest.update(ascii([path, attrs]).encode())
+            if self.is_group(path):
+                continue
+            if self._array(path).dtype.kind in "biuf":
+                digest.update(np.ascontiguousarray(self.read(path)).ravel().data)
+            else:
+                digest.update(ascii(self.read_strings(path)).encode())
+        return digest.hexdigest()[:32]
 
     def put(self, path: str, value: Any, attrs: Mapping[str, Any] | None = None) -> None:
         """Replace a path with an array, a string, a list of strings, any matrix or (None) a group."""

@@ -66,8 +66,9 @@ class Aim:
 
     @property
     def promise(self) -> Promise | None:
-        level = self.precision or self.recall
-        return Promise("recall" if self.recall else "precision", level, self.confidence) if level else None
+        if self.precision:
+            return Promise("precision", self.precision, self.confidence)
+        return Promise("recall", self.recall, self.confidence) if self.recall else None
 
     def after(self, earlier: Rule) -> Aim:
         """Where it asks for nothing, the aim of the model that is continued, so that no promise lapses."""
@@ -139,7 +140,7 @@ class Rule:
     def describe(self) -> str:
         least, each = f"that scores at least {self.threshold:.4g}", self.thresholds
         if self.one_path:
-            text = f"one class a row: the {f'deepest {least}' if self.threshold else 'likeliest'}"
+            text = "one class a row: " + (f"the deepest {least}" if self.threshold else "the likeliest")
             text += "" if each is None else ", favouring rare ones"
         elif each is None:
             text = f"every class {least}"
@@ -182,9 +183,10 @@ class Rule:
         """
         cells = summed_upward(scores.stored, hierarchy) if self.assigned else scores.stored
         values, rows, (child, parent) = cells.data, rows_of(cells), _edges(cells, hierarchy)
-        own = values - np.bincount(parent, values[child], cells.nnz)
-        if self.to_leaves:
-            own[~hierarchy.is_leaf[cells.indices]] = 0
+        below = np.bincount(parent, values[child], cells.nnz)
+        own = values - below
+        if self.to_leaves:  # but a leaf that has since been given children keeps its share
+            own[below > 0] = 0
         if self.thresholds is not None:
             return cells, [best_of_each(rows, own / self.thresholds[cells.indices])]
         best = best_of_each(parent, values[child])

@@ -45,7 +45,7 @@ def lie_on_one_path(labels: LabelMatrix, hierarchy: Hierarchy) -> bool:
     )
 
 
-def own_classes(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[np.intp]:
+def path_ends(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[np.intp]:
     """Each row's one most specific class. -1 if it has none or several, or may yet lie deeper."""
     cells = _most_specific(labels, hierarchy)
     rows = np.flatnonzero(np.diff(cells.indptr) == 1)
@@ -76,7 +76,7 @@ class Distribution:
     @classmethod
     def proportional(cls, labels: LabelMatrix, hierarchy: Hierarchy) -> Distribution:
         """The one that is not calibrated yet, over the classes that these labels assign."""
-        assigned = np.isin(np.arange(len(hierarchy)), own_classes(labels, hierarchy))
+        assigned = np.isin(np.arange(len(hierarchy)), path_ends(labels, hierarchy))
         return cls(assigned & ~hierarchy.is_leaf, np.array(PROPORTIONAL))
 
     def apply(self, scores: ScoreMatrix, hierarchy: Hierarchy, assigned: bool = False) -> ScoreMatrix:

@@ -75,20 +75,18 @@ class Trained:
         trained.model, trained.hierarchy = model, training.hierarchy
         return trained
 
-    def seal(self, data: DataFile, training: TrainingSet, record: Provenance) -> None:
+    def seal(self, data: DataFile, record: Provenance) -> None:
         """Complete the file with its rule, the `record` of the labels behind it, and what made its `data`."""
-        file, keys = self.file, RowKeys.of(data)
+        file = self.file
         file.put_rule(self.rule)
         if self.distribution is not None:
             store_record(file, "distribution", self.distribution)
-        file.root_attrs |= record.leaving(keys).store(file)
+        file.root_attrs |= record.leaving(RowKeys.of(data)).store(file)
         file.put_vocabulary(data.vocabulary())
+        # Models are told apart by all that they hold, but not by the names of the files that made them.
+        held = f"{file.digest(file.children())} {self.rule.attrs()}"
+        file.root_attrs["digest"] = hashlib.sha256(held.encode()).hexdigest()[:32]
         file.put("history", data.history())
-        # Models are told apart by all that went into them.
-        digest = hashlib.sha256(repr((file.root_attrs, self.settings)).encode())
-        for array in (*vars(keys).values(), training.hierarchy.edges, *training.matrix.arrays()):
-            digest.update(b"" if array is None else np.ascontiguousarray(array).ravel().data)
-        file.root_attrs["digest"] = digest.hexdigest()[:32]
 
     def __reduce__(self) -> tuple:
         return from_bytes, (self.file.to_bytes(), self.file.name)

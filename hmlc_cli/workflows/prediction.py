@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from hmlc_cli.data.attach import add_classes, attach_hierarchy
 from hmlc_cli.data.closure import raised
@@ -24,6 +23,7 @@ from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix, ScoreMatrix
 from hmlc_cli.matrices.cell_matrix import MOST_DENSE_CELLS
+from hmlc_cli.matrices.csr import moves
 from hmlc_cli.reading.opening import Spec, open_source
 from hmlc_cli.reading.options import ReadOptions
 from hmlc_cli.reading.read import read_inputs
@@ -190,7 +190,6 @@ def _moved_shares(scores: ScoreMatrix, match: ClassMatch, theirs: Hierarchy, ass
     places = match.positions.copy()
     for parent, child in theirs.edges_upward[::-1].tolist():
         places[child] = places[parent] if places[child] < 0 else places[child]
-    kept = np.flatnonzero(places >= 0)
-    moves = csr_array((np.ones(len(kept), np.float32), (kept, places[kept])), (len(theirs), len(match.known)))
-    shares = (scores.stored if assigned else own_shares(scores.stored, theirs)) @ moves
+    shares = scores.stored if assigned else own_shares(scores.stored, theirs)
+    shares = shares @ moves(places, len(match.known))
     return ScoreMatrix.of(shares if assigned else summed_upward(shares, match.known), -np.inf)

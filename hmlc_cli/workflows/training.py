@@ -80,7 +80,7 @@ def finish(
             trained.rule, promise, scores, labels, training.hierarchy, np.arange(len(rows)), data.name
         )
         record |= Provenance.of_labels(data, labels.place_rows(rows, data.n_rows, UNKNOWN), "tuned")
-    trained.seal(data, training, record)
+    trained.seal(data, record)
     return trained
 
 
@@ -175,7 +175,7 @@ def _continuing(
 def _with_rule(learner: Learner, model: Model, training: TrainingSet, runtime: Runtime) -> Trained:
     trained = Trained.of(learner, model, training)
     if training.aim.promise is None or training.one_path:  # else the promise alone sets the threshold
-        rule, shares = learn_rule(training, held_out_scores(learner, trained, training, runtime))
-        trained.rule = replace(rule, to_leaves=shares is not None and not shares.inner.any())
-        trained.distribution = shares
+        rule, distribution = learn_rule(training, held_out_scores(learner, trained, training, runtime))
+        only_leaves = distribution is not None and not distribution.inner.any()
+        trained.rule, trained.distribution = replace(rule, to_leaves=only_leaves), distribution
     return trained

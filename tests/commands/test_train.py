@@ -216,3 +216,27 @@ def test_each_class_keeps_its_threshold_through_shards_and_another_order_of_clas
     hmlc("merge", "0.h5", "1.h5", "-o", "c.h5")
     with DataFile.open("c.h5") as data:
         assert dict(zip(data.classes, data.attrs("scores")["thresholds"], strict=True)) == wanted
+
+
+def test_shards_of_models_that_differ_only_in_their_network_do_not_merge(hmlc):
+    for name, step, part in (("one", 1, 0), ("same", 1, 1), ("other", 2, 1)):
+        Path("ties.csv").write_text("source,target\n" + "".join(f"r{i},r{i + step}\n" for i in range(100)))
+        hmlc("knn-graph", "a.h5", "--edges", "ties.csv", "-o", f"{name}-graph.h5")
+        hmlc("train", f"{name}-graph.h5", "--method", "network", "--paths", "one", "-o", "m.h5")
+        hmlc("predict", "one-graph.h5", "--model", "m.h5", "--shard", f"{part}/2", "-o", f"{name}.h5")
+    hmlc("merge", "one.h5", "same.h5", "-o", "c.h5")
+    assert "model" in hmlc("merge", "one.h5", "other.h5", "-o", "c.h5", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train --teacher ''", "--teacher is empty"),
+        ("cross-validate --groups ''", "--groups is empty"),
+        ("train --method mlmg --set max-iter=5 --tune max_iter=3,4", "either set it or tune it"),
+        ("baseline --method svm -C nan", "-C nan is not"),
+        ("decide --precision 0.5 --recall 0.5", "one of --precision and --recall"),
+    ],
+)
+def test_a_slip_in_the_command_line_is_named(hmlc, line, message):
+    assert message in hmlc(*shlex.split(line), "a.h5", "-o", "out.h5", status=2).stderr

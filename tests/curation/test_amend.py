@@ -235,3 +235,17 @@ def test_a_header_alone_changes_nothing_and_a_table_without_labels_is_refused(hm
     assert "line 3" in amend("r0,oak,1", "r0,oak,tree,1", status=1).stderr
     (tmp_path / "doubts.csv").write_text("id,class,kind,probability\nr0,oak,wrong,1\n")
     assert "`label`" in hmlc("amend", "a.h5", "--answers", "doubts.csv", "-o", "b.h5", status=1).stderr
+
+
+@pytest.mark.parametrize("text", ["id,class\nr0,oak\n", "r0,oak\nr0,dog\n", "r0\n"])
+def test_answers_with_no_column_of_labels_are_refused(hmlc, tmp_path, text):
+    collection("a.h5", [[0] * len(LEAVES)])
+    (tmp_path / "answers.csv").write_text(text)
+    assert (
+        "one column each" in hmlc("amend", "a.h5", "--answers", "answers.csv", "-o", "b.h5", status=1).stderr
+    )
+
+
+def test_joined_pages_with_no_answer_change_nothing(amend):
+    collection("a.h5", [[0] * len(LEAVES)])
+    assert "0 answers" in amend("id,class,label").stderr

@@ -169,3 +169,11 @@ def test_a_table_that_predict_takes(hmlc, explain, tmp_path):
     assert {item["name"] for item in found["evidence"] if item["kind"] == "word"} == {"oakish", "松", "树"}
     shown = hmlc("explain", "new.csv", "--model", "model.h5", "--id", "x", "--class", "oak").stdout
     assert "has it, cosine" in shown and "Words, by how far" in shown
+
+
+def test_a_row_is_named_as_its_file_spells_it_and_one_row_shows_nothing_usual(hmlc, explain, tmp_path):
+    collection("a.h5", TRUE, features=features_of(TRUE))
+    collection("one.h5", TRUE[:1], features=features_of(TRUE[:1]))
+    hmlc("train", "a.h5", "--method", "kernel", "-o", "m.h5")
+    assert explain("R1", "oak", "a.h5", "--model", "m.h5")["id"] == "r1"
+    assert "only 1 row" in hmlc("explain", "one.h5", "--model", "m.h5", "--id", "r0", "--class", "oak").stderr

@@ -66,3 +66,11 @@ def test_answers_in_any_dag_are_those_of_a_walk_down_it(seed):
             answer, options = [best], dag.children[best]
             own = row[best] - row[options].sum(dtype=float)
         assert found == " ".join(dag.names[c] for c in dag.with_ancestors(answer))
+
+
+@pytest.mark.parametrize("thresholds", [None, np.ones(3, np.float32)])
+def test_a_leaf_that_has_gained_a_child_is_still_an_answer(thresholds):
+    hierarchy = Hierarchy.from_pairs([("cat", "lion")], ["cat", "lion", "oak"])
+    scores = ScoreMatrix(np.array([[0.9, 0, 0.1]], np.float32))
+    decided = Rule(0.0, "one", thresholds, to_leaves=True).decide(scores, hierarchy)
+    assert decided.dense().tolist() == [[1, 0, 0]]

@@ -28,18 +28,24 @@ class File(NamedTuple):
 
 
 def check_command_line(context: Any) -> None:
-    for name, value in context.params.items():
+    for parameter in context.command.params:
+        value = context.params.get(parameter.name)
         if isinstance(value, float) and not math.isfinite(value):  # a range lets nan through
-            raise UsageError(f"--{name.replace('_', '-')} {value} is not a finite number")
+            raise UsageError(f"{parameter.opts[0]} {value} is not a finite number")
     files = list(_files(context))
+    for file in files:
+        if not file.path:  # as from a shell variable that was never set
+            raise UsageError(f"{file.flag} is empty; name a file")
     inputs = [file.path for file in files if file.flag not in OUTPUT_FLAGS]
     if inputs.count("-") > 1:
         raise UsageError("only one input can be stdin (-); name the others as files")
     outputs = [file for file in files if file.flag in OUTPUT_FLAGS]
     for number, output in enumerate(outputs):
         _refuse_overwriting(output, outputs[:number], [*inputs, "-"], bool(context.params.get("shard")))
-        is_binary = output.format and not any(map(context.params.get, REHEARSALS))
-        (check_binary_output if is_binary else check_writable)(output.path)
+        if output.format and not any(map(context.params.get, REHEARSALS)):
+            check_binary_output(output.path)
+        else:
+            check_writable(output.path)
 
 
 def _files(context: Any) -> Iterator[File]:

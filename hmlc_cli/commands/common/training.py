@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -15,6 +15,7 @@ from hmlc_cli.commands.common.options import HierarchyOption, ImageRoot, Rename,
 from hmlc_cli.commands.common.streams import read_data, write_file
 from hmlc_cli.errors import UsageError
 from hmlc_cli.interruption import Interrupted
+from hmlc_cli.settings import as_key, as_text
 
 if TYPE_CHECKING:
     from hmlc_cli.data.datafile import DataFile
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from hmlc_cli.learners.stored import Trained
 
 INTERRUPTED = 75  # EX_TEMPFAIL
-REPEATED = "aim paths precision recall confidence teacher init hierarchy rename image_root"
 
 Config = Annotated[
     str | None, typer.Option(metavar="YAML", help="A mapping of settings. The command line wins over it.")
@@ -62,9 +62,10 @@ class Method:
     def learner(self, **more: str) -> Learner:
         from hmlc_cli.learners.registry import make_learner
 
-        more |= {name: str(getattr(self, name)).lower() for name in history.given("seed", "refit")}
-        given = parse_pairs([*(self.set_ or ()), *map("=".join, more.items())], "--set")
-        if both := given.keys() & self.grid():
+        more |= {name: as_text(getattr(self, name)) for name in history.given("seed", "refit")}
+        pairs = [*(self.set_ or ()), *(f"{key}={value}" for key, value in more.items())]
+        given = parse_pairs(pairs, "--set")
+        if both := set(map(as_key, given)) & set(map(as_key, self.grid())):
             raise UsageError(f"{min(both)} is given twice; either set it or tune it")
         if not history.given("seed"):
             history.resolve(seed=None)
@@ -115,15 +116,14 @@ class Training:
             read_data(source, self.hierarchy, self.rename) as data,
             ModelFile.open(self.init) if self.init else nullcontext() as earlier,
         ):
-            yield (
-                data,
-                {"aim": aim, "earlier": earlier, "prior": self.teacher and read_prior(self.teacher, data)},
-            )
+            prior = read_prior(self.teacher, data) if self.teacher else None
+            yield data, {"aim": aim, "earlier": earlier, "prior": prior}
 
 
 def write_model(file: ModelFile, output: str, *flags: str) -> None:
     """With the flags of `Training` and any others that were given, in the command that makes it again."""
-    file.root_attrs["command"] += history.flags(*history.given(*REPEATED.split(), *flags))
+    repeated = [*(field.name for field in fields(Training)), "image_root", *flags]
+    file.root_attrs["command"] += history.flags(*history.given(*repeated))
     console.log.info("the rule: %s", file.rule().describe())
     write_file(file, output)
 

@@ -48,9 +48,11 @@ def explain(
     if data is not None:
         whole = trained.inputs(data, runtime.image_root)
         row = whole[np.array([_row_of(id_, data.ids, f"{data.name} has no row")])]
+        id_ = row.ids[0]
         own = int(model.own_rows(row)[0]) if isinstance(model, MlMgModel) else -1
     elif isinstance(model, MlMgModel):
         own = _row_of(id_, model.ids, f"name a data file with the row, since {file.name} has not solved")
+        id_ = model.ids[own]
     else:
         raise UsageError(f"{file.name} does not hold the row {id_!r}; name a data file that has it")
 

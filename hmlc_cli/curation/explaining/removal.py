@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.curation.explaining.report import Reason
+from hmlc_cli.errors import counted
 from hmlc_cli.learners.inputs import Inputs
 from hmlc_cli.text.normalise import normalise
 from hmlc_cli.text.terms import UNSPACED_SCRIPTS
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 Score = Callable[[Inputs], NDArray]  # one class's score in each row
 
 MOST_TRIED = 1000
+FEWEST_ROWS = 10  # that show what is usual
 MOST_VALUES = 20_000_000  # characters or features, in all the changed copies of a row
 # In a script without spaces, each character is a word.
 LETTER, UNSPACED = r"[\pL\pM\pN]", "".join(f"{chr(low)}-{chr(high - 1)}" for low, high in UNSPACED_SCRIPTS)
@@ -44,6 +46,8 @@ def features(row: Inputs, everyones: Any, score: Score) -> list[Reason]:
         sample = np.ma.masked_invalid(everyones[:: 1 + len(everyones) // 10_000])
         usual = sample.mean(axis=0).filled(np.nan).astype(np.float32)
         oddness = (np.abs(values - usual) / sample.std(axis=0)).filled(0)
+        if len(everyones) < FEWEST_ROWS:
+            log.warning("the usual features are the means of only %s", counted(len(everyones), "row"))
     oddest = np.argsort(-oddness, kind="stable")[: np.count_nonzero(oddness > 0)]
     tried = _affordable(oddest.tolist(), len(values), "most unusual features")
     changed = np.tile(values, (len(tried), 1))

@@ -13,7 +13,7 @@ from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.hierarchy.matching import match_classes
 from hmlc_cli.learners.contract import HeldOut
-from hmlc_cli.learners.distribution import Distribution, own_classes
+from hmlc_cli.learners.distribution import Distribution, path_ends
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
@@ -41,13 +41,13 @@ def learn_rule(training: TrainingSet, held_out: HeldOut | None) -> tuple[Rule, D
     if distribution is None:
         scores, labels = raised(scores, hierarchy), closed_upward(labels, hierarchy, training.derived)
         return best_thresholds(scores, labels, hierarchy, training.derived, for_rare), None
-    classes = own_classes(labels, hierarchy)
+    classes = path_ends(labels, hierarchy)
     if not len(settled := np.flatnonzero(classes >= 0)):
         return _untaught(training, distribution)
     scores, classes, thresholds = scores[settled], classes[settled], None
     distribution = distribution.calibrated(scores, classes, hierarchy)
     if for_rare:
-        counts = np.bincount(own_classes(training.matrix, hierarchy) + 1, minlength=len(hierarchy) + 1)[1:]
+        counts = np.bincount(path_ends(training.matrix, hierarchy) + 1, minlength=len(hierarchy) + 1)[1:]
         thresholds = _favouring_rare(distribution.apply(scores, hierarchy), classes, counts, hierarchy)
     return Rule(0.0, "one", thresholds), distribution
 

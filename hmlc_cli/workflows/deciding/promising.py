@@ -36,7 +36,9 @@ def decide(
         attrs = (given.record.store(data) if given.record else {}) | {"assigned": given.assigned or None}
         data.set_scores(given.values, "import", attrs)
     scores, attrs, hierarchy = data.score_matrix(), data.attrs("scores"), data.hierarchy()
-    rule = (not by_cell and Rule.of(attrs)) or Rule(assigned=bool(attrs.get("assigned")))
+    rule = Rule.of(attrs)
+    if rule is None or by_cell:
+        rule = Rule(assigned=bool(attrs.get("assigned")))
     if rule.assigned and not _is_for_answers(rule, promise):
         labels = as_assigned(data, "labels")
     else:
@@ -131,10 +133,10 @@ def promised_rule(
     else:
         rule, columns = Rule(assigned=rule.assigned), _promised_classes(promise, hierarchy)
         sample = sample_of(scores.take_columns(columns), labels.take_columns(columns), rows)
-    wish = promise.measure, promise.level, promise.confidence
-    if (threshold := certify(sample, *wish)) is None:
+    terms = promise.measure, promise.level, promise.confidence
+    if (threshold := certify(sample, *terms)) is None:
         wanted, held = f"{promise.measure} {promise.level:g}", counted(len(rows), "validation row")
-        if needed := rows_needed(sample, *wish):
+        if needed := rows_needed(sample, *terms):
             raise HmlcError(
                 f"{name} has {held}, too few to promise {wanted}; about {needed:,} are needed\n{MORE_ROWS}"
             )

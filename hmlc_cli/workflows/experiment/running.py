@@ -16,8 +16,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hmlc_cli import __version__
 from hmlc_cli.data.codes import TEST
 from hmlc_cli.data.datafile import DataFile
@@ -177,15 +175,8 @@ class Experiment:
     @cached_property
     def _digest(self) -> str:
         """Of what the data holds, so that the same data piped in again, or imported anew, resumes."""
-        digest = hashlib.sha256()
         with DataFile.from_bytes(self._content, self.data.name) as data:  # in which every part is stored
-            for path in filter(data.has, INPUT_STRINGS):
-                digest.update(ascii([path, data.read_strings(path)]).encode())
-            for path in (paths := list(filter(data.has, INPUT_ARRAYS))):
-                paths += [f"{path}/{name}" for name in data.children(path)]
-                if not data.is_group(path):
-                    digest.update(path.encode() + np.ascontiguousarray(data.read(path)).tobytes())
-        return digest.hexdigest()[:32]
+            return data.digest(INPUT_STRINGS + INPUT_ARRAYS)
 
     @cached_property
     def _pixels(self) -> str | None:

@@ -14,6 +14,7 @@ from hmlc_cli.commands.common.options import (
 )
 from hmlc_cli.commands.common.reading import LabelFlags, Meaning
 from hmlc_cli.commands.common.streams import write_file
+from hmlc_cli.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,10 @@ def command(
     """
     from hmlc_cli.workflows.importing.request import read
 
-    files = asdict(sources) if any(asdict(sources).values()) else {"table": "-"}
+    if not any((files := asdict(sources)).values()):
+        files["table"], names = "-", (flags.ids, flags.val_ids, flags.test_ids, flags.class_names)
+        if "-" in (*names, flags.hierarchy, reading.classes, reading.label_xml):
+            raise UsageError("only one input can be stdin (-), and without TABLE that is the table; name one")
     write_file(
         read(**files, **asdict(flags), **asdict(reading), rename=parse_pairs(rename, "--rename")), output
     )

@@ -61,7 +61,6 @@ class Scores:
                 oriented=True,
                 hierarchy=other.hierarchy(),
                 provenance=own.record,
-                stored=True,
             )
             return replace(laid_over(matrix, data, data.classes), assigned=own.assigned)
 

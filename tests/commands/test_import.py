@@ -228,3 +228,8 @@ def test_stdin(tmp_path):
     shell(f"printf '{LABELS}' | gzip | hmlc import > out.h5", tmp_path)
     assert DataFile.open(tmp_path / "out.h5").labels().tolist() == [[1, 0], [0, 1], [-1, 1]]
     assert "the previous command wrote nothing" in shell("true | hmlc import", tmp_path, check=False).stderr
+
+
+@pytest.mark.parametrize("flag", ["--classes", "--hierarchy", "--ids"])
+def test_stdin_is_not_both_the_table_and_another_input(hmlc, flag):
+    assert "only one input can be stdin" in hmlc("import", flag, "-", "-o", "out.h5", status=2).stderr

@@ -88,8 +88,8 @@ def positions(own: list[str], wanted: Sequence[str], what: str, noun: str) -> li
     found = match(wanted, own)
     if len(own) == len(wanted) and is_numbering(own) and (found < 0).all():
         return list(range(len(own)))
-    missing = [wanted[at] for at in np.flatnonzero(found < 0)]
-    extra = [own[at] for at in unmatched(found, len(own))]
+    missing = [wanted[at] for at in np.flatnonzero(found < 0).tolist()]
+    extra = [own[at] for at in unmatched(found, len(own)).tolist()]
     if missing or extra:
         faults = [f"lacks the {noun} {listing(missing)}"] * bool(missing)
         faults += [f"has the unknown {noun} {listing(extra)}"] * bool(extra)

@@ -311,3 +311,8 @@ def test_numbered_rows_may_run_on_past_their_header(tmp_path):
 def test_padded_ids_are_no_feature(tmp_path):
     labels, features = read_dataset(save(tmp_path, "photo,cat,dog\n001,1,0\n002,0,1\n003,1,1"))
     assert (labels.ids, labels.names, features) == (["001", "002", "003"], ["cat", "dog"], None)
+
+
+def test_each_rows_best_class_may_be_a_number(tmp_path):
+    scores = read_scores(save(tmp_path, "id,label,score\na,7,0.9\nb,3,0.6\n"))
+    assert by_name(scores) == {"a": {"7": 0.9, "3": None}, "b": {"7": None, "3": 0.6}}

@@ -47,7 +47,8 @@ def _long_by_heading(found: Description, row_id: Column, rest: list[Column]) -> 
     def names_a_class(column: Column) -> bool:
         if not column.is_number:
             return column.kind in ("text", "codes") and not hold_pairs(found, [column])
-        is_best_class = column.name == "class" and found.role == "scores" and value.kind != "labels"
+        is_numbered = column.kind == "whole" or column.name == "class"
+        is_best_class = is_numbered and found.role == "scores" and value.kind != "labels"
         has_ids = ids_repeat and row_id.kind != "fractions" and not row_id.kind == column.kind == "labels"
         return (has_ids or is_best_class) and not (column.is_class or column.kind == "fractions")
 

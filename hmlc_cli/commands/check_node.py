@@ -30,11 +30,13 @@ def command(
     require_extra()
     from hmlc_cli.maple.checks import Finding, check_node
 
-    placement, failed = place(device, nproc, nodes=1), []
+    placement = place(device, nproc, nodes=1)
+    failed = []
     unusable = [Finding("device", fault, False) for fault in working_gpus()[1]] if device == "auto" else []
     try:
         for finding in chain(unusable, check_node(placement, speed)):
-            failed += [] if finding.passed else [finding.check]
+            if not finding.passed:
+                failed.append(finding.check)
             line = f"{'ok' if finding.passed else 'FAILED':7}{finding.check:13}{finding.detail}"
             print(json.dumps(finding._asdict()) if format_ == "jsonl" else line, flush=True)
     except Interrupted:

@@ -27,12 +27,12 @@ def command(
     """
     wanted = [*(names or ()), backbone, text_model]
     everything = not (any(wanted) or preset or config or input)
-    # A config that names no preset may run with a GPU or without.
-    for has_gpu in (True, False) if everything or preset or config or input else ():
+    if everything or preset or config or input:
         flags = {"preset": preset, "input": input, "backbone": backbone, "text_model": text_model}
-        settings = resolve_settings(config, flags, has_gpu)
-        embeds_names = settings.has_tokens and settings.input == "images"
-        wanted += [settings.backbone, settings.text_model if embeds_names else None]
+        for has_gpu in (True, False):  # a config that names no preset may run with a GPU or without
+            settings = resolve_settings(config, flags, has_gpu)
+            embeds_names = settings.has_tokens and settings.input == "images"
+            wanted += [settings.backbone, settings.text_model if embeds_names else None]
     failures = []
     for name in dict.fromkeys([*wanted, "wordnet" if everything else None]):
         try:

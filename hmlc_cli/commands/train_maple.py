@@ -42,9 +42,8 @@ def command(
         learner = MapleLearner.configured(given | training.arithmetic, config)
         with training.opened(source) as (data, more):
             if dry_run:
-                device, presets = _rehearsals(
-                    runtime.device, bool(training.init) or "preset" in learner.fixed
-                )
+                has_preset = bool(training.init) or "preset" in learner.fixed
+                device, presets = _rehearsals(runtime.device, has_preset)
                 from hmlc_cli.maple import checks
 
                 here = replace(runtime, device=device)
@@ -60,12 +59,12 @@ def command(
             write_model(file, output)
 
 
-def _rehearsals(device: str, settled: bool) -> tuple[str, list[dict[str, str]]]:
+def _rehearsals(device: str, has_preset: bool) -> tuple[str, list[dict[str, str]]]:
     """Where to try the job, and under which presets. This may be a login node, with none of its GPUs."""
     require_extra()
     if device == "cpu" or working_gpus()[0]:
         return device, [{}]
-    if settled:
+    if has_preset:
         return "cpu", [{}]
     if device != "auto":
         return "cpu", [{"preset": "full"}]

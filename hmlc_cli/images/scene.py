@@ -178,7 +178,8 @@ def _shape(path: str) -> tuple[int, int, int]:
             height, width = holder.keyframe.imagelength, holder.keyframe.imagewidth
             return height, width, holder.size // (height * width)
     with open(path, "rb") as file:
-        is_deep, image = decode.is_deep_png(file.read(64)), Image.open(file)
+        is_deep = decode.is_deep_png(file.read(64))
+        image = Image.open(file)
         # An image of 16 bits stays as it is stored, like a TIFF, and only its windows are turned.
         turned = image.getexif().get(ExifTags.Base.Orientation, 1) > 4 and not is_deep
         width, height = image.size[::-1] if turned else image.size

@@ -190,7 +190,7 @@ def _inspect_all(source: ImageSource, rows: Sequence[int] | None) -> dict[int, _
 def _inspect(source: ImageSource, row: int) -> _Seen:
     decoded, digest = source.digested(row)
     raster = as_raster(decoded)
-    size = getattr(decoded, "info", {}).get("size", raster.samples.shape[:2])
+    size = getattr(decoded, "info", {}).get("size", raster.samples.shape[:2])  # a JPEG was decoded smaller
     chosen = measured_bands(raster, source.bands)
     seen = _Seen(digest, max(size), raster.names and tuple(raster.names[at] for at in chosen))
     try:

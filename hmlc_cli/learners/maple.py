@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -29,7 +28,7 @@ from hmlc_cli.maple.launch.placement import Placement, place
 from hmlc_cli.maple.pretrained.hub import is_image_text
 from hmlc_cli.maple.settings import ARCHITECTURE, Settings
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN
-from hmlc_cli.settings import as_text, changed
+from hmlc_cli.settings import as_text
 
 if TYPE_CHECKING:
     from hmlc_cli.maple.inference import Runner
@@ -45,7 +44,7 @@ class MapleModel(Model):
     file: ModelFile
 
     def __post_init__(self) -> None:
-        self.reads = (_settings_of(self.file).input,)
+        self.reads = (Settings.stored_in(self.file).input,)
 
     @cached_property
     def network(self) -> Maple:
@@ -55,18 +54,18 @@ class MapleModel(Model):
         return restore_model(self.file)
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> NDArray[np.float32]:
-        network, how = self.network, runner(runtime)
+        network, runner = self.network, make_runner(runtime)
         if network.settings.input == "text":
-            return how.scores(network, inputs.text or [], np.arange(len(inputs)))
+            return runner.scores(network, inputs.text or [], np.arange(len(inputs)))
         assert inputs.images is not None
-        return how.scores(network, inputs.images, inputs.rows)
+        return runner.scores(network, inputs.images, inputs.rows)
 
     @property
     def reads_names(self) -> bool:
         return self.file.has("weights/names.texts")
 
     def extended(self, hierarchy: Hierarchy) -> Self:
-        network = self.network
+        network = self.network.cpu()  # a prediction leaves it on its device
         from hmlc_cli.maple.storage import store_model
         from hmlc_cli.maple.training.continuing import extend_model
 
@@ -95,16 +94,18 @@ class MapleLearner(Learner):
         return training.prior is None
 
     def continuing(self, earlier: ModelFile) -> Self:
-        if not earlier.has("backbone"):
-            raise HmlcError(f"{earlier.name} is a model of kind {earlier.kind!r}, with no backbone to tune")
-        stored = vars(_settings_of(earlier))
-        for key in ARCHITECTURE:
+        stored = vars(Settings.stored_in(earlier))
+        tied = list(ARCHITECTURE)
+        if "leaf" in (stored["loss"], self.settings.loss) and not stored["flat"]:
+            tied.append("loss")  # it decides which classes have weights
+        for key in tied:
             mine = getattr(self.settings, key)
             if mine != stored[key] and (key in self.fixed or mine != getattr(Settings, key)):
                 raise UsageError(f"{earlier.name} has {key}={as_text(stored[key])}, which cannot change now")
-        shared = self.with_settings({key: stored[key] for key in ARCHITECTURE})
-        # An image-text backbone that few labels left frozen may train now.
-        usual = ("preset", "text_length", *(("trained_blocks",) if stored["trained_blocks"] != 0 else ()))
+        shared = self.with_settings({key: stored[key] for key in tied})
+        usual = ["preset", "text_length"]
+        if stored["trained_blocks"] != 0:  # a backbone that few labels left frozen may train now
+            usual.append("trained_blocks")
         return shared if "preset" in self.fixed else shared.with_defaults({key: stored[key] for key in usual})
 
     def choose(self, training: TrainingSet, runtime: Runtime) -> Self:
@@ -115,16 +116,18 @@ class MapleLearner(Learner):
         settings = learner.settings
         training.inputs.require([settings.input], f"input={settings.input}")
         usual = presets.preset_values(settings.preset, settings.input, settings.flat)
-        return learner.with_defaults(usual | learner._suiting(training))
+        return learner.with_defaults(usual | learner._defaults_for_labels(training))
 
-    def _suiting(self, training: TrainingSet) -> dict[str, Any]:
+    def _defaults_for_labels(self, training: TrainingSet) -> dict[str, Any]:
         """Where the labels call for other values than the preset's."""
         settings, hierarchy = self.settings, training.hierarchy
         values: dict[str, Any] = {}
-        if settings.input == "images" and settings.preset in ("fast", "full"):
+        adapts = settings.preset in ("fast", "full")
+        if settings.input == "images" and adapts:
             values |= presets.many_class_values(np.bincount(hierarchy.levels)[1:].tolist())
-        elif settings.preset in ("fast", "full") and not (settings.rival or "token_levels" in self.fixed):
-            values |= {"loss": "leaf"} if _one_leaf_a_row(training) else {}
+        head_is_open = not (settings.rival or "token_levels" in self.fixed)
+        if settings.input == "text" and adapts and head_is_open and _one_leaf_a_row(training):
+            values["loss"] = "leaf"
         if settings.input == "images" and settings.preset == "fast":
             rows = len(training.labelled)
             if _mostly_weak(training):
@@ -180,7 +183,7 @@ class MapleLearner(Learner):
         return job, placement, folder
 
 
-def runner(runtime: Runtime) -> Runner:
+def make_runner(runtime: Runtime) -> Runner:
     require_extra()
     from hmlc_cli.maple.inference import Runner
 
@@ -195,11 +198,12 @@ def _mostly_weak(training: TrainingSet) -> bool:
 
 def _one_leaf_a_row(training: TrainingSet) -> bool:
     """Then the leaves' softmax says all, and separate losses for their ancestors only blur siblings."""
-    if training.earlier is not None:
-        return _settings_of(training.earlier).loss == "leaf"
     leaves = np.flatnonzero(training.hierarchy.is_leaf)
     ruled_out = (training.with_validation().matrix.take_columns(leaves) == NEGATIVE).count(axis=1)
-    return training.one_path and bool((ruled_out < len(leaves)).all())
+    # Without enough rows that know every leaf there is no softmax, and coarse rows would teach nothing.
+    whole = ~(training.matrix == UNKNOWN).any_in(training.hierarchy.is_leaf)
+    enough = whole.sum() >= min(presets.FEWEST_WHOLE_ROWS, len(training.labelled))
+    return training.one_path and bool(enough and (ruled_out < len(leaves)).all())
 
 
 def _leaves_out_most_classes(training: TrainingSet) -> bool:
@@ -210,10 +214,6 @@ def _leaves_out_most_classes(training: TrainingSet) -> bool:
     old = (match_classes(training.earlier.hierarchy(), hierarchy).columns >= 0) & hierarchy.is_leaf
     unlabelled = (training.matrix != UNKNOWN).count(axis=0) == 0
     return bool(2 * (old & unlabelled).sum() > old.sum())
-
-
-def _settings_of(file: ModelFile) -> Settings:
-    return changed(Settings(), json.loads(file.read_strings("settings")[0]))
 
 
 def _place(runtime: Runtime) -> Placement:

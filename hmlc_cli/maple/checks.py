@@ -43,7 +43,7 @@ def dry_run(job: Job, placement: Placement, folder: RunFolder) -> Iterator[str]:
     yield f"# torchrun, over {'nccl' if placement.has_gpu else 'gloo'}:"
     variables = [f"{name}={value}" for name, value in process_environment(placement).items()]
     yield shlex.join([*variables, *placement.torchrun(*WORKER, "JOB_FILE")])
-    yield f"# {take_one_step(job, placement, folder) if job.train else 'no labelled row, so no step'}"
+    yield f"# {take_one_step(job, placement, folder)}" if job.train else "# no labelled row, so no step"
 
 
 def take_one_step(job: Job, placement: Placement, folder: RunFolder) -> str:
@@ -117,7 +117,8 @@ def _compare(scratch: Path, placement: Placement, precision: str) -> Iterator[Fi
 
 
 def _time(scratch: Path, placement: Placement) -> Iterator[Finding]:
-    backbone, most, alone = save_backbone(scratch / "base"), len(placement.devices), None
+    backbone, most = save_backbone(scratch / "base"), len(placement.devices)
+    alone = None  # one GPU's rate
     for count in sorted({most, *(2**power for power in range(most.bit_length()))}):
         part, batch = replace(placement, devices=placement.devices[:count]), ROWS_PER_DEVICE * count
         epochs = _train(scratch, part, TIMED_STEPS * batch, backbone=backbone, epochs=2, batch_size=batch)

@@ -20,7 +20,7 @@ from hmlc_cli.errors import HmlcError, counted
 from hmlc_cli.images.bands import read_bands, stored_bands
 from hmlc_cli.images.source import BandStatistics, ImageSource
 from hmlc_cli.images.survey import check_images, survey_images
-from hmlc_cli.maple.inputs import CachedImages, Images, Texts, passes
+from hmlc_cli.maple.inputs import CachedImages, Images, Texts, forward_batches
 from hmlc_cli.maple.launch.devices import autocast, decoding_threads, resolve_precision, within_gpu_memory
 from hmlc_cli.maple.network.encoder import Encoder
 from hmlc_cli.maple.network.image_encoders import image_encoder
@@ -128,9 +128,9 @@ class Runner:
             device = torch.device(self.devices[index])
             if device.type == "cuda":
                 torch.cuda.set_device(device)
-            replica = replicas[index].to(device)
+            replica, share = replicas[index].to(device), slice(index, None, count)
             with autocast(device, precision):
-                for places, batch in passes(inputs, rows, device, self.batch_size, slice(index, None, count)):
+                for places, batch in forward_batches(inputs, rows, device, self.batch_size, share):
                     if abandoned.is_set():
                         return
                     result[places] = compute(replica, batch).float().cpu().numpy()

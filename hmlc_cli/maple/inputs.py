@@ -31,7 +31,7 @@ from hmlc_cli.resources import format_bytes, thread_count
 log = logging.getLogger(__name__)
 
 CROP_AREA, CROP_ASPECT, JITTER = (0.8, 1.0), 4 / 3, 0.2  # appendix A.2's augmentation
-BATCHES_AHEAD, SEGMENT_IMAGES = 3, 256
+BATCHES_AHEAD, SEGMENT_IMAGES, ROWS_ON_A_GPU = 3, 256, 64
 _BICUBIC = Image.Resampling.BICUBIC
 
 Batches = Iterable[Sequence[int]]  # of rows
@@ -152,7 +152,7 @@ class CachedImages(Images):
         pending: dict[str, Tensor] = {}
         with autocast(device, self.precision), stage("running the frozen blocks") as progress:
             self._require_space(len(missing))
-            for places, pixels in passes(self.images, np.array(list(missing.values())), device):
+            for places, pixels in forward_batches(self.images, np.array(list(missing.values())), device):
                 tokens = self.encoder.lower(pixels).cpu()
                 pending |= zip(digests[places].tolist(), map(torch.clone, tokens), strict=True)
                 done, stop = int(places[-1]) + 1, stopped()
@@ -184,7 +184,7 @@ class CachedImages(Images):
             )
 
 
-def passes(
+def forward_batches(
     inputs: Texts | Images,
     rows: NDArray,
     device: torch.device,
@@ -195,7 +195,8 @@ def passes(
 
     Several devices or processes each take a `share` of the batches, which are the same for any number.
     """
-    order, size = inputs.by_length(rows), size or (inputs.rows_on_a_cpu if device.type == "cpu" else 64)
+    order = inputs.by_length(rows)
+    size = size or (inputs.rows_on_a_cpu if device.type == "cpu" else ROWS_ON_A_GPU)
     parts = [order[start : start + size] for start in range(0, len(order), size)][share]
     with closing(inputs.load(rows[part].tolist() for part in parts)) as batches:
         for part, batch in zip(parts, batches, strict=True):
@@ -221,8 +222,9 @@ def load_pixels(
         planes = [ImageOps.mirror(plane) for plane in planes]
     if source.statistics is not None:  # with no jitter, since the levels are what was measured
         return torch.from_numpy(np.stack([np.asarray(plane) for plane in planes]))
-    (image,), enhancers = planes, (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color)
+    (image,) = planes
     if random is not None:
+        enhancers = (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color)
         for index in random.permutation(len(enhancers)):
             image = enhancers[index](image).enhance(random.uniform(1 - JITTER, 1 + JITTER))
     return torch.from_numpy(np.array(image)).permute(2, 0, 1)

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.settings import parse, read_config, setting
+
+if TYPE_CHECKING:
+    from hmlc_cli.data.modelfile import ModelFile
 
 Preset = Literal["full", "fast", "paper", "scaled"]
 Input = Literal["images", "text"]
@@ -23,6 +28,7 @@ SMALL_TEXT_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-
 IMAGE_TEXT_BACKBONE = "google/siglip-base-patch16-224"
 MOST_UNLABELLED = 2000
 MOST_TOKENS, MOST_ATTENTIVE = 64, 1000  # classes
+FEWEST_WHOLE_ROWS = 10  # to call a level single-label, where other rows know it only in part
 
 BACKBONE_HELP = "A timm model, a transformers encoder of images or text, or a folder that holds one."
 WHITE_LEVEL_HELP = "White, in 16-bit or floating-point images. Default: their type's largest, or 1."
@@ -87,6 +93,15 @@ class Settings:
     teacher_weight: float = setting(0.5, "Of a soft target, where a label weighs 1.", positive=True, most=1)
     refit: bool = setting(False, "Fit the validation rows too, with no early stopping.")
     seed: int = setting(0, "Fixes every random choice. Default: 0.")
+
+    @classmethod
+    def stored_in(cls, file: ModelFile) -> Settings:
+        if not file.has("backbone"):
+            raise HmlcError(f"{file.name} is a model of kind {file.kind!r}; give one from `hmlc train-maple`")
+        try:
+            return cls(**json.loads(file.read_strings("settings")[0]))
+        except (ValueError, TypeError) as error:
+            raise HmlcError(f"{file.name} is damaged, or from a newer hmlc ({error})") from error
 
     @property
     def leaves_only(self) -> bool:

@@ -7,7 +7,6 @@ from dataclasses import asdict
 import torch
 
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.errors import HmlcError
 from hmlc_cli.images.bands import read_bands, stored_bands
 from hmlc_cli.maple.network.memory import Memory
 from hmlc_cli.maple.network.model import Maple
@@ -34,12 +33,10 @@ def store_model(model: Maple) -> ModelFile:
 
 def restore_model(file: ModelFile) -> Maple:
     """The model on the CPU, ready to predict."""
-    if not file.has("backbone"):
-        raise HmlcError(f"{file.name} is a model of kind {file.kind!r}; give one from `hmlc train-maple`")
+    settings, hierarchy = Settings.stored_in(file), file.hierarchy()
     with loading(file.name, "it is damaged, or from a newer hmlc"):
-        paths = ("settings", "backbone", "single_label_levels")
-        values, described, single = (json.loads(file.read_strings(path)[0]) for path in paths)
-        settings, hierarchy = Settings(**values), file.hierarchy()
+        described = json.loads(file.read_strings("backbone")[0])
+        single = json.loads(file.read_strings("single_label_levels")[0])
         spec = (TextSpec if settings.input == "text" else BackboneSpec)(**described)
         weights = {name: torch.as_tensor(file.read(f"weights/{name}")) for name in file.children("weights")}
         named = weights.get("label_tokens.sentences", weights.get("names.texts"))

@@ -15,7 +15,7 @@ from hmlc_cli.errors import HmlcError, UsageError, counted
 from hmlc_cli.images.rows import image_source
 from hmlc_cli.learners.contract import Runtime
 from hmlc_cli.learners.inputs import Inputs
-from hmlc_cli.learners.maple import runner
+from hmlc_cli.learners.maple import make_runner
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.maple.pretrained.text import embed_texts, prefix_of
 from hmlc_cli.maple.settings import SMALL_TEXT_BACKBONE, resolve_settings
@@ -48,28 +48,26 @@ class Embedder:
 
     def features(self, data: DataFile, rows: NDArray, runtime: Runtime) -> tuple[NDArray, dict[str, Any]]:
         """A line for each of `rows`, and the attributes that say how they were made."""
-        how = runner(runtime)
+        runner = make_runner(runtime)
         if self.model is not None:
-            network = restore_model(self.model)
-            source = (
-                data.text() if network.settings.input == "text" else image_source(data, runtime.image_root)
-            )
+            network, digest = restore_model(self.model), self.model.root_attrs.get("digest")
+            reads_text = network.settings.input == "text"
+            source = data.text() if reads_text else image_source(data, runtime.image_root)
             record = Trained(self.model).record_in(data, Inputs.of(data, ())).store(data)
-            return how.features(network, source, rows), {
-                "model": self.model.root_attrs.get("digest")
-            } | record
+            return runner.features(network, source, rows), {"model": digest} | record
         like = self.like or {}
         text_model = self.text_model or like.get("text_model")
         if text_model is None and (data.has("images") or not data.has("text")):
             chosen = {name: getattr(self, name) or like.get(name) for name in _IMAGE_OPTIONS}
-            settings, images = resolve_settings(None, chosen, False), image_source(data, runtime.image_root)
-            return how.backbone_features(settings, images, data.split(), rows, self.like)
+            settings = resolve_settings(None, chosen, has_gpu=False)
+            images = image_source(data, runtime.image_root)
+            return runner.backbone_features(settings, images, data.split(), rows, self.like)
         if self.image_size or self.white_level or (self.backbone and self.text_model):
             raise UsageError("for text, give only --text-model; --image-size and the like are for images")
         name, texts = self.backbone or text_model or SMALL_TEXT_BACKBONE, data.text()
         prefix = like.get("prefix", "") if name == like.get("text_model") else prefix_of(name)
-        where = how.devices[0], how.precision, how.batch_size
-        features = embed_texts([texts[row] for row in rows], name, prefix, *where)
+        wanted = [texts[row] for row in rows]
+        features = embed_texts(wanted, name, prefix, runner.devices[0], runner.precision, runner.batch_size)
         return features, {"text_model": name, "prefix": prefix or None}
 
 

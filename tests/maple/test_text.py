@@ -54,21 +54,42 @@ def test_a_file_of_text_trains_and_then_needs_only_the_model(hmlc, monkeypatch, 
     assert restore_model(ModelFile.open("more.h5")).settings.input == "text"
 
 
-@pytest.mark.parametrize(("last", "loss"), [([-1, -1, 0, 0, 1, 0], "leaf"), ([0, 0, 0, 0, 1, 0], "level")])
+TREE = Hierarchy([*COLOURS, "warm", "cool"], [(4, 0), (4, 1), (5, 2), (5, 3)])
+WARM, COOL = [-1, -1, 0, 0, 1, 0], [0, 0, -1, -1, 0, 1]
+
+
+def save_texts(labels, texts):
+    data = DataFile.create(list(map(str, range(len(texts)))), TREE.names)
+    data.set_codes("labels", np.int8(labels))
+    data.set_text(texts)
+    attach_hierarchy(data, TREE)
+    data.save("a.h5")
+
+
+def test_texts_with_only_coarse_labels_train_their_parents(hmlc, monkeypatch, bert):
+    launch_here(monkeypatch)
+    save_texts([WARM, WARM, COOL, COOL] * 8, [*COLOURS] * 8)
+    hmlc("train-maple", "a.h5", "--backbone", bert, "--paths=one", "--epochs=5", "--device=cpu", "-o", "model.h5")
+    hmlc("predict", "a.h5", "--model=model.h5", "--rows=all", "-o", "scores.h5")
+    assert DataFile.open("scores.h5").scores()[:4, 4:].argmax(axis=1).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(("last", "loss"), [(WARM, "leaf"), ([0, 0, 0, 0, 1, 0], "level")])
 def test_where_each_row_has_one_leaf_only_the_leaves_are_trained(hmlc, monkeypatch, bert, last, loss):
     launch_here(monkeypatch)
-    tree = Hierarchy([*COLOURS, "warm", "cool"], [(4, 0), (4, 1), (5, 2), (5, 3)])
-    data = DataFile.create(list(map(str, range(33))), tree.names)
-    data.set_codes("labels", np.int8([*np.tile(tree.lineage[:4].toarray(), (8, 1)), last]))
-    data.set_text([*COLOURS] * 8 + ["warm"])
-    attach_hierarchy(data, tree)
-    data.save("a.h5")
+    save_texts([*np.tile(TREE.lineage[:4].toarray(), (8, 1)), last], [*COLOURS] * 8 + ["warm"])
     hmlc("train-maple", "a.h5", "--backbone", bert, "--epochs=5", "--device=cpu", "-o", "model.h5")
     assert restore_model(ModelFile.open("model.h5")).settings.loss == loss
     hmlc("predict", "a.h5", "--model=model.h5", "--rows=all", "-o", "scores.h5")
     scores = DataFile.open("scores.h5").scores()
     assert scores[:4, :4].argmax(axis=1).tolist() == [0, 1, 2, 3]
     np.testing.assert_allclose(scores[:, 5], scores[:, 2:4].sum(axis=1), atol=1e-5)
+    # The two have other weights, so neither can go on as the other.
+    more = ("train-maple", "a.h5", "--init=model.h5", "--epochs=1", "--device=cpu", "-o", "more.h5")
+    other = "level" if loss == "leaf" else "leaf"
+    assert f"has loss={loss}" in hmlc(*more, "--loss", other, status=2).stderr
+    hmlc(*more)
+    assert restore_model(ModelFile.open("more.h5")).settings.loss == loss
 
 
 def test_a_class_starts_from_the_encoders_reading_of_its_name(tmp_path, texts, bert):
@@ -101,7 +122,7 @@ def test_nothing_in_a_step_grows_with_the_square_of_the_classes(tmp_path, bert):
 def test_an_epoch_takes_each_text_once_among_texts_of_its_length(tmp_path, texts, bert):
     job = make_job(texts, bert, input="text", batch_size=3)
     trainer = Trainer(job, RunFolder(tmp_path))
-    batches = trainer.deal()
+    batches = trainer.epoch_batches()
     assert sorted(np.concatenate(batches)) == list(range(26))
     padded = [(tokens == PADDING).sum() for tokens in trainer.load(batches)]
     assert sum(padded) < 12

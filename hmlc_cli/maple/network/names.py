@@ -58,7 +58,7 @@ class Names(nn.Module):
     def forward(self, evidence: Tensor) -> Tensor:
         return self.line[0] * evidence + self.line[1] + self.offsets
 
-    def surprise(self) -> Tensor:
+    def penalty(self) -> Tensor:
         """Minus the log of what was believed of its gain and offsets."""
         gain, offsets = (self.line[0] - GAIN) / GAIN_SPREAD, self.offsets / OFFSET_SPREAD
         return (gain.square() + offsets.square().sum()) / 2
@@ -85,9 +85,9 @@ class NameMatch(nn.Module):
         self.log_gain = nn.Parameter(torch.tensor([math.log(NAME_GAIN)]))
 
     def forward(self, descriptor: Tensor) -> Tensor:
-        return (self.log_gain.exp() * meaning(descriptor, self.names.shape[1])) @ self.names.T
+        return (self.log_gain.exp() * text_vector(descriptor, self.names.shape[1])) @ self.names.T
 
 
-def meaning(descriptor: Tensor, width: int) -> Tensor:
+def text_vector(descriptor: Tensor, width: int) -> Tensor:
     """The part of a head's descriptor that compares between texts: the mean token, at length 1."""
     return normalize(descriptor[:, -width:], dim=1)

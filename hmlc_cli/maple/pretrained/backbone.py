@@ -46,7 +46,8 @@ class BackboneSpec:
         """The architecture alone, for weights that the caller loads next."""
         arguments: dict[str, Any] = self.arguments | ({"weight_init": "skip"} if self.plain_vit else {})
         if self.architecture:
-            return timm.create_model(self.architecture, **arguments | {"num_classes": 0}).eval()
+            arguments["num_classes"] = 0
+            return timm.create_model(self.architecture, **arguments).eval()
         arguments.setdefault("num_classes", 0)  # CLIP's projection stands in the classifier's place
         arguments["norm_layer"] = partial(nn.LayerNorm, eps=arguments.pop("norm_eps"))
         arguments["mlp_layer"] = SwiGLUPacked if arguments.pop("swiglu") else Mlp
@@ -150,5 +151,6 @@ def _check_size(network: Any, spec: BackboneSpec) -> None:
         return
     features = network.forward_features(torch.zeros(1, spec.channels, side, side))
     # Some models give only their class and distillation tokens.
-    if not isinstance(features, Tensor) or features.ndim < 3 or features[0, ..., 0].numel() <= 2:
+    shape = features.shape if isinstance(features, Tensor) else ()
+    if not (len(shape) == 4 or (len(shape) == 3 and shape[1] > 2)):
         raise HmlcError(f"{spec.name} does not give one map of the image; choose another --backbone")

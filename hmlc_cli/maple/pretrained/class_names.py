@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Iterator, Sequence, Set
 from itertools import takewhile
-from operator import add
 from pathlib import Path
 from typing import IO
 
@@ -136,7 +135,7 @@ def _average_words(hierarchy: Hierarchy, path: str) -> NDArray:
     if absent:
         log.warning("%s has no word of %s: %s", path, counted(len(absent), "class"), listing(absent))
     own /= np.linalg.norm(own, axis=1, keepdims=True).clip(1e-12)
-    relatives = map(add, hierarchy.parents, hierarchy.children)
+    relatives = [above + below for above, below in zip(hierarchy.parents, hierarchy.children, strict=True)]
     return own + 0.5 * np.array([own[others].sum(axis=0) / max(1, len(others)) for others in relatives])
 
 

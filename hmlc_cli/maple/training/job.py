@@ -89,9 +89,10 @@ def prepare_job(
         )
     plan = plan_targets(data, settings, earlier)
     train, validation = plan.train, plan.validation
-    memory_rows, sentences = _choose_memory_rows(data, train, settings), None
+    memory_rows = _choose_memory_rows(data, train, settings)
     rows = np.unique(np.concatenate([train.rows, validation.rows, memory_rows])).tolist()
     inputs: Texts | Images
+    sentences = None
     if isinstance(data.source, ImageSource):
         source, deciding = replace(data.source, white_level=settings.white_level), train.rows.tolist()
         if earlier:  # it has decided how images are read

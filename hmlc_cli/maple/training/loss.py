@@ -161,17 +161,17 @@ class WeakLoss(nn.Module):
 def fit_to_labels(
     values: list[Tensor],
     logits: Callable[[], Tensor],
-    surprise: Callable[[], Tensor],
+    penalty: Callable[[], Tensor],
     loss: nn.Module,
     cells: tuple[NDArray, NDArray],
 ) -> None:
-    """Fit in place a few values that some rows' `logits` depend on. `surprise` is minus their log prior."""
+    """Fit in place a few values that some rows' `logits` depend on. `penalty` is minus their log prior."""
     device, optimizer = values[0].device, torch.optim.Adam([each.requires_grad_() for each in values])
     targets, weights = (torch.from_numpy(each).to(device) for each in cells)
     with torch.enable_grad(), torch.autocast(device.type, enabled=False):
         for step in range(FITTING_STEPS):
             optimizer.param_groups[0]["lr"] = FITTING_RATE * (1 - step / FITTING_STEPS)
-            (loss(logits(), targets, weights).sum() * targets.shape[1] + surprise()).backward()
+            (loss(logits(), targets, weights).sum() * targets.shape[1] + penalty()).backward()
             optimizer.step()
             optimizer.zero_grad()
     for each in values:

@@ -4,11 +4,11 @@ import numpy as np
 import torch
 
 from hmlc_cli.data.modelfile import ModelFile
-from hmlc_cli.maple.inputs import Images, Texts, passes
+from hmlc_cli.maple.inputs import Images, Texts, forward_batches
 from hmlc_cli.maple.network import randomness
 from hmlc_cli.maple.network.heads import ClassHead
 from hmlc_cli.maple.network.model import Maple
-from hmlc_cli.maple.network.names import meaning
+from hmlc_cli.maple.network.names import text_vector
 from hmlc_cli.maple.network.rivals import RivalHead
 from hmlc_cli.maple.pretrained.backbone import load_backbone, with_bands
 from hmlc_cli.maple.pretrained.class_names import class_phrases
@@ -23,7 +23,8 @@ CALIBRATION_ROWS = 128
 
 def build_model(job: Job) -> Maple:
     """On the CPU, from the pretrained backbone or from the job's initial model."""
-    settings, sentences = job.settings, None if job.sentences is None else torch.tensor(job.sentences)
+    settings = job.settings
+    sentences = None if job.sentences is None else torch.tensor(job.sentences)
     images = job.inputs.source if isinstance(job.inputs, Images) else None
     earlier = restore_model(ModelFile.from_bytes(job.initial, "the initial model")) if job.initial else None
     if earlier:
@@ -58,17 +59,18 @@ def calibrate(model: Maple, job: Job, inputs: Texts | Images, loss: torch.nn.Mod
     device, random = model.encoder.device, randomness.generator(job.settings.seed, randomness.SAMPLE, 0)
     sample = job.train[random.permutation(len(job.train))[:CALIBRATION_ROWS]]
     descriptors, patches, evidence = [], [], []
-    for _, batch in passes(inputs, sample.rows, device):
+    for _, batch in forward_batches(inputs, sample.rows, device):
         encoded = model.encoder.upper(model.tokens(batch))
         descriptors.append(encoded.descriptor)
         present = encoded.present
         patches.append(encoded.patches.flatten(0, 1) if present is None else encoded.patches[present])
-        evidence += [model.names.evidence(model.encoder.vit, encoded)] if model.names else []
+        if model.names:
+            evidence.append(model.names.evidence(model.encoder.vit, encoded))
     if head:
         head.calibrate(torch.cat(descriptors), torch.cat(patches))
     if names := model.names:  # how far they can be trusted, and how common each class is
         found, cells = torch.cat(evidence), sample.cells()
-        fit_to_labels([names.line, names.offsets], lambda: names(found), names.surprise, loss, cells)
+        fit_to_labels([names.line, names.offsets], lambda: names(found), names.penalty, loss, cells)
 
 
 @torch.no_grad()
@@ -81,5 +83,5 @@ def read_class_names(model: Maple) -> None:
     for vectors, classes in wanted:
         new = np.flatnonzero(~vectors.any(dim=1).cpu().numpy())
         texts = Texts([phrases[at] for at in classes], new.tolist(), encoder.spec, model.settings.text_length)
-        for places, tokens in passes(texts, new, encoder.device):
-            vectors[new[places]] = meaning(model.head.describe(encoder.upper(tokens)), encoder.width)
+        for places, tokens in forward_batches(texts, new, encoder.device):
+            vectors[new[places]] = text_vector(model.head.describe(encoder.upper(tokens)), encoder.width)

@@ -12,12 +12,12 @@ from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.presumed import share_from_counts
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.maple.network.outputs import Outputs
+from hmlc_cli.maple.settings import FEWEST_WHOLE_ROWS
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
 
 # A rule about a parent is dropped once more than this share of the rows that can test it break it.
 TOLERATED = 0.1
 MOST_REPEATS = 8
-FEWEST_WHOLE_ROWS = 10  # to call a level single-label, where other rows know it only in part
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from torch import Tensor
 
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.interruption import Interrupted
-from hmlc_cli.maple.inputs import CachedImages, Images, Texts, passes
+from hmlc_cli.maple.inputs import CachedImages, Images, Texts, forward_batches
 from hmlc_cli.maple.launch.devices import autocast, resolve_precision, send, shared_precision
 from hmlc_cli.maple.launch.ranks import Ranks, StepSums
 from hmlc_cli.maple.network import randomness
@@ -79,7 +78,7 @@ class Trainer:
             self.fill_cache()
         if not self._finished():
             if not resumed:
-                with self._looking():
+                with self._without_gradients():
                     calibrate(self.model, self.job, self.inputs, self.loss)
                     if self.settings.input == "text":
                         read_class_names(self.model)
@@ -128,7 +127,7 @@ class Trainer:
         stale = self.state.epoch - self.state.best_epoch if self.state.best_epoch else 0
         return self.state.epoch >= self.epochs or 0 < self.settings.patience <= stale
 
-    def deal(self) -> list[NDArray]:
+    def epoch_batches(self) -> list[NDArray]:
         """This epoch's batches of examples. A batch's texts are of like length, so that few are padded."""
         job, steps = self.job, self.steps_per_epoch
         random = randomness.generator(self.settings.seed, randomness.ORDER, self.state.epoch)
@@ -149,7 +148,7 @@ class Trainer:
         return self.inputs.load(rows, self.model.views, augment if self.settings.augment else None)
 
     def train_epoch(self, network: torch.nn.Module, progress: Progress = silent) -> None:
-        state, ranks, batches = self.state, self.ranks, self.deal()[self.state.step :]
+        state, ranks, batches = self.state, self.ranks, self.epoch_batches()[self.state.step :]
         # A process with no row of a batch still joins the step, with one row that weighs nothing.
         shares = [
             batch[ranks.rank :: ranks.count] if ranks.rank < len(batch) else batch[:1] for batch in batches
@@ -227,10 +226,9 @@ class Trainer:
     def evaluate(self, rows: NDArray) -> tuple[Tensor, Tensor]:
         """The logits and descriptors of each row exactly once, however they divide among the processes."""
         ranks, parts = self.ranks, []
-        with self._looking():
-            for places, batch in passes(
-                self.inputs, rows, self.device, share=slice(ranks.rank, None, ranks.count)
-            ):
+        share = slice(ranks.rank, None, ranks.count)
+        with self._without_gradients():
+            for places, batch in forward_batches(self.inputs, rows, self.device, share=share):
                 logits, encoded = self.model.read(batch)
                 parts.append((places, torch.cat([logits, encoded.descriptor], dim=1).cpu()))
                 if self.stopped():
@@ -238,15 +236,16 @@ class Trainer:
         if ranks.sum(self.stopped())[0]:
             # A finished run is already saved, and the model may now hold an earlier epoch's weights.
             self._interrupt(save=not self._finished())
-        order, values = zip(*chain(*ranks.gather(parts)), strict=True)
+        everyones = [part for each in ranks.gather(parts) for part in each]
+        order, values = zip(*everyones, strict=True)
         whole = torch.cat(values)[np.concatenate(order).argsort()]
         logits, descriptors = whole.tensor_split([len(self.model.outputs.classes)], dim=1)
         self._require_finite(logits.sum().item())
         return logits, descriptors
 
     @contextmanager
-    def _looking(self) -> Iterator[None]:
-        """For passes with no gradient. Their batches have another size, and would only be compiled again."""
+    def _without_gradients(self) -> Iterator[None]:
+        """Such passes have batches of another size, and would only be compiled again."""
         eager = torch.compiler.set_stance("force_eager") if self.settings.compile else nullcontext()
         with eager, torch.no_grad(), autocast(self.device, self.precision):
             yield

@@ -7,8 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmlc_cli import settings
+from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.learners.auto import Auto
 from hmlc_cli.learners.contract import HeldOut, Learner, Runtime
@@ -16,6 +18,7 @@ from hmlc_cli.learners.registry import method_of
 from hmlc_cli.learners.stored import Trained
 from hmlc_cli.learners.training_set import TrainingSet
 from hmlc_cli.learners.tuning import check_metrics, tune
+from hmlc_cli.matrices import ScoreMatrix
 
 Grid = Mapping[str, Sequence[Any]]
 
@@ -58,11 +61,37 @@ def held_out_scores(
     if training.refit or not len(rows):
         if learner.costly or training.earlier is not None or len(training.distinct) < FEWEST_ROWS:
             return None
-        held = training.set_aside(learner.seed)
-        with silenced():
-            trained, rows = fit(learner, training.without_rows(held), runtime), np.flatnonzero(held)
+        rows = np.flatnonzero(training.set_aside(learner.seed))
     rows = np.sort(np.random.default_rng(learner.seed).permutation(rows)[:MOST_ROWS])
-    return HeldOut(rows, trained.scores(training.inputs[rows], replace(runtime, top=top), coherent=False))
+    runtime = replace(runtime, top=top)
+    return HeldOut(rows, unseen_scores(learner, trained, training, rows, runtime, coherent=False))
+
+
+def unseen_scores(
+    learner: Learner,
+    trained: Trained,
+    training: TrainingSet,
+    rows: NDArray[np.intp],
+    runtime: Runtime,
+    folds: int = 1,
+    coherent: bool = True,
+) -> ScoreMatrix:
+    """Scores for some rows, made without their labels in the cheapest way: at worst by `folds` more fits."""
+    if not np.isin(rows, training.labelled).any():
+        return trained.scores(training.inputs[rows], runtime, coherent)
+    if (own := trained.model.held_out) and np.isin(rows, own.rows).all():
+        order = np.argsort(own.rows)
+        scores = ScoreMatrix.of(own.scores)[order[np.searchsorted(own.rows[order], rows)]]
+        return trained.best(trained.cohered(scores) if coherent else scores, runtime.top)
+    groups, blocks = training.groups(), []
+    folds = min(folds, len(np.unique(groups[rows])))
+    parts = draw_folds(training.matrix[rows], folds, learner.seed, groups[rows])
+    for number in range(parts.max() + 1):
+        part = rows[parts == number]
+        with silenced():
+            blind = fit(learner, training.without_rows(np.isin(groups, groups[part])), runtime)
+        blocks.append(blind.scores(training.inputs[part], runtime, coherent))
+    return ScoreMatrix.stack(blocks)[np.argsort(np.argsort(parts, kind="stable"))]
 
 
 @contextmanager

@@ -6,13 +6,12 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.folds import draw_folds
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.baselines.own_labels import OwnLabels
 from hmlc_cli.learners.contract import HeldOut, Learner, Model, Runtime
 from hmlc_cli.learners.ensemble.stacker import Stacker, fit_stacker
-from hmlc_cli.learners.fitting import fit, settle, silenced
+from hmlc_cli.learners.fitting import settle, unseen_scores
 from hmlc_cli.learners.inputs import Inputs, Kind
 from hmlc_cli.learners.registry import make_learner
 from hmlc_cli.learners.stored import Trained, from_bytes
@@ -73,51 +72,23 @@ class Stack(Learner):
         members = []
         for learner in learners:
             learner, seen = settle(learner, apart if learner.costly else training, runtime)
-            members.append((learner, seen, Trained.of(learner, learner.fit(seen, runtime), seen)))
-            own = members[-1][2].model.held_out
+            trained = Trained.of(learner, learner.fit(seen, runtime), seen)
+            members.append((learner, trained, seen))
+            own = trained.model.held_out
             if own and len(shared := np.intersect1d(rows, own.rows)) >= min(0.8 * len(rows), ENOUGH_ROWS):
                 rows = shared
-        held_out = [self._held_out(*member, rows, 1 if costly else self.folds, runtime) for member in members]
+        folds = 1 if costly else self.folds
+        held_out = [unseen_scores(*member, rows, runtime, folds) for member in members]
         judged = apart.with_validation() if costly else training
         (labels, settled), (scored, values) = _targets(judged), _side_by_side(held_out)
         cells = np.searchsorted(judged.labelled, rows)[scored.cell_rows], scored.stored.indices
-        files = [np.frombuffer(trained.file.to_bytes(), np.uint8) for _, _, trained in members]
+        files = [np.frombuffer(trained.file.to_bytes(), np.uint8) for _, trained, _ in members]
         model = StackModel(
             files, fit_stacker(values, cells, labels, settled, self.seed), settled, training.hierarchy
         )
-        model.reads = ("graph", *(kind for _, _, trained in members for kind in trained.kinds))
+        model.reads = ("graph", *(kind for _, trained, _ in members for kind in trained.kinds))
         model.held_out = HeldOut(rows, model.joined(held_out))
         return model
-
-    def _held_out(
-        self,
-        learner: Learner,
-        seen: TrainingSet,
-        trained: Trained,
-        rows: NDArray[np.intp],
-        folds: int,
-        runtime: Runtime,
-    ) -> ScoreMatrix:
-        """A member's scores for some rows, made without their labels in the cheapest way."""
-        if not np.isin(rows, seen.labelled).any():
-            return trained.scores(seen.inputs[rows], runtime)
-        if (own := trained.model.held_out) and np.isin(rows, own.rows).all():
-            order = np.argsort(own.rows)
-            scores = trained.cohered(
-                ScoreMatrix.of(own.scores)[order[np.searchsorted(own.rows[order], rows)]]
-            )
-            return trained.best(scores, runtime.top)
-        groups, blocks = seen.groups(), []
-        parts = draw_folds(
-            seen.matrix[rows], min(folds, len(np.unique(groups[rows]))), self.seed, groups[rows]
-        )
-        for number in range(parts.max() + 1):
-            with silenced():
-                blind = fit(
-                    learner, seen.without_rows(np.isin(groups, groups[rows[parts == number]])), runtime
-                )
-            blocks.append(blind.scores(seen.inputs[rows[parts == number]], runtime))
-        return ScoreMatrix.stack(blocks)[np.argsort(np.argsort(parts, kind="stable"))]
 
     def _member(self, text: str) -> Learner:
         method, *pairs = text.strip().split(":")

@@ -172,6 +172,12 @@ def test_a_timm_folder_gives_timms_features_and_trains_only_its_top(
     assert 0 < sum(weight.requires_grad for weight in weights) < len(weights) / 2
 
 
+def test_a_map_of_one_cell_is_still_a_map(tmp_path):
+    arguments = {"embed_dim": 8, "depths": [1, 1], "num_heads": [1, 2], "img_size": 8}
+    save_timm(tmp_path, "swin_tiny_patch4_window7_224", arguments)
+    assert encode(tmp_path, noise(8))[1].patches.shape[1:] == (1, 16)
+
+
 def save_timm(folder, architecture, arguments):
     model = scrambled(timm.create_model(architecture, **arguments))
     timm.models._hub.save_for_hf(model, folder, model_args=arguments, safe_serialization=True)

@@ -69,7 +69,17 @@ def save_texts(labels, texts):
 def test_texts_with_only_coarse_labels_train_their_parents(hmlc, monkeypatch, bert):
     launch_here(monkeypatch)
     save_texts([WARM, WARM, COOL, COOL] * 8, [*COLOURS] * 8)
-    hmlc("train-maple", "a.h5", "--backbone", bert, "--paths=one", "--epochs=5", "--device=cpu", "-o", "model.h5")
+    hmlc(
+        "train-maple",
+        "a.h5",
+        "--backbone",
+        bert,
+        "--paths=one",
+        "--epochs=5",
+        "--device=cpu",
+        "-o",
+        "model.h5",
+    )
     hmlc("predict", "a.h5", "--model=model.h5", "--rows=all", "-o", "scores.h5")
     assert DataFile.open("scores.h5").scores()[:4, 4:].argmax(axis=1).tolist() == [0, 0, 1, 1]
 

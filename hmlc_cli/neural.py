@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Layers = list[Floats]
+Product = Callable[[Floats, Floats], Floats]  # of some rows and a layer
 
 
 def new_layers(sizes: Sequence[int], random: np.random.Generator) -> Layers:
@@ -22,11 +23,15 @@ def affine(values: Floats, layer: Floats) -> Floats:
     return values @ layer[:-1] + layer[-1]
 
 
-def forward(layers: Layers, inputs: Floats) -> Floats:
+def relu(sums: Floats) -> Floats:
+    return np.maximum(sums, 0, out=sums)
+
+
+def forward(layers: Layers, inputs: Floats, activation: Callable = relu, product: Product = affine) -> Floats:
     """The outputs, a row for each row of `inputs`."""
     for layer in layers[:-1]:
-        inputs = np.maximum(affine(inputs, layer), 0)
-    return affine(inputs, layers[-1])
+        inputs = activation(product(inputs, layer))
+    return product(inputs, layers[-1])
 
 
 def gradients(
@@ -39,7 +44,7 @@ def gradients(
     """A loss's slope in each layer, by backpropagation. `loss_slope` gives its slope in the outputs."""
     values, gates = [inputs], []
     for layer in layers[:-1]:
-        hidden = np.maximum(affine(values[-1], layer), 0)
+        hidden = relu(affine(values[-1], layer))
         gate: NDArray = hidden > 0
         if dropout and random:
             kept = (random.random(hidden.shape, np.float32) >= dropout) * np.float32(1 / (1 - dropout))

@@ -11,6 +11,7 @@ from hmlc_cli.graph.exact import ExactSearch, Neighbors, Pairs, pairs_in
 from hmlc_cli.graph.index import QuantisedIndex, RowIndex
 from hmlc_cli.graph.scaling import Features
 from hmlc_cli.matrices.products import from_rows, products_at, reduce_rows, unit_rows
+from hmlc_cli.progress import stage
 
 log = logging.getLogger(__name__)
 
@@ -27,34 +28,38 @@ class IndexedSearch(ExactSearch):
     most_spare = math.inf
     sample_rows = 1000
 
-    def tuned_neighbors(self, k: int, rows: slice, target: float, random: np.random.Generator) -> Neighbors:
+    def tuned_neighbors(self, k: int, rows: slice, target: float, shuffled: NDArray[np.intp]) -> Neighbors:
         """The nearest others of a range of points, with the effort that gives a sample that recall."""
-        n = self.points.shape[0]
-        order = random.permutation(n)
         # The recall is measured on other rows than it is tuned on, if there are enough.
-        samples = order[: self.sample_rows], order[-self.sample_rows :]
+        recall = self._tune(k, target, shuffled[: self.sample_rows], shuffled[-self.sample_rows :])
+        # Whole blocks are searched, so that shards do not change the result.
+        first, last = rows.start - rows.start % BLOCK_ROWS, rows.stop + -rows.stop % BLOCK_ROWS
+        found = self.of_points(k, np.arange(first, min(last, len(shuffled))))
+        wanted = slice(rows.start - first, rows.stop - first)
+        return Neighbors(found.indices[wanted], found.distances[wanted], "approx", recall)
+
+    @stage("tuning the search")
+    def _tune(self, k: int, target: float, tuned_on: NDArray[np.intp], judged_on: NDArray[np.intp]) -> float:
+        """Raise whichever of `probes` and `spare` gains more, until the target is met. Returns the recall."""
         self.probes = 0
-        reach = [self.of_points(k, sample).distances[:, -1:] for sample in samples]
+        exact_tuned, exact_judged = self.of_points(k, tuned_on), self.of_points(k, judged_on)
         self.tile_rows = BLOCK_ROWS
 
-        def recall(effort: tuple[int, float], sample: int = 0) -> float:
+        def recall(effort: tuple[int, float], sample: NDArray[np.intp], exact: Neighbors) -> float:
             """The share of found neighbours that are no farther than the true k-th, so that ties count."""
             self.probes, self.spare = effort
-            return float((self.of_points(k, samples[sample]).distances <= reach[sample]).mean())
+            return float((self.of_points(k, sample).distances <= exact.distances[:, -1:]).mean())
 
-        options, most_spare = {(min(4, self.most_probes), 2.0)}, min(self.most_spare, max(n / k, 2))
-        while options:  # raise whichever of the probes and the candidates gains more
-            reached, (probes, spare) = max((recall(effort), effort) for effort in options)
+        most_spare = min(self.most_spare, max(self.points.shape[0] / k, 2))
+        efforts = {(min(4, self.most_probes), 2.0)}
+        while True:
+            reached, (probes, spare) = max((recall(each, tuned_on, exact_tuned), each) for each in efforts)
             log.debug("%d probes and %.1f x k candidates: recall %.3f", probes, spare, reached)
             more_probes = min(probes * 3 // 2 + 1, self.most_probes), spare
             more_spare = probes, min(spare * 1.5, most_spare)
-            options = {more_probes, more_spare} - {(probes, spare)} if reached < target else set()
-        measured = recall((probes, spare), 1)
-        # Whole blocks are searched, so that shards do not change the result.
-        first, last = rows.start - rows.start % BLOCK_ROWS, min(rows.stop + -rows.stop % BLOCK_ROWS, n)
-        found = self.of_points(k, np.arange(first, last))
-        wanted = slice(rows.start - first, rows.stop - first)
-        return Neighbors(found.indices[wanted], found.distances[wanted], "approx", measured)
+            efforts = {more_probes, more_spare} - {(probes, spare)}
+            if reached >= target or not efforts:
+                return recall((probes, spare), judged_on, exact_judged)
 
     def _proposed(self, queries: Features, k: int) -> Pairs:
         raise NotImplementedError
@@ -94,8 +99,9 @@ class ListSearch(IndexedSearch):
 
     def _proposed(self, queries: Features, k: int) -> Pairs:
         found = self.index.candidates(queries, math.ceil(self.spare * k), READS_PER_PROBE * self.probes)
-        short = np.tile(np.sort(self.shortest[: k + 1]), (queries.shape[0], 1))
-        always = from_rows(np.ones(short.size), short.ravel(), np.full(*short.shape), found.shape[1])
+        short, count = np.sort(self.shortest[: k + 1]), queries.shape[0]
+        columns = np.tile(short, count)
+        always = from_rows(np.ones(len(columns)), columns, np.full(count, len(short)), found.shape[1])
         return (found + always).nonzero()
 
     def _measure(self, queries: Features, query: NDArray, point: NDArray) -> NDArray[np.float32]:

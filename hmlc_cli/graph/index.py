@@ -49,9 +49,8 @@ class QuantisedIndex:
 
     def search(self, queries: NDArray[np.float32], probes: int, count: int) -> NDArray[np.int64]:
         """About each query's `count` nearest rows, and -1 where the probed cells hold fewer."""
-        return self.index.search(_padded(queries), count, params=_faiss().SearchParametersIVF(nprobe=probes))[
-            1
-        ]
+        settings = _faiss().SearchParametersIVF(nprobe=probes)
+        return self.index.search(_padded(queries), count, params=settings)[1]
 
 
 @dataclass(frozen=True)

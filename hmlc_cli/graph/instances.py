@@ -146,8 +146,9 @@ def find_neighbors(
         from hmlc_cli.graph.approx import CellSearch, ListSearch
 
         random = np.random.default_rng(settings.seed)
+        shuffled = random.permutation(n)
         search = ListSearch(points) if sparse.issparse(points) else CellSearch(points, random)
-        found = search.tuned_neighbors(count, rows, settings.target_recall, random)
+        found = search.tuned_neighbors(count, rows, settings.target_recall, shuffled)
         log.info("approximate search: measured recall %.3f", found.recall)
         return found
     if device and count:

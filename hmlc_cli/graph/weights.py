@@ -17,9 +17,8 @@ def by_cosine(found: Neighbors, queries: sparse.csr_array) -> CosineNeighbors:
     cosines = np.minimum(1 - found.distances**2 / 2, 1)
     cosines[(cosines < 1e-5) | (queries[:, [-1]].toarray() > 0)] = 0
     with np.errstate(divide="ignore"):
-        return CosineNeighbors(
-            found.indices, np.sqrt(POWER * np.log(1 / cosines)), found.method, found.recall
-        )
+        distances = np.sqrt(POWER * np.log(1 / cosines))
+    return CosineNeighbors(found.indices, distances, found.method, found.recall)
 
 
 def bandwidths(neighbors: Neighbors, bandwidth_neighbor: int) -> NDArray[np.float64]:
@@ -110,7 +109,8 @@ def degrees(weights: sparse.csr_array) -> NDArray[np.float64]:
 
 def normalized(weights: sparse.csr_array) -> sparse.csr_array:
     """D^-1/2 W D^-1/2 in float64."""
-    degree = degrees(precise := sparse.csr_array(weights, dtype=np.float64))
+    precise = sparse.csr_array(weights, dtype=np.float64)
+    degree = degrees(precise)
     return rescaled(precise, 1 / np.sqrt(np.where(degree > 0, degree, 1)))
 
 

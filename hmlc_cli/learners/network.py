@@ -180,6 +180,7 @@ def _held_out(model: NetworkModel, folds: list[NDArray]) -> HeldOut:
         blind = replace(model, listed=listed, complete=model.complete * shown)
         rows.append(held[:room])
         scores.append(blind.scores(rows[-1]))
-        if (room := room - len(held)) <= 0:
+        room -= len(held)
+        if room <= 0:
             break
     return HeldOut(np.concatenate(rows), np.concatenate(scores))

@@ -22,7 +22,7 @@ from hmlc_cli.settings import as_text, setting
 from hmlc_cli.sparse.continuing import continued, over_classes
 from hmlc_cli.sparse.evidence import FAST, Effort
 from hmlc_cli.sparse.model import Indexer, Training, fit_indexer
-from hmlc_cli.sparse.targets import any_below, make_targets
+from hmlc_cli.sparse.targets import implied_chances, make_targets
 from hmlc_cli.text.vectoriser import Records
 
 log = logging.getLogger(__name__)
@@ -87,12 +87,14 @@ class Sparse(Learner):
             sizes = {key: getattr(self, key) or getattr(effort, key) for key in ("candidates", "neighbors")}
             fitted = fit_indexer(given, replace(effort, **sizes), self.seed)
         else:
-            earlier = SparseModel.from_file(file, classes := file.hierarchy()).indexer
+            classes = file.hierarchy()
+            earlier = SparseModel.from_file(file, classes).indexer
             places = match_classes(classes, hierarchy, file.name, training.name).positions
             fitted = continued(over_classes(earlier, places, hierarchy), given, self.seed)
         model = SparseModel(fitted.indexer)
         if fitted.chances is not None:
-            model.held_out = HeldOut(rows[fitted.held], ScoreMatrix.of(any_below(fitted.chances, hierarchy)))
+            chances = implied_chances(fitted.chances, hierarchy)
+            model.held_out = HeldOut(rows[fitted.held], ScoreMatrix.of(chances))
         return model
 
 

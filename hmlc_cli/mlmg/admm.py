@@ -34,7 +34,7 @@ def rounds(tiling: Tiling, settings: AdmmSettings) -> Iterator[float]:
     multipliers = np.zeros_like(slack)  # Lambda, which is never positive in the paper's signs
     rho = settings.rho or (1.0 if printed else 2 * problem.smoothness)
     size = safe_size = 1 / (4 * problem.smoothness + rho)  # of a step; it carries over from round to round
-    conflicts, taken = (phi @ phi.T).tocsr(), count()
+    conflicts, step_numbers = (phi @ phi.T).tocsr(), count()
 
     def bend(values: NDArray) -> NDArray:
         """The product with the curvature of equation 7."""
@@ -44,7 +44,7 @@ def rounds(tiling: Tiling, settings: AdmmSettings) -> Iterator[float]:
         before, of_columns = z, of_classes + rho * conflicts
         gradient = linear + (multipliers - rho * slack) @ phi.T + bend(z)
         for _ in range(settings.steps):
-            search = next(taken) % settings.step_reuse == 0
+            search = next(step_numbers) % settings.step_reuse == 0
             size *= 1 if search else STEP_DAMPING
             if printed and search and (curve := np.vdot(gradient, bend(gradient))) > 0:
                 size = np.vdot(gradient, gradient) / curve  # equations 8 and 9 of the supplement

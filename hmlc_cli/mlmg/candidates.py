@@ -6,9 +6,10 @@ from scipy import sparse
 from scipy.sparse import csr_array
 
 from hmlc_cli.compiled import kernel
-from hmlc_cli.hierarchy.cells import cell_edges, propagate_max
+from hmlc_cli.data.closure import closed_upward, raised
+from hmlc_cli.hierarchy.cells import cell_edges
 from hmlc_cli.hierarchy.dag import Hierarchy
-from hmlc_cli.matrices import POSITIVE, UNKNOWN, CellMatrix, LabelMatrix
+from hmlc_cli.matrices import UNKNOWN, CellMatrix, LabelMatrix, ScoreMatrix
 from hmlc_cli.matrices.csr import only_cells, rows_of, with_data
 from hmlc_cli.matrices.kernels import Csr
 from hmlc_cli.matrices.products import by_rows, from_rows, largest, spread, stack, view, zeros
@@ -26,19 +27,19 @@ def choose_candidates(problem: Problem, count: int) -> csr_array:
     The guess comes from rounds in which every row takes its best scores given those of the last round.
     """
     (n, m), hierarchy = problem.labels.shape, problem.hierarchy
-    positive = _closed(problem.labels.positives(), hierarchy)
-    labels = problem.labels.filled(CellMatrix.of(positive, False), POSITIVE)
+    labels = closed_upward(problem.labels, hierarchy)
+    positive = labels.positives().astype(np.float32)
     open_rows = n if count >= m else np.count_nonzero(labels.absent == UNKNOWN)
     needed = BYTES_PER_CELL * (open_rows * min(count, m) + labels.stored.nnz)
     require_memory(needed, f"solving for {count:,} candidates in each of {open_rows:,} rows")
     if count >= m:
         return from_rows(positive.toarray().ravel(), np.tile(np.arange(m), n), np.full(n, m), m)
-    z = positive = positive.astype(np.float32)
+    z = positive
     for done in range(1, MOST_ROUNDS + 1):
         before, z = z.nnz, _proposed(problem, labels, z, count)
         if done >= FEWEST_ROUNDS and (z.nnz <= SETTLED_GROWTH * before or not problem.beta):
             break
-    return _closed(z.maximum(positive), hierarchy)
+    return raised(ScoreMatrix.of(z.maximum(positive)), hierarchy).stored
 
 
 def each_edge_once(graph: csr_array) -> csr_array:
@@ -58,10 +59,6 @@ def edges_among(cells: csr_array, hierarchy: Hierarchy) -> tuple[NDArray[np.uint
         edges.append(places[np.lexsort((-levels, rows))].astype(np.uint32))
     ends = np.diff(hierarchy.parent_matrix.indptr)[cells.indices].cumsum()
     return np.r_[0, ends][cells.indptr].astype(np.uint64), np.vstack(edges)
-
-
-def _closed(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
-    return stack([propagate_max(block.stored, hierarchy) for _, block in CellMatrix.of(cells, 0).blocks()])
 
 
 def _proposed(problem: Problem, labels: LabelMatrix, z: csr_array, count: int) -> csr_array:

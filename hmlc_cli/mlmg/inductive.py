@@ -141,9 +141,8 @@ class SolvedGraph:
 
     @cached_property
     def _search(self) -> ExactSearch:
-        return (ListSearch if sparse.issparse(self.points) and is_slow(self.points) else ExactSearch)(
-            self.points
-        )
+        is_indexed = sparse.issparse(self.points) and is_slow(self.points)
+        return ListSearch(self.points) if is_indexed else ExactSearch(self.points)
 
     @cached_property
     def _summable(self) -> Any:

@@ -12,22 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmlc_cli.compiled import kernel
+from hmlc_cli.matrices.kernels import Csr
 
 ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
 NEGLIGIBLE = np.float32(1e-25)  # flushed to 0, since subnormal numbers are slow
 PROJECTION_PASSES = 30
 SETTLED = np.float32(1e-7)
 
-# Threads would contend for the count of references to each array, at every row. These can allocate nothing.
+# Threads would contend for the count of references to each array, at every row. Such a kernel borrows its
+# caller's arrays, and neither it nor what it calls can allocate: numba would refuse to compile that.
 uncounted = partial(kernel, _nrt=False)
-
-
-class Rows(NamedTuple):
-    """A CSR matrix. Unsigned indices spare each access the test for a negative one."""
-
-    starts: NDArray[np.uint64]
-    columns: NDArray[np.uint32]
-    values: NDArray[np.float64]
 
 
 class Arrays(NamedTuple):
@@ -39,8 +33,8 @@ class Arrays(NamedTuple):
     classes: NDArray[np.uint32]  # of the cells, or if dense of any one row's
     edge_starts: NDArray[np.uint64]  # of each row's edges, unless dense
     edges: NDArray[np.uint32]  # (parent, child) places in a row, deepest child first
-    of_rows: Rows  # the curvatures
-    of_classes: Rows  # unless dense, only one of each two mirrored entries, and half of the diagonal
+    of_rows: Csr  # the curvatures, in float64
+    of_classes: Csr  # unless dense, only one of each two mirrored entries, and half of the diagonal
     labels: NDArray[np.int8]
     prior: NDArray[np.float32]  # read only in rows with a pull
     pulls: NDArray[np.float64]
@@ -55,7 +49,7 @@ class Arrays(NamedTuple):
 
 
 @kernel
-def colour_greedily(graph: Rows) -> NDArray[np.int32]:
+def colour_greedily(graph: Csr) -> NDArray[np.int32]:
     """A colour for each node that none of its neighbours has."""
     n = len(graph.starts) - 1
     colours, taken_by = np.zeros(n, np.int32), np.full(n + 1, -1, np.int32)
@@ -92,7 +86,7 @@ def _linear_term(p: Arrays, i: int, row: NDArray) -> None:
 
 
 @kernel
-def _add_product(total: NDArray, left: Rows, i: int, right: NDArray) -> None:
+def _add_product(total: NDArray, left: Csr, i: int, right: NDArray) -> None:
     """total += left[i] @ right, four rows of `right` a pass to save stores."""
     real, k, last = total.dtype.type, np.int64(left.starts[i]), np.int64(left.starts[i + 1])
     rows, weights = left.columns, left.values

@@ -87,7 +87,12 @@ class Problem:
         total = 0.0
         for rows, block in self.prior.blocks():
             pulled = block[np.flatnonzero(self.pulls[rows])]
-            total += np.square(pulled.stored.data if pulled.is_thin else pulled.dense(), dtype=float).sum()
+            if pulled.is_thin:
+                total += np.square(pulled.stored.data, dtype=float).sum()
+                counts = pulled.absent_counts
+                total += np.square(pulled.absent[counts > 0], dtype=float) @ counts[counts > 0]
+            else:
+                total += np.square(pulled.dense(), dtype=float).sum()
         if not np.isfinite(total):
             raise HmlcError("the prior has a value that is not finite")
         return self.prior_weight * float(total)

@@ -57,7 +57,8 @@ def solve(problem: Problem, settings: SolverSettings | None = None, start: NDArr
             tiling.z[:] = start.ravel()
         # Not relative to the objective, which saturated positives dominate.
         allowed = settings.tol * problem.smoothness * len(tiling.z)
-        began, trace, last_check, gap_per_distance = time.perf_counter(), [], 0, 0.5 / tiling.arrays.step
+        gap_per_distance = 0.5 / tiling.arrays.step  # a guess, which each certificate corrects
+        began, trace, last_check = time.perf_counter(), [], 0
         iterations = tiling.sweeps() if is_fast else admm.rounds(tiling, settings.admm)
         for done, distance in enumerate(iterations, 1):
             # A certificate costs more than a sweep, so wait until the distance moved predicts success.

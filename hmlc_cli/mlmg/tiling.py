@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.matrices import POSITIVE, UNKNOWN, CellMatrix, ScoreMatrix
 from hmlc_cli.matrices.csr import only_cells, with_data
+from hmlc_cli.matrices.kernels import Csr
+from hmlc_cli.matrices.products import view
 from hmlc_cli.mlmg import kernels
 from hmlc_cli.mlmg.candidates import choose_candidates, each_edge_once, edges_among
 from hmlc_cli.mlmg.problem import Problem
@@ -29,15 +31,17 @@ class Tiling:
     def __init__(self, problem: Problem, pool: ThreadPoolExecutor) -> None:
         self.problem, self.pool, self.constant = problem, pool, problem.constant()
         self.cells = choose_candidates(problem, problem.candidates) if problem.candidates else None
-        (n, m), (of_rows, of_classes) = problem.labels.shape, problem.curvatures()
-        colours = kernels.colour_greedily(_as_rows(of_rows))
+        n, m = problem.labels.shape
+        of_rows, of_classes = problem.curvatures()
+        colours = kernels.colour_greedily(_precise_view(of_rows))
         tiles, self.colour_ranges = _tiles(colours, LANES if self.cells is None else 1)
         if self.cells is None:
             starts, classes, edge_starts = m * np.arange(n + 1), np.arange(m), np.empty(0, np.uint64)
             edges = problem.hierarchy.edges_upward.astype(np.uint32, order="C")
             multipliers = np.zeros((len(tiles) * len(edges), LANES), np.float32)
         else:
-            starts, classes, of_classes = self.cells.indptr, self.cells.indices, each_edge_once(of_classes)
+            starts, classes = self.cells.indptr, self.cells.indices
+            of_classes = each_edge_once(of_classes)
             edge_starts, edges = edges_among(self.cells, problem.hierarchy)
             multipliers = np.zeros((len(edges), 1), np.float32)
         self.z = np.zeros(starts[-1], np.float32)
@@ -48,8 +52,8 @@ class Tiling:
             classes=classes.astype(np.int32, copy=False).view(np.uint32),
             edge_starts=edge_starts,
             edges=edges,
-            of_rows=_as_rows(of_rows),
-            of_classes=_as_rows(of_classes),
+            of_rows=_precise_view(of_rows),
+            of_classes=_precise_view(of_classes),
             labels=self._in_cells(problem.labels, np.int8),
             prior=self._in_cells(problem.prior, np.float32) if problem.prior_weight else self.z[:0],
             pulls=problem.pulls,
@@ -94,7 +98,8 @@ class Tiling:
 
     def take(self, z: NDArray, multipliers: NDArray) -> None:
         """Another solver's feasible Z, and its non-negative multipliers, rows x edges."""
-        tiles, self.z[:] = self.arrays.tiles, z.ravel()
+        self.z[:] = z.ravel()
+        tiles = self.arrays.tiles
         tiled = np.where((tiles >= 0)[:, :, None], multipliers[tiles], 0).transpose(0, 2, 1)
         self.arrays.multipliers[:] = self.arrays.step * tiled.reshape(-1, LANES)
 
@@ -128,7 +133,8 @@ class Tiling:
     def _run(self, kernel: Callable[[int, int], None], first: int, last: int, total: int) -> None:
         """Share out among the threads a range of the `total` parts of Z."""
         count = last - first
-        threads = max(min(thread_count(), count, count * len(self.z) // max(total * CELLS_PER_THREAD, 1)), 1)
+        cells = count * len(self.z) // max(total, 1)
+        threads = max(min(thread_count(), count, cells // CELLS_PER_THREAD), 1)
         *others, mine = pairwise(first + count * part // threads for part in range(threads + 1))
         futures = [self.pool.submit(kernel, *part) for part in others]
         kernel(*mine)
@@ -146,6 +152,6 @@ def _tiles(colours: NDArray[np.int32], lanes: int) -> tuple[NDArray[np.int32], l
     return tiles, list(pairwise(bounds.tolist()))
 
 
-def _as_rows(matrix: csr_array) -> kernels.Rows:
-    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    return kernels.Rows(matrix.indptr.astype(np.uint64), columns, matrix.data)
+def _precise_view(matrix: csr_array) -> Csr:
+    """With its values left in float64, for the certificate."""
+    return view(matrix)._replace(values=matrix.data)

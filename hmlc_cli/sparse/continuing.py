@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from hmlc_cli.data.row_keys import digests, positions
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices.csr import moves
 from hmlc_cli.matrices.products import from_rows, stack
 from hmlc_cli.sparse.memory import Lessons, PackedRows
 from hmlc_cli.sparse.model import Fitted, Fitter, Indexer, Training
@@ -22,21 +23,21 @@ def over_classes(indexer: Indexer, places: NDArray[np.intp], hierarchy: Hierarch
     A class that the model lacked has no rows, so only its name speaks for it.
     """
     collection, lessons, kept = indexer.collection, indexer.lessons, np.flatnonzero(places >= 0)
-    moves = from_rows(np.ones(len(kept)), places[kept], places >= 0, len(hierarchy))
+    moved = moves(places, len(hierarchy))
     sources = np.full(len(hierarchy), -1)
     sources[places[kept]] = kept
     standing = sources[places] == np.arange(len(places))  # of merged classes, one stands for all
-    own = from_rows(np.ones(standing.sum()), places[standing], standing, len(hierarchy))
+    own = moves(np.where(standing, places, -1), len(hierarchy))
     collection = replace(
         collection,
-        labels=most_specific(stack([collection.labels @ moves]), hierarchy),
+        labels=most_specific(collection.labels @ moved, hierarchy),
         known=Known(collection.known.usually, stack([collection.known.exceptions @ own])),
-        coarse=most_specific(stack([collection.coarse @ moves]), hierarchy),
+        coarse=most_specific(collection.coarse @ moved, hierarchy),
         names=collection.names and collection.names.over(sources, hierarchy.titles),
         hierarchy=hierarchy,
     )
     linear = [stack([weights @ own]) for weights in lessons.linear]
-    lessons = Lessons(lessons.sources, stack([lessons.guesses @ moves]), linear)
+    lessons = Lessons(lessons.sources, stack([lessons.guesses @ moved]), linear)
     return replace(indexer, collection=collection, lessons=lessons)
 
 
@@ -55,11 +56,11 @@ def continued(indexer: Indexer, training: Training, seed: int = 0) -> Fitted:
     vectoriser, columns = indexer.vectoriser.with_terms_of(new)
     views = zip(old.views, columns, vectoriser.transform(new), strict=True)
     weak = vectoriser.transform(records[targets.weak])[0]
+    ids = [training.ids[row] for row in targets.labelled.tolist()] + [old.ids[row] for row in kept.tolist()]
     bins = zip(old.bins, old.binnings, strict=True)
     collection = replace(
         old,
-        ids=[training.ids[row] for row in targets.labelled.tolist()]
-        + [old.ids[row] for row in kept.tolist()],
+        ids=ids,
         views=[PackedRows.of(stack([_widened(rows, at, more), more])[order]) for rows, at, more in views],
         bins=[stack([rows, binning.bins(new.features)])[order] for rows, binning in bins],
         labels=stack([targets.assigned, old.labels[kept]]),

@@ -68,9 +68,9 @@ class Evidence:
 
 
 def gather(
-    memory: Memory, views: list[csr_array], table: list[csr_array], texts: Sequence | None, effort: Effort
+    memory: Memory, views: list[csr_array], binned: list[csr_array], texts: Sequence | None, effort: Effort
 ) -> Evidence:
-    """For rows whose `views` and whose bins of a `table` are as a `Collection` holds its own."""
+    """For rows whose `views` and `binned` columns of a table are as a `Collection` holds its own."""
     collection, lessons = memory.collection, memory.lessons
     hierarchy, names = collection.hierarchy, collection.names
     scores: dict[str, csr_array] = {}
@@ -127,8 +127,8 @@ def gather(
         of_class["level"], of_class["leaf"] = hierarchy.levels, hierarchy.is_leaf
     margins = [queries @ weights for queries, weights in zip(views, lessons.linear, strict=False)]
     proposals += [(2, only_cells(values, values.data > 0)) for values in margins[:1]]
-    for bins, lists in zip(table, memory.profile_lists, strict=True):
-        proposals.append((1 / len(table), top_products(bins, lists, 30, 200)))
+    for bins, lists in zip(binned, memory.profile_lists, strict=True):
+        proposals.append((1 / len(binned), top_products(bins, lists, 30, 200)))
     cells = _shortlist(proposals, memory.commonest, effort.candidates)
     support = {kind: values_at(matrix, cells) for kind, matrix in scores.items()}
     support |= {kind: products_at(*pair, cells) for kind, pair in factors.items()}
@@ -140,7 +140,7 @@ def gather(
     for number, values in enumerate(margins):
         margin = context[f"margin {number}"] = values_at(values, cells)
         context[f"lead {number}"] = _lead(margin, cells)
-    lifts = [profile.lift(bins, cells) for bins, profile in zip(table, memory.profiles, strict=True)]
+    lifts = [profile.lift(bins, cells) for bins, profile in zip(binned, memory.profiles, strict=True)]
     context |= {f"lift {number}": lift for number, lift in enumerate(lifts)}
     if lifts:
         # One near neighbour can take all the votes, so the classes' frequencies have a share too.

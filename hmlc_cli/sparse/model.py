@@ -21,7 +21,7 @@ from hmlc_cli.sparse.memory import Collection, Lessons, Memory, PackedRows, Sour
 from hmlc_cli.sparse.names import NameIndex
 from hmlc_cli.sparse.reranker import Examples, Reranker, fit_reranker
 from hmlc_cli.sparse.table import telling_columns
-from hmlc_cli.sparse.targets import Targets, any_below
+from hmlc_cli.sparse.targets import Targets, implied_chances
 from hmlc_cli.text.vectoriser import Records, Vectoriser
 
 FOLDS = 8
@@ -64,7 +64,7 @@ class Indexer:
 
     def implied(self, records: Records, top: int | None = None) -> csr_array:
         """The chance that a class or one under it is assigned."""
-        return any_below(self.assigned(records, top), self.collection.hierarchy)
+        return implied_chances(self.assigned(records, top), self.collection.hierarchy)
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,15 @@ class Fitted:
     indexer: Indexer
     held: NDArray[np.intp] | None = None  # the records that were held out, each with all its copies
     chances: csr_array | None = None  # what `assigned` gave for those
+
+
+@dataclass(frozen=True)
+class Block:
+    """The examples from a few held-out rows."""
+
+    examples: Examples
+    cells: csr_array  # each example's rank on its row's shortlist
+    unseen: float  # how many are positives of a class that no other row has
 
 
 def fit_indexer(training: Training, effort: Effort, seed: int = 0) -> Fitted:
@@ -153,8 +162,8 @@ class Fitter:
         random, targets = np.random.default_rng(seed), training.targets
         folds = self._folds(targets, random)
         parts = [part for rows in tracked("training", folds) for part in self._examples(training, rows, seed)]
-        cells, unseen = stack([part[1] for part in parts]), sum(part[2] for part in parts)
-        examples = Examples(*map(np.concatenate, zip(*(part[0] for part in parts), strict=True)))
+        cells, unseen = stack([part.cells for part in parts]), sum(part.unseen for part in parts)
+        examples = Examples(*map(np.concatenate, zip(*(part.examples for part in parts), strict=True)))
         del parts
         reranker = fit_reranker(examples, random)
         # The reranker learns what a name alone is worth from held-out rows whose class has no other.
@@ -179,7 +188,8 @@ class Fitter:
 
     def _folds(self, targets: Targets, random: np.random.Generator) -> list[NDArray[np.intp]]:
         """Rows to hold out in turn, few enough at a time for their evidence to be like a new row's."""
-        rows = np.flatnonzero(targets.complete | ~targets.complete.any())
+        is_complete = targets.complete
+        rows = np.flatnonzero(is_complete) if is_complete.any() else np.arange(len(is_complete))
         held, copies = min(len(rows), self.effort.reranker_rows), self.copies[rows]
         count = min(held, -(-held * FOLDS // self.size))
         sizes = [len(fold) for fold in np.array_split(rows[:held], count)] + [len(rows) - held]
@@ -188,15 +198,13 @@ class Fitter:
         parts = draw_parts(unlabelled, sizes[: len(np.unique(copies))], random, copies)
         return [rows[parts == fold][:held] for fold in np.unique(parts[parts < count])]
 
-    def _examples(self, training: Training, held: NDArray[np.intp], seed: int) -> list[tuple]:
-        """For blocks of some rows: the reranker's examples; their cells, which hold their shortlists' ranks;
-        and how many are positives of a class that no other row has.
-        """
+    def _examples(self, training: Training, held: NDArray[np.intp], seed: int) -> list[Block]:
+        """The reranker's examples from some rows, which are held out together."""
         collection, targets = self.collection, training.targets
         seen = ~np.isin(self.copies, self.copies[held])  # a copy would vouch for the row
         memory = Memory(collection, seen, self.lessons(seen, self.sources))
 
-        def examples(block: slice) -> tuple[Examples, csr_array, float]:
+        def examples(block: slice) -> Block:
             rows = held[block]
             views = [view.index.rows[rows] for view in collection.views]
             texts = Records(training.records.texts)[targets.labelled[rows]].texts
@@ -208,7 +216,7 @@ class Fitter:
             kept = drawn & (targets.known[rows].at(cells) > 0) & spread(targets.complete[rows], cells)
             every = Examples(found.table(), found.guesses(), truth, np.reciprocal(chance))
             unseen = float(truth[kept & (memory.counts[cells.indices] == 0)].sum())
-            return every.only(kept), only_cells(with_values(cells, places), kept), unseen
+            return Block(every.only(kept), only_cells(with_values(cells, places), kept), unseen)
 
         return list(in_blocks(examples, np.ones(len(held)), 512))
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from hmlc_cli.matrices import kernels
-from hmlc_cli.neural import Adam, Floats, Layers, gradients, new_layers
+from hmlc_cli.neural import Adam, Floats, Layers, Product, forward, gradients, new_layers, relu
 
 HIDDEN = (64, 32)
 BATCH = 512
@@ -32,6 +32,13 @@ class Examples(NamedTuple):
         return Examples(*(part[chosen] for part in self))
 
 
+def affine_by_row(values: Floats, layer: Floats) -> Floats:
+    """Slower than BLAS, but a row's result does not depend on the rows that come with it."""
+    outputs = np.empty((len(values), layer.shape[1]), np.float32)
+    kernels.affine(values, layer[:-1], layer[-1], outputs)
+    return outputs
+
+
 @dataclass(frozen=True)
 class Reranker:
     centres: Floats
@@ -39,12 +46,9 @@ class Reranker:
     layers: Layers
     activation: str = "relu"  # or tanh, in the first models that stacked
 
-    def probabilities(self, table: Floats, guesses: Floats) -> Floats:
-        values = self.standardised(table)
-        for layer in self.layers[:-1]:
-            sums = _affine(values, layer)
-            values = np.maximum(sums, 0) if self.activation == "relu" else np.tanh(sums)
-        return expit(guesses + _affine(values, self.layers[-1])[:, 0])
+    def probabilities(self, table: Floats, guesses: Floats, product: Product = affine_by_row) -> Floats:
+        activation = relu if self.activation == "relu" else np.tanh
+        return expit(guesses + forward(self.layers, self.standardised(table), activation, product)[:, 0])
 
     def standardised(self, table: Floats) -> Floats:
         return np.clip((table - self.centres) * self.scales, -8, 8, order="C")
@@ -92,9 +96,3 @@ def fit_reranker(examples: Examples, rng: np.random.Generator) -> Reranker:
 def _loss_slope(examples: Examples, batch: NDArray[np.intp], outputs: Floats) -> Floats:
     misses = expit(examples.guesses[batch] + outputs[:, 0]) - examples.truth[batch]
     return (misses * examples.weights[batch] / len(batch))[:, None]
-
-
-def _affine(values: Floats, layer: Floats) -> Floats:
-    outputs = np.empty((len(values), layer.shape[1]), np.float32)
-    kernels.affine(values, layer[:-1], layer[-1], outputs)
-    return outputs

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from hmlc_cli.data.closure import ancestors_of
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells
@@ -55,11 +56,11 @@ class Targets:
 
 def most_specific(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
     """A 1 for each cell that no other in its row implies."""
-    ones = with_values(cells, 1)
-    return only_cells(ones, values_at(ones @ hierarchy.lineage, ones) == 1)
+    marked = cells > 0
+    return stack([marked > ancestors_of(marked, hierarchy)])
 
 
-def any_below(chances: csr_array, hierarchy: Hierarchy) -> csr_array:
+def implied_chances(chances: csr_array, hierarchy: Hierarchy) -> csr_array:
     """For each cell and each of its ancestors, the chance of at least one cell at or below it.
 
     A parent's sum has every term of its child's, in the same order, so rounding cannot put it lower.

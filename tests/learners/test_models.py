@@ -11,7 +11,7 @@ from hmlc_cli.graph.scaling import Scaling
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.learners.baselines import ridge as kernel
 from hmlc_cli.learners.baselines.forest import fit_forest
-from hmlc_cli.learners.baselines.linear import fit_logistic
+from hmlc_cli.learners.baselines.linear import fit_each_class
 from hmlc_cli.learners.baselines.own_labels import OwnLabels, close
 from hmlc_cli.learners.baselines.svm import fit_svm
 from hmlc_cli.learners.baselines.targets import Targets
@@ -70,7 +70,7 @@ def test_the_kernel_search_finds_the_scaling_that_the_data_needs():
 @LAYOUTS
 def test_logistic_regression_matches_scikit_learn_on_the_known_cells(layout):
     features, labels, _ = problem(missing=0.4)
-    weights = fit_logistic(layout(features), labels, c=0.5)
+    weights = fit_each_class(layout(features), labels, c=0.5)
     for column, known in enumerate((labels != -1).T):
         reference = LogisticRegression(C=0.5, tol=1e-8).fit(features[known], labels[known, column])
         np.testing.assert_allclose(

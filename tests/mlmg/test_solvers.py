@@ -8,6 +8,7 @@ from hmlc_cli import resources
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
+from hmlc_cli.matrices import ScoreMatrix
 from hmlc_cli.mlmg.problem import Problem
 from hmlc_cli.mlmg.settings import AdmmSettings
 from tests.mlmg.reference import clarabel_optimum, objective, random_problem, solve_admm, solve_fast
@@ -133,3 +134,12 @@ def test_what_no_positive_reaches_stays_zero_under_a_random_start(solver):
 def test_meaningless_weights_are_refused(settings):
     with pytest.raises(HmlcError, match=r"beta|gamma"):
         random_problem(0, **settings)
+
+
+def test_the_cells_that_a_sparse_prior_leaves_out_count_too():
+    listed = sparse.csr_array(([0.9], ([0], [1])), (40, 20), np.float32)
+    problem = replace(random_problem(4, m=20), prior=ScoreMatrix.of(listed, 0.5), prior_weight=1.0)
+    as_array = solve_fast(replace(problem, prior=problem.prior.dense()))
+    assert solve_fast(problem).objective == pytest.approx(as_array.objective)
+    with pytest.raises(HmlcError, match="not finite"):  # a score that is left out ranks last
+        solve_fast(replace(problem, prior=listed))

@@ -7,7 +7,7 @@ from scipy import sparse
 from hmlc_cli.graph.index import RowIndex
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import products as matrices
-from hmlc_cli.sparse.targets import any_below
+from hmlc_cli.sparse.targets import implied_chances
 
 
 def random(rows, columns, seed, density=0.2):
@@ -77,4 +77,4 @@ def test_ties_keep_the_first_cells_and_short_rows_keep_all(width):
 def test_the_chance_of_any_class_below_counts_a_shared_descendant_once():
     diamond = Hierarchy(["top", "left", "right", "bottom", "apart"], [(0, 1), (0, 2), (1, 3), (2, 3)])
     chances = sparse.csr_array(np.array([[0, 0.5, 0, 0.2, 0]], np.float32))
-    assert any_below(chances, diamond).toarray()[0] == pytest.approx([0.6, 0.6, 0.2, 0.2, 0])
+    assert implied_chances(chances, diamond).toarray()[0] == pytest.approx([0.6, 0.6, 0.2, 0.2, 0])

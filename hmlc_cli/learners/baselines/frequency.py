@@ -22,9 +22,8 @@ class FrequencyModel(SupervisedModel):
         return np.tile(self.shares, (len(inputs), 1))
 
     def predict(self, inputs: Inputs, runtime: Runtime) -> Scores:
-        return _repeated(
-            super().predict(inputs[np.arange(len(inputs))[:1]], runtime), len(inputs), runtime.top
-        )
+        row = super().predict(inputs[np.arange(len(inputs))[:1]], runtime)
+        return _repeated(row, len(inputs), runtime.top)
 
     def assigned(self, inputs: Inputs, runtime: Runtime, hierarchy: Hierarchy) -> Scores:
         row = super().assigned(inputs[np.arange(len(inputs))[:1]], replace(runtime, top=None), hierarchy)

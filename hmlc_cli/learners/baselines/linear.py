@@ -49,14 +49,15 @@ class Linear(Learner):
         else:
             aside = training.set_aside(self.seed)
         taught = Supervision(training)
-        c = choose_c(self._scaled(training, taught.rows)[1], taught.labels, held_out := aside[taught.rows])
+        held_out = aside[taught.rows]
+        c = choose_c(self._scaled(training, taught.rows)[1], taught.labels, held_out)
         log.info("chose -C %g on %s held-out rows", c, f"{np.count_nonzero(held_out):,}")
         return self.with_settings({"c": c})
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> LinearModel:
         taught = Supervision(training)
         scaling, points = self._scaled(training, taught.rows)
-        return taught.finish(LinearModel(scaling, fit_logistic(points, taught.labels, self.c or 1.0)))
+        return taught.finish(LinearModel(scaling, fit_each_class(points, taught.labels, self.c or 1.0)))
 
     def _scaled(self, training: TrainingSet, rows: NDArray) -> tuple[Scaling, Features]:
         features = training.inputs.checked_features(self.scale)
@@ -64,7 +65,7 @@ class Linear(Learner):
         return scaling, scaling.apply(features[rows])
 
 
-def fit_logistic(
+def fit_each_class(
     points: Features, labels: NDArray[np.int8], c: float, start: NDArray | None = None
 ) -> NDArray[np.float32]:
     """Weights, with the biases in a last row, that minimise |w|^2 / 2 + C x the summed log loss."""
@@ -98,7 +99,7 @@ def choose_c(points: Features, labels: NDArray[np.int8], held_out: NDArray[np.bo
     fit, check = np.flatnonzero(~held_out), np.flatnonzero(held_out)
     best, weights = (np.inf, C_PATH[0]), None
     for c in C_PATH:
-        weights = fit_logistic(points[fit], labels[fit], c, weights)
+        weights = fit_each_class(points[fit], labels[fit], c, weights)
         loss = _log_loss(logits(points[check], weights), labels[check])
         if loss >= best[0]:
             break

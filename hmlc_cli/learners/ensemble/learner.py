@@ -85,8 +85,8 @@ def fit_ensemble(training: TrainingSet, seed: int) -> tuple[Ensemble, NDArray[np
         honest, folded = honest[alone], folded[alone]
     scores = (refined, *scores, out_of_bag)
     unseen = [folded, *(values[honest] for values in scores[1:])]
-    judged = (honest[:, None], np.arange(len(hierarchy))), LabelMatrix(own.values)
-    stacker = fit_stacker(unseen, *judged, learned, seed)
+    cells, labels = (honest[:, None], np.arange(len(hierarchy))), LabelMatrix(own.values)
+    stacker = fit_stacker(unseen, cells, labels, learned, seed)
 
     known = (own.values == POSITIVE).astype(np.float32)
     influence = sparse.eye_array(len(hierarchy), format="csr", dtype=np.float32)
@@ -95,7 +95,7 @@ def fit_ensemble(training: TrainingSet, seed: int) -> tuple[Ensemble, NDArray[np
         influence = own.influence(guess)
         if len(hierarchy) <= MOST_EVIDENCE_CLASSES and (own.values[:, own.partial] != UNKNOWN).any():
             others = _from_other_labels(targets)
-            filler = fit_stacker([*unseen, others[honest]], *judged, own.partial, seed)
+            filler = fit_stacker([*unseen, others[honest]], cells, labels, own.partial, seed)
             guess = filler.predict([*scores, others])
         np.maximum(known, guess, out=known, where=(given[labelled] == UNKNOWN) & own.partial)
     ensemble = Ensemble(list(kernels), forest, refiner, stacker, learned, influence, hierarchy)

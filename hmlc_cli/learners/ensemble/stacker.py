@@ -15,7 +15,7 @@ MOST_CELLS = 60_000  # of each sign, to train on
 DECAY = 10.0  # against a loss summed over cells
 FEWEST_POSITIVES = 3
 TRUSTED_POSITIVES = 50
-BLOCK_CELLS = 1 << 16
+BLOCK_CELLS = 1 << 14  # at a time, so that the network's units stay in cache
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Stacker:
             parts, some = [values[start : start + step] for values in scores], classes[start : start + step]
             inputs = _inputs(parts, self.frequency[some], self.known_rate[some]).reshape(-1, len(self.centre))
             inputs = (inputs - self.centre) / self.spread
-            chances = self.reranker.probabilities(inputs, affine(inputs, self.weights))
+            chances = self.reranker.probabilities(inputs, affine(inputs, self.weights), product=affine)
             result[start : start + step] = chances.reshape(some.shape)
         if self.trust < 1:
             # So few labels cannot rule a class out, so its smoothed frequency has a say too.

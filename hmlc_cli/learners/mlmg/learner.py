@@ -71,9 +71,9 @@ class MlMg(MlMgSettings):
         elif stored.networks and training.prior is None and self.search == "none":
             learner = learner.with_defaults({"ensemble": True})
             learner = learner.with_defaults(ON_NETWORKS if learner.ensemble else {})
-        return (
-            learner if self.search == "none" else search(learner, training).with_settings({"search": "none"})
-        )
+        if self.search == "none":
+            return learner
+        return search(learner, training).with_settings({"search": "none"})
 
     def fit(self, training: TrainingSet, runtime: Runtime) -> MlMgModel:
         if training.prior is not None:
@@ -93,7 +93,8 @@ class MlMg(MlMgSettings):
         prior = with_given(learned, training)
         problem = pose(training.matrix, graph.weights, training.hierarchy, self.model, prior)
         check_labels(problem, training.hierarchy, training.inputs.ids)
-        _report(solution := solve(problem, self.solver))
+        solution = solve(problem, self.solver)
+        _report(solution)
         return Outcome(self, graph, problem, solution, ensemble)
 
 

@@ -42,10 +42,8 @@ def _from_inputs(training: TrainingSet, seed: int) -> tuple[Model, ScoreMatrix]:
         ensemble, prior = fit_ensemble(training, seed)
         return ensemble, ScoreMatrix.of(prior)
     training.inputs.require(Sparse.needs, "a learned prior")
-    model, rows = (
-        Sparse(seed=seed).fit(training, Runtime()),
-        np.flatnonzero((training.matrix == UNKNOWN).row_max()),
-    )
+    model = Sparse(seed=seed).fit(training, Runtime())
+    rows = np.flatnonzero((training.matrix == UNKNOWN).row_max())
     best = best_scores(model, training.inputs[rows], usual_candidates(training))
     return model, best.place_rows(rows, training.shape[0], np.nan)
 

@@ -88,7 +88,8 @@ class FoldSolver:
         stored = self.training.inputs.graph
         weights = stored.weights if stored and learner.keep_graph else self.weights(learner.graph)
         problem = pose(self.shown[number].matrix, weights, self.training.hierarchy, learner.model, prior)
-        solution = solve(problem, ROUGHLY, self.latest.get(key := (number, prior is None)))
+        key = (number, prior is None)
+        solution = solve(problem, ROUGHLY, self.latest.get(key))
         if not learner.model.candidates:  # which differ between trials
             self.latest[key] = solution.z
         return calibrated(problem, solution.scores, learner.model.calibration, self.folds[number].rows)

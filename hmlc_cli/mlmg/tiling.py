@@ -153,5 +153,5 @@ def _tiles(colours: NDArray[np.int32], lanes: int) -> tuple[NDArray[np.int32], l
 
 
 def _precise_view(matrix: csr_array) -> Csr:
-    """With its values left in float64, for the certificate."""
-    return view(matrix)._replace(values=matrix.data)
+    """In float64, for the certificate. A loop between 32-bit starts would count with a signed index."""
+    return view(matrix)._replace(starts=matrix.indptr.astype(np.uint64), values=matrix.data)

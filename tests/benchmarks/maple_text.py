@@ -3,9 +3,9 @@
     python -m tests.benchmarks.maple_text [few] [coarse] [join] [--test dev] [--seeds 0,1,2] [--folder DIR]
 
 `few` keeps up to 10 rows a leaf, and `coarse` cuts 90% of the rows to level 1. There both models have the
-same rows, schedule and 24 tokens, and no validation rows. `join` learns from the dev rows. The targets are
-0.03 of leaf accuracy over the flat head, and 0.01 of weighted F1 over `sparse`. On one core the three
-take about 15, 40 and 15 minutes; models that `--folder` already holds are not trained again.
+same rows, schedule and tokens, and no validation rows. `join` learns from the dev rows. The targets are 0.03
+of leaf accuracy over the flat head, and 0.01 of weighted F1 over `sparse`. On one core each part takes 15 to
+30 minutes; models that `--folder` already holds are not trained again.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from tests.support import DATA
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MWPD = DATA / "mwpd"
 HIDING = {"few": ("split", "--shots=10"), "coarse": ("mask", "--coarsen=0.9", "--to-level=1")}
+TOKENS = {"few": 24, "coarse": 16}  # of a text: fewer than the default, to save time
 
 
 def made(path, *command):
@@ -52,7 +53,8 @@ def scarce(kind, folder, test, seeds):
     whole, found = imported(folder / f"{test}.h5", "--test-table", MWPD / f"{test}.jsonl.gz"), []
     for seed in seeds:
         data = made(folder / f"{test}-{kind}-{seed}.h5", *HIDING[kind], whole, f"--seed={seed}")
-        command = ("train-maple", data, f"--backbone={ENCODER}", "--text-length=24", f"--seed={seed}")
+        options = (f"--backbone={ENCODER}", f"--text-length={TOKENS[kind]}", f"--seed={seed}")
+        command = ("train-maple", data, *options)
         maple = made(data.with_suffix(".maple.h5"), *command)
         flat = made(data.with_suffix(".flat.h5"), *command, "--flat")
         found.append([graded(data, model)[0] for model in (maple, flat)])

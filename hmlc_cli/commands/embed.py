@@ -4,7 +4,6 @@ from contextlib import ExitStack
 
 from hmlc_cli.commands.common import history
 from hmlc_cli.commands.common.images import (
-    DataOrImages,
     Device,
     ForwardBatch,
     Precision,
@@ -13,14 +12,18 @@ from hmlc_cli.commands.common.images import (
     open_data_or_images,
     tiled,
 )
-from hmlc_cli.commands.common.options import DataOutput, ImageRoot, ShardOption, option
+from hmlc_cli.commands.common.options import DataOutput, ImageRoot, ShardOption, argument, option
 from hmlc_cli.commands.common.streams import read_data, write_file
 from hmlc_cli.errors import HmlcError, UsageError
 from hmlc_cli.maple.settings import BACKBONE_HELP, WHITE_LEVEL_HELP
 
 
 def command(
-    sources: DataOrImages = None,
+    sources: list[str] = argument(
+        ["-"],
+        "A data file (- or nothing reads stdin), or images, folders or tar shards of them.",
+        "[DATA_FILE_OR_IMAGES]...",
+    ),
     output: DataOutput = "-",
     backbone: str | None = option(None, BACKBONE_HELP, "NAME_OR_PATH"),
     text_model: str | None = option(

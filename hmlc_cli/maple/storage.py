@@ -22,7 +22,7 @@ def store_model(model: Maple) -> ModelFile:
     file.put("backbone", json.dumps(asdict(model.encoder.spec)))
     file.put("single_label_levels", json.dumps(model.single))
     file.put("preprocessing", None, {"bands": stored_bands(model.bands)})
-    digest = hashlib.sha256()
+    digest = hashlib.sha256()  # of the weights; `Trained.seal` adds what they were learned from
     for name, value in model.state_dict().items():
         array = value.cpu().contiguous().numpy()
         file.put(f"weights/{name}", array)

@@ -251,3 +251,8 @@ def test_fetch_prints_where_each_model_is(hmlc, tmp_path):
     )
     result = hmlc("fetch", "./absent", "facebook/dinov2-small", status=1)
     assert "./absent" in result.stderr and "dinov2" in result.stdout
+
+
+@pytest.mark.parametrize("flag", ["--model", "--like"])
+def test_stdin_is_not_both_what_embed_reads_and_another_input(hmlc, flag):
+    assert "only one input can be stdin" in hmlc("embed", flag, "-", "-o", "out.h5", status=2).stderr

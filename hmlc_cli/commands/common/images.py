@@ -12,14 +12,6 @@ from hmlc_cli.errors import UsageError
 if TYPE_CHECKING:
     from hmlc_cli.data.datafile import DataFile
 
-DataOrImages = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[DATA_FILE_OR_IMAGES]...",
-        help="A data file (- or nothing reads stdin), or images, folders or tar shards of them.",
-        show_default=False,
-    ),
-]
 Device = Annotated[
     str, typer.Option("--device", metavar="DEVICE", help="auto, cpu, cuda (every visible GPU) or cuda:N.")
 ]
@@ -56,13 +48,12 @@ Stride = Annotated[
 ]
 
 
-def open_data_or_images(arguments: Sequence[str] | None, bands: object = None) -> DataFile:
+def open_data_or_images(arguments: Sequence[str], bands: object = None) -> DataFile:
     """A data file as it is, or a new one for loose images. `bands` are those that a model has stored."""
     from hmlc_cli.data.datafile import DataFile
     from hmlc_cli.images.bands import names_files, read_bands
     from hmlc_cli.images.rows import data_for_images, names_images
 
-    arguments = arguments or ["-"]
     others = [argument for argument in arguments if not names_images(argument)]
     if not others:
         return data_for_images(arguments, names_files(read_bands(bands)))

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from hmlc_cli.data.amendments import Amendments, comes_with_ancestors
 from hmlc_cli.data.closure import given_positives, own_classes
 from hmlc_cli.data.datafile import DataFile
-from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.data.presumed import are_tags
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, LabelMatrix
 from hmlc_cli.matrices.products import lengths, with_values
@@ -42,7 +42,7 @@ class Tags:
         hierarchy, labels = data.hierarchy(), data.label_matrix()[rows]
         derived, nested = ~own_classes(hierarchy, data.derived()), not comes_with_ancestors(data, "labels")
         positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
-        lists_only = share_from_counts(positives, negatives, len(rows), hierarchy) > 0.5
+        lists_only = are_tags(positives, negatives, len(rows), hierarchy)
         given = with_values(given_positives(data, "labels")[rows], 1)
 
         record = Amendments.of(data).net()

@@ -8,10 +8,10 @@ independent cases, which new data will repeat, and must be free to fall on both 
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from numpy.typing import NDArray
 
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.data.row_keys import Digests, RowKeys, digests, feature_digests
+from hmlc_cli.data.tars import locate, read_file
+from hmlc_cli.errors import HmlcError
 from hmlc_cli.matrices.csr import new_csr, rows_of
 
 Groups = NDArray[np.intp]  # a number for each row, from 0 up, which the rows of a group share
@@ -131,12 +133,15 @@ def _image_digests(data: DataFile, image_root: str | None) -> Digests:
     if data.has("image_data"):
         return digests(_packed_contents(data))
     root = image_root or data.attrs("images").get("root", "")
-    paths = [os.path.join(root, name) for name in data.read_strings("images")]
-    keys = [str(os.path.getsize(path)) if os.path.isfile(path) else path for path in paths]
-    for length in (SAMPLE_BYTES, -1):  # only the files that are alike so far are read, and first in part
+    paths = [Path(root, name) for name in data.read_strings("images")]
+    keys = list(map(str, paths))
+    for row, path in enumerate(paths):
+        with suppress(OSError, HmlcError):
+            keys[row] = str(locate(path)[2])
+    for most in (SAMPLE_BYTES, None):  # only the files that are alike so far are read, and first in part
         for row in np.flatnonzero(_sizes(digests(keys)) > 1).tolist():
-            with suppress(FileNotFoundError, NotADirectoryError), open(paths[row], "rb") as file:
-                keys[row] += hashlib.sha256(file.read(length)).hexdigest()
+            with suppress(FileNotFoundError, HmlcError):
+                keys[row] += hashlib.sha256(read_file(paths[row], most)).hexdigest()
     return digests(keys)
 
 

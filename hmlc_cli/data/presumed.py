@@ -48,6 +48,11 @@ def share_from_counts(positives: NDArray, negatives: NDArray, rows: int, hierarc
     return 0.0
 
 
+def are_tags(positives: NDArray, negatives: NDArray, rows: int, hierarchy: Hierarchy) -> bool:
+    """Whether the counts show lists of tags, in which an unknown cell is mostly a negative."""
+    return share_from_counts(positives, negatives, rows, hierarchy) > 0.5
+
+
 def _bias(positives: NDArray, negatives: NDArray, rows: int) -> float:
     """How much less often negatives were recorded than positives, from each class's counts; 1 is never.
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hmlc_cli.data.tars import is_archive_name, members, read_file
 from hmlc_cli.errors import HmlcError, counted, listing
-from hmlc_cli.images.archives import is_archive_name, members, read_file
 from hmlc_cli.images.bands import band_files, band_groups, band_name, group_name, surely_bands
 
 log = logging.getLogger(__name__)

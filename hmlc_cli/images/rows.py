@@ -12,8 +12,8 @@ from typing import IO
 import numpy as np
 
 from hmlc_cli.data.datafile import DataFile
+from hmlc_cli.data.tars import is_archive_name
 from hmlc_cli.errors import HmlcError, counted
-from hmlc_cli.images.archives import is_archive_name
 from hmlc_cli.images.bands import read_bands
 from hmlc_cli.images.find import is_image_name, list_images, name_images
 from hmlc_cli.images.scene import map_transform, scene_size, split_window, windows

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from hmlc_cli.data.tars import read_file
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.images import decode
-from hmlc_cli.images.archives import read_file
 from hmlc_cli.images.bands import Bands, band_files, bundle
 from hmlc_cli.images.decode import Decoded, as_raster, read_raster
 from hmlc_cli.images.scene import read_window, split_window
@@ -31,7 +31,7 @@ class ImageSource:
     """One image per row. With `statistics` they are read as measurements, and otherwise as pictures."""
 
     root: Path
-    paths: Sequence[str]  # each a file, or as `archives`, `bands` or `scene` describes
+    paths: Sequence[str]  # each a file, or as `data.tars`, `bands` or `scene` describes
     bands: Bands | None = None
     white_level: float | None = None
     packed: Callable[[int], bytes] | None = None  # reads a row's file, in place of `root`

@@ -15,7 +15,7 @@ from scipy import linalg, optimize, sparse
 
 from hmlc_cli.data.closure import closed_upward
 from hmlc_cli.data.folds import draw_folds
-from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.data.presumed import are_tags
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.graph.weights import degrees, in_units, rescaled
 from hmlc_cli.hierarchy.matching import match
@@ -134,7 +134,7 @@ def _excess(training: TrainingSet) -> tuple[NDArray[np.float32], sparse.csr_arra
     """`NetworkModel`'s frequencies, `listed` and `complete`."""
     labels = closed_upward(training.matrix, training.hierarchy, training.derived)
     positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
-    if share_from_counts(positives, negatives, len(training.labelled), training.hierarchy) > 0.5:
+    if are_tags(positives, negatives, len(training.labelled), training.hierarchy):
         # In a list of tags, what a row lacks is most likely negative.
         is_tagged = labels.row_max() == POSITIVE
         labels = LabelMatrix.of(labels.positives().astype(np.int8), np.where(is_tagged, NEGATIVE, UNKNOWN))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hmlc_cli.data.closure import closed_upward
-from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.data.presumed import are_tags
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.graph.weights import class_weights
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -125,7 +125,7 @@ def check_labels(problem: Problem, hierarchy: Hierarchy, ids: Sequence[str]) -> 
         return
     labelled = labels.labelled()
     positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
-    if share_from_counts(positives, negatives, int(labelled.sum()), hierarchy) > 0.5:
+    if are_tags(positives, negatives, int(labelled.sum()), hierarchy):
         log.warning(
             "there are few known negatives or none, so scores drift upward and mostly track each "
             "row's degree; solve with --auto or --prior"

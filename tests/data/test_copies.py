@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -59,12 +61,13 @@ def test_groups_that_share_a_row_are_joined():
     assert joined(np.array([5, 5, 6, 7, 8]), np.array(list("abbcd"))).tolist() == [0, 0, 0, 1, 2]
 
 
-@pytest.mark.parametrize("packed", [False, True])
-def test_images_are_copies_by_their_bytes(hmlc, tmp_path, packed):
+@pytest.mark.parametrize("given", ["pictures", "pictures --pack", "shard.tar"])
+def test_images_are_copies_by_their_bytes(hmlc, tmp_path, given):
     (tmp_path / "pictures").mkdir()
     for name, shade in zip("abcd", (1, 2, 1, 3), strict=True):
         Image.new("L", (4, 4), shade).save(tmp_path / "pictures" / f"{name}.bmp")
-    hmlc("import", "--images", "pictures", *["--pack"] * packed, "-o", "data.h5")
+    shutil.make_archive("shard", "tar", "pictures")
+    hmlc("import", "--images", *given.split(), "-o", "data.h5")
     assert copies_in(DataFile.open("data.h5")).tolist() == [0, 1, 0, 2]
 
 

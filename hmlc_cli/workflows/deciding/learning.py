@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from hmlc_cli.data.closure import closed_upward, raised
-from hmlc_cli.data.presumed import share_from_counts
+from hmlc_cli.data.presumed import are_tags
 from hmlc_cli.data.rules import Rule, best_of_each, own_shares
 from hmlc_cli.errors import HmlcError
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -126,7 +126,7 @@ def _judged_cells(
     it is known mostly where it is positive. In lists of tags, what is not listed counts as negative.
     """
     positives, negatives = ((labels == sign).count(axis=0) for sign in (POSITIVE, NEGATIVE))
-    tags = share_from_counts(positives, negatives, len(labels), hierarchy) > 0.5
+    tags = are_tags(positives, negatives, len(labels), hierarchy)
     judged = hierarchy.is_leaf | (~derived & (tags | (positives + negatives == len(labels))))
     classes = scores.stored.indices.astype(np.intp)
     truth = labels.at(scores.cell_rows, classes)

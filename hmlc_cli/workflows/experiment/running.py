@@ -184,7 +184,7 @@ class Experiment:
         if not self.data.has("images"):
             return None
         source = image_source(self.data, self.runtime.image_root)
-        if source.packed is None and not source.root.is_dir():  # then no method can read them
+        if source.packed is None and not source.root.exists():  # then no method can read them
             return None
         found = [source.digested(row)[1] for row in range(self.data.n_rows)]
         return hashlib.sha256(repr((found, source.bands)).encode()).hexdigest()[:32]

@@ -24,17 +24,23 @@ def members(archive: Path) -> dict[str, tuple[int, int]]:
         return _members(archive, archive.stat().st_mtime_ns)
 
 
-def read_file(path: Path) -> bytes:
-    """A file's content, whether it lies in a folder or in an archive."""
+def locate(path: Path) -> tuple[Path, int, int]:
+    """The file that holds a path's content, in a folder or an archive; where that starts; and its size."""
     try:
-        return path.read_bytes()
+        return path, 0, path.stat().st_size
     except NotADirectoryError:
         archive = next(parent for parent in path.parents if parent.is_file())
     if (place := members(archive).get(path.relative_to(archive).as_posix())) is None:
         raise HmlcError("its archive has no such file")
-    with open(archive, "rb") as stream:
-        stream.seek(place[0])
-        return stream.read(place[1])
+    return archive, *place
+
+
+def read_file(path: Path, most: int | None = None) -> bytes:
+    """The content, or at `most` its first bytes."""
+    file, start, size = locate(path)
+    with open(file, "rb") as stream:
+        stream.seek(start)
+        return stream.read(min(size, most or size))
 
 
 @functools.cache

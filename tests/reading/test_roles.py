@@ -108,6 +108,8 @@ def test_a_mark_inside_a_name_stays(tmp_path, name):
         ("ann,cat\nbob,dog\nid,cat\nsid,dog\n", ["ann", "bob", "id", "sid"]),
         ("a.jpg,cat\nb.jpg,photo id\nc.jpg,cat\n", ["a.jpg", "b.jpg", "c.jpg"]),
         ("my photo.jpg\nb.jpg,cat,dog\nc.jpg,dog,owl\n", ["my photo.jpg", "b.jpg", "c.jpg"]),
+        ("#3\n102,owl,cat\n103,dog\n104,owl\n", ["#3", "102", "103", "104"]),
+        ("train,0,1\n1,1,1\nval,1,1\n3,1,1\n4,1,0\n5,0,1\n", ["train", "1", "val", "3", "4", "5"]),
         ("a,cat\n# by hand\n#3,cat,dog\n", ["a", "#3"]),
         ("id,cat,dog\n1,1,0\n#3,,\n", ["1", "#3"]),
         ("id,labels\nx,a,b,c,d,e,f\ny,b,c,d,e,f,g\n", ["x", "y"]),

@@ -57,13 +57,15 @@ class HeaderRule:
         numbers = list(filter(self._is_number, over_numbers))
         values = list(filter(self._is_value, numbers))
         names = list(filterfalse(self._is_number, over_numbers))
-        if len(cells) > 1 and all(map(is_integer, corner.under)):  # ids, of which one need not be a number
+        are_ids = all(map(is_integer, filter(self.numbers.holds, corner.under)))
+        if are_ids and any(row[1:] for row in (first, *below)):  # of which one need not be a number
             names = [cell for cell in names if cell is not corner]
         is_an_id = is_like_ids(corner.text, below) and not all(map(self.numbers.is_code, corner.under))
 
         lacks_one_name = not corner.text and len(corner.under) == len(below)
         is_headed = bool(names) or lacks_one_name or (has_heading and not is_an_id)
-        if self._counts_columns(numbers, is_headed):
+        are_adjacent = "\0".join(cell.text for cell in numbers) in "\0".join(first)
+        if are_adjacent and self._counts_columns(numbers, is_headed):
             return True
         is_unlike = not values and any(map(self._is_unlike, numbers))
         speaks_for = is_headed or is_unlike or _heads_ids(corner)

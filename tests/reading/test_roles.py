@@ -121,7 +121,13 @@ def test_no_row_is_lost_or_gained(tmp_path, text, ids):
 
 
 @pytest.mark.parametrize(
-    "text", ["person,pet\nann,cat\nbob,dog\n", "who,pets\nann,cat,dog\nbob,cat\n", "pet\ncat\ncat\n"]
+    "text",
+    [
+        "GO:1,train\na.jpg,1.2,train\nb.jpg,7,train\n",
+        "person,pet\nann,cat\nbob,dog\n",
+        "who,pets\nann,cat,dog\nbob,cat\n",
+        "pet\ncat\ncat\n",
+    ],
 )
 def test_a_row_that_could_be_a_header_is_asked_about(tmp_path, text):
     path = save(tmp_path, text)

@@ -70,6 +70,8 @@ class HeaderRule:
         is_unlike = not values and any(map(self._is_unlike, numbers))
         speaks_for = is_headed or is_unlike or _heads_ids(corner)
 
+        if any(any(row[len(first) :]) for row in below) and len(first) < _COLUMNS_JUDGED:  # as in a list
+            over_text += names
         is_row = is_an_id or 0 < len(values) >= len(names) or self._names_classes(corner, over_text, below)
         is_row |= not (is_headed or (speaks_for and numbers)) and (has_code or not first[-1])
         return None if speaks_for == is_row else speaks_for

@@ -157,6 +157,8 @@ def is_another_table_too(case, layout):
             {*case.classes} <= {"7", "12", "1.2", "no"}
             or (len(case.ids) == 2 and {*case.classes} & {"id", "photo id"})
         )
+    if all(name == "no" for row in case.cells for name in row):  # a column of negative labels
+        return True
     if case.header or layout in (json_lists, json_mappings):
         return False
     headings = {"id", "image", "photo id", "name", "index", "class", "label", "score"}
@@ -166,12 +168,10 @@ def is_another_table_too(case, layout):
         return all(name.isdigit() or name in ("1.2", "no") for name in case.ids) and (
             len(case.ids) == 2 or {*case.ids} & {"1.2", "no"}
         )
-    if layout is long:  # a wide table, whose first class no row has
-        return all(name == "no" for row in case.cells for name in row)
     top = [case.ids[0], *case.cells[0]]
     below = {name for row in case.cells[1:] for name in row}
     heads_codes = all(
-        name.replace(" ", "").isalpha() and name not in below for name in top
+        name.replace(" ", "").replace(",", "").isalpha() and name not in below for name in top
     )  # "gene,function"
     return layout in (joined, ragged, line_per_label) and (
         heads_codes

@@ -40,3 +40,23 @@ def test_a_padded_class_number_and_a_sparsely_tabbed_list_are_read_as_written(tm
     assert read_back(path, "scores") == (["0", "1"], [{"007": 0.5}, {"007": 0.25}])
     path.write_text("id\tlabels\ntype 2\nrow 1\tgrass\tsea\nrow 2\n")
     assert read_back(path, "labels") == (["type 2", "row 1", "row 2"], [{}, {"grass": 1, "sea": 1}, {}])
+
+
+def test_an_id_called_total_keeps_its_last_row(tmp_path):
+    path = save(tmp_path, "id,class,score\n0,a,0.7\n0,b,0.1\ntotal,a,0.7\ntotal,b,0.5\n")
+    assert read_back(path, "scores") == (["0", "total"], [{"a": 0.7, "b": 0.1}, {"a": 0.7, "b": 0.5}])
+
+
+def test_a_comma_before_a_dotted_class_is_no_decimal_mark(tmp_path):
+    path = save(tmp_path, "000,1.2;owl\n001,1.2;owl\n", "table.txt")
+    assert read_back(path, "labels") == (["000", "001"], [{"1.2": 1, "owl": 1}] * 2)
+
+
+def test_commas_on_no_more_lines_than_tabs_are_not_the_delimiter(tmp_path):
+    with pytest.raises(HmlcError, match="--separator"):
+        read_back(save(tmp_path, "P1\nP2\ta,b\nP3\nP4\ta,b\n", "table.txt"), "scores")
+
+
+def test_a_first_id_of_0_is_no_heading(tmp_path):
+    with pytest.raises(HmlcError, match="--header or --no-header"):
+        read_labels(save(tmp_path, "0,image,test\n1,test,image\n"))

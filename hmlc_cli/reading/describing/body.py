@@ -173,7 +173,8 @@ def _without_repeats(table: Table, header: Row, numbers: Numbers) -> Table:
 
 def _without_total(table: Table, numbers: Numbers) -> Table:
     """A last row is no data if it is called a total or a mean, and is that of the rows above."""
-    if len(table) < 3 or not _TOTAL.fullmatch(table.cells[0][-1].as_py()):
+    firsts = table.cells[0][-2:].to_pylist()
+    if len(table) < 3 or not _TOTAL.fullmatch(firsts[1]) or firsts[0] == firsts[1]:
         return table
     above, last = table.part(slice(-1)), table.part(slice(-1, None)).head()[0][: table.width]
     columns = [c for c, cell in enumerate(last) if not is_missing(cell) and numbers.holds(cell)]

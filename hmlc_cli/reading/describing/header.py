@@ -65,7 +65,8 @@ class HeaderRule:
         lacks_one_name = not corner.text and len(corner.under) == len(below)
         is_headed = bool(names) or lacks_one_name or (has_heading and not is_an_id)
         are_adjacent = "\0".join(cell.text for cell in numbers) in "\0".join(first)
-        if are_adjacent and self._counts_columns(numbers, is_headed):
+        is_first_id = are_ids and numbers == [corner]
+        if are_adjacent and not is_first_id and self._counts_columns(numbers, is_headed):
             return True
         is_unlike = not values and any(map(self._is_unlike, numbers))
         speaks_for = is_headed or is_unlike or _heads_ids(corner)

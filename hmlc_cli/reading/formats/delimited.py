@@ -70,12 +70,14 @@ def find_delimiter(text: str, suffix: str) -> str:
     tabbed = sum("\t" in line for line in lines)
     if 2 * tabbed > len(lines) or (tabbed and not marks and "\t" in lines[0].strip()):
         return "\t"
+    if marks and all(sum(mark in line for line in lines) <= tabbed for mark in marks):
+        return "\t"
     if suffix not in (".csv", ".tsv") and _are_spaced(lines, bool(marks)):
         return BLANKS
 
     def rank(mark: str) -> tuple[int, int, int]:
         counts = Counter(line.count(mark) for line in lines if mark in line)
-        firsts = (re.search("[,;|]", re.sub(r"^[-\d.]+,\d", "", line)) for line in lines)  # not 0,5
+        firsts = (re.search("[,;|]", re.sub(r"^[-\d.]+,\d+(?![\d.])", "", line)) for line in lines)  # not 0,5
         return counts.total(), max(counts.values()), sum(bool(at and at[0] == mark) for at in firsts)
 
     return max(marks, key=rank, default="\t")

@@ -85,10 +85,9 @@ def ancestors_of(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
     return cells @ hierarchy.parent_matrix @ hierarchy.lineage > 0
 
 
-def specific_positives(labels: LabelMatrix, hierarchy: Hierarchy) -> csr_array:
-    """Those with no positive under them, whether or not the labels are closed."""
-    positives = labels.positives()
-    return positives > ancestors_of(positives, hierarchy)
+def specific_cells(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
+    """The cells of a boolean SciPy matrix with none marked under them, whether or not it is closed."""
+    return cells > ancestors_of(cells, hierarchy)
 
 
 def not_inferred(values: NDArray[np.int8], origin: NDArray[np.uint8]) -> NDArray[np.int8]:

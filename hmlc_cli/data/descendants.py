@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import specific_positives
+from hmlc_cli.data.closure import specific_cells
 from hmlc_cli.data.datafile import DataFile
 from hmlc_cli.errors import counted, listing
 from hmlc_cli.hierarchy.dag import Hierarchy
@@ -30,7 +30,7 @@ def unsaid_cells(
     """
     if meaning == "negative" or not (labels == POSITIVE).count(axis=0)[~hierarchy.is_leaf].any():
         return None
-    specific = specific_positives(labels, hierarchy)
+    specific = specific_cells(labels.positives(), hierarchy)
     under = (hierarchy.parent_matrix @ hierarchy.lineage > 0).T.tocsr()  # each class's descendants
     sizes = specific @ np.diff(under.indptr).astype(np.int64)
     if meaning is None and sizes.any():
@@ -53,7 +53,7 @@ def customary_meaning(data: DataFile) -> Meaning | None:
     if not data.has("truth"):
         return None
     truth, hierarchy = data.label_matrix("truth"), data.hierarchy()
-    specific = specific_positives(truth, hierarchy)
+    specific = specific_cells(truth.positives(), hierarchy)
     children = truth.at(*(specific @ hierarchy.parent_matrix.T).nonzero())
     if not len(children):
         return None

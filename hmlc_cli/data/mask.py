@@ -11,7 +11,7 @@ from hmlc_cli.data.closure import (
     has_implied_ancestors,
     inferred,
     raised_mask,
-    specific_positives,
+    specific_cells,
 )
 from hmlc_cli.data.codes import NEGATIVE, POSITIVE, TEST, TRAIN, UNKNOWN
 from hmlc_cli.data.datafile import ORIGIN_OF, DataFile
@@ -126,7 +126,7 @@ def _telling_ancestors(hidden: CellMatrix, labels: LabelMatrix, hierarchy: Hiera
 
     An ancestor stays if a visible positive implies it, or if it is a row's most specific label.
     """
-    stays = raised_mask(CellMatrix.of(specific_positives(labels, hierarchy)) & ~hidden, hierarchy)
+    stays = raised_mask(CellMatrix.of(specific_cells(labels.positives(), hierarchy)) & ~hidden, hierarchy)
     return raised_mask(hidden, hierarchy) & ~(hidden | stays | (labels == UNKNOWN))
 
 

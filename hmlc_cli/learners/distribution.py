@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from hmlc_cli.data.closure import closed_upward, most_specific
+from hmlc_cli.data.closure import specific_cells
 from hmlc_cli.data.rules import own_shares, summed_upward
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, POSITIVE, UNKNOWN, LabelMatrix, ScoreMatrix
@@ -58,7 +58,7 @@ def path_ends(labels: LabelMatrix, hierarchy: Hierarchy) -> NDArray[np.intp]:
 
 
 def _most_specific(labels: LabelMatrix, hierarchy: Hierarchy) -> csr_array:
-    return most_specific(closed_upward(labels, hierarchy), hierarchy).positives()
+    return specific_cells(labels.positives(), hierarchy).sorted_indices()
 
 
 @dataclass(frozen=True)

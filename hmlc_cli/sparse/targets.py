@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from hmlc_cli.data.closure import ancestors_of
+from hmlc_cli.data.closure import specific_cells
 from hmlc_cli.hierarchy.dag import Hierarchy
 from hmlc_cli.matrices import NEGATIVE, UNKNOWN, LabelMatrix
 from hmlc_cli.matrices.csr import only_cells
@@ -56,8 +56,7 @@ class Targets:
 
 def most_specific(cells: csr_array, hierarchy: Hierarchy) -> csr_array:
     """A 1 for each cell that no other in its row implies."""
-    marked = cells > 0
-    return stack([marked > ancestors_of(marked, hierarchy)])
+    return stack([specific_cells(cells > 0, hierarchy)])
 
 
 def implied_chances(chances: csr_array, hierarchy: Hierarchy) -> csr_array:
